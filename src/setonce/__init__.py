@@ -1,0 +1,1 @@
+"""Immutable fields in Kubernetes. Only the names in `__all__` are public."""

@@ -1,0 +1,1 @@
+"""An offline model of what kube-apiserver does with a create or an update."""

@@ -1,0 +1,1 @@
+"""The three ways in which a manifest meets the stored object."""

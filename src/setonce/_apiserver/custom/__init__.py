@@ -1,0 +1,1 @@
+"""Custom resources: pruning, defaulting and validation by their CRD."""

@@ -1,0 +1,95 @@
+"""One view of an OpenAPI v3 schema, for CRDs and built-in kinds alike.
+
+Children are wrapped on first use: a large CRD costs only what an object touches, and
+built-in schemas may refer to themselves.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Mapping
+from functools import cached_property
+
+from setonce._fields.paths import EACH, FieldPath, Step
+from setonce._fields.values import ABSENT, Json, Object, canonical
+
+# How controller-gen marks a resource.Quantity.
+_QUANTITY_SUFFIXES = "[KMGTPE]i)|[numkMGTPE]"
+
+
+class Schema:
+    """Common keywords are attributes; the others stay in `raw`."""
+
+    def __init__(self, raw: Object, definitions: Mapping[str, Object] | None = None) -> None:
+        if definitions is not None and "$ref" in raw:
+            raw = {**definitions[raw["$ref"]], **raw}
+        self.raw = raw
+        self._definitions = definitions
+        self.type: str | None = raw.get("type")
+        self.format: str | None = raw.get("format")
+        self.nullable: bool = raw.get("nullable", False)
+        self.default: Json = ABSENT if raw.get("default") is None else raw["default"]
+        self.required: list[str] = raw.get("required") or []
+        self.list_type: str = raw.get("x-kubernetes-list-type") or "atomic"
+        self.list_map_keys: list[str] = raw.get("x-kubernetes-list-map-keys") or []
+        self.atomic_map: bool = raw.get("x-kubernetes-map-type") == "atomic"
+        self.int_or_string: bool = raw.get("x-kubernetes-int-or-string", False)
+        self.embedded_resource: bool = raw.get("x-kubernetes-embedded-resource", False)
+        self.preserves_unknown: bool = raw.get("x-kubernetes-preserve-unknown-fields", False)
+        self.rules: list[Object] = raw.get("x-kubernetes-validations") or []
+
+    @cached_property
+    def properties(self) -> dict[str, Schema]:
+        return {name: self.nested(raw) for name, raw in (self.raw.get("properties") or {}).items()}
+
+    @cached_property
+    def items(self) -> Schema | None:
+        raw = self.raw.get("items")
+        return self.nested(raw) if isinstance(raw, dict) else None
+
+    @cached_property
+    def values(self) -> Schema | None:
+        """The schema of a map's values, where `additionalProperties` gives one."""
+        raw = self.raw.get("additionalProperties")
+        return self.nested(raw) if isinstance(raw, dict) else None
+
+    @cached_property
+    def is_quantity(self) -> bool:
+        return self.format == "quantity" or _QUANTITY_SUFFIXES in (self.raw.get("pattern") or "")
+
+    def nested(self, raw: Object) -> Schema:
+        """Wrap a schema found inside this one, such as a branch of `oneOf`."""
+        return Schema(raw, self._definitions)
+
+    def child(self, step: Step) -> Schema | None:
+        if isinstance(step, str):
+            return self.properties.get(step) or self.values
+        return self.items or (self.values if step is EACH else None)
+
+    def at(self, path: FieldPath) -> Schema | None:
+        schema: Schema | None = self
+        for step in path:
+            schema = schema and schema.child(step)
+        return schema
+
+    def walk(self, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Schema]]:
+        """This node and all below it, parents first. Endless on a schema that refers to itself."""
+        yield path, self
+        for name, child in self.properties.items():
+            yield from child.walk((*path, name))
+        if element := self.items or self.values:
+            yield from element.walk((*path, EACH))
+
+    def item_key(self, item: Json) -> Hashable:
+        """What identifies an item of this list: its keys, defaults filled in, or else its value."""
+        if self.list_type != "map" or not isinstance(item, dict):
+            return canonical(item)
+        return canonical([item.get(name, default) for name, default in self._key_defaults])
+
+    @cached_property
+    def _key_defaults(self) -> list[tuple[str, Json]]:
+        keys = {name: self.at((EACH, name)) for name in self.list_map_keys}
+        return [(name, key.raw.get("default") if key else None) for name, key in keys.items()]
+
+
+UNTYPED = Schema({"x-kubernetes-preserve-unknown-fields": True})
+"""Stands in where a value has no schema."""

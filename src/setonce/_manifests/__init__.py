@@ -1,0 +1,1 @@
+"""Manifests as kubectl reads them, and where each value stands in its file."""
