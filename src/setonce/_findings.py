@@ -29,7 +29,7 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     new: Json = None
     file: str | None = None
     line: int | None = None
-    _excerpt: Excerpt | None = None
+    excerpt: Excerpt | None = None
 
     @property
     def field(self) -> str:

@@ -24,7 +24,7 @@ class Schema:
             raw = {**definitions[raw["$ref"]], **raw}
         self.raw = raw
         self._definitions = definitions
-        self.type: str | None = raw.get("type")
+        self.type: str | None = raw.get("type") or None
         self.format: str | None = raw.get("format")
         self.nullable: bool = raw.get("nullable", False)
         self.default: Json = ABSENT if raw.get("default") is None else raw["default"]
@@ -40,6 +40,11 @@ class Schema:
     @cached_property
     def properties(self) -> dict[str, Schema]:
         return {name: self.nested(raw) for name, raw in (self.raw.get("properties") or {}).items()}
+
+    @cached_property
+    def defaults(self) -> Object:
+        """The properties that have a default, with it."""
+        return {n: p.default for n, p in self.properties.items() if p.default is not ABSENT}
 
     @cached_property
     def items(self) -> Schema | None:

@@ -1,0 +1,38 @@
+"""Kubernetes' rules for names. Each check returns what is wrong, or nothing."""
+
+import re
+
+_LABEL = "[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
+_WORD = "[A-Za-z0-9](?:[-A-Za-z0-9_.]*[A-Za-z0-9])?"
+_WORD_SHAPE = "letters, digits, '-', '_' and '.', with a letter or digit at each end"
+_LABEL_SHAPE = "lower-case letters, digits and '-', with a letter or digit at each end"
+
+
+def _check(text: str, pattern: str, limit: int, shape: str) -> list[str]:
+    problems = [f"must be at most {limit} characters"] if len(text.encode()) > limit else []
+    return problems if re.fullmatch(pattern, text) else [*problems, f"must be {shape}"]
+
+
+def dns1123_label(text: str) -> list[str]:
+    return _check(text, _LABEL, 63, _LABEL_SHAPE)
+
+
+def dns1123_subdomain(text: str) -> list[str]:
+    return _check(text, rf"{_LABEL}(?:\.{_LABEL})*", 253, f"dot-separated parts of {_LABEL_SHAPE}")
+
+
+def dns1035_label(text: str) -> list[str]:
+    return _check(text, f"(?=[a-z]){_LABEL}", 63, f"{_LABEL_SHAPE} and a letter first")
+
+
+def label_value(text: str) -> list[str]:
+    return _check(text, f"(?:{_WORD})?", 63, _WORD_SHAPE)
+
+
+def qualified_name(text: str) -> list[str]:
+    """A label or annotation key: a name with an optional DNS prefix."""
+    prefix, slash, name = text.rpartition("/")
+    if "/" in prefix:
+        return ["must have at most one '/'"]
+    problems = [f"prefix {problem}" for problem in dns1123_subdomain(prefix)] if slash else []
+    return problems + _check(name, _WORD, 63, _WORD_SHAPE)

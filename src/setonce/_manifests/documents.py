@@ -1,0 +1,135 @@
+"""Split a file's text into documents as kubectl does, and point at places in them."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import cached_property
+
+import msgspec
+
+from setonce._errors import InputError
+from setonce._fields.paths import FieldPath
+from setonce._fields.values import Json
+from setonce._findings import Excerpt
+from setonce._manifests import limits
+from setonce._manifests.json_values import parse_json
+from setonce._manifests.spans import Span, document_spans
+from setonce._manifests.yaml_values import UnreadableError, parse_yaml
+
+_STARTS_LIKE_JSON = re.compile(r'\s*\{\s*["}]')
+_SEPARATOR = re.compile(r"\n(?=---(?:\s|\Z))")
+# What Helm prints on standard output before a chart from an OCI registry.
+_HELM_CHATTER = re.compile(r"(?:(?:Pulled|Digest): \S+\n)+")
+# Valid in JSON strings but not to libyaml, which finds the positions for JSON too.
+_JSON_ONLY = r"\\\\|\\u[dD][89a-fA-F]..|[\x7f-\x9f\u2028\u2029\ufffe\uffff]"
+_EXCERPT_MARGIN = 100
+
+
+class Place(msgspec.Struct, frozen=True):
+    file: str
+    line: int
+    excerpt: Excerpt
+
+
+class Document:
+    """One document's value, with the text that it came from."""
+
+    def __init__(
+        self, value: Json, file: str, text: str, first_line: int, number: int | None
+    ) -> None:
+        self.value = value
+        self.file = file
+        self._text = text
+        self._first_line = first_line
+        self._number = number  # among the YAML documents in `text`; None for JSON
+
+    def place(self, path: FieldPath = ()) -> Place:
+        """The value at a path if it is short, else its key; the closest parent if it is absent."""
+        span, exact = self._spans.nearest(path)
+        on_one_line = span.start < span.end and self._text.find("\n", span.start, span.end) < 0
+        if span.is_block or not (exact and on_one_line):
+            first_key = next((child.key for child in span.children.values()), None)
+            span = span.key or first_key or span
+        before = self._text[max(span.start - _EXCERPT_MARGIN, 0) : span.start].rpartition("\n")[2]
+        after = self._text[span.start : span.start + _EXCERPT_MARGIN].partition("\n")[0]
+        end = len(before) + min(span.end - span.start, len(after))
+        line = self._first_line + self._text.count("\n", 0, span.start)
+        return Place(self.file, line, Excerpt(before + after, len(before), end))
+
+    def error(self, message: str, path: FieldPath = ()) -> InputError:
+        return InputError(message, self.file, self.place(path).line)
+
+    @cached_property
+    def _spans(self) -> Span:
+        if self._number is not None:
+            return document_spans(self._text)[self._number]
+        masked = re.sub(_JSON_ONLY, _mask, self._text)
+        try:
+            parse_yaml(masked)
+        except UnreadableError:  # such as a key of over 1,024 characters
+            return Span(0, 1)
+        return document_spans(masked)[0]
+
+
+def _mask(match: re.Match[str]) -> str:
+    return match[0] if match[0] == "\\\\" else "?" * len(match[0])
+
+
+def split_documents(
+    text: str,
+    file: str,
+    parse: Callable[[str], list[Json]] = parse_yaml,
+) -> list[Document]:
+    """Every document that is not empty. `parse` lets a caller skip or remember YAML texts."""
+    if "\r" in text:
+        text = text.replace("\r\n", "\n")
+    if chatter := _HELM_CHATTER.match(text):
+        text = "\n" * chatter[0].count("\n") + text[chatter.end() :]
+    if not _STARTS_LIKE_JSON.match(text):
+        return list(_yaml_documents(text, file, parse))
+    try:
+        return list(_json_documents(text, file))
+    except UnreadableError as not_json:
+        # Like kubectl, take it for flow-style YAML before giving up.
+        try:
+            return list(_yaml_documents(text, file, parse))
+        except InputError:
+            raise _input_error(not_json, text, file, 1) from None
+
+
+def _json_documents(text: str, file: str) -> Iterator[Document]:
+    line, counted = 1, 0
+    for start, end, value in parse_json(text):
+        line += text.count("\n", counted, start)
+        counted = start
+        yield Document(value, file, text[start:end], line, None)
+
+
+def _yaml_documents(text: str, file: str, parse: Callable[[str], list[Json]]) -> Iterator[Document]:
+    line = 1
+    chunks = _SEPARATOR.split(text)
+    for position, chunk in enumerate(chunks, 1):
+        if position < len(chunks) or not chunk.endswith("\n"):
+            chunk += "\n"  # kubectl ends every line, which matters to a final block scalar
+        try:
+            if len(chunk) > limits.MAX_DOCUMENT_CHARACTERS:
+                raise UnreadableError("a document is over the limit of 64 MiB", 0)
+            values = parse(chunk)
+        except UnreadableError as error:
+            raise _input_error(error, chunk, file, line) from None
+        for number, value in enumerate(values):
+            if value is not None:
+                yield Document(value, file, chunk, line, number)
+        line += chunk.count("\n")
+
+
+def _input_error(error: UnreadableError, text: str, file: str, first_line: int) -> InputError:
+    problem, index = str(error), error.index
+    line_end = text.find("\n", index) % (len(text) + 1)
+    unquoted_action = r"(?m)^[ \t]*(?:- +)*(?:[\w./-]+: +)?\{\{"
+    conflict = re.search(r"(?m)^<{7} ", text)
+    if conflict:
+        problem, index = "a merge conflict is not resolved", conflict.start()
+    elif template := re.search(unquoted_action, text[:line_end]):
+        problem = "this looks like an unrendered template; render it first, as with helm template"
+        index = template.end()
+    return InputError(problem, file, first_line + text.count("\n", 0, index))

@@ -1,0 +1,11 @@
+"""Limits on input, each far above what real manifests need."""
+
+MAX_FILE_BYTES = 256 * 2**20
+MAX_DOCUMENT_CHARACTERS = 64 * 2**20
+MAX_DEPTH = 128
+MAX_ALIAS_GROWTH = 100
+"""How many times its own length a document may grow by expanding aliases."""
+MAX_ALIAS_CHARACTERS = 3 * 2**20
+"""The API server takes no larger request."""
+
+TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"

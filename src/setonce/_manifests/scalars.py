@@ -1,0 +1,81 @@
+"""What a YAML scalar means to kubectl, which reads YAML 1.1 with go-yaml and sends JSON."""
+
+import binascii
+import functools
+import math
+import re
+import sys
+
+from setonce._fields.values import Json
+
+_WORDS: dict[str, bool | None] = {
+    **dict.fromkeys(["", "~", "null", "Null", "NULL"]),
+    **dict.fromkeys(["y", "Y", "yes", "Yes", "YES", "on", "On", "ON"], True),
+    **dict.fromkeys(["n", "N", "no", "No", "NO", "off", "Off", "OFF"], False),
+    **dict.fromkeys(["true", "True", "TRUE"], True),
+    **dict.fromkeys(["false", "False", "FALSE"], False),
+}
+_NOT_FINITE = re.compile(r"[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN)")
+_INTEGER = re.compile(
+    r"[-+]?(?:0[xX][0-9a-fA-F]+|0[oO][0-7]+|0[bB][01]+|(0[0-7]*)|[1-9][0-9]{0,19})"
+)
+_FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?")
+_STANDARD_TAG = "tag:yaml.org,2002:"
+_TAGGED_TYPES = {"bool": (bool,), "int": (int,), "float": (int, float), "null": (type(None),)}
+_INT64 = range(-(2**63), 2**63)
+
+
+def json_number(number: float) -> int | float:
+    """A number after its trip through JSON: an int64 where it is one, else a double."""
+    if not abs(number) <= sys.float_info.max:
+        raise ValueError("infinity and NaN cannot be sent as JSON; quote the value")
+    return int(number) if number == int(number) and int(number) in _INT64 else float(number)
+
+
+@functools.lru_cache(maxsize=8192)
+def plain_scalar(text: str) -> Json:
+    """The value of an unquoted scalar. Raises ValueError where JSON has no such value."""
+    if text in _WORDS:
+        return _WORDS[text]
+    if text[0] not in "0123456789+-.":
+        return text
+    if _NOT_FINITE.fullmatch(text):
+        return json_number(math.inf)
+    digits = text if text[0] == "." else text.replace("_", "")
+    if match := _INTEGER.fullmatch(digits):
+        number = int(digits, 8 if match[1] else 0)
+        if _INT64.start <= number < 2**64:
+            return json_number(number)
+    if _FLOAT.fullmatch(digits) and math.isfinite(float(digits)):
+        return json_number(float(digits))
+    return text
+
+
+def tagged_scalar(text: str, tag: str) -> Json:
+    name = tag.removeprefix(_STANDARD_TAG)
+    if name == "binary":
+        return binascii.a2b_base64(text).decode(errors="replace")
+    if name not in _TAGGED_TYPES:
+        return text
+    value = plain_scalar(text)
+    if type(value) not in _TAGGED_TYPES[name]:
+        raise ValueError(f"the value does not fit its tag !!{name}")
+    return value
+
+
+def json_key(value: Json) -> str:
+    """JSON has only string keys, so kubectl spells the others out."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, int):
+        return str(value).lower()
+    if isinstance(value, float):
+        return f"{value:.7g}"  # by way of a 32-bit float
+    raise ValueError("a key is null; quote it" if value is None else "a key is a map or a list")
+
+
+def reads_as_itself(text: str) -> bool:
+    """Whether a string can go unquoted: one simple word that is no number, boolean or null."""
+    if not re.fullmatch(r"\w[\w./@+-]*(?::[\w./@+-]+)*", text, re.ASCII):
+        return False
+    return isinstance(plain_scalar(text), str)
