@@ -1,0 +1,37 @@
+"""The annotation in which client-side apply remembers the manifest."""
+
+import contextlib
+
+from setonce._apiserver.metadata import LAST_APPLIED, text_map
+from setonce._fields.values import Object, canonical, without
+from setonce._manifests.json_values import parse_json
+from setonce._manifests.yaml_values import UnreadableError
+
+
+def read_last_applied(obj: Object) -> Object | None:
+    text = text_map(obj["metadata"], "annotations").get(LAST_APPLIED, "")
+    with contextlib.suppress(UnreadableError):
+        for _, _, recorded in parse_json(text):
+            return recorded if isinstance(recorded, dict) else None
+    return None
+
+
+def as_recorded(manifest: Object) -> Object:
+    """The manifest as the annotation holds it: with annotations, but not this one."""
+    annotations = manifest["metadata"].get("annotations") or {}
+    if not isinstance(annotations, dict):
+        return manifest
+    return _with_annotations(manifest, without(annotations, LAST_APPLIED))
+
+
+def with_last_applied(manifest: Object) -> Object:
+    recorded = as_recorded(manifest)
+    annotations = recorded["metadata"]["annotations"]
+    if not isinstance(annotations, dict):
+        return manifest
+    text = canonical(recorded).decode() + "\n"
+    return _with_annotations(manifest, {**annotations, LAST_APPLIED: text})
+
+
+def _with_annotations(obj: Object, annotations: Object) -> Object:
+    return {**obj, "metadata": {**obj["metadata"], "annotations": annotations}}

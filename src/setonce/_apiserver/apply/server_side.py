@@ -1,0 +1,115 @@
+"""Server-side apply with conflicts forced: merge, then drop what only the last manifest set.
+
+Ownership is held as values, not as sets of paths: a manager owns what its manifest holds.
+Defaults are in no manifest, so they stay for as long as their parent does.
+"""
+
+from collections.abc import Hashable, Sequence
+
+from setonce._fields.schemas import UNTYPED, Schema
+from setonce._fields.values import ABSENT, Json, Object, identical
+
+
+class Partial(dict[str, Json]):
+    """A list item or map entry of which a manager owns some fields, but not the thing itself."""
+
+
+def server_side_merge(
+    previous: Object, manifest: Object, live: Object, others: Sequence[Object], schema: Schema
+) -> Object:
+    merged: Object = _release(_merge(live, manifest, schema), previous, [manifest, *others], schema)
+    return merged
+
+
+def is_granular(value: Json, schema: Schema) -> bool:
+    """Whether the value's parts have owners of their own."""
+    if isinstance(value, dict):
+        return not schema.atomic_map
+    return isinstance(value, list) and schema.list_type != "atomic"
+
+
+def _merge(live: Json, applied: Json, schema: Schema) -> Json:
+    if live is applied or not live or not is_granular(live, schema):
+        return applied
+    if applied is None:
+        return live
+    if type(live) is not type(applied):
+        return applied
+    if isinstance(live, list):
+        return _merge_items(live, applied, schema)
+    merged = dict(live)
+    for key, value in applied.items():
+        nested = key in live and isinstance(live[key], dict | list)
+        merged[key] = _merge(live[key], value, schema.child(key) or UNTYPED) if nested else value
+    return merged
+
+
+def _merge_items(live: list[Json], applied: list[Json], schema: Schema) -> list[Json]:
+    """Applied items come in the manifest's order; the others keep their place among them."""
+    wanted, present = _parts(applied, schema), _parts(live, schema)
+    pending = list(reversed(wanted))
+    shared = [key for key in pending if key in present]
+    merged: list[Json] = []
+
+    def take_through(last: Hashable) -> None:
+        while pending:
+            key = pending.pop()
+            merged.append(_merge(present.get(key), wanted[key], schema.items or UNTYPED))
+            if key == last:
+                return
+
+    for item in live:
+        key = schema.item_key(item)
+        if key not in wanted:
+            merged.append(item)
+        elif shared and key == shared[-1]:
+            take_through(shared.pop())
+    take_through(ABSENT)
+    return merged
+
+
+def _parts(value: Json, schema: Schema) -> dict[Hashable, Json]:
+    if isinstance(value, list):
+        return {schema.item_key(item): item for item in value}
+    return value if isinstance(value, dict) else {}
+
+
+def _release(value: Json, previous: Json, owners: list[Json], schema: Schema) -> Json:
+    """The value without the parts that were ours and now have no owner."""
+    if not is_granular(value, schema) or identical(previous, owners[0]):
+        return value
+    was_ours = _parts(previous, schema)
+    owned = [_parts(owner, schema) for owner in owners]
+    is_list = isinstance(value, list)
+    entries = [(schema.item_key(item), item) for item in value] if is_list else value.items()
+    kept = []
+    for key, part in entries:
+        if key in was_ours:
+            child = (schema.items if is_list else schema.child(str(key))) or UNTYPED
+            named = key in schema.properties
+            holders = [parts.get(key, ABSENT) for parts in owned]
+            orphaned = not any(_owns(holder, child, named) for holder in holders)
+            if orphaned and _owns(was_ours[key], child, named) and _owns(part, child, named):
+                continue
+            part = _release(part, was_ours[key], holders, child)
+        kept.append((key, part))
+    if entries and not kept:
+        return None  # not an empty map or list: this is why `strategy: {}` can be refused as null
+    return [part for _, part in kept] if is_list else dict(kept)
+
+
+def _owns(value: Json, schema: Schema, named: bool) -> bool:
+    """A declared field is owned through what it holds, so an empty keyed list has no owner."""
+    if value is ABSENT:
+        return False
+    if not named:
+        return not isinstance(value, Partial)
+    if not is_granular(value, schema):
+        return True
+    if isinstance(value, list):
+        return bool(value)
+    return not value or any(
+        isinstance(part, Partial)
+        or _owns(part, schema.child(key) or UNTYPED, key in schema.properties)
+        for key, part in value.items()
+    )

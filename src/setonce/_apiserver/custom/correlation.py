@@ -1,0 +1,38 @@
+"""Which old value a new one stands for, and whether it is unchanged, which is what ratchets."""
+
+from collections.abc import Iterator
+
+from setonce._fields.paths import Step
+from setonce._fields.schemas import Schema
+from setonce._fields.values import ABSENT, Json, identical
+
+NEVER_RATCHETED = (("apiVersion",), ("kind",))
+
+
+def children(new: Json, old: Json, schema: Schema) -> Iterator[tuple[Step, Json, Json, Schema]]:
+    """Each part of `new` that has a schema, with its old self or `ABSENT`.
+
+    Parts are matched by property, map key and list-map key, and never by position.
+    """
+    if isinstance(new, dict):
+        before = old if isinstance(old, dict) else {}
+        for name, value in new.items():
+            if child := schema.child(name):
+                yield name, value, before.get(name, ABSENT), child
+    elif isinstance(new, list) and schema.items:
+        keyed = schema.list_type == "map" and isinstance(old, list)
+        # The first of several items with one key is the one that counts.
+        by_key = {schema.item_key(i): i for i in reversed(old) if i is not None} if keyed else {}
+        for index, item in enumerate(new):
+            was = by_key.get(schema.item_key(item), ABSENT) if by_key else ABSENT
+            yield index, item, was, schema.items
+
+
+def is_unchanged(new: Json, old: Json, schema: Schema) -> bool:
+    """The server's own test, to which a value that has no schema always looks changed."""
+    if isinstance(new, dict) or (isinstance(new, list) and schema.list_type == "map"):
+        if type(old) is not type(new) or len(old) != len(new):
+            return False
+        parts = list(children(new, old, schema))
+        return len(parts) == len(new) and all(is_unchanged(*part[1:]) for part in parts)
+    return identical(new, old)

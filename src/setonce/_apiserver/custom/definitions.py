@@ -1,0 +1,193 @@
+"""CustomResourceDefinitions, read far enough to be sure that the model can use them."""
+
+from functools import cached_property
+from typing import Any, Literal
+
+import msgspec
+
+from setonce._apiserver import metadata
+from setonce._fields.paths import FieldPath, format_path, parse_path, value_at
+from setonce._fields.schemas import Schema
+from setonce._fields.values import Json, Object
+from setonce._manifests.objects import Manifest
+
+CRD_KIND = "CustomResourceDefinition"
+_CRD_GROUP = "apiextensions.k8s.io"
+
+
+class _Names(msgspec.Struct):
+    kind: str
+    plural: str
+
+
+class Scale(msgspec.Struct, rename="camel"):
+    spec_replicas_path: str
+    status_replicas_path: str
+
+
+class _Subresources(msgspec.Struct):
+    status: Object | None = None
+    scale: Scale | None = None
+
+
+class _Validation(msgspec.Struct):
+    root: Object = msgspec.field(name="openAPIV3Schema")
+
+
+class _Version(msgspec.Struct):
+    name: str
+    schema: _Validation
+    served: bool = False
+    storage: bool = False
+    subresources: _Subresources | None = None
+
+
+class _Conversion(msgspec.Struct):
+    strategy: Literal["None", "Webhook"] = "None"
+
+
+class _Spec(msgspec.Struct):
+    group: str
+    names: _Names
+    scope: Literal["Namespaced", "Cluster"]
+    versions: list[_Version]
+    conversion: _Conversion | None = None
+
+
+class _Rule(msgspec.Struct, rename="camel"):
+    rule: str
+    message: str | None = None
+    message_expression: str | None = None
+    field_path: str | None = None
+    reason: str | None = None
+    optional_old_self: bool | None = None
+
+
+def _extension(name: str) -> Any:
+    return msgspec.field(default=None, name=f"x-kubernetes-{name}")
+
+
+class _Keywords(msgspec.Struct, rename="camel"):
+    """The types of a schema's keywords, checked once so that nothing later has to."""
+
+    type: Literal["object", "array", "string", "integer", "number", "boolean", ""] | None = None
+    format: str | None = None
+    pattern: str | None = None
+    description: str | None = None
+    required: list[str] | None = None
+    enum: list[Any] | None = None
+    minimum: float | None = None
+    maximum: float | None = None
+    multiple_of: float | None = None
+    min_length: int | None = None
+    max_length: int | None = None
+    min_items: int | None = None
+    max_items: int | None = None
+    min_properties: int | None = None
+    max_properties: int | None = None
+    properties: "dict[str, _Keywords] | None" = None
+    items: "_Keywords | None" = None
+    additional_properties: "_Keywords | bool | None" = None
+    all_of: "list[_Keywords] | None" = None
+    any_of: "list[_Keywords] | None" = None
+    one_of: "list[_Keywords] | None" = None
+    not_: "_Keywords | None" = msgspec.field(default=None, name="not")
+    list_type: Literal["atomic", "set", "map"] | None = _extension("list-type")
+    list_map_keys: list[str] | None = _extension("list-map-keys")
+    rules: list[_Rule] | None = _extension("validations")
+
+
+def is_crd(manifest: Manifest) -> bool:
+    return manifest.kind == CRD_KIND and manifest.group == _CRD_GROUP
+
+
+def defined_kind(crd: Manifest) -> tuple[str, str]:
+    """The group and kind that a CRD claims, before anything else in it is looked at."""
+    spec = crd.content.get("spec")
+    return str(value_at(spec, ("group",))), str(value_at(spec, ("names", "kind")))
+
+
+class Version:
+    def __init__(self, crd: Manifest, index: int, declared: _Version) -> None:
+        self.name = declared.name
+        self.served = declared.served
+        self.storage = declared.storage
+        subresources = declared.subresources or _Subresources()
+        self.has_status = subresources.status is not None
+        self.scale = subresources.scale
+        self.path: FieldPath = ("spec", "versions", index, "schema", "openAPIV3Schema")
+        """Where the schema stands in the CRD."""
+        self._crd = crd
+        self._raw = declared.schema.root
+
+    @cached_property
+    def schema(self) -> Schema:
+        """As the author wrote it."""
+        _convert(self._crd, self._raw, _Keywords, self.path)
+        return Schema(self._raw)
+
+    @cached_property
+    def full_schema(self) -> Schema:
+        """With the apiVersion, kind and metadata that every resource has, embedded ones too."""
+        return _WithObjectFields({**self.schema.raw, "x-kubernetes-embedded-resource": True})
+
+
+class _WithObjectFields(Schema):
+    def __init__(self, raw: Object) -> None:
+        if raw.get("x-kubernetes-embedded-resource"):
+            text = {"type": "string"}
+            implied = {"apiVersion": text, "kind": text, "metadata": metadata.RAW_SCHEMA}
+            raw = {**raw, "properties": (raw.get("properties") or {}) | implied}
+        super().__init__(raw)
+
+    def nested(self, raw: Object) -> Schema:
+        return _WithObjectFields(raw)
+
+
+class Definition:
+    """A CRD. Raises InputError, naming the line, for one that no server would take."""
+
+    def __init__(self, manifest: Manifest) -> None:
+        if manifest.api_version != f"{_CRD_GROUP}/v1":
+            raise manifest.error(
+                f"CRD {manifest.name} is not {_CRD_GROUP}/v1, the only version that is served",
+                ("apiVersion",),
+            )
+        spec: _Spec = _convert(manifest, manifest.content.get("spec"), _Spec, ("spec",))
+        self.manifest = manifest
+        self.name = manifest.name
+        self.group = spec.group
+        self.kind = spec.names.kind
+        self.plural = spec.names.plural
+        self.namespaced = spec.scope == "Namespaced"
+        self.converts_by_webhook = bool(spec.conversion and spec.conversion.strategy == "Webhook")
+        self.versions = {v.name: Version(manifest, i, v) for i, v in enumerate(spec.versions)}
+        stored = [version for version in self.versions.values() if version.storage]
+        if len(stored) != 1:
+            message = f"CRD {self.name} is not valid: exactly one version must have storage: true"
+            raise manifest.error(message, ("spec", "versions"))
+        self.storage_version = stored[0]
+
+
+def _convert(crd: Manifest, value: Json, shape: type, path: FieldPath) -> Any:
+    try:
+        return msgspec.convert(value, shape)
+    except msgspec.ValidationError as error:
+        problem, _, where = str(error).partition(" - at `$")
+        path = _locate(value, shape, where.removesuffix("`"), path)
+        raise crd.error(
+            f"CRD {crd.name} is not valid: {format_path(path)}: {problem}", path
+        ) from None
+
+
+def _locate(value: Json, shape: type, where: str, path: FieldPath) -> FieldPath:
+    """msgspec writes `[...]` for a map's key, so find the property that is at fault."""
+    known, hidden, _ = where.partition("[...]")
+    steps = parse_path(known) if known else ()
+    for name, child in value_at(value, steps).items() if hidden else ():
+        try:
+            msgspec.convert(child, shape)
+        except msgspec.ValidationError as error:
+            inner = str(error).partition(" - at `$")[2].removesuffix("`")
+            return _locate(child, shape, inner, (*path, *steps, name))
+    return (*path, *steps)

@@ -1,0 +1,97 @@
+"""One version of a custom resource, as the API server handles it."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from setonce._apiserver import metadata
+from setonce._apiserver.answers import NoAnswerError, doubt, rejects, violation
+from setonce._apiserver.apply.merge_patch import three_way_merge
+from setonce._apiserver.custom import structure
+from setonce._apiserver.custom.defaulting import with_defaults
+from setonce._apiserver.custom.definitions import Definition, Version
+from setonce._apiserver.custom.pruning import prune
+from setonce._apiserver.custom.rules import RuleSet
+from setonce._apiserver.custom.validation import schema_violations
+from setonce._apiserver.kinds import Kind
+from setonce._fields import names
+from setonce._fields.paths import with_value
+from setonce._fields.values import ABSENT, Object
+from setonce._findings import Finding
+
+
+class CustomKind(Kind):
+    def __init__(self, definition: Definition, version: Version, minor: int) -> None:
+        self.definition = definition
+        self.version = version
+        self.schema = version.full_schema
+        self.namespaced = definition.namespaced
+        self.plural = definition.plural
+        self._minor = minor
+
+    @cached_property
+    def _rules(self) -> RuleSet:
+        return RuleSet(self.version.schema, self._minor)
+
+    def load(self, stored: Object) -> Object:
+        stored_as = stored["apiVersion"].rpartition("/")[2]
+        if stored_as != self.version.name and self.definition.converts_by_webhook:
+            message = f"a conversion webhook turns {stored_as} into {self.version.name}"
+            raise NoAnswerError(doubt("conversion-webhook", message, ("apiVersion",)))
+        # Defaults are those of the stored version, whichever version is asked for.
+        version = self.definition.versions.get(stored_as, self.definition.storage_version)
+        obj: Object = with_defaults(prune(stored, version.schema)[0], version.schema)
+        return obj if stored_as == self.version.name else self._converted(obj, self.version)
+
+    def store(self, obj: Object) -> Object:
+        # A conversion webhook must give back what it was given, so its round trip is left out.
+        by_webhook = self.definition.converts_by_webhook
+        return self._converted(obj, self.version if by_webhook else self.definition.storage_version)
+
+    def _converted(self, obj: Object, version: Version) -> Object:
+        api_version = f"{self.definition.group}/{version.name}"
+        return prune({**obj, "apiVersion": api_version}, version.schema)[0]
+
+    def client_patched(self, previous: Object, manifest: Object, live: Object) -> Object | None:
+        return three_way_merge(previous, manifest, live)
+
+    def decode(self, body: Object) -> tuple[Object, list[Finding]]:
+        pruned, refused = prune(body, self.version.schema)
+        return with_defaults(pruned, self.version.schema), refused
+
+    def decode_applied(self, merged: Object) -> Object:
+        # Nothing is pruned before validation here, so a null that others drop is refused.
+        defaulted: Object = with_defaults(merged, self.version.schema)
+        return defaulted
+
+    def prepare(self, new: Object, old: Object | None, subresource: str = "") -> Object:
+        if not self.version.has_status:
+            return new
+        rest, status = (old, new) if old and subresource == "status" else (new, old or {})
+        prepared: Object = with_value(rest, ("status",), status.get("status", ABSENT))
+        return prepared
+
+    def validate(self, new: Object, old: Object | None, subresource: str = "") -> list[Finding]:
+        found = list(self._structural_violations(new, old, subresource))
+        # The server skips its rules for a malformed object. We go on, to report all at once,
+        # but an evaluation error may then be no more than an echo of the first fault.
+        malformed = rejects(found)
+        by_rules = self._rules.violations(new, old)
+        return found + [f for f in by_rules if not (malformed and f.code == "rule-error")]
+
+    def _structural_violations(
+        self, new: Object, old: Object | None, subresource: str
+    ) -> Iterator[Finding]:
+        schema = self.version.schema
+        if old is None and (name := new["metadata"].get("name")):
+            for problem in names.dns1123_subdomain(name):
+                yield violation("invalid", ("metadata", "name"), problem)
+        yield from metadata.validate(new["metadata"], old and old["metadata"])
+        for finding in schema_violations(new, ABSENT if old is None else old, schema, self._minor):
+            if subresource != "status" or finding.path[:1] == ("status",):
+                yield finding
+        if self.version.scale:
+            yield from structure.scale_violations(new, self.version.scale)
+        yield from structure.embedded_resource_violations(new, schema)
+        repeated = list(structure.duplicates(new, schema))
+        if repeated and not (old and any(structure.duplicates(old, schema))):
+            yield from repeated

@@ -1,0 +1,67 @@
+"""Checks beside the schema's keywords: list types, embedded resources and the scale paths."""
+
+from collections.abc import Hashable, Iterator
+
+from setonce._apiserver import metadata
+from setonce._apiserver.answers import violation
+from setonce._apiserver.custom.correlation import children
+from setonce._apiserver.custom.definitions import Scale
+from setonce._apiserver.shapes import duplicate_item, has_type
+from setonce._fields import names
+from setonce._fields.paths import FieldPath, value_at
+from setonce._fields.schemas import Schema
+from setonce._fields.values import ABSENT, Json, Object
+from setonce._findings import Finding
+
+_MAX_REPLICAS = 2**31 - 1
+
+
+def _containers(
+    value: Json, schema: Schema, path: FieldPath
+) -> Iterator[tuple[FieldPath, Json, Schema]]:
+    for step, part, _, child in children(value, ABSENT, schema):
+        if isinstance(part, dict | list):
+            yield (*path, step), part, child
+            yield from _containers(part, child, (*path, step))
+
+
+def duplicates(obj: Object, schema: Schema) -> Iterator[Finding]:
+    for path, items, list_schema in _containers(obj, schema, ()):
+        if isinstance(items, list) and list_schema.list_type != "atomic":
+            seen: set[Hashable] = set()
+            for index, key in enumerate(map(list_schema.item_key, items)):
+                if key in seen:
+                    yield duplicate_item((*path, index), list_schema)
+                seen.add(key)
+
+
+def embedded_resource_violations(obj: Object, schema: Schema) -> Iterator[Finding]:
+    for path, resource, node in _containers(obj, schema, ()):
+        if node.embedded_resource and isinstance(resource, dict):
+            yield from _resource_violations(resource, path)
+
+
+def _resource_violations(resource: Object, path: FieldPath) -> Iterator[Finding]:
+    for name in "apiVersion", "kind":
+        value = resource.get(name)
+        if not value or not isinstance(value, str):
+            yield violation("required", (*path, name), "is required in an embedded resource")
+        elif value.count("/") > 1 if name == "apiVersion" else names.dns1035_label(value.lower()):
+            yield violation("invalid", (*path, name), f"is not a valid {name}")
+    meta, path = resource.get("metadata"), (*path, "metadata")
+    yield from metadata.validate(meta, None, path)
+    name = str(value_at(meta, ("name",), ""))
+    if name in (".", "..") or "/" in name or "%" in name:
+        yield violation("invalid", (*path, "name"), "must be usable as part of a URL's path")
+    namespace = str(value_at(meta, ("namespace",), None) or "")
+    for problem in names.dns1123_label(namespace) if namespace else ():
+        yield violation("invalid", (*path, "namespace"), problem)
+
+
+def scale_violations(obj: Object, scale: Scale) -> Iterator[Finding]:
+    for text in scale.spec_replicas_path, scale.status_replicas_path:
+        path = tuple(text.removeprefix(".").split("."))
+        replicas = value_at(obj, path, 0)
+        if not (has_type(replicas, "integer") and 0 <= replicas <= _MAX_REPLICAS):
+            message = f"is a replica count, so it must be a whole number from 0 to {_MAX_REPLICAS}"
+            yield violation("invalid", path, message)

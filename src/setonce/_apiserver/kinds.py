@@ -1,0 +1,49 @@
+"""What the model needs to know of one version of one kind, custom or built in."""
+
+import abc
+from collections.abc import Iterable
+
+from setonce._fields.schemas import Schema
+from setonce._fields.values import Object
+from setonce._findings import Finding
+
+
+class Kind(abc.ABC):
+    """The steps of a request, in the order in which the server takes them."""
+
+    schema: Schema
+    """The whole object, with `metadata` spelled out."""
+    namespaced: bool
+    plural: str
+
+    @abc.abstractmethod
+    def load(self, stored: Object) -> Object:
+        """The stored object, which may be of another version, as a request for this one sees it."""
+
+    @abc.abstractmethod
+    def client_patched(self, previous: Object, manifest: Object, live: Object) -> Object | None:
+        """The live object after kubectl's three-way patch, or None if the patch is empty."""
+
+    @abc.abstractmethod
+    def decode(self, body: Object) -> tuple[Object, list[Finding]]:
+        """A request's body pruned and defaulted, and what strict field validation refuses."""
+
+    @abc.abstractmethod
+    def decode_applied(self, merged: Object) -> Object:
+        """The same for the result of a server-side merge."""
+
+    @abc.abstractmethod
+    def prepare(self, new: Object, old: Object | None, subresource: str = "") -> Object:
+        """Reset what this request may not set, and carry over what the server keeps."""
+
+    @abc.abstractmethod
+    def validate(self, new: Object, old: Object | None, subresource: str = "") -> Iterable[Finding]:
+        """Everything that the server answers with 422. `old` is None for a create."""
+
+    def admit(self, new: Object, old: Object | None) -> Iterable[Finding]:
+        """What the server's own admission plugins answer with 403."""
+        return ()
+
+    @abc.abstractmethod
+    def store(self, obj: Object) -> Object:
+        """An accepted object as it is written to storage."""

@@ -1,0 +1,127 @@
+"""`metadata`, which is the same for every kind."""
+
+from collections.abc import Iterator
+
+from setonce._apiserver.answers import violation
+from setonce._fields import names
+from setonce._fields.paths import FieldPath
+from setonce._fields.schemas import Schema
+from setonce._fields.values import Json, Object
+from setonce._findings import Finding
+
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+SERVER_SET = (
+    "uid",
+    "resourceVersion",
+    "generation",
+    "creationTimestamp",
+    "deletionTimestamp",
+    "deletionGracePeriodSeconds",
+    "managedFields",
+    "selfLink",
+)
+_MAX_ANNOTATION_BYTES = 256 * 1024
+
+_TEXT = {"type": "string"}
+_TEXT_MAP = {"type": "object", "additionalProperties": _TEXT}
+_OWNER_IDENTITY = ("apiVersion", "kind", "name", "uid")
+_OWNER = {
+    "type": "object",
+    "x-kubernetes-map-type": "atomic",
+    "properties": dict.fromkeys(_OWNER_IDENTITY, _TEXT)
+    | {flag: {"type": "boolean"} for flag in ("controller", "blockOwnerDeletion")},
+}
+RAW_SCHEMA: Object = {
+    "type": "object",
+    "properties": {
+        **dict.fromkeys(["name", "generateName", "namespace", "uid", "resourceVersion"], _TEXT),
+        **dict.fromkeys(["selfLink", "creationTimestamp", "deletionTimestamp"], _TEXT),
+        "generation": {"type": "integer"},
+        "deletionGracePeriodSeconds": {"type": "integer"},
+        "labels": _TEXT_MAP,
+        "annotations": _TEXT_MAP,
+        "finalizers": {"type": "array", "items": _TEXT, "x-kubernetes-list-type": "set"},
+        "ownerReferences": {
+            "type": "array",
+            "items": _OWNER,
+            "x-kubernetes-list-type": "map",
+            "x-kubernetes-list-map-keys": ["uid"],
+        },
+        "managedFields": {"type": "array", "items": {"x-kubernetes-preserve-unknown-fields": True}},
+    },
+}
+SCHEMA = Schema(RAW_SCHEMA)
+
+
+def is_export(obj: Object) -> bool:
+    """Whether the object was read from a cluster rather than written by someone."""
+    metadata = obj["metadata"]
+    return bool(
+        metadata.get("uid") or metadata.get("resourceVersion") or metadata.get("managedFields")
+    )
+
+
+def text_map(metadata: Json, name: str) -> dict[str, str]:
+    """The labels or annotations, leaving out whatever is not text."""
+    entries = metadata.get(name) if isinstance(metadata, dict) else None
+    if not isinstance(entries, dict):
+        return {}
+    return {key: value for key, value in entries.items() if isinstance(value, str)}
+
+
+def carry_over(new: Object, old: Object | None) -> Object:
+    """The new object with the metadata that only the server sets."""
+    metadata = {key: value for key, value in new["metadata"].items() if key not in SERVER_SET}
+    if old is not None:
+        metadata |= {key: value for key, value in old["metadata"].items() if key in SERVER_SET}
+    return {**new, "metadata": metadata}
+
+
+def validate(new: Json, old: Json, path: FieldPath = ("metadata",)) -> Iterator[Finding]:
+    """Labels, annotations, finalizers and owners. Wrong types were refused in decoding."""
+    for key, value in text_map(new, "labels").items():
+        for problem in names.qualified_name(key):
+            yield violation("invalid", (*path, "labels", key), f"the key {problem}")
+        for problem in names.label_value(value):
+            yield violation("invalid", (*path, "labels", key), problem)
+    yield from _validate_annotations(text_map(new, "annotations"), (*path, "annotations"))
+    yield from _validate_finalizers(_items(new, "finalizers"), old, (*path, "finalizers"))
+    yield from _validate_owners(_items(new, "ownerReferences"), (*path, "ownerReferences"))
+
+
+def _items(metadata: Json, name: str) -> list[Json]:
+    items = metadata.get(name) if isinstance(metadata, dict) else None
+    return items if isinstance(items, list) else []
+
+
+def _validate_annotations(annotations: dict[str, str], path: FieldPath) -> Iterator[Finding]:
+    for key in annotations:
+        for problem in names.qualified_name(key.lower()):
+            yield violation("invalid", (*path, key), f"the key {problem}")
+    size = sum(len(key.encode()) + len(value.encode()) for key, value in annotations.items())
+    if size > _MAX_ANNOTATION_BYTES:
+        message = f"must be at most {_MAX_ANNOTATION_BYTES} bytes in all"
+        if LAST_APPLIED in annotations:
+            message += "; client-side apply copies the whole manifest there, so apply server-side"
+        yield violation("too-large", path, message)
+
+
+def _validate_finalizers(finalizers: list[Json], old: Json, path: FieldPath) -> Iterator[Finding]:
+    being_deleted = isinstance(old, dict) and old.get("deletionTimestamp")
+    for index, finalizer in enumerate(finalizers):
+        for problem in names.qualified_name(str(finalizer or "")):
+            yield violation("invalid", (*path, index), problem)
+        if being_deleted and finalizer not in _items(old, "finalizers"):
+            yield violation("invalid", (*path, index), "cannot be added during deletion")
+    if "orphan" in finalizers and "foregroundDeletion" in finalizers:
+        yield violation("invalid", path, "cannot hold both orphan and foregroundDeletion")
+
+
+def _validate_owners(owners: list[Json], path: FieldPath) -> Iterator[Finding]:
+    owners = [owner if isinstance(owner, dict) else {} for owner in owners]
+    for index, owner in enumerate(owners):
+        for name in _OWNER_IDENTITY:
+            if not owner.get(name):
+                yield violation("required", (*path, index, name), "is required")
+    if sum(owner.get("controller") is True for owner in owners) > 1:
+        yield violation("invalid", path, "can have only one controller")
