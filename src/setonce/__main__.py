@@ -1,0 +1,3 @@
+from setonce._cli.main import main
+
+main()

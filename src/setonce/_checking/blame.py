@@ -1,0 +1,122 @@
+"""Trace each violation back to the edit that caused it.
+
+The server names the node that a rule sits on, which may be far above the edit or beside it.
+Where several edits could be to blame, the model is asked again with one made, or one undone.
+"""
+
+from collections.abc import Callable, Hashable, Iterator
+from functools import cache
+
+import msgspec
+
+from setonce._apiserver.answers import Answer
+from setonce._fields.comparison import Difference, Equivalence, differences
+from setonce._fields.paths import EACH, FieldPath, overlaps, starts_with, value_at, with_value
+from setonce._fields.schemas import Schema
+from setonce._fields.values import ABSENT, Json, Object, identical
+from setonce._findings import Finding
+
+_MAX_EXPERIMENTS = 200
+# These are about their own place, whichever edit brought them out.
+_SELF_LOCATING = {"unknown-field", "duplicate", "too-large", "version-not-served"}
+_IN_THE_AUTHORS_WORDS = {"immutable", "rule-failed", "rule-error"}
+
+
+def blame(
+    answer: Answer, old: Object, new: Object, schema: Schema | None, ask: Callable[[Object], Answer]
+) -> list[Finding]:
+    """The answer's findings, each error moved to the edited leaves. `ask` judges another `new`."""
+    edits = [
+        edit
+        for edit in differences(old, new, schema, Equivalence.LIST_TYPES)
+        # What a manifest leaves out is no edit if the server keeps it.
+        if edit.new is not ABSENT or not identical(edit.old, value_at(answer.object, edit.path))
+    ]
+    inquiry = _Inquiry(old, new, edits, ask)
+    blamed: dict[Hashable, Finding] = {}
+    for finding in answer.findings:
+        traced = finding.severity != "note" and finding.code not in _SELF_LOCATING
+        moved = [_at_edit(finding, edit) for edit in inquiry.culprits(finding)] if traced else []
+        for result in moved or [_in_place(finding, old, new)]:
+            blamed.setdefault((result.code, result.path, result.message), result)
+    return list(blamed.values())
+
+
+class _Inquiry:
+    def __init__(
+        self, old: Object, new: Object, edits: list[Difference], ask: Callable[[Object], Answer]
+    ) -> None:
+        self._edits = edits
+
+        def complaints(manifest: Object) -> set[Hashable]:
+            return {_complaint(finding) for finding in ask(manifest).findings}
+
+        self._with_none = cache(lambda: complaints(old))
+        self._with_only = cache(lambda index: complaints(_make(edits[index], old)))
+        self._with_all_but = cache(lambda index: complaints(_undo(edits[index], new)))
+
+    def culprits(self, finding: Finding) -> list[Difference]:
+        near = [i for i, edit in enumerate(self._edits) if overlaps(edit.path, finding.path)]
+        at_or_above = [i for i in near if starts_with(finding.path, self._edits[i].path)]
+        if len(near) == 1 and at_or_above:
+            return [self._edits[near[0]]]
+        complaint = _complaint(finding)
+        elsewhere = sorted(set(range(len(self._edits))) - set(near))
+        guilty = list(self._causing(complaint, near)) or list(self._causing(complaint, elsewhere))
+        return [self._edits[index] for index in guilty or at_or_above]
+
+    def _causing(self, complaint: Hashable, suspects: list[int]) -> Iterator[int]:
+        for index in suspects[:_MAX_EXPERIMENTS]:
+            if complaint not in self._with_all_but(index) or (
+                complaint in self._with_only(index) and complaint not in self._with_none()
+            ):
+                yield index
+
+
+def _complaint(finding: Finding) -> Hashable:
+    """What tells one violation from another while list items shift about."""
+    path = tuple(EACH if isinstance(step, int) else step for step in finding.path)
+    return finding.code, path, finding.message
+
+
+def _make(edit: Difference, old: Object) -> Object:
+    return _changed(old, edit.old_path, edit.old, edit.new)
+
+
+def _undo(edit: Difference, new: Object) -> Object:
+    return _changed(new, edit.path, edit.new, edit.old)
+
+
+def _changed(obj: Object, path: FieldPath, was: Json, becomes: Json) -> Object:
+    index = path[-1]
+    if was is ABSENT and isinstance(index, int):
+        items = value_at(obj, path[:-1])
+        path, becomes = path[:-1], [*items[:index], becomes, *items[index:]]
+    changed: Object = with_value(obj, path, becomes)
+    return changed
+
+
+def _at_edit(finding: Finding, edit: Difference) -> Finding:
+    if starts_with(finding.path, edit.path):
+        below = finding.path[len(edit.path) :]
+        return _with_values(finding, value_at(edit.old, below), value_at(edit.new, below))
+    message = finding.message
+    if finding.path and finding.code not in _IN_THE_AUTHORS_WORDS:
+        message = f"{finding.field} {message}"
+    moved = msgspec.structs.replace(finding, path=edit.path, message=message, old=None, new=None)
+    return _with_values(moved, edit.old, edit.new)
+
+
+def _in_place(finding: Finding, old: Object, new: Object) -> Finding:
+    if finding.severity == "note" or finding.old is not None or finding.new is not None:
+        return finding
+    was, now = value_at(old, finding.path), value_at(new, finding.path)
+    # No edit is to blame, so a whole subtree would only be noise.
+    return finding if isinstance(now, dict | list) else _with_values(finding, was, now)
+
+
+def _with_values(finding: Finding, old: Json, new: Json) -> Finding:
+    """Where the old manifest was silent, the stored value (a default, say) is the old one."""
+    return msgspec.structs.replace(
+        finding, old=finding.old if old is ABSENT else old, new=None if new is ABSENT else new
+    )

@@ -1,0 +1,37 @@
+"""What a check comes to."""
+
+from typing import Literal, TypeAlias
+
+import msgspec
+
+from setonce._findings import Finding
+
+Verdict: TypeAlias = Literal["accepted", "rejected", "created", "removed", "unknown"]
+Outcome: TypeAlias = Literal["applied", "fails", "recreated", "skipped", "deleted", "unknown"]
+
+
+class ObjectReport(msgspec.Struct, frozen=True, kw_only=True):
+    """One object: the API server's `verdict`, and the `outcome` once the deployer has acted."""
+
+    api_version: str
+    kind: str
+    namespace: str | None
+    name: str
+    verdict: Verdict
+    outcome: Outcome
+    data_loss: bool = False
+    findings: tuple[Finding, ...] = ()
+
+
+class Report(msgspec.Struct, frozen=True, kw_only=True):
+    """Every object of both sides. `ok` is what exit status 0 means."""
+
+    ok: bool
+    objects: tuple[ObjectReport, ...]
+    skipped_files: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+def blocks(result: ObjectReport, strict: bool) -> bool:
+    unknown = "unknown" in (result.verdict, result.outcome)
+    return result.outcome == "fails" or result.data_loss or (strict and unknown)

@@ -1,0 +1,50 @@
+"""Keep secret values out of findings, and so out of every report."""
+
+import msgspec
+
+from setonce._apiserver.metadata import LAST_APPLIED
+from setonce._fields.paths import FieldPath, overlaps
+from setonce._fields.schemas import Schema
+from setonce._fields.values import Json, Object
+from setonce._findings import Finding
+
+_HIDDEN = "(hidden)"
+_OPEN_IN_A_SECRET = (("type",), ("immutable",), ("apiVersion",))
+# Shorter text would be struck out of words that have nothing to do with it.
+_SHORTEST_STRUCK_OUT = 4
+
+
+class Secrecy:
+    """Secret are a Secret's contents, and fields of `format: password`."""
+
+    def __init__(self, versions: list[Object], schema: Schema | None) -> None:
+        self._is_secret = versions[0]["kind"] == "Secret" and versions[0]["apiVersion"] == "v1"
+        self._paths: list[FieldPath] = []
+        self._texts: set[str] = set()
+        for obj in versions:
+            self._collect(obj, schema, (), hidden=False)
+
+    def _collect(self, value: Json, schema: Schema | None, path: FieldPath, hidden: bool) -> None:
+        hidden = hidden or (self._is_secret and path in (("data",), ("stringData",)))
+        hidden = hidden or (schema is not None and schema.format == "password")
+        if isinstance(value, dict | list):
+            for step, part in value.items() if isinstance(value, dict) else enumerate(value):
+                self._collect(part, schema and schema.child(step), (*path, step), hidden)
+        elif hidden:
+            self._paths += [path, ("metadata", "annotations", LAST_APPLIED)]
+            self._texts.add(str(value))
+
+    def scrub(self, finding: Finding) -> Finding:
+        if not (self._is_secret or self._paths):
+            return finding
+        message = finding.message
+        for text in sorted(self._texts, key=len, reverse=True):
+            if len(text) >= _SHORTEST_STRUCK_OUT:
+                message = message.replace(text, _HIDDEN)
+        # Any line could hold a secret too, in flow style or JSON.
+        finding = msgspec.structs.replace(finding, message=message, excerpt=None)
+        if self._is_secret:
+            is_open = finding.path in _OPEN_IN_A_SECRET
+        else:
+            is_open = not any(overlaps(finding.path, path) for path in self._paths)
+        return finding if is_open else msgspec.structs.replace(finding, old=None, new=None)

@@ -1,0 +1,63 @@
+"""The `setonce` command: finds the subcommand, and turns every ending into an exit status."""
+
+import importlib.util
+import io
+import os
+import sys
+
+import click
+
+from setonce._cli.output import EXIT_BAD_INPUT, EXIT_INTERRUPTED, EXIT_OUR_FAULT, tell
+from setonce._errors import InputError
+
+_COMMANDS = ("check", "enforce", "verify", "explain", "audit", "serve")
+
+
+class _LazyGroup(click.Group):
+    """Each command lives in the module of its name, which is imported only to run it."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS or not importlib.util.find_spec(f"setonce._cli.{cmd_name}"):
+            return None
+        command: click.Command = getattr(
+            importlib.import_module(f"setonce._cli.{cmd_name}"), cmd_name
+        )
+        return command
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="setonce")
+def setonce() -> None:
+    """Check, enforce and audit immutable fields in Kubernetes.
+
+    Exit status: 0 nothing blocks, 1 findings, 2 wrong call or unreadable input, 3 a fault of ours.
+    """
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    sys.exit(_run())
+
+
+def _run() -> int:
+    try:
+        return setonce.main(standalone_mode=False) or 0
+    except click.ClickException as error:
+        error.show()
+        return EXIT_BAD_INPUT
+    except InputError as error:
+        for line in str(error).split("\n") if error.file is None else [str(error)]:
+            tell(f"setonce: {line}")
+        return EXIT_BAD_INPUT
+    except (click.Abort, KeyboardInterrupt):
+        return EXIT_INTERRUPTED
+    except Exception as error:
+        if os.environ.get("SETONCE_DEBUG"):
+            raise
+        # The error's own text is left out: it could quote a secret.
+        tell(f"setonce: internal error ({type(error).__name__}); SETONCE_DEBUG=1 shows where")
+        return EXIT_OUR_FAULT

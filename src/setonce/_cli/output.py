@@ -1,0 +1,31 @@
+"""Results go to standard output; errors, warnings and progress to standard error."""
+
+import os
+import sys
+
+import click
+
+from setonce._errors import InputError
+
+EXIT_FINDINGS = 1
+EXIT_BAD_INPUT = 2
+EXIT_OUR_FAULT = 3
+EXIT_INTERRUPTED = 130
+
+
+def emit(text: str) -> None:
+    """Print a result. Colour survives only on a terminal, and not under NO_COLOR."""
+    try:
+        click.echo(text, nl=False, color=False if os.environ.get("NO_COLOR") else None)
+    except OSError as error:
+        # Or the interpreter would try to flush the rest again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise InputError(f"cannot write the output: {error.strerror}") from None
+
+
+def tell(message: str) -> None:
+    """Print one line that is not a result."""
+    from setonce._reports.terminal import inert
+
+    click.echo(inert(message), err=True)
