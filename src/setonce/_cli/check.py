@@ -20,10 +20,31 @@ _PATH = click.Path(allow_dash=True, readable=False)
 @click.option(
     "--crds", type=_PATH, multiple=True, help="CRDs, besides those among the manifests. Repeatable."
 )
+@click.option("--policy", type=_PATH, metavar="FILE", help="Also judge by this policy file.")
+@click.option(
+    "--deployer",
+    type=click.Choice(["kubectl", "flux", "argocd", "helm", "helm3"]),
+    default=_DEFAULTS.deployer,
+    show_default=True,
+    help="What applies the update; helm is Helm 4.",
+)
 @click.option(
     "--apply",
     type=click.Choice(get_args(Method)),
-    help="How the update is sent.  [default: client]",
+    help="How the update is sent.  [default: the deployer's way]",
+)
+@click.option("--force", is_flag=True, help="The deployer has force on, as with Flux's spec.force.")
+@click.option(
+    "--sync-option",
+    "sync_options",
+    metavar="KEY=VALUE",
+    multiple=True,
+    help="A sync option of the Argo CD Application. Repeatable.",
+)
+@click.option(
+    "--prune/--no-prune",
+    default=None,
+    help="Whether removed objects are deleted.  [default: the deployer's way]",
 )
 @click.option(
     "--kubernetes-version",
