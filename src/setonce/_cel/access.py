@@ -1,0 +1,93 @@
+"""Variables, and chains of fields and indexes such as `a.b[0].?c`."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from setonce._cel.code import Code, Frame, Run
+from setonce._cel.errors import EvaluationError, Undecidable
+from setonce._cel.values import NONE, Optional, Uint, Unknown, Value, lookup, type_name
+from setonce._cel.views import TypedMap, unwrap
+from setonce._fields.values import ABSENT
+
+_KEY_TYPES = frozenset((str, int, Uint, bool, float))
+
+
+class Step(msgspec.Struct, frozen=True):
+    key: Code
+    optional: bool
+
+
+def variable(slot: int) -> Run:
+    def run(frame: Frame) -> Value:
+        value = frame.slots[slot]
+        if type(value) is Unknown:
+            raise Undecidable(value.reason)
+        return value
+
+    return run
+
+
+def chain(start: Run, steps: Sequence[Step], test: bool) -> Run:
+    """Follow the steps, at a cost of 1 each. With `test`, tell whether the last one is there."""
+
+    def general(frame: Frame) -> Value:
+        return _follow(frame, start(frame), steps, test)
+
+    if any(step.optional or type(step.key.constant) is not str for step in steps):
+        return general
+    names = [step.key.constant for step in steps]
+    count = len(names)
+    tested = names.pop() if test else None
+
+    def fields(frame: Frame) -> Value:
+        value = start(frame)
+        if type(value) is Optional:
+            return _follow(frame, value, steps, test)
+        frame.cost += count
+        for name in names:
+            found = value.find(name) if type(value) is TypedMap else _read(value, name)
+            if found is ABSENT:
+                raise _missing(value, name)
+            value = found
+        return value if tested is None else lookup(value, tested) is not ABSENT
+
+    return fields
+
+
+def _follow(frame: Frame, value: Value, steps: Sequence[Step], test: bool) -> Value:
+    optional = type(value) is Optional
+    if optional:
+        # The server loses the schema here: `oldSelf.?a` under `optionalOldSelf` reads plain JSON.
+        value = unwrap(value.value)
+    for step in steps:
+        if value is ABSENT:
+            break
+        frame.cost += step.key.cost
+        key = step.key.run(frame)
+        if type(key) not in _KEY_TYPES:
+            raise EvaluationError(f"invalid qualifier type: {type_name(key)}")
+        if test and step is steps[-1]:
+            frame.cost += 1
+            return lookup(value, key) is not ABSENT
+        optional = optional or step.optional
+        found = _read(value, key)
+        if found is ABSENT and not optional:
+            raise _missing(value, key)
+        frame.cost += found is not ABSENT
+        value = found
+    if test:
+        return False
+    return (NONE if value is ABSENT else Optional(value)) if optional else value
+
+
+def _read(container: Value, key: Value) -> Value:
+    value = lookup(container, key)
+    if type(value) is Unknown:
+        raise Undecidable(value.reason)
+    return value
+
+
+def _missing(container: Value, key: Value) -> EvaluationError:
+    problem = "index out of bounds" if type_name(container) == "list" else "no such key"
+    return EvaluationError(f"{problem}: {key}")

@@ -1,0 +1,25 @@
+"""The ways in which an expression fails to give a value."""
+
+
+class CompileError(Exception):
+    """The server would not compile the expression."""
+
+
+class EvaluationError(Exception):
+    """A CEL error value: `||`, `&&`, `all` and `exists` drop it if another operand decides."""
+
+
+class Aborted(EvaluationError):
+    """An error that ends the whole evaluation, whatever operator surrounds it."""
+
+
+class CostExceeded(Aborted):
+    """The evaluation cost more than the server allows."""
+
+
+class Undecidable(Exception):
+    """The answer hangs on something that we do not have. Another operand can still decide."""
+
+
+def no_overload() -> EvaluationError:
+    return EvaluationError("no such overload")
