@@ -26,7 +26,7 @@ def logical(operands: Sequence[Code], decisive: bool) -> Code:
     parts = [(operand.run, operand.cost) for operand in operands]
     neutral = not decisive
 
-    def run(frame: Frame) -> bool:
+    def run(frame: Frame) -> Value:
         pending = None
         for operand, cost in parts:
             frame.cost += cost

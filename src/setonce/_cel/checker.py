@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from setonce._cel import syntax
 from setonce._cel.environment import OPTIONALS_SINCE, Environment
 from setonce._cel.errors import CompileError
-from setonce._cel.overloads import ORDERED_TYPES, Overload
+from setonce._cel.overloads import Overload
 from setonce._cel.syntax import Node
 from setonce._cel.types import (
     BOOL,
@@ -23,11 +23,11 @@ from setonce._cel.unification import Unifier, most_general
 from setonce._cel.values import type_name
 
 _TYPE_NAMES = {
-    **{name: Type(name) for name in (*ORDERED_TYPES, "null_type", "type", "net.IP", "net.CIDR")},
+    **{name: Type(name) for name in ("bool", "bytes", "double", "int", "string", "uint")},
+    **{name: Type(name) for name in ("null_type", "type", "net.IP", "net.CIDR")},
     **{named.name: named for named in (DURATION, TIMESTAMP, list_of(DYN), map_of(DYN, DYN))},
     OPTIONAL: optional_of(DYN),
 }
-del _TYPE_NAMES["duration"], _TYPE_NAMES["timestamp"]
 _NUMBERS = frozenset(("int", "uint", "double"))
 _MACROS_SINCE = {"optMap": OPTIONALS_SINCE, "optFlatMap": OPTIONALS_SINCE, "sortBy": 34}
 _TWO_VARIABLES_SINCE = 32
@@ -265,7 +265,7 @@ def _dotted_name(node: Node) -> str:
     """The name that a short chain of fields spells, or nothing."""
     suffix = ""
     while isinstance(node, syntax.Select) and not node.optional and suffix.count(".") < 2:
-        node, suffix = node.operand, f".{node.field}{suffix}"
+        suffix, node = f".{node.field}{suffix}", node.operand
     return node.name + suffix if isinstance(node, syntax.Name) else ""
 
 

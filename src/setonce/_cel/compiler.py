@@ -139,7 +139,7 @@ class Program:
         own = range(self._slot_count, self._slot_count + len(node.variables))
         self._slot_count = own.stop
         slots = {**slots, **dict(zip(node.variables, own, strict=True))}
-        condition = node.condition and self._compile(node.condition, slots)
+        condition = self._compile(node.condition, slots) if node.condition else None
         loop = Loop(target, tuple(own), condition, self._compile(node.body, slots))
         return MACROS[node.macro](loop)
 

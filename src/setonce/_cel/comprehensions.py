@@ -47,7 +47,7 @@ def _quantifier(loop: Loop, decisive: bool) -> Code:
     exit_test = 3 if decisive else 2
     cost = exit_test + 1 + loop.body.cost
 
-    def run(frame: Frame) -> bool:
+    def run(frame: Frame) -> Value:
         pending, target = None, loop.target.run(frame)
         for done, _ in enumerate(loop.passes(frame, target, cost), 1):
             try:

@@ -70,7 +70,7 @@ class Shape:
     def element(self) -> Shape | None:
         """The shape of a list's items or of a map's values."""
         schema = self.schema.items or self.schema.values
-        return schema and Shape(schema, self.environment)
+        return Shape(schema, self.environment) if schema else None
 
     def child(self, key: str) -> Shape | None:
         """The shape of the value under a JSON key."""
@@ -97,7 +97,7 @@ class Shape:
         if schema.type == "object" and schema.values is None:
             return Type("object", (), self._field_type)
         if schema.type in ("object", "array"):
-            inner = self.element and self.element.type
+            inner = self.element.type if self.element else None
             if schema.type == "array":
                 return inner and types.list_of(inner)
             return inner and types.map_of(types.STRING, inner)
@@ -108,7 +108,7 @@ class Shape:
         if name in RESERVED and self.environment.level >= 31:
             name = f"__{name}__"
         child = self.field(name)
-        return child and child.type
+        return child.type if child else None
 
     def wrap(self, raw: Json) -> Value:
         kind, schema = type(raw), self.schema

@@ -67,7 +67,7 @@ class View:
         return len(self.raw)
 
     def __iter__(self) -> Iterator[Value]:
-        return iter(self.raw)
+        yield from self.raw
 
     def find(self, key: Value) -> Value:
         """The value at an index or key, or `ABSENT`."""

@@ -188,4 +188,4 @@ def _as_stored(raw: Json) -> Json:
 def _hash_key(raw: Json) -> Hashable:
     if isinstance(raw, dict | list | bytes):
         raise Aborted(f"internal error: runtime error: hash of unhashable type {type_name(raw)}")
-    return type(raw), raw
+    return type(raw).__name__, raw

@@ -7,7 +7,7 @@ from setonce._cel import formats
 from setonce._cel.errors import EvaluationError
 from setonce._cel.formats import SECOND
 from setonce._cel.library.operators import checked_timestamp, quotient
-from setonce._cel.overloads import Charged, Library, scan_cost
+from setonce._cel.overloads import Charged, Function, Library, scan_cost
 from setonce._cel.types import Type
 from setonce._cel.values import (
     Duration,
@@ -84,7 +84,7 @@ def _parse_timestamp(text: str) -> Timestamp | None:
     return time and checked_timestamp(time.nanos, time.offset)
 
 
-_PARSERS = {
+_PARSERS: dict[str, Function] = {
     "bool": _BOOLEANS.get,
     "double": _parse_double,
     "duration": _parse_duration,
