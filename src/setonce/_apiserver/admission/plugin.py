@@ -1,0 +1,125 @@
+"""The server's ValidatingAdmissionPolicy step: every binding of every policy, in turn."""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+
+from setonce._apiserver.admission.attempts import Attempt, attempt_at
+from setonce._apiserver.admission.declarations import BindingSpec, PolicySpec, read_spec
+from setonce._apiserver.admission.evaluation import CompiledPolicy, Objection
+from setonce._apiserver.admission.matching import match
+from setonce._apiserver.admission.parameters import Parameters
+from setonce._apiserver.admission.policies import GROUP, POLICY_KIND
+from setonce._apiserver.admission.surroundings import Surroundings
+from setonce._apiserver.admission.variables import request_variables
+from setonce._apiserver.answers import INVALID, Answer, doubt, violation
+from setonce._apiserver.kinds import Kind
+from setonce._apiserver.server import Request
+from setonce._cel.errors import CompileError
+from setonce._fields.values import Object
+from setonce._findings import Finding
+from setonce._manifests.objects import Manifest
+
+
+class Plugin:
+    def __init__(
+        self,
+        policies: Mapping[str, Manifest],
+        bindings: Mapping[str, Manifest],
+        cluster: Surroundings,
+    ) -> None:
+        self._cluster = cluster
+        bound = [read_spec(manifest, BindingSpec) for manifest in bindings.values()]
+        self._policies = [
+            _Policy(manifest, own, cluster)
+            for name, manifest in policies.items()
+            if (own := [binding for binding in bound if binding.policy_name == name])
+        ]
+
+    def __call__(self, request: Request) -> Answer:
+        return self._answer(request.kind, request.new, request.old, request.subresource)
+
+    def delete(self, kind: Kind, stored: Object) -> Answer:
+        return self._answer(kind, None, stored, "")
+
+    def _answer(self, kind: Kind, new: Object | None, old: Object | None, sub: str) -> Answer:
+        attempt = attempt_at(kind, new, old, sub, self._cluster.default_namespace)
+        findings: dict[Finding, None] = {}
+        statuses: list[int] = []
+        for policy in () if _is_exempt(attempt) else self._policies:
+            for results in policy.results(attempt):
+                findings |= dict.fromkeys(finding for finding, _ in results)
+                statuses += [status for f, status in results if f.severity == "error"][:1]
+        # The server answers with the first denial of whichever binding it happens to take first.
+        # Of those, a 422 is the one to reckon with, since it can make a deployer delete the object.
+        status = INVALID if INVALID in statuses or not statuses else statuses[0]
+        return Answer(list(findings), new or old or {}, status)
+
+
+def _is_exempt(attempt: Attempt) -> bool:
+    """No policy can keep an administrator from repairing a policy."""
+    return attempt.group == GROUP and "AdmissionPolicy" in attempt.kind_name
+
+
+class _Policy:
+    def __init__(self, manifest: Manifest, bindings: list[BindingSpec], cluster: Surroundings):
+        self._title = f"{POLICY_KIND} {manifest.name}"
+        self._spec = read_spec(manifest, PolicySpec)
+        self._bindings = bindings
+        self._cluster = cluster
+
+    @cached_property
+    def _compiled(self) -> CompiledPolicy | CompileError:
+        try:
+            return CompiledPolicy(self._spec, self._cluster.minor)
+        except CompileError as error:
+            return error
+
+    def results(self, attempt: Attempt) -> Iterator[list[tuple[Finding, int]]]:
+        """For each binding that matches, its findings with their HTTP status."""
+        matched = match(self._spec.match_constraints, attempt, self._cluster)
+        for binding in self._bindings if matched else ():
+            bound = match(binding.match_resources, attempt, self._cluster)
+            if not (matched and bound):
+                continue
+            if isinstance(self._compiled, CompileError):
+                message = f"cannot compile {self._title}: {self._compiled}"
+                yield [(doubt("uncompilable-rule", message), INVALID)]
+                return
+            objections = self._objections(self._compiled, binding, attempt, matched.version)
+            yield [
+                (finding, objection.status)
+                for objection in objections
+                if (
+                    finding := self._finding(
+                        objection.doubted(matched.doubt or bound.doubt), binding
+                    )
+                )
+            ]
+
+    def _objections(
+        self, compiled: CompiledPolicy, binding: BindingSpec, attempt: Attempt, version: str
+    ) -> list[Objection]:
+        variables = request_variables(attempt, version, self._cluster)
+
+        def evaluate(params: object) -> list[Objection]:
+            return compiled.objections(variables | {"params": params})
+
+        of_kind, reference = self._spec.param_kind, binding.param_ref
+        if of_kind is None or reference is None:
+            return evaluate(None)
+        return Parameters(of_kind, reference, attempt, self._cluster).objections(evaluate)
+
+    def _finding(self, objection: Objection, binding: BindingSpec) -> Finding | None:
+        if objection.cause != "failed" and self._spec.failure_policy == "Ignore":
+            return None
+        denies = objection.cause == "fatal" or "Deny" in binding.validation_actions
+        if objection.doubt:
+            message = f"{self._title} may refuse this ({objection.message}): {objection.doubt}"
+            return doubt("admission-unknown", message) if denies else None
+        message = f"{objection.message} ({self._title})"
+        if denies:
+            code = "admission-denied" if objection.cause == "failed" else "admission-error"
+            return violation(code, (), message)
+        if "Warn" in binding.validation_actions:
+            return Finding(code="admission-warning", severity="warning", message=message)
+        return None

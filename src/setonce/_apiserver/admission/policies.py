@@ -1,0 +1,48 @@
+"""Turn the admission policies among some manifests into a step of the server model."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from setonce._apiserver.answers import Answer
+from setonce._apiserver.kinds import Kind
+from setonce._apiserver.server import Request
+from setonce._apiserver.versions import NEWEST_MINOR
+from setonce._fields.values import Object
+from setonce._manifests.objects import Manifest
+
+GROUP = "admissionregistration.k8s.io"
+POLICY_KIND = "ValidatingAdmissionPolicy"
+BINDING_KIND = "ValidatingAdmissionPolicyBinding"
+
+
+class PolicyAdmission(Protocol):
+    """A `server.Admission` that can also be asked about a DELETE."""
+
+    def __call__(self, request: Request, /) -> Answer: ...
+
+    def delete(self, kind: Kind, stored: Object) -> Answer: ...
+
+
+def admission_policies(
+    manifests: Sequence[Manifest],
+    minor: int = NEWEST_MINOR,
+    *,
+    namespace: str = "default",
+    complete: bool = False,
+) -> list[PolicyAdmission]:
+    """Of two manifests for one object the later counts; `namespace` is for those that name none.
+
+    With `complete`, the cluster holds nothing else, so a parameter, a Namespace's label or a
+    status that is missing here is missing there too, rather than unknown.
+    """
+    policies, bindings = (_by_name(manifests, kind) for kind in (POLICY_KIND, BINDING_KIND))
+    if not (policies and bindings):
+        return []
+    from setonce._apiserver.admission.plugin import Plugin
+    from setonce._apiserver.admission.surroundings import Surroundings
+
+    return [Plugin(policies, bindings, Surroundings(manifests, minor, namespace, complete))]
+
+
+def _by_name(manifests: Sequence[Manifest], kind: str) -> dict[str, Manifest]:
+    return {m.name: m for m in manifests if m.kind == kind and m.group == GROUP}
