@@ -7,7 +7,7 @@ import msgspec
 from setonce._cel.code import Code, Frame, Run
 from setonce._cel.errors import EvaluationError, Undecidable
 from setonce._cel.values import NONE, Optional, Uint, Unknown, Value, lookup, type_name
-from setonce._cel.views import TypedMap, unwrap
+from setonce._cel.views import TypedMap, without_schema
 from setonce._fields.values import ABSENT
 
 _KEY_TYPES = frozenset((str, int, Uint, bool, float))
@@ -23,7 +23,7 @@ def variable(slot: int) -> Run:
         value = frame.slots[slot]
         if type(value) is Unknown:
             raise Undecidable(value.reason)
-        return value
+        return without_schema(value) if type(value) is Optional else value
 
     return run
 
@@ -58,8 +58,7 @@ def chain(start: Run, steps: Sequence[Step], test: bool) -> Run:
 def _follow(frame: Frame, value: Value, steps: Sequence[Step], test: bool) -> Value:
     optional = type(value) is Optional
     if optional:
-        # The server loses the schema here: `oldSelf.?a` under `optionalOldSelf` reads plain JSON.
-        value = unwrap(value.value)
+        value = without_schema(value).value
     for step in steps:
         if value is ABSENT:
             break

@@ -12,8 +12,9 @@ from setonce._cel.errors import CompileError, EvaluationError, Undecidable, no_o
 from setonce._cel.parser import parse
 from setonce._cel.regexes import compile_pattern
 from setonce._cel.syntax import Node
-from setonce._cel.types import Type
+from setonce._cel.types import OPTIONAL, Type
 from setonce._cel.values import Optional, Value, to_key
+from setonce._cel.views import without_schema
 from setonce._fields.values import ABSENT
 
 # The server runs these on constants while it compiles, so `duration('1d')` does not compile.
@@ -59,7 +60,14 @@ class Program:
             case syntax.Literal():
                 return constant(node.value)
             case syntax.Call():
-                return self._call(node, slots)
+                code = self._call(node, slots)
+                if (
+                    free_start
+                    and node.function != "?:"
+                    and self.checked.type_of(node).name == OPTIONAL
+                ):
+                    return Code(lambda frame: without_schema(code.run(frame)), code.cost)
+                return code
             case syntax.ListLiteral() | syntax.MapLiteral():
                 return self._literal(node, slots)
             case syntax.Comprehension():

@@ -8,6 +8,7 @@ from setonce._cel.calls import boolean, worse
 from setonce._cel.code import Code, Frame
 from setonce._cel.errors import EvaluationError, Undecidable, no_overload
 from setonce._cel.values import NONE, Optional, Value, lookup, members, to_key, type_name
+from setonce._cel.views import without_schema
 from setonce._fields.values import ABSENT
 
 LIST_COST, MAP_COST = 10, 30
@@ -144,7 +145,7 @@ def _optional_map(loop: Loop, wrapped: bool) -> Code:
         frame.charge(frame.cost - before + loop.target.cost + 1 + loop.body.cost + wrapped)
         frame.slots[loop.slots[0]] = target.value
         value = loop.body.run(frame)
-        return Optional(value) if wrapped else value
+        return without_schema(Optional(value) if wrapped else value)
 
     return Code(run, loop.target.cost + 1)
 

@@ -1,7 +1,7 @@
 """CEL's `==`, `in` and ordering. The left operand decides what equal means."""
 
 from setonce._cel.budget import Meter
-from setonce._cel.errors import Aborted, EvaluationError, no_overload
+from setonce._cel.errors import Aborted, EvaluationError, Undecidable, no_overload
 from setonce._cel.values import (
     Duration,
     Opaque,
@@ -55,9 +55,15 @@ def _same_contents(left: Value, right: Value, meter: Meter) -> bool:
         others = right
     else:
         left, others = left.values(), [lookup(right, key) for key in members(left)]
+    undecided = None
     for mine, theirs in zip(left, others, strict=True):
-        if theirs is ABSENT or not equal_or(True, mine, theirs, meter):
-            return False
+        try:
+            if theirs is ABSENT or not equal_or(True, mine, theirs, meter):
+                return False
+        except Undecidable as reason:
+            undecided = reason
+    if undecided:
+        raise undecided
     return True
 
 

@@ -11,16 +11,13 @@ from setonce._cel.budget import Budget
 from setonce._cel.compiler import Program
 from setonce._cel.environment import Environment
 from setonce._cel.errors import EvaluationError, Undecidable
+from setonce._cel.policy_types import POLICY_TYPES
 from setonce._cel.types import DYN, Type
 from setonce._cel.values import Unknown, Value, View
 from setonce._fields.values import ABSENT
 
 __all__ = ["Expression", "LazyMap", "Unknown", "compile_expression"]
 
-_AUTHORIZER = {
-    "authorizer": Type("Authorizer"),
-    "authorizer.requestResource": Type("ResourceCheck"),
-}
 _KEPT_TYPES = {types.BOOL, types.BYTES, types.DOUBLE, types.DURATION, types.INT, types.NULL}
 _KEPT_TYPES |= {types.STRING, types.TIMESTAMP, types.UINT}
 
@@ -73,14 +70,13 @@ def compile_expression(
     new: bool = False,
     composed: Mapping[str, Expression] | None = None,
 ) -> Expression:
-    """Compile with variables of any type, except that `authorizer` has its own.
+    """Compile with variables of any type, except `authorizer`, `request` and `namespaceObject`.
 
     `composed` holds the variables that a policy has defined so far. With it, `variables.x` has
     the type that the server gives it, and must exist.
     """
     declared = dict.fromkeys(variables, DYN)
-    if "authorizer" in declared:
-        declared |= _AUTHORIZER
+    declared |= {name: own for name, own in POLICY_TYPES.items() if name.split(".")[0] in declared}
     if composed is not None:
         fields = {name: _as_declared(each.result_type) for name, each in composed.items()}
         declared["variables"] = Type("variables", (), fields.get)

@@ -37,7 +37,7 @@ _CONSTANTS = {"true": True, "false": False, "null": None}
 # By name and number of arguments, how many of them are variables.
 _MACROS = {
     **{(name, 2): 1 for name in ("all", "exists", "exists_one", "filter", "map", "sortBy")},
-    **{(name, 2): 1 for name in ("existsOne", "optMap", "optFlatMap")},
+    **{(name, 2): 1 for name in ("optMap", "optFlatMap")},
     **{(name, 3): 2 for name in ("all", "exists", "exists_one", "existsOne")},
     **{(f"transform{kind}", n): 2 for kind in ("List", "Map", "MapEntry") for n in (3, 4)},
     ("map", 3): 1,

@@ -1,5 +1,6 @@
 """URLs as Go's `net/url` reads them, which is stricter than Python and splits differently."""
 
+import ipaddress
 import re
 from urllib.parse import quote, unquote
 
@@ -75,11 +76,15 @@ def _parse(text: str, *, request: bool, fragment: str = "") -> Url:
 
 def _host(host: str) -> str:
     zone = ""
-    if host.startswith("["):
-        if "]" not in host:
+    if "[" in host:
+        literal, bracket, port = host.rpartition("[")[2].rpartition("]")
+        if not bracket:
             raise ValueError("missing ']' in host")
-        address, _, port = host.rpartition("]")
-        zone = address.partition("%25")[2]
+        host, zone = f"[{literal}]{port}", literal.partition("%25")[2]
+        try:
+            ipaddress.IPv6Address(decode(literal))
+        except ValueError:
+            raise ValueError("invalid IP-literal") from None
     else:
         port = host[host.rfind(":") :] if ":" in host else ""
     if not re.fullmatch(r"(:[0-9]*)?", port):

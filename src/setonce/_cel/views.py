@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from setonce._cel.budget import Meter
 from setonce._cel.equality import equal
-from setonce._cel.errors import Aborted, no_overload
+from setonce._cel.errors import Aborted, EvaluationError, no_overload
 from setonce._cel.names import escape, unescape
-from setonce._cel.values import Opaque, Value, View, lookup, to_index, type_name
+from setonce._cel.values import Opaque, Optional, Value, View, lookup, to_index, type_name
 from setonce._fields.values import ABSENT, Json, identical
 
 if TYPE_CHECKING:
@@ -21,6 +21,14 @@ _NULLS_COMPARE_SINCE = 34
 
 def unwrap(value: Value) -> Json:
     return value.raw if isinstance(value, View | Untyped) else value
+
+
+def without_schema(value: Value) -> Value:
+    """The server strips the schema from an optional that it reads from a variable or a branch.
+
+    So under `optionalOldSelf`, `oldSelf` holds plain JSON: no escapes, formats or list types.
+    """
+    return Optional(unwrap(value.value)) if type(value) is Optional else value
 
 
 class Untyped(Opaque, frozen=True):
@@ -93,8 +101,11 @@ class TypedList(View):
         return map(self.element.wrap, self.raw)
 
     def find(self, key: Value) -> Value:
-        index = to_index(key)
-        return self.element.wrap(self.raw[index]) if 0 <= index < len(self.raw) else ABSENT
+        if not 0 <= to_index(key) < len(self.raw):
+            return ABSENT
+        if type(key) is not int:
+            raise EvaluationError(f"unsupported index: {key}")
+        return self.element.wrap(self.raw[key])
 
     def equals(self, other: Value, meter: Meter) -> bool:
         return _same_size(self, other, meter) and self._same_items(other, meter)

@@ -33,7 +33,6 @@ _QUOTED = str.maketrans(
     {c: f"\\{e}" for c, e in zip('\a\b\f\n\r\t\v\\"', 'abfnrtv\\"', strict=True)}
 )
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
-_NARROW_SPACE = "\u202f"
 
 LIBRARY.add("strings::quote(string) -> string", lambda it: f'"{it.translate(_QUOTED)}"', scan_cost)
 
@@ -100,7 +99,7 @@ def _localized(verb: str, precision: int, value: float) -> str:
     else:
         mantissa, _, exponent = f"{value + 0.0:.6e}".partition("e")
         power = exponent.removeprefix("+").translate(_SUPERSCRIPTS)
-        text = f"{mantissa}{_NARROW_SPACE}×{_NARROW_SPACE}10{power}"
+        text = f"{mantissa}×10{power}"
     return text.rjust(precision) if verb == "e" else text
 
 

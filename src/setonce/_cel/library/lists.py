@@ -74,7 +74,7 @@ def _sum(zero: Value, meter: Meter, items: Value) -> Value:
     if not found:
         return zero
     kind = type(found[0])
-    if type_name(found[0]) not in _ZEROS or any(type(item) is not kind for item in found):
+    if kind not in (int, Uint, float, Duration) or any(type(item) is not kind for item in found):
         raise no_overload()
     total: Value = 0
     for item in found:

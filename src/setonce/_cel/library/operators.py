@@ -131,3 +131,7 @@ def _in_list(meter: Meter, item: Value, items: Value) -> bool:
 
 
 LIBRARY.add("in(K, map<K, V>) -> bool", lambda key, entries: lookup(entries, key) is not ABSENT)
+
+# The first overload that fits decides what an empty list holds; this is the server's order.
+for _symbol in "+-*/":
+    LIBRARY.functions[_symbol].sort(key=lambda overload: overload.signature)
