@@ -1,0 +1,1 @@
+"""The policy file, and what each of its modes means."""

@@ -1,0 +1,260 @@
+"""The CEL of a `when`, in which an absent or null field reads as its type's zero value.
+
+CEL cannot catch an error, and `no such key` would turn a 403 into a 422. So every engine runs
+the expression with each read of a field replaced by one that cannot fail.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from itertools import pairwise
+from typing import TypeAlias
+
+import msgspec
+
+from setonce._cel import syntax
+from setonce._cel.budget import Budget
+from setonce._cel.errors import CompileError, EvaluationError
+from setonce._cel.expressions import Expression, compile_expression
+from setonce._cel.lexer import tokenize
+from setonce._cel.literals import string_literal
+from setonce._cel.names import RESERVED
+from setonce._cel.parser import parse
+from setonce._fields.paths import EACH, FieldPath
+from setonce._fields.schemas import Schema
+from setonce._fields.values import Object
+
+Schemas: TypeAlias = Mapping[str, Schema | None]
+"""The schema of each variable, where it is known."""
+
+_MAX_CHARACTERS = 10_000
+_ZEROS = {"string": "''", "boolean": "false", "integer": "0", "number": "0.0"}
+_ZEROS |= {"array": "[]", "object": "{}"}
+_LOGIC = ("&&", "||", "!")
+_TAKE_ANYTHING = {"==", "!=", "type", "dyn", "hasValue", "orValue"}
+_NEVER_FAIL = {*_LOGIC, *_TAKE_ANYTHING, "?:", "<", "<=", ">", ">=", "in", "size", "isQuantity"}
+_NEVER_FAIL |= {"contains", "startsWith", "endsWith", "matches", "lowerAscii", "upperAscii", "trim"}
+_NEVER_FAIL |= {"sets.contains", "sets.equivalent", "sets.intersects", "split", "replace", "string"}
+
+
+class Read(msgspec.Struct, frozen=True):
+    """A variable and the fields selected from it, with where that stands in the source."""
+
+    variable: str
+    steps: tuple[str, ...]
+    root: str
+    path: FieldPath
+    """From `root`; it differs from `steps` where the variable is that of a macro."""
+    start: int
+    end: int
+    tests_presence: bool
+    fallback: str | None
+    """The author's own `orValue`."""
+    guess: str
+    """The zero value that its use suggests, for a field that has no schema."""
+    any_type_will_do: bool
+
+    def schema(self, schemas: Schemas) -> Schema | None:
+        root = schemas.get(self.root)
+        return root.at(self.path) if root else None
+
+    def zero(self, schemas: Schemas) -> str:
+        schema = self.schema(schemas)
+        return self.fallback or _ZEROS.get(str(schema and schema.type), self.guess)
+
+
+def optional_step(name: str) -> str:
+    """How an admission policy selects a field that may be absent. It escapes no names."""
+    plain = name.isascii() and name.isidentifier() and name not in RESERVED
+    return f".?{name}" if plain else f"[?{string_literal(name)}]"
+
+
+class Condition:
+    """Raises CompileError for a source that is not a condition over these variables."""
+
+    def __init__(self, source: str, variables: tuple[str, ...]) -> None:
+        if len(source) > _MAX_CHARACTERS:
+            raise CompileError(f"it is over the limit of {_MAX_CHARACTERS} characters")
+        self.source = _on_one_line(source)
+        self.variables = variables
+        if compile_expression(self.source, variables).result_type.name not in ("bool", "dyn"):
+            raise CompileError("it must be true or false")
+        finder = _Finder(self.source)
+        scope = {name: (name, ()) for name in variables}
+        self.reads = sorted(finder.reads(parse(self.source), None, scope), key=lambda r: r.start)
+        self._partial = finder.partial
+        self._compiled: dict[tuple[Schema | None, ...], Expression] = {}
+
+    def rewritten(self, spell: Callable[[Read], str]) -> str:
+        text = self.source
+        for read in reversed(self.reads):
+            text = text[: read.start] + spell(read) + text[read.end :]
+        return text
+
+    def for_admission(self, schemas: Schemas, renamed: Mapping[str, str] | None = None) -> str:
+        """As an admission policy runs it, with some variables under another name."""
+
+        def spell(read: Read) -> str:
+            start = read.variable if read.path != read.steps else None
+            variable = start or (renamed or {}).get(read.variable, read.variable)
+            chain = variable + "".join(map(optional_step, read.steps))
+            if not read.steps:
+                return chain
+            if read.tests_presence:
+                return f"({chain}.orValue(null) != null)"
+            schema, zero = read.schema(schemas), read.zero(schemas)
+            if schema and schema.type in ("string", "boolean", "integer") and not schema.nullable:
+                return f"{chain}.orValue({zero})"
+            return f"({chain}.orValue(null) == null ? dyn({zero}) : {chain}.value())"
+
+        return self.rewritten(spell)
+
+    def check_types(self, schemas: Schemas, minor: int) -> None:
+        """Raises CompileError where, say, a number is compared with text."""
+
+        def spell(read: Read) -> str:
+            schema = read.schema(schemas)
+            if read.tests_presence:
+                return "true"
+            if not read.steps or schema is None or schema.type in (None, "number"):
+                return "dyn(0)"
+            return {"array": "[dyn(0)]", "object": "{'': dyn(0)}"}.get(
+                schema.type, _ZEROS[schema.type]
+            )
+
+        typed = compile_expression(self.rewritten(spell), self.variables, minor=minor, new=True)
+        if typed.result_type.name not in ("bool", "dyn"):
+            raise CompileError("it must be true or false")
+
+    def can_fail(self, schemas: Schemas) -> str | None:
+        """What in it could end in an error, if anything."""
+        for read in self.reads:
+            schema = read.schema(schemas)
+            if not (read.tests_presence or read.any_type_will_do or (schema and schema.type)):
+                return f"{self.source[read.start : read.end]}, which has no fixed type"
+        return self._partial
+
+    def holds(self, values: Mapping[str, Object], schemas: Schemas) -> bool | None:
+        """None if it ends in an error."""
+        key = tuple(schemas.get(name) for name in self.variables)
+        if key not in self._compiled:
+            source = self.for_admission(schemas)
+            try:
+                self._compiled[key] = compile_expression(source, self.variables)
+            except CompileError:
+                return None
+        try:
+            answer = self._compiled[key].evaluate(values, Budget())
+        except EvaluationError:
+            return None
+        return answer if isinstance(answer, bool) else None
+
+
+def _on_one_line(source: str) -> str:
+    """Without comments, which would swallow whatever is joined to it."""
+    return "".join(
+        token.text + " " * (following.offset > token.offset + len(token.text))
+        for token, following in pairwise(tokenize(source))
+    ).strip()
+
+
+_Scope: TypeAlias = Mapping[str, tuple[str, FieldPath]]
+
+
+class _Finder:
+    def __init__(self, source: str) -> None:
+        self._source = source
+        self._tokens = tokenize(source)
+        self.partial: str | None = None
+
+    def reads(self, node: syntax.Node, parent: syntax.Node | None, scope: _Scope) -> Iterator[Read]:
+        if read := self._read(node, parent, scope):
+            yield read
+            return
+        if isinstance(node, syntax.Select | syntax.Index) and not node.optional:
+            self.partial = "a lookup by a computed key or position"
+        elif isinstance(node, syntax.Call) and node.function not in _NEVER_FAIL:
+            self.partial = node.function
+        for child in syntax.children(node):
+            inner = isinstance(node, syntax.Comprehension) and child is not node.target
+            yield from self.reads(child, node, self._inside(node, scope) if inner else scope)
+
+    def _inside(self, macro: syntax.Node, scope: _Scope) -> _Scope:
+        assert isinstance(macro, syntax.Comprehension)
+        source = self._read(macro.target, macro, scope)
+        unknown = dict.fromkeys(macro.variables, ("", (EACH,)))
+        item = {macro.variables[-1]: (source.root, (*source.path, EACH))} if source else {}
+        return {**scope, **unknown, **item}
+
+    def _read(self, node: syntax.Node, parent: syntax.Node | None, scope: _Scope) -> Read | None:
+        chain, fallback = node, None
+        last: tuple[str, ...] = ()
+        match node:
+            case syntax.Has():
+                chain, last = node.operand, (node.field,)
+            case syntax.Call(function="hasValue", arguments=(chain,)):
+                pass
+            case syntax.Call(function="orValue", arguments=(chain, syntax.Literal() as literal)):
+                fallback = self._source[literal.offset : self._closing(literal.offset, ")") - 1]
+        variable, steps, optional = _chain(chain)
+        if variable is None or variable.name not in scope:
+            return None
+        if optional != isinstance(node, syntax.Call) and not isinstance(node, syntax.Has):
+            return None
+        start = node.offset if isinstance(node, syntax.Has) else variable.offset
+        end = self._end(node)
+        text = "".join(t.text for t in self._tokens if start <= t.offset < end and t.text in "()")
+        if text != ("()" if chain is not node else ""):
+            return None  # brackets inside it, as in (object.spec).x: its parts are read instead
+        root, prefix = scope[variable.name]
+        return Read(
+            variable=variable.name,
+            steps=(*steps, *last),
+            root=root,
+            path=(*prefix, *steps, *last),
+            start=start,
+            end=end,
+            tests_presence=chain is not node and fallback is None,
+            fallback=fallback,
+            guess=_guess(node, parent),
+            any_type_will_do=(not steps and not prefix)
+            or (isinstance(parent, syntax.Call) and parent.function in _TAKE_ANYTHING),
+        )
+
+    def _end(self, node: syntax.Node) -> int:
+        match node:
+            case syntax.Name():
+                return node.offset + len(node.name)
+            case syntax.Select():
+                return node.offset + len(node.field)
+        return self._closing(node.offset, "]" if isinstance(node, syntax.Index) else ")")
+
+    def _closing(self, offset: int, bracket: str) -> int:
+        return next(t.offset + 1 for t in self._tokens if t.offset >= offset and t.text == bracket)
+
+
+def _chain(node: syntax.Node) -> tuple[syntax.Name | None, tuple[str, ...], bool]:
+    """The variable and fields of `a.b['c']`, and whether any is selected with `?`."""
+    match node:
+        case syntax.Name():
+            return node, (), False
+        case syntax.Select(field=step) | syntax.Index(key=syntax.Literal(value=str(step))):
+            variable, steps, optional = _chain(node.operand)
+            return variable, (*steps, step), optional or node.optional
+    return None, (), False
+
+
+def _guess(node: syntax.Node, parent: syntax.Node | None) -> str:
+    match parent:
+        case None:
+            return "false"
+        case syntax.Comprehension():
+            return "[]" if node is parent.target else "false"
+        case syntax.Call(function=function) if function in (*_LOGIC, "?:"):
+            return "false"
+        case syntax.Call(function="in", arguments=(_, container)) if node is container:
+            return "[]"
+        case syntax.Call():
+            literals = [a.value for a in parent.arguments if isinstance(a, syntax.Literal)]
+            if literals and not isinstance(literals[0], str | None):
+                return "false" if isinstance(literals[0], bool) else "0"
+            return "null" if literals == [None] else "''"
+    return "{}"

@@ -1,0 +1,95 @@
+"""Version 1 of the policy file, as written. The JSON Schema is made from these types."""
+
+import datetime
+from typing import Annotated, Literal, TypeAlias
+
+import msgspec
+from msgspec import Meta
+
+Mode: TypeAlias = Literal["immutable", "set-once", "append-only", "fixed-keys", "grow-only"]
+Engine: TypeAlias = Literal["auto", "crd", "admission-policy", "webhook"]
+Action: TypeAlias = Literal["deny", "warn"]
+Recreate: TypeAlias = Literal["allow", "never"]
+Opens: TypeAlias = Literal["for-old-value", "while-set"]
+Compare: TypeAlias = Literal["exact", "quantity", "case-insensitive", "unordered", "zero-is-absent"]
+
+DEFAULT_NAME = "setonce"
+_Text: TypeAlias = Annotated[str, Meta(min_length=1)]
+_Why: TypeAlias = Annotated[str, Meta(max_length=1000)]
+
+
+class _Entry(msgspec.Struct, forbid_unknown_fields=True):
+    pass
+
+
+class UnlockEntry(_Entry):
+    """A way to permit a change: an annotation or a field."""
+
+    annotation: Annotated[_Text, Meta(description="The annotation that opens it.")] | None = None
+    field: Annotated[_Text, Meta(description="The field that opens it.")] | None = None
+    opens: Annotated[
+        Opens, Meta(description="for-old-value: it must hold the value being replaced.")
+    ] = "for-old-value"
+    verb: Annotated[_Text, Meta(description="An RBAC verb that the user needs too.")] | None = None
+
+
+class RelatedEntry(_Entry):
+    """Another object, in the same namespace or in none."""
+
+    kind: Annotated[_Text, Meta(description="Kind.group")]
+    name: Annotated[_Text, Meta(description="The field that holds its name.")]
+
+
+class UnsupportedEntry(_Entry):
+    """While `when` holds, setting the field is refused, on create too."""
+
+    when: Annotated[_Text, Meta(description="CEL over object, and related if given.")]
+    related: RelatedEntry | None = None
+    why: _Why | None = None
+
+
+class FieldEntry(_Entry):
+    """What may happen to a field. It needs a mode, `unsupported`, or both."""
+
+    mode: Mode | None = None
+    when: Annotated[_Text, Meta(description="CEL over object and oldObject.")] | None = None
+    unlock: Annotated[_Text, Meta(description="A name from unlocks.")] | None = None
+    action: Annotated[Action, Meta(description="warn lets the change through.")] = "deny"
+    recreate: Annotated[
+        Recreate, Meta(description="allow answers 422; never answers 403, so nothing is deleted.")
+    ] = "allow"
+    engine: Engine | None = None
+    unsupported: UnsupportedEntry | None = None
+    compare: Annotated[list[Compare], Meta(description="Which spellings are the same.")] = []
+    why: Annotated[_Why, Meta(description="Shown in every message.")] | None = None
+    sensitive: Annotated[bool, Meta(description="Never show the field's values.")] = False
+
+
+class WaiverEntry(_Entry):
+    """A finding of `check` that is known to be harmless."""
+
+    kind: Annotated[_Text, Meta(description="Kind.group")]
+    name: _Text
+    field: _Text
+    reason: _Text
+    namespace: _Text | None = None
+    expires: Annotated[datetime.date, Meta(description="Its last day.")] | None = None
+
+
+class PolicyFile(_Entry):
+    """Which fields of which Kubernetes kinds may not change."""
+
+    version: Literal[1]
+    name: Annotated[_Text, Meta(description="Prefix of the generated objects' names.")] = (
+        DEFAULT_NAME
+    )
+    engine: Annotated[Engine, Meta(description="The default for all fields.")] = "auto"
+    unlocks: dict[str, UnlockEntry] | None = None
+    kinds: (
+        Annotated[
+            dict[str, dict[str, Mode | FieldEntry] | None],
+            Meta(description="By Kind.group, then by field path."),
+        ]
+        | None
+    ) = None
+    waivers: list[WaiverEntry] | None = None

@@ -1,0 +1,219 @@
+"""Read a policy file. Nothing here needs a schema; `binding` checks the rest."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from setonce._errors import InputError
+from setonce._fields import names
+from setonce._fields.comparison import Equivalence
+from setonce._fields.paths import EACH, FieldPath, parse_path
+from setonce._manifests.files import STANDARD_INPUT, read_text
+from setonce._policy.decoding import decode, suggestion
+from setonce._policy.file_format import (
+    Compare,
+    Engine,
+    FieldEntry,
+    Mode,
+    UnlockEntry,
+    UnsupportedEntry,
+    WaiverEntry,
+)
+from setonce._policy.rules import (
+    DEFAULT_EQUIVALENCE,
+    FieldRule,
+    KindName,
+    Origin,
+    Policy,
+    Related,
+    Unlock,
+    Unsupported,
+    Waiver,
+)
+
+if TYPE_CHECKING:
+    from setonce._policy.conditions import Condition
+
+DEFAULT_FILE = "setonce.yaml"
+_MAX_STEPS = 32
+_SECRET = KindName("", "Secret")
+_EQUIVALENCES: dict[Compare, Equivalence] = {
+    "exact": Equivalence.EXACT,
+    "quantity": Equivalence.QUANTITIES,
+    "case-insensitive": Equivalence.CASE_INSENSITIVE,
+    "unordered": Equivalence.UNORDERED,
+    "zero-is-absent": Equivalence.ZERO_IS_ABSENT,
+}
+
+
+def load_policy(path: str | os.PathLike[str] = DEFAULT_FILE) -> Policy:
+    return parse_policy(read_text(path), "<stdin>" if path == STANDARD_INPUT else os.fspath(path))
+
+
+def parse_policy(text: str, file: str = DEFAULT_FILE) -> Policy:
+    written, document = decode(text, file)
+    if problems := names.dns1123_label(written.name):
+        raise document.error(f"name {problems[0]}", ("name",))
+    unlocks = {
+        name: _unlock(name, entry, Origin(document, ("unlocks", name)))
+        for name, entry in (written.unlocks or {}).items()
+    }
+    kinds = {}
+    for name, fields in (written.kinds or {}).items():
+        origin = Origin(document, ("kinds", name))
+        kind = _kind_name(name, origin)
+        kinds[kind] = _field_rules(kind, fields or {}, written.engine, unlocks, origin)
+    waivers = tuple(
+        _waiver(entry, Origin(document, ("waivers", index)))
+        for index, entry in enumerate(written.waivers or [])
+    )
+    return Policy(
+        name=written.name, file=file, text=text, kinds=kinds, unlocks=unlocks, waivers=waivers
+    )
+
+
+def _kind_name(text: str, origin: Origin, *keys: str) -> KindName:
+    if not re.fullmatch(r"[^\s./]+(\.[^\s./]+)*", text):
+        message = f"{text} is not a kind; write Kind.group, as in Deployment.apps or Secret"
+        raise origin.error(message, *keys)
+    return KindName.parse(text)
+
+
+def _path(text: str, origin: Origin, *keys: str) -> FieldPath:
+    try:
+        path = parse_path(text)
+    except InputError as error:
+        raise origin.error(error.message, *keys) from None
+    if len(path) > _MAX_STEPS:
+        raise origin.error(f"a field path has at most {_MAX_STEPS} steps", *keys)
+    return path
+
+
+def _single_path(text: str, origin: Origin, *keys: str) -> FieldPath:
+    path = _path(text, origin, *keys)
+    if not all(isinstance(step, str) for step in path):
+        raise origin.error(f"{text} must name one field, outside any list", *keys)
+    return path
+
+
+def _unlock(name: str, entry: UnlockEntry, origin: Origin) -> Unlock:
+    if entry.annotation and not entry.field:
+        if problems := names.qualified_name(entry.annotation.lower()):
+            raise origin.error(f"the annotation's name {problems[0]}", "annotation")
+        path: FieldPath = ("metadata", "annotations", entry.annotation)
+    elif entry.field and not entry.annotation:
+        path = _single_path(entry.field, origin, "field")
+    else:
+        raise origin.error(f"the unlock {name} needs either an annotation or a field")
+    return Unlock(
+        name=name,
+        path=path,
+        annotation=entry.annotation,
+        opens=entry.opens,
+        verb=entry.verb,
+        origin=origin,
+    )
+
+
+def _field_rules(
+    kind: KindName,
+    fields: Mapping[str, Mode | FieldEntry],
+    engine: Engine,
+    unlocks: Mapping[str, Unlock],
+    parent: Origin,
+) -> tuple[FieldRule, ...]:
+    rules: dict[FieldPath, FieldRule] = {}
+    for text, written in fields.items():
+        origin = Origin(parent.document, (*parent.path, text))
+        entry = FieldEntry(mode=written) if isinstance(written, str) else written
+        path = _guarded_path(text, origin)
+        if path in rules:
+            raise origin.error(f"{text} is already given on line {rules[path].origin.line}")
+        _check_keys(entry, unlocks, origin)
+        rules[path] = FieldRule(
+            kind=kind,
+            path=path,
+            mode=entry.mode,
+            when=_condition(entry.when, ("object", "oldObject"), origin) if entry.when else None,
+            unlock=unlocks[entry.unlock] if entry.unlock else None,
+            action=entry.action,
+            recreate=entry.recreate,
+            engine=entry.engine or engine,
+            unsupported=_unsupported(entry.unsupported, origin) if entry.unsupported else None,
+            equivalence=_equivalence(entry.compare),
+            why=_one_line(entry.why),
+            sensitive=entry.sensitive or (kind == _SECRET and path[0] in ("data", "stringData")),
+            origin=origin,
+        )
+    return tuple(rules.values())
+
+
+def _guarded_path(text: str, origin: Origin) -> FieldPath:
+    path = _path(text, origin)
+    if path[0] is EACH or any(isinstance(step, int) for step in path):
+        raise origin.error(f"{text}: write [*] after a list, for each item; positions can shift")
+    if path[0] in ("apiVersion", "kind", "metadata") and path[1:2] not in (
+        ("labels",),
+        ("annotations",),
+    ):
+        raise origin.error(f"{text} is the server's to guard; only labels and annotations can be")
+    return path
+
+
+def _check_keys(entry: FieldEntry, unlocks: Mapping[str, Unlock], origin: Origin) -> None:
+    if entry.mode is None and (entry.when or entry.unlock or not entry.unsupported):
+        raise origin.error(f"{origin.path[-1]} needs a mode, such as immutable or set-once")
+    if entry.unlock and entry.unlock not in unlocks:
+        hint = suggestion(entry.unlock, unlocks) or "; define it under unlocks"
+        raise origin.error(f"unknown unlock {entry.unlock}{hint}", "unlock")
+
+
+def _equivalence(compare: list[Compare]) -> Equivalence:
+    equivalence = Equivalence.EXACT if "exact" in compare else DEFAULT_EQUIVALENCE
+    for name in compare:
+        equivalence |= _EQUIVALENCES[name]
+    return equivalence
+
+
+def _unsupported(entry: UnsupportedEntry, field: Origin) -> Unsupported:
+    origin = Origin(field.document, (*field.path, "unsupported"))
+    related = None
+    if entry.related:
+        related = Related(
+            _kind_name(entry.related.kind, origin, "related", "kind"),
+            _single_path(entry.related.name, origin, "related", "name"),
+        )
+    variables = ("object", "related") if related else ("object",)
+    return Unsupported(_condition(entry.when, variables, origin), related, _one_line(entry.why))
+
+
+def _condition(source: str, variables: tuple[str, ...], origin: Origin) -> Condition:
+    from setonce._cel.errors import CompileError
+    from setonce._policy.conditions import Condition
+
+    try:
+        return Condition(source, variables)
+    except CompileError as error:
+        raise origin.error(f"when is not valid CEL: {error}", "when") from None
+
+
+def _one_line(text: str | None) -> str:
+    """The server refuses a line break in a message, and a terminal would obey a control code."""
+    return " ".join("".join(c if c.isprintable() else " " for c in text or "").split())
+
+
+def _waiver(entry: WaiverEntry, origin: Origin) -> Waiver:
+    if not _one_line(entry.reason):
+        raise origin.error("reason must not be empty", "reason")
+    return Waiver(
+        kind=_kind_name(entry.kind, origin, "kind"),
+        name=entry.name,
+        namespace=entry.namespace,
+        path=_path(entry.field, origin, "field"),
+        reason=_one_line(entry.reason),
+        expires=entry.expires,
+        origin=origin,
+    )

@@ -1,0 +1,38 @@
+"""Whether an object holds what opens an unlock. The RBAC verb is a separate question."""
+
+import re
+
+from setonce._fields.comparison import Equivalence, equivalent, is_unset
+from setonce._fields.paths import value_at
+from setonce._fields.values import ABSENT, Json, Object, to_json
+from setonce._policy.modes import Pair
+from setonce._policy.rules import Unlock
+
+NUMBER = "^-?[0-9]{1,30}([.][0-9]{1,30})?([eE][-+]?[0-9]{1,2})?$"
+"""How text must spell a value of type `number`: CEL and JSON print those differently."""
+
+_BLANK = Equivalence.EMPTY_IS_ABSENT | Equivalence.ZERO_IS_ABSENT
+
+
+def is_open(unlock: Unlock, obj: Object, pair: Pair, rules: Equivalence) -> bool:
+    key = value_at(obj, unlock.path)
+    if unlock.opens == "while-set":
+        return not is_unset(key, _BLANK) and key != "false"
+    if pair.old is None or is_unset(pair.old, rules):
+        # A field that a client sends empty must not open anything; an annotation is deliberate.
+        return unlock.annotation is not None and key == ""
+    if not isinstance(key, str) or isinstance(pair.old, str):
+        return key is not ABSENT and equivalent(pair.old, key, pair.schema, rules)
+    if pair.schema.type == "number":
+        return bool(re.fullmatch(NUMBER, key)) and float(key) == pair.old
+    is_scalar = not isinstance(pair.old, dict | list)
+    return is_scalar and equivalent(to_json(pair.old), key, pair.schema, rules)
+
+
+def opening_value(unlock: Unlock, old: Json, rules: Equivalence) -> Json:
+    """What to set the unlock to, as text if it is an annotation. `ABSENT` if nothing opens it."""
+    if unlock.opens == "while-set":
+        return "true" if unlock.annotation else True
+    if old is None or is_unset(old, rules):
+        return "" if unlock.annotation else ABSENT
+    return to_json(old) if unlock.annotation and not isinstance(old, str) else old
