@@ -1,6 +1,6 @@
 """Run one policy's expressions for one request and one parameter."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import partial
 from typing import Literal
 
@@ -12,13 +12,11 @@ from setonce._cel import types
 from setonce._cel.budget import Budget
 from setonce._cel.errors import CompileError, EvaluationError, Undecidable
 from setonce._cel.expressions import Expression, LazyMap, compile_expression
-from setonce._fields.values import without
+from setonce._fields.values import Object, without
 
 _STATUSES = {"Invalid": INVALID, "Forbidden": FORBIDDEN, "RequestEntityTooLarge": 413}
 _CONDITION_BUDGET = 2_500_000
 _MAX_MESSAGE_BYTES = 5 * 1024
-
-Variables = Mapping[str, object]
 
 
 class Objection(msgspec.Struct, frozen=True):
@@ -73,7 +71,7 @@ class CompiledPolicy:
         }
         self._annotations = [compiled(each.value_expression) for each in spec.audit_annotations]
 
-    def objections(self, given: Variables) -> list[Objection]:
+    def objections(self, given: Object) -> list[Objection]:
         try:
             matches, doubt, errors = self._match(given)
             if not matches:
@@ -83,10 +81,12 @@ class CompiledPolicy:
             return [Objection("error", str(error))]
         return [objection.doubted(doubt) for objection in found]
 
-    def _match(self, given: Variables) -> tuple[bool, str | None, list[Objection]]:
+    def _match(self, given: Object) -> tuple[bool, str | None, list[Objection]]:
         """One false condition decides, whatever becomes of the others."""
         budget, doubt, errors = Budget(_CONDITION_BUDGET), None, []
-        variables = {**given, "namespaceObject": None}
+        # Conditions see no Namespace, and the resource that was asked for, not the one matched.
+        request = given["request"] | {"resource": given["request"]["requestResource"]}
+        variables = {**given, "request": request, "namespaceObject": None}
         for declared, condition in zip(self._spec.match_conditions, self._conditions, strict=True):
             try:
                 if _evaluate(condition, variables, budget) is False:
@@ -97,7 +97,7 @@ class CompiledPolicy:
                 doubt = doubt or str(undecided)
         return True, doubt, errors
 
-    def _validate(self, given: Variables) -> Iterator[Objection]:
+    def _validate(self, given: Object) -> Iterator[Objection]:
         budget = Budget()
         variables = self._composed(given, budget)
         for declared, validation in zip(self._spec.validations, self._validations, strict=True):
@@ -113,7 +113,7 @@ class CompiledPolicy:
             message = self._message(declared, given, budget)
             yield Objection("failed", message, _STATUSES[declared.reason], doubt)
 
-    def _message(self, declared: Validation, given: Variables, budget: Budget) -> str:
+    def _message(self, declared: Validation, given: Object, budget: Budget) -> str:
         computed: object = None
         if expression := self._messages.get(declared.message_expression):
             try:
@@ -125,7 +125,7 @@ class CompiledPolicy:
             return text
         return declared.message.strip() or f"failed expression: {_one_line(declared.expression)}"
 
-    def _annotate(self, given: Variables) -> Iterator[Objection]:
+    def _annotate(self, given: Object) -> Iterator[Objection]:
         budget = Budget()
         variables = self._composed(_anonymous(given), budget)
         for declared, value in zip(self._spec.audit_annotations, self._annotations, strict=True):
@@ -136,7 +136,7 @@ class CompiledPolicy:
             except Undecidable:
                 continue  # What goes into the audit log has no bearing on the verdict.
 
-    def _composed(self, given: Variables, budget: Budget) -> Variables:
+    def _composed(self, given: Object, budget: Budget) -> Object:
         def compute(name: str) -> object:
             try:
                 return _evaluate(self._variables[name], variables, budget)
@@ -148,7 +148,7 @@ class CompiledPolicy:
         return variables
 
 
-def _evaluate(expression: Expression, variables: Variables, budget: Budget) -> object:
+def _evaluate(expression: Expression, variables: Object, budget: Budget) -> object:
     try:
         return expression.evaluate(variables, budget)
     except EvaluationError as error:
@@ -157,9 +157,9 @@ def _evaluate(expression: Expression, variables: Variables, budget: Budget) -> o
         raise
 
 
-def _anonymous(given: Variables) -> Variables:
+def _anonymous(given: Object) -> Object:
     """Messages and audit annotations run without an authorizer, even inside a variable."""
-    return without(dict(given), "authorizer")
+    return without(given, "authorizer")
 
 
 def _error(source: str, error: EvaluationError) -> Objection:

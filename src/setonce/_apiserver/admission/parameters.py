@@ -40,10 +40,10 @@ class Parameters:
         if not chosen and self._reference.parameter_not_found_action == "Deny":
             message = f"there is no {self._describe(name)}, and parameterNotFoundAction is Deny"
             found.append(Objection("fatal", message, doubt=None if settled else self._lack(name)))
-        if settled or any(objection.cause == "fatal" for objection in found):
+        if settled:
             return found
         if name:
-            return self._supposing(name, evaluate)
+            return self._supposing(name, evaluate) + found
         return found + self._of_others(in_reach, bool(chosen), evaluate)
 
     def _misconfiguration(self) -> str | None:

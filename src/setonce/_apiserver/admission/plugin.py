@@ -86,15 +86,18 @@ class _Policy:
                 yield [(doubt("uncompilable-rule", message), INVALID)]
                 return
             objections = self._objections(self._compiled, binding, attempt, matched.version)
-            yield [
-                (finding, objection.status)
-                for objection in objections
-                if (
-                    finding := self._finding(
-                        objection.doubted(matched.doubt or bound.doubt), binding
-                    )
-                )
-            ]
+            doubted = [objection.doubted(matched.doubt or bound.doubt) for objection in objections]
+            yield self._findings(doubted, binding)
+
+    def _findings(
+        self, objections: list[Objection], binding: BindingSpec
+    ) -> list[tuple[Finding, int]]:
+        """Each reason for doubt is given once, however many validations hang on it."""
+        found: dict[Objection | str, tuple[Finding, int]] = {}
+        for objection in objections:
+            if finding := self._finding(objection, binding):
+                found.setdefault(objection.doubt or objection, (finding, objection.status))
+        return list(found.values())
 
     def _objections(
         self, compiled: CompiledPolicy, binding: BindingSpec, attempt: Attempt, version: str

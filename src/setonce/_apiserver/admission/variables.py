@@ -11,7 +11,7 @@ from setonce._cel.budget import Meter
 from setonce._cel.errors import Undecidable
 from setonce._cel.values import Unknown, Value, View
 from setonce._fields.paths import parse_path, value_at
-from setonce._fields.values import Object, without
+from setonce._fields.values import Object, identical, without
 
 USER = Unknown("it needs the requesting user")
 _SET_BY_THE_SERVER = {
@@ -77,19 +77,25 @@ def _old(attempt: Attempt, cluster: Surroundings) -> Object | None:
 
 
 def _new(attempt: Attempt, cluster: Surroundings) -> Object | None:
-    if attempt.new is None:
+    new = attempt.new
+    if new is None:
         return None
-    written = as_live(
-        attempt.new, None if attempt.subresource == "status" else attempt.kind, cluster
-    )
-    # The request itself changes these two.
-    metadata = written["metadata"] | {
-        name: _SET_BY_THE_SERVER[name] for name in ("generation", "managedFields")
-    }
-    if attempt.old is not None:
-        return {**written, "metadata": metadata}
-    name = attempt.name or _GENERATED_NAME
-    return {**attempt.new, "metadata": without(metadata, "resourceVersion") | {"name": name}}
+    metadata = _SET_BY_THE_SERVER | without(new["metadata"], "managedFields")
+    metadata["generation"] = _generation(new, attempt.old, attempt.kind)
+    if attempt.old is None:
+        metadata = without(metadata, "resourceVersion") | {"name": attempt.name or _GENERATED_NAME}
+    elif attempt.subresource != "status":
+        new = as_live(new, attempt.kind, cluster)
+    return {**new, "metadata": metadata}
+
+
+def _generation(new: Object, old: Object | None, kind: Kind) -> object:
+    """Each built-in kind has its own idea of what counts as a change."""
+    before = 0 if old is None else old["metadata"].get("generation")
+    if before is None or not isinstance(kind, CustomKind):
+        return _SET_BY_THE_SERVER["generation"]
+    uncounted = ["metadata", *["status"] * kind.version.has_status]
+    return before + (not identical(without(new, *uncounted), without(old or {}, *uncounted)))
 
 
 def _as_matched(obj: Object | None, attempt: Attempt, version: str) -> object:
@@ -119,7 +125,7 @@ def _scale(obj: Object, kind: Kind) -> Object:
         "kind": "Scale",
         "metadata": {k: value for k, value in obj["metadata"].items() if k in _KEPT_IN_A_SCALE},
         "spec": {"replicas": replicas} if replicas else {},
-        "status": _STATUS,
+        "status": {"replicas": _STATUS, "selector": _STATUS},
     }
 
 
