@@ -1,6 +1,8 @@
 """`setonce.check`."""
 
-from typing import get_args
+import os
+from collections.abc import Iterable
+from typing import Literal, get_args
 
 from setonce._apiserver.server import Method
 from setonce._checking.options import Options
@@ -14,21 +16,32 @@ def check(
     new_objects: Sources,
     *,
     crds: Sources | None = None,
+    policy: str | os.PathLike[str] | None = None,
     apply: Method | None = None,
+    deployer: Literal["kubectl", "flux", "argocd", "helm", "helm3"] = "kubectl",
+    force: bool = False,
+    sync_options: str | Iterable[str] = (),
+    prune: bool | None = None,
     kubernetes_version: str | None = None,
     namespace: str | None = None,
     strict: bool = False,
 ) -> Report:
-    """Say which updates the API server would reject, and which edit is to blame.
+    """Say which updates the API server would reject, which edit is to blame, and what follows.
 
     Each input is an object as a mapping, the path of a file or folder, or several of these.
-    The other arguments are the flags of `setonce check`. Raises InputError for bad input.
+    The other arguments are the flags of `setonce check`, except that no policy file is read
+    unless it is named. Raises InputError for bad input.
     """
     if apply not in (None, *get_args(Method)):
         raise InputError(f"apply must be one of {', '.join(get_args(Method))}, not {apply!r}")
     defaults = Options()
     options = Options(
         apply=apply,
+        deployer=deployer,
+        force=force,
+        sync_options=(sync_options,) if isinstance(sync_options, str) else tuple(sync_options),
+        prune=prune,
+        policy=None if policy is None else os.fspath(policy),
         kubernetes_version=kubernetes_version or defaults.kubernetes_version,
         namespace=namespace or defaults.namespace,
         strict=strict,

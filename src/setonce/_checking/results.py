@@ -4,6 +4,7 @@ from typing import Literal, TypeAlias
 
 import msgspec
 
+from setonce._deployers.remedy import Remedy
 from setonce._findings import Finding
 
 Verdict: TypeAlias = Literal["accepted", "rejected", "created", "removed", "unknown"]
@@ -21,6 +22,9 @@ class ObjectReport(msgspec.Struct, frozen=True, kw_only=True):
     outcome: Outcome
     data_loss: bool = False
     findings: tuple[Finding, ...] = ()
+    remedy: Remedy | None = None
+    source: str | None = None
+    """The overlay or chart that the object was rendered from."""
 
 
 class Report(msgspec.Struct, frozen=True, kw_only=True):
@@ -33,5 +37,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def blocks(result: ObjectReport, strict: bool) -> bool:
-    unknown = "unknown" in (result.verdict, result.outcome)
+    unknown = result.outcome == "unknown" or (
+        result.verdict == "unknown" and result.outcome != "skipped"
+    )
     return result.outcome == "fails" or result.data_loss or (strict and unknown)

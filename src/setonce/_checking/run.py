@@ -1,32 +1,98 @@
-"""Check one set of objects against another."""
+"""Check sets of objects against their old selves."""
+
+from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from setonce._apiserver.custom.definitions import is_crd
-from setonce._apiserver.server import Applier, Server
+from setonce._apiserver.admission.policies import BINDING_KIND, POLICY_KIND, admission_policies
+from setonce._apiserver.custom.definitions import CRD_KIND, is_crd
+from setonce._apiserver.server import Server
 from setonce._apiserver.versions import NEWEST_MINOR, parse_minor
+from setonce._checking.asking import Cluster, admission_steps
 from setonce._checking.judging import Judge
 from setonce._checking.options import Options
-from setonce._checking.pairing import pair_up
-from setonce._checking.results import Report, blocks
-from setonce._manifests.files import Inputs
+from setonce._checking.pairing import Pair, pair_up
+from setonce._checking.results import ObjectReport, Report, blocks
+from setonce._deployers.base import Deployer, Settings
+from setonce._deployers.choice import choose
+from setonce._manifests.changes import Change
 from setonce._manifests.objects import Manifest
 
+if TYPE_CHECKING:
+    from setonce._checking.freezing import Freezes
+    from setonce._checking.policy_file import PolicyFile
 
-def run_check(old: Inputs, new: Inputs, crds: Sequence[Manifest], options: Options) -> Report:
+_RULE_HOLDERS = (CRD_KIND, POLICY_KIND, BINDING_KIND)
+
+
+def run_check(changes: Sequence[Change], options: Options) -> Report:
     asked = parse_minor(options.kubernetes_version)
     minor = min(asked, NEWEST_MINOR)
     notes = [f"Kubernetes 1.{asked} is judged as 1.{minor}, the newest known"] * (asked > minor)
-    # Each side's own CRDs come first for it, then those given apart, then the other side's.
-    new_crds = filter(is_crd, new.manifests)
-    before = Server([*new_crds, *crds, *old.manifests], minor)
-    after = Server([*old.manifests, *crds, *new.manifests], minor)
-    judge = Judge(before, after, Applier(options.apply or "client"))
-    pairs = pair_up(old.manifests, new.manifests, after.catalog, options.namespace)
-    objects = tuple(map(judge.judge, pairs))
+    settings = Settings(
+        method=options.apply,
+        force=options.force,
+        sync_options=options.sync_options,
+        prune=options.prune,
+    )
+    deployer = choose(options.deployer, settings)
+    policy_file = None if options.policy is None else _read_policy(options.policy)
+    objects: list[ObjectReport] = []
+    for change in changes:
+        judge, pairs = _prepare(change, deployer, policy_file, minor, options.namespace)
+        objects += map(judge.judge, pairs)
     return Report(
         ok=options.warn_only or not any(blocks(result, options.strict) for result in objects),
-        objects=objects,
-        skipped_files=(*old.skipped_files, *new.skipped_files),
-        notes=tuple(notes),
+        objects=tuple(objects),
+        notes=(*notes, *deployer.notes, *(policy_file.notes(objects) if policy_file else ())),
     )
+
+
+def _read_policy(path: str) -> PolicyFile:
+    from setonce._checking.policy_file import PolicyFile
+
+    return PolicyFile(path)
+
+
+def _prepare(
+    change: Change, deployer: Deployer, policy_file: PolicyFile | None, minor: int, namespace: str
+) -> tuple[Judge, list[Pair]]:
+    # Each side's own CRDs come first for it, then those given apart, then the other side's.
+    before = Server([*filter(is_crd, change.new), *change.context, *change.old], minor)
+    held = _in_force(change, deployer)
+    guards = admission_policies(held, minor, namespace=namespace)
+    policing = policy_file.policing(held, minor, namespace) if policy_file else None
+    after = Server(held, minor, admission_steps(guards, policing))
+    cluster = Cluster(before, after, deployer, guards, policing)
+    pairs = list(pair_up(change.old, change.new, after.catalog, namespace))
+    return Judge(cluster, _freezes(change, pairs, held, cluster), change.source), pairs
+
+
+def _in_force(change: Change, deployer: Deployer) -> list[Manifest]:
+    """All that the cluster will hold, but for the admission policies that this deploy prunes."""
+    kept = [
+        manifest
+        for manifest in change.old
+        if manifest.kind not in (POLICY_KIND, BINDING_KIND) or not deployer.prunes(manifest.content)
+    ]
+    return [*kept, *change.context, *change.new]
+
+
+def _freezes(
+    change: Change, pairs: list[Pair], held: list[Manifest], cluster: Cluster
+) -> Freezes | None:
+    changed = list(filter(_changes_rules, pairs))
+    if not changed:
+        return None
+    from setonce._checking.freezing import Freezes
+
+    return Freezes(changed, [*change.context, *change.old], held, cluster)
+
+
+def _changes_rules(pair: Pair) -> bool:
+    """A CRD that is new or gone has no objects for which anything would change."""
+    old, new = pair
+    if old and new:
+        return new.kind in _RULE_HOLDERS and old.content.get("spec") != new.content.get("spec")
+    return any(side and side.kind in (POLICY_KIND, BINDING_KIND) for side in pair)

@@ -4,11 +4,14 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
+import msgspec
+
 from setonce._apiserver.custom.definitions import CRD_KIND
 from setonce._checking.options import Options
 from setonce._checking.results import Report
 from setonce._checking.run import run_check
 from setonce._errors import InputError
+from setonce._manifests.changes import Change
 from setonce._manifests.files import STANDARD_INPUT, Inputs, Reader
 from setonce._manifests.objects import Manifest, manifests_of
 
@@ -27,7 +30,9 @@ def check_sources(old: Sources, new: Sources, crds: Sources, options: Options) -
         where = ", ".join("<stdin>" if path == STANDARD_INPUT else path for path in paths)
         raise InputError("the new side holds no Kubernetes objects", where or None)
     definitions = read_crds(crds, [*before.manifests, *after.manifests])
-    return run_check(before, after, definitions, options)
+    change = Change(old=before.manifests, new=after.manifests, context=definitions)
+    skipped = (*before.skipped_files, *after.skipped_files)
+    return msgspec.structs.replace(run_check([change], options), skipped_files=skipped)
 
 
 def as_list(sources: Sources) -> list[Source]:

@@ -27,6 +27,8 @@ def _object(result: ObjectReport) -> Object:
         "outcome": result.outcome,
         "data_loss": result.data_loss,
         "findings": [_finding(finding) for finding in result.findings],
+        "remedy": result.remedy,
+        "source": result.source,
     }
 
 

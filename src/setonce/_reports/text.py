@@ -5,36 +5,99 @@ from collections.abc import Iterator
 
 import click
 
-from setonce._checking.results import ObjectReport, Report
+from setonce._checking.outcomes import DATA_LOSS
+from setonce._checking.results import ObjectReport, Report, blocks
+from setonce._deployers.remedy import Remedy
 from setonce._findings import Finding
 from setonce._reports.terminal import brief, excerpt_lines, inert
 
 # Said once in the summary rather than for each object.
 _ABOUT_A_WHOLE_KIND = ("missing-crd", "unmodelled-kind")
 _REASONS_SHOWN = 5
+_AFTER_A_REJECTION = {
+    "recreated": "will be rejected, then recreated",
+    "skipped": "would be rejected, but is skipped",
+    "unknown": "will be rejected if it still exists",
+}
+_USUAL_OUTCOMES = {
+    "accepted": "applied",
+    "created": "applied",
+    "rejected": "fails",
+    "removed": "skipped",
+    "unknown": "unknown",
+}
+_OUTCOME_WORDS = {
+    "fails": "failed by the deployer",
+    "recreated": "recreated",
+    "skipped": "skipped",
+    "deleted": "deleted",
+    "unknown": "perhaps gone",
+}
 
 
 def render(report: Report) -> str:
-    blocks = ["\n".join(lines) for result in report.objects if (lines := list(_object(result)))]
-    closing = [*(f"note: {inert(note)}" for note in report.notes), _summary(report)]
-    return "\n\n".join([*blocks, "\n".join(closing)]) + "\n"
+    # Data loss comes last, where a terminal or a CI log leaves the reader.
+    results = sorted((o for o in report.objects if o.findings), key=lambda o: o.data_loss)
+    parts = ["\n".join(lines) for result in results if (lines := list(_object(result)))]
+    closing = [*(f"note: {inert(note)}" for note in report.notes), inert(summary(report))]
+    return "\n\n".join([*parts, "\n".join(closing)]) + "\n"
+
+
+def title(result: ObjectReport) -> str:
+    return f"{result.kind} {'/'.join(filter(None, [result.namespace, result.name]))}"
+
+
+def headline(result: ObjectReport) -> str:
+    """The words that follow the title."""
+    rejected = result.verdict == "rejected"
+    if result.data_loss:
+        fate = "recreated" if result.outcome == "recreated" else "deleted"
+        return f"will be {'rejected and ' if rejected else ''}{fate}: DATA LOSS"
+    if rejected:
+        return _AFTER_A_REJECTION.get(result.outcome, "will be rejected")
+    if result.verdict == "unknown":
+        return "cannot be judged from these files"
+    if result.outcome == "fails":
+        return "will fail the deploy"
+    return f"will be {result.verdict if result.outcome == 'applied' else result.outcome}"
 
 
 def _object(result: ObjectReport) -> Iterator[str]:
     findings = [finding for finding in result.findings if finding.code not in _ABOUT_A_WHOLE_KIND]
     if not findings:
         return
-    name = inert(f"{result.kind} {'/'.join(filter(None, [result.namespace, result.name]))}")
-    if result.verdict == "rejected":
-        yield click.style(f"✗ {name} will be rejected", fg="red", bold=True)
-    elif result.verdict == "unknown":
-        yield click.style(f"? {name} cannot be judged from these files", fg="cyan", bold=True)
-    else:
-        yield click.style(f"! {name} will be {result.verdict}", fg="yellow", bold=True)
-    for finding in findings:
-        field = f"{click.style(inert(finding.field), bold=True)}: " if finding.path else ""
-        yield f"  {field}{inert(finding.message)}"
-        yield from excerpt_lines(finding, _change(finding))
+    yield _heading(result)
+    for position, finding in enumerate(findings):
+        # A policy's message begins with the field.
+        said = finding.message.removeprefix(f"{finding.field} " if finding.path else "")
+        colon = ":" if said == finding.message else ""
+        field = f"{click.style(inert(finding.field), bold=True)}{colon} " if finding.path else ""
+        message = inert(said)
+        is_loss = result.data_loss and finding.code == DATA_LOSS
+        yield f"  {field}{click.style(message, fg='red', bold=True) if is_loss else message}"
+        if finding.path or position == 0:
+            yield from excerpt_lines(finding, _change(finding))
+    if result.remedy:
+        yield from _remedy(result.remedy)
+
+
+def _heading(result: ObjectReport) -> str:
+    mark, colour = "!", "yellow"
+    if blocks(result, strict=False):
+        mark, colour = "✗", "red"
+    elif "unknown" in (result.verdict, result.outcome):
+        mark, colour = "?", "cyan"
+    source = f" in {result.source}" if result.source else ""
+    text = inert(f"{mark} {title(result)}{source} {headline(result)}")
+    return click.style(text, fg=colour, bold=True, reverse=result.data_loss or None)
+
+
+def _remedy(remedy: Remedy) -> Iterator[str]:
+    for step in remedy.steps:
+        yield f"  {inert(step.text)}"
+        yield from (f"    {click.style(inert(command), fg='green')}" for command in step.commands)
+    if remedy.risk:
+        yield f"  Risk: {inert(remedy.risk)}"
 
 
 def _change(finding: Finding) -> str:
@@ -48,22 +111,35 @@ def _change(finding: Finding) -> str:
     return f"was {brief(finding.old)}{now}"
 
 
-def _summary(report: Report) -> str:
+def summary(report: Report) -> str:
     counts = Counter[str](result.verdict for result in report.objects)
     verdicts = "rejected", "accepted", "created", "removed", "unknown"
-    summary = ", ".join(f"{counts[verdict]} {verdict}" for verdict in verdicts if counts[verdict])
+    text = ", ".join(f"{counts[verdict]} {verdict}" for verdict in verdicts if counts[verdict])
     reasons = sorted(
         {f.message for o in report.objects for f in o.findings if f.code in _ABOUT_A_WHOLE_KIND}
     )
     if len(reasons) > _REASONS_SHOWN:
         reasons[_REASONS_SHOWN:] = [f"{len(reasons) - _REASONS_SHOWN} more"]
     if reasons:
-        summary += f" ({inert('; '.join(reasons))})"
+        text += f" ({'; '.join(reasons)})"
+    if outcomes := _outcomes(report):
+        text += f"; {outcomes}"
     if skipped := len(report.skipped_files):
         files = (
             "1 file that is not a manifest"
             if skipped == 1
             else f"{skipped} files that are not manifests"
         )
-        summary += f"; skipped {files}"
-    return summary
+        text += f"; skipped {files}"
+    return text
+
+
+def _outcomes(report: Report) -> str:
+    """What the counts of verdicts would not lead one to expect."""
+    counts = Counter[str]()
+    for result in report.objects:
+        if result.outcome != _USUAL_OUTCOMES[result.verdict]:
+            counts[_OUTCOME_WORDS[result.outcome]] += 1
+    if losses := sum(result.data_loss for result in report.objects):
+        counts["with DATA LOSS"] = losses
+    return ", ".join(f"{count} {words}" for words, count in counts.items())

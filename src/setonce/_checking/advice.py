@@ -1,0 +1,55 @@
+"""Choose the safe way through a rejected update of a manifest that is valid in itself."""
+
+import msgspec
+
+from setonce._apiserver.answers import INVALID, Answer
+from setonce._apiserver.server import Applier, Method
+from setonce._checking.asking import Cluster
+from setonce._deployers.remedies.by_kind import frozen_field_remedy
+from setonce._deployers.remedies.rejection import Rejection
+from setonce._deployers.remedies.workloads import strategy_switch
+from setonce._deployers.remedy import Remedy, Step
+from setonce._manifests.objects import Manifest
+
+_OTHER_WAYS: dict[Method, Remedy] = {
+    "client": Remedy(
+        (Step("Send this one with a client-side kubectl apply, which the server accepts."),),
+        "The same way of sending may be refused again at the next deploy.",
+    ),
+    "replace": Remedy(
+        (Step("Send this one with kubectl replace, which clears what the old object left over."),),
+        "A replace also drops whatever others have set on the object.",
+    ),
+}
+_UNLOCK_IT = Remedy(
+    (Step("Undo the edit, or unlock the field as the message says, in the same change."),),
+    "Unlocking only permits the change: whatever hangs on the old value must be migrated.",
+)
+_RESPECT_THE_POLICY = Remedy(
+    (Step("Undo the edit, or take it up with whoever keeps the policy."),),
+    "Deleting the object would get round the policy, and lose what the policy protects.",
+)
+
+
+def advise(
+    cluster: Cluster, old: Manifest, new: Manifest, applier: Applier, answer: Answer
+) -> Remedy:
+    errors = [finding for finding in answer.findings if finding.severity == "error"]
+    paths = [error.path for error in errors]
+    rejection = Rejection(old, new, paths, cluster.deployer, cluster.is_built_in(new))
+    if remedy := strategy_switch(rejection):
+        return remedy
+    # A frozen field that another way of sending would leave as it is has not been changed by it.
+    if applier.method == "replace" or all(error.code != "immutable" for error in errors):
+        for method, remedy in _OTHER_WAYS.items():
+            other = msgspec.structs.replace(applier, method=method)
+            if cluster.ask(old, new, other).verdict == "accepted":
+                return remedy
+    policing = cluster.policing
+    rules = policing.rules_behind(errors, new) if policing else []
+    by_policy_alone = all(error.code.startswith(("admission-", "policy-")) for error in errors)
+    if by_policy_alone and rules and all(rule.unlock for rule in rules):
+        return _UNLOCK_IT
+    if (policing and policing.data_in(old)) or (by_policy_alone and answer.status != INVALID):
+        return _RESPECT_THE_POLICY
+    return frozen_field_remedy(rejection)

@@ -1,0 +1,129 @@
+"""Put one object to the model, and trace what it says back to the manifest."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from setonce._apiserver import metadata
+from setonce._apiserver.admission.policies import PolicyAdmission
+from setonce._apiserver.answers import FORBIDDEN, INVALID, Answer, NoAnswerError, rejects
+from setonce._apiserver.apply.last_applied import as_recorded
+from setonce._apiserver.kinds import Kind
+from setonce._apiserver.server import Admission, Applier, Request, Server, Stored
+from setonce._checking.blame import blame
+from setonce._deployers.base import Deployer
+from setonce._fields.schemas import Schema
+from setonce._fields.values import Object, without
+from setonce._findings import Finding
+from setonce._manifests.objects import Manifest
+
+if TYPE_CHECKING:
+    from setonce._checking.policing import Policing
+
+
+class Cluster(msgspec.Struct, frozen=True):
+    """`before` is the server that took the old objects, and `after` the one that gets the new."""
+
+    before: Server
+    after: Server
+    deployer: Deployer
+    guards: Sequence[PolicyAdmission]
+    policing: Policing | None
+
+    def ask(self, old: Manifest | None, new: Manifest, applier: Applier) -> Answer:
+        """The findings are at the edits to blame, but not yet fit to show."""
+        stored = None if old is None else self.before.existing(old.content, applier)
+        answer = self._send(stored, new.content, applier)
+        if not answer.findings:
+            return answer
+        was = {} if old is None else _as_manifest(old.content, new.api_version)
+        edited = new.content
+        if any(finding.severity != "note" for finding in answer.findings):
+            edited, answer = self._with_certain_findings(answer, stored, was, new, applier)
+        if old is not None:
+            ask = partial(self._send, stored, applier=applier)
+            findings = blame(answer, was, edited, self.schema_of(new), ask)
+            answer = msgspec.structs.replace(answer, findings=findings)
+        return self.policing.review(answer, new) if self.policing else answer
+
+    def _send(self, stored: Stored | None, manifest: Object, applier: Applier) -> Answer:
+        answer = self.after.apply(stored, manifest, applier)
+        if self.policing is None or [f.code for f in answer.findings] != ["missing-crd"]:
+            return answer
+        said = self.policing.admit_without_schema(stored.obj if stored else None, manifest)
+        return Answer([*said.findings, *answer.findings], answer.obj, said.refusal_status)
+
+    def _with_certain_findings(
+        self, answer: Answer, stored: Stored | None, was: Object, new: Manifest, applier: Applier
+    ) -> tuple[Object, Answer]:
+        from setonce._checking.placeholders import Placeholders
+
+        variables = self.deployer.substitutes_variables(new.content)
+        unstable = tuple(note for note in new.doubts if note.path)
+        placeholders = Placeholders(was, new.content, unstable, variables)
+        if not placeholders:
+            return new.content, answer
+        on_create = self._send(None, new.content, applier)
+        ask = partial(self._send, stored, applier=applier)
+        certain, findings = placeholders.sift(answer, on_create, ask, self.is_built_in(new))
+        return certain, Answer(findings, answer.obj, self._status(findings, answer, stored, new))
+
+    def _status(
+        self, left: list[Finding], answer: Answer, stored: Stored | None, new: Manifest
+    ) -> int:
+        """An error that was set aside may have been the one that gave the answer its status."""
+        errors = [finding for finding in left if finding.severity == "error"]
+        kind = self.kind_of(new)
+        if kind is None or not errors or any(error.code == "unknown-field" for error in errors):
+            return answer.status
+        live = kind.load(stored.obj) if stored else None
+        request = Request(kind, answer.obj, live)
+        answers = [Answer(list(kind.admit(answer.obj, live)), answer.obj, FORBIDDEN)]
+        answers += [admit(request) for admit in admission_steps(self.guards, self.policing)]
+        if not all(any(error in said.findings for said in answers) for error in errors):
+            return INVALID
+        return next(said.status for said in answers if rejects(said.findings))
+
+    def objections_to_deleting(self, old: Manifest) -> list[Finding]:
+        kind = self.kind_of(old) if self.guards else None
+        if kind is None:
+            return []
+        stored = self.before.existing(old.content, Applier("server")).obj
+        found = [
+            finding for guard in self.guards for finding in guard.delete(kind, stored).findings
+        ]
+        return self.waive(found, old)
+
+    def waive(self, findings: list[Finding], subject: Manifest) -> list[Finding]:
+        return self.policing.waivers.waive(findings, subject) if self.policing else findings
+
+    def kind_of(self, manifest: Manifest) -> Kind | None:
+        with contextlib.suppress(NoAnswerError):
+            return self.after.catalog.kind(manifest.api_version, manifest.kind)
+        return None
+
+    def schema_of(self, manifest: Manifest) -> Schema | None:
+        kind = self.kind_of(manifest)
+        return kind.schema if kind else None
+
+    def is_built_in(self, manifest: Manifest) -> bool:
+        definition = self.after.catalog.definition(manifest.group, manifest.kind)
+        return definition is None and self.kind_of(manifest) is not None
+
+
+def admission_steps(
+    guards: Sequence[PolicyAdmission], policing: Policing | None
+) -> list[Admission]:
+    return [*guards, policing.admit] if policing else [*guards]
+
+
+def _as_manifest(old: Object, api_version: str) -> Object:
+    """The old side as something to compare the new manifest with, and to try edits on."""
+    if metadata.is_export(old):
+        old = as_recorded(metadata.carry_over(without(old, "status"), None))
+    return {**old, "apiVersion": api_version}

@@ -1,0 +1,90 @@
+"""Say when a changed CRD or admission policy freezes or frees a field."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from setonce._apiserver.custom.definitions import CRD_KIND
+from setonce._checking.asking import Cluster
+from setonce._checking.guards import Guard, guards_in, resource_name
+from setonce._checking.pairing import Pair
+from setonce._checking.rulings import remark
+from setonce._deployers import argocd, flux
+from setonce._fields.paths import FieldPath, format_path, starts_with
+from setonce._findings import Finding
+from setonce._manifests.objects import Manifest
+
+
+class Freezes:
+    """`changed` are the pairs of CRDs, policies and bindings whose two sides differ."""
+
+    def __init__(
+        self,
+        changed: Sequence[Pair],
+        before: Sequence[Manifest],
+        after: Sequence[Manifest],
+        cluster: Cluster,
+    ) -> None:
+        self._cluster = cluster
+        self._changed = {(side.kind, side.name) for pair in changed for side in pair if side}
+        only_crds = all(kind == CRD_KIND for kind, _ in self._changed)
+        crd_names = {name for _, name in self._changed} if only_crds else None
+        self._was = _by_resource(guards_in(before, crd_names))
+        self._now = _by_resource(guards_in(after, crd_names))
+        self._on_holders: defaultdict[tuple[str, str], dict[Finding, None]] = defaultdict(dict)
+        for guard in _uncovered(self._now, self._was):
+            self._say(guard, "field-frozen", "freezes", "a rule now limits how it can change")
+        for guard in _uncovered(self._was, self._now):
+            rest = [g.path for g in self._now[guard.resource] if starts_with(g.path, guard.path)]
+            but = f", except {_listed(rest)}" if rest else ""
+            self._say(guard, "field-freed", "frees", f"it can now change in place{but}")
+
+    def _say(self, guard: Guard, code: str, verb: str, consequence: str) -> None:
+        message = f"this {verb} {format_path(guard.path)} of {guard.resource}: {consequence}"
+        for holder in [holder for holder in guard.holders if holder in self._changed][:1]:
+            self._on_holders[holder][remark(code, "warning", message)] = None
+
+    def remarks(self, old: Manifest | None, new: Manifest | None) -> list[Finding]:
+        shown = new or old
+        assert shown is not None
+        if found := self._on_holders.get((shown.kind, shown.name)):
+            return sorted(found, key=lambda finding: finding.message)
+        if new and (flux.asks_for_force(new.content) or argocd.asks_for_force(new.content)):
+            return self._on_force(new)
+        return []
+
+    def _on_force(self, new: Manifest) -> list[Finding]:
+        kind = self._cluster.kind_of(new)
+        if kind is None:
+            return []
+        resource = resource_name(kind.plural, new.group)
+        was, now = (
+            {resource: [guard for guard in side.get(resource, []) if guard.cues_force]}
+            for side in (self._was, self._now)
+        )
+        idle = [guard.path for guard in _uncovered(was, now)]
+        if not idle:
+            return []
+        message = f"a change to {_listed(idle)} no longer makes force recreate this object"
+        if not now[resource] and not self._cluster.is_built_in(new):
+            message += ", and no frozen field is left to trigger its force annotation"
+        return [remark("idle-force", "warning", message)]
+
+
+def _by_resource(guards: Iterable[Guard]) -> defaultdict[str, list[Guard]]:
+    grouped = defaultdict[str, list[Guard]](list)
+    for guard in guards:
+        grouped[guard.resource].append(guard)
+    return grouped
+
+
+def _uncovered(these: dict[str, list[Guard]], by: dict[str, list[Guard]]) -> list[Guard]:
+    return [
+        guard
+        for resource, guards in these.items()
+        for guard in guards
+        if not any(starts_with(guard.path, other.path) for other in by.get(resource, []))
+    ]
+
+
+def _listed(paths: Iterable[FieldPath]) -> str:
+    return ", ".join(sorted(set(map(format_path, paths))))

@@ -1,0 +1,128 @@
+"""Judge by a policy file's plain meaning, as if it were enforced already."""
+
+from collections.abc import Sequence
+from functools import cached_property, partial
+
+import msgspec
+
+from setonce._apiserver.admission.surroundings import Surroundings
+from setonce._apiserver.answers import FORBIDDEN, INVALID, Answer, doubt, violation
+from setonce._apiserver.catalog import Catalog
+from setonce._apiserver.server import Request
+from setonce._checking.waivers import Waivers
+from setonce._fields.comparison import Equivalence, differences
+from setonce._fields.paths import FieldPath, overlaps, value_at
+from setonce._fields.values import ABSENT, Object
+from setonce._findings import Finding
+from setonce._manifests.objects import Manifest
+from setonce._policy.binding import bind
+from setonce._policy.meaning import Breach, Context, breaches
+from setonce._policy.rules import FieldRule, KindName, Policy
+
+_ANY_SPELLING = Equivalence.QUANTITIES | Equivalence.UNORDERED | Equivalence.EMPTY_IS_ABSENT
+# A generated rule words its refusal as the policy does, give or take the old value.
+_WORDS_OF_AN_ECHO = 3
+
+
+class Policing:
+    """`held` is all that the cluster is known to hold, and where related objects are looked for."""
+
+    def __init__(
+        self,
+        policy: Policy,
+        waivers: Waivers,
+        held: Sequence[Manifest],
+        minor: int,
+        namespace: str,
+    ) -> None:
+        self._policy = bind(policy, Catalog(minor, held), partial=True)
+        self.waivers = waivers
+        self._survey = partial(Surroundings, held, minor, namespace, complete=False)
+
+    @cached_property
+    def _surroundings(self) -> Surroundings:
+        return self._survey()
+
+    def admit(self, request: Request) -> Answer:
+        return _answer(self._breaches(request.old, request.new), request.new)
+
+    def admit_without_schema(self, old: Object | None, new: Object) -> Answer:
+        """Only the breaches that no default, list type or quantity could explain away."""
+        return _answer([b for b in self._breaches(old, new) if _is_plain(b, old, new)], new)
+
+    def _breaches(self, old: Object | None, new: Object) -> list[Breach]:
+        if not self._policy.rules_for(new):
+            return []
+        related = partial(self._related, new["metadata"].get("namespace", ""))
+        return breaches(self._policy, old, new, Context(related=related))
+
+    def _related(self, namespace: str, kind: KindName, name: str) -> Object | None:
+        api_version = next(iter(self._policy.served.get(kind, ())), f"{kind.group}/")
+        objects = self._surroundings.objects(api_version, kind.kind)
+        return objects.get((namespace, name)) or objects.get(("", name))
+
+    def review(self, answer: Answer, subject: Manifest) -> Answer:
+        """Without what generated rules among the inputs say again, and with waivers applied."""
+        ours = [finding for finding in answer.findings if finding.code.startswith("policy-")]
+        findings = [f for f in answer.findings if f in ours or not any(_echoes(f, o) for o in ours)]
+        return msgspec.structs.replace(answer, findings=self.waivers.waive(findings, subject))
+
+    def data_in(self, manifest: Manifest) -> str:
+        """A clause that says what deleting the object destroys, or nothing."""
+        rules = self._policy.rules_for(manifest.content)
+        rule = next((rule for rule in rules if rule.recreate == "never"), None)
+        if rule is None:
+            return ""
+        why = f" ({rule.why.removesuffix('.')})" if rule.why else ""
+        return f"the policy says that it must never be recreated{why}"
+
+    def rules_behind(self, findings: Sequence[Finding], manifest: Manifest) -> list[FieldRule]:
+        return [
+            rule
+            for rule in self._policy.rules_for(manifest.content)
+            if any(overlaps(finding.path, rule.path) for finding in findings)
+        ]
+
+    def sensitive(self, manifest: Manifest) -> list[FieldPath]:
+        """An unlock may hold the old value, so it is as secret as its field."""
+        rules = [rule for rule in self._policy.rules_for(manifest.content) if rule.sensitive]
+        unlocks = [r.unlock for r in rules if r.unlock and r.unlock.opens == "for-old-value"]
+        return [*(rule.path for rule in rules), *(unlock.path for unlock in unlocks)]
+
+
+def _answer(found: list[Breach], obj: Object) -> Answer:
+    findings = [finding for breach in found if (finding := _finding(breach))]
+    # A CRD rule answers before an admission policy does, so one 422 decides.
+    statuses = {breach.status for breach in found if breach.refuses}
+    return Answer(findings, obj, INVALID if INVALID in statuses else FORBIDDEN)
+
+
+def _finding(breach: Breach) -> Finding | None:
+    error = violation("policy-denied", breach.path, breach.message, breach.old, breach.new)
+    if breach.refuses:
+        return error
+    if breach.rule.action == "deny" and breach.doubt:
+        message = f"{breach.message} The policy may refuse this: {breach.doubt}"
+        return doubt("policy-unknown", message, breach.path)
+    if breach.unlocked or breach.doubt:
+        return None
+    return msgspec.structs.replace(error, code="policy-warning", severity="warning")
+
+
+def _echoes(finding: Finding, ours: Finding) -> bool:
+    opening = " ".join(ours.message.split()[:_WORDS_OF_AN_ECHO])
+    return finding.severity == ours.severity and opening in finding.message
+
+
+def _is_plain(breach: Breach, old: Object | None, new: Object) -> bool:
+    rule = breach.rule
+    when = rule.unsupported.when if rule.unsupported and breach.cause != "mode" else rule.when
+    sides = {"object": new, "oldObject": old}
+    reads = [read for read in when.reads if read.root in sides] if when else []
+    if any(value_at(sides[read.root], read.path) is ABSENT for read in reads):
+        return False
+    return breach.cause == "unsupported" or any(
+        ABSENT not in (edit.old, edit.new)
+        or (isinstance(edit.path[-1], int) and not isinstance(edit.old or edit.new, dict))
+        for edit in differences(breach.old, breach.new, None, _ANY_SPELLING, breach.path)
+    )

@@ -1,0 +1,25 @@
+"""What becomes of one object, before its findings are given their places."""
+
+import msgspec
+
+from setonce._checking.results import Outcome, Verdict
+from setonce._deployers.remedy import Remedy
+from setonce._findings import Finding, Severity
+
+
+class Ruling(msgspec.Struct, frozen=True):
+    verdict: Verdict
+    outcome: Outcome
+    findings: list[Finding] = []
+    remedy: Remedy | None = None
+
+
+def remark(code: str, severity: Severity, message: str) -> Finding:
+    """A finding about the whole object."""
+    return Finding(code=code, severity=severity, message=message)
+
+
+def softened(finding: Finding) -> Finding:
+    """An error that stops nothing is only a warning."""
+    is_error = finding.severity == "error"
+    return msgspec.structs.replace(finding, severity="warning") if is_error else finding

@@ -1,0 +1,121 @@
+"""An Argo CD sync, as read from Argo CD 3.5 and its gitops-engine."""
+
+from setonce._apiserver.server import Applier, Method
+from setonce._deployers import helm
+from setonce._deployers.base import Deployer, Plan, Settings, annotation, listed
+from setonce._errors import InputError
+from setonce._fields.paths import value_at
+from setonce._fields.values import Object, identical
+
+_OPTIONS = "argocd.argoproj.io/sync-options"
+_HOOK = "argocd.argoproj.io/hook"
+_PHASES = {"PreSync", "Sync", "PostSync"}
+_HOOK_TYPES = {*_PHASES, "SyncFail", "Skip"}
+_HELM_HOOKS = {"pre-install", "pre-upgrade", "post-install", "post-upgrade"}
+_DELETE_POLICIES = {
+    "before-hook-creation": "BeforeHookCreation",
+    "hook-succeeded": "HookSucceeded",
+    "hook-failed": "HookFailed",
+}
+# Deleting these would take all that they hold, so Replace=true updates them in place.
+_NEVER_REPLACED = ("CustomResourceDefinition", "Namespace")
+
+
+class ArgoCD(Deployer):
+    name = "Argo CD"
+    pausing = "Turn automated sync off until the change is merged, or it may undo the next step."
+    keeping = f"first deploy it with the annotation {_OPTIONS}: Prune=false"
+    restores_after_force = True
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._options = [o.strip() for given in settings.sync_options for o in given.split(",")]
+        for option in self._options:
+            if "=" not in option:
+                raise InputError(f"a sync option is written like Replace=true, not {option!r}")
+        if "Force=true" in self._options:
+            self.notes.append(
+                "Argo CD reads Force=true only on an object, not among an Application's sync "
+                "options; for a forced sync give --force"
+            )
+
+    def plan(self, live: Object | None, new: Object) -> Plan:
+        applier = Applier(self._method(live, new), manager="argocd-controller", strict_fields=False)
+        if _hook_types(new) == {"Skip"} and annotation(new, _HOOK):
+            return Plan(applier, "skip", f"it has {_HOOK}: Skip")
+        if _is_hook(new) and not _runs_in_a_sync(new):
+            return Plan(applier, "idle" if live else "apply")
+        if live and _is_hook(live) and "HookSucceeded" in _delete_policies(live):
+            return Plan(applier, "create")
+        if live and _is_hook(new) and "BeforeHookCreation" in _delete_policies(new):
+            return helm.recreated_hook(applier)
+        if self.settings.force:
+            return self._plan_forced(applier, live, new, "the sync is forced")
+        if asks_for_force(new) or asks_for_force(live):
+            holder = "it" if asks_for_force(new) else "the live object"
+            return self._plan_forced(applier, live, new, f"{holder} has the sync option Force=true")
+        if applier.method == "client" and live and _changes_role(live, new):
+            return Plan(applier, "apply", "auth reconcile makes a binding anew for another role")
+        return Plan(applier)
+
+    def _method(self, live: Object | None, new: Object) -> Method:
+        if self.settings.method:
+            return self.settings.method
+        options = [*self._options, *listed(new, _OPTIONS)]
+        if "Replace=true" in options or "Replace=true" in listed(live, _OPTIONS):
+            return "replace"
+        opted_out = "ServerSideApply=false" in listed(new, _OPTIONS)
+        return "server" if "ServerSideApply=true" in options and not opted_out else "client"
+
+    def _plan_forced(self, applier: Applier, live: Object | None, new: Object, why: str) -> Plan:
+        if applier.method == "client":
+            return Plan(applier, "apply", why)
+        if "ApplyOutOfSyncOnly=true" in self._options and identical(live, new):
+            return Plan(applier, "idle")
+        if applier.method == "server":
+            why += ", which cannot go with a server-side apply"
+            return Plan(applier, "refuse", why, "Turn force off, or add ServerSideApply=false.")
+        if new["kind"] in _NEVER_REPLACED:
+            return Plan(applier)
+        why += ", which with Replace=true acts at every sync"
+        return Plan(applier, "recreate", why, "Turn force off, on the live object too.")
+
+    def _keeps(self, live: Object) -> bool:
+        choices = [o for o in (*listed(live, _OPTIONS), *self._options) if o.startswith("Prune=")]
+        return _is_hook(live) or choices[:1] == ["Prune=false"]
+
+    def prunes_dependents(self) -> bool:
+        return "PrunePropagationPolicy=orphan" not in self._options
+
+
+def asks_for_force(obj: Object | None) -> bool:
+    return "Force=true" in listed(obj, _OPTIONS)
+
+
+def _is_hook(obj: Object) -> bool:
+    if annotation(obj, _HOOK):
+        return _hook_types(obj) != {"Skip"}
+    return annotation(obj, helm.HOOK) not in ("", "crd-install")
+
+
+def _hook_types(obj: Object) -> set[str]:
+    return _HOOK_TYPES.intersection(listed(obj, _HOOK))
+
+
+def _runs_in_a_sync(hook: Object) -> bool:
+    """Helm's hooks count only where there is none of Argo CD's own."""
+    own = _hook_types(hook)
+    return bool(own & _PHASES if own else _HELM_HOOKS.intersection(listed(hook, helm.HOOK)))
+
+
+def _delete_policies(hook: Object) -> set[str]:
+    own = set(_DELETE_POLICIES.values()).intersection(listed(hook, f"{_HOOK}-delete-policy"))
+    helms = {_DELETE_POLICIES[p] for p in listed(hook, helm.DELETE_POLICY) if p in _DELETE_POLICIES}
+    return own | helms or {"BeforeHookCreation"}
+
+
+def _changes_role(live: Object, new: Object) -> bool:
+    return new["apiVersion"] == "rbac.authorization.k8s.io/v1" and any(
+        value_at(live, ("roleRef", key)) != value_at(new, ("roleRef", key))
+        for key in ("kind", "name")
+    )

@@ -1,0 +1,95 @@
+"""What the check needs to know of a deployer."""
+
+import abc
+from typing import ClassVar, Literal, TypeAlias
+
+import msgspec
+
+from setonce._apiserver.answers import INVALID, Answer
+from setonce._apiserver.server import Applier, Method
+from setonce._fields.values import Object
+
+Action: TypeAlias = Literal[
+    "apply",  # update the object, or create it
+    "skip",  # leave it alone, although the manifest may have changed
+    "idle",  # a hook that this deploy does not run
+    "recreate",  # delete it and create it, changed or not
+    "create",  # a hook whose earlier run cleaned up after itself
+    "delete",
+    "refuse",  # fail before the server has judged the manifest
+]
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True):
+    """What holds for a whole application. None leaves the choice to the deployer."""
+
+    method: Method | None = None
+    force: bool = False
+    sync_options: tuple[str, ...] = ()
+    prune: bool | None = None
+
+
+class Plan(msgspec.Struct, frozen=True):
+    """What a deployer sets out to do with one object."""
+
+    applier: Applier
+    action: Action = "apply"
+    why: str = ""
+    """A clause that gives the reason for the action. With `apply`: why force is on, if it is."""
+    way_out: str = ""
+    """With `recreate` and `refuse`: what would let the object be updated in place."""
+
+    @property
+    def forces(self) -> bool:
+        return self.action == "apply" and bool(self.why)
+
+
+class Deployer(abc.ABC):
+    """Objects are passed as they were read: `live` is the old manifest, or an export."""
+
+    name: ClassVar[str]
+    prunes_by_default: ClassVar[bool] = True
+    pausing: ClassVar[str] = ""
+    """How to stop it from undoing a step that is taken by hand, if it would."""
+    keeping: ClassVar[str]
+    """How to keep an object that leaves the manifests."""
+    restores_after_force: ClassVar[bool] = False
+    """Whether the old object is put back when a forced create is refused."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.notes: list[str] = []
+
+    @abc.abstractmethod
+    def plan(self, live: Object | None, new: Object) -> Plan: ...
+
+    def prunes(self, live: Object) -> bool:
+        """Whether an object that left the manifests is deleted."""
+        wanted = self.prunes_by_default if self.settings.prune is None else self.settings.prune
+        return wanted and not self._keeps(live)
+
+    def _keeps(self, live: Object) -> bool:
+        return False
+
+    def prunes_dependents(self) -> bool:
+        return True
+
+    def takes_as_cue(self, refusal: Answer) -> bool:
+        """Whether, with force on, this refusal makes it delete the object."""
+        return refusal.status == INVALID
+
+    def substitutes_variables(self, obj: Object) -> bool:
+        """Whether `${NAME}` in this object stands for a value that is filled in later."""
+        return False
+
+
+def annotation(obj: Object | None, key: str, among: str = "annotations") -> str:
+    entries = obj["metadata"].get(among) if obj else None
+    value = entries.get(key) if isinstance(entries, dict) else None
+    return value if isinstance(value, str) else ""
+
+
+def listed(obj: Object | None, key: str) -> list[str]:
+    """The items of an annotation that holds a comma-separated list."""
+    text = annotation(obj, key)
+    return [item.strip() for item in text.split(",") if item.strip()] if text else []

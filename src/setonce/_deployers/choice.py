@@ -1,0 +1,26 @@
+"""Find a deployer by the name that the user gave."""
+
+import importlib
+
+from setonce._deployers.base import Deployer, Settings
+from setonce._errors import InputError
+
+# Each lives in the module of its name.
+_CLASSES = {
+    "kubectl": "Kubectl",
+    "flux": "Flux",
+    "argocd": "ArgoCD",
+    "helm": "Helm",
+    "helm3": "Helm3",
+}
+NAMES = tuple(_CLASSES)
+
+
+def choose(name: str, settings: Settings) -> Deployer:
+    if name not in NAMES:
+        raise InputError(f"deployer must be one of {', '.join(NAMES)}, not {name!r}")
+    if settings.sync_options and name != "argocd":
+        raise InputError(f"sync options are Argo CD's, but the deployer is {name}")
+    module = importlib.import_module(f"setonce._deployers.{name}")
+    deployer: Deployer = getattr(module, _CLASSES[name])(settings)
+    return deployer

@@ -1,0 +1,65 @@
+"""A Flux Kustomization, as read from kustomize-controller 1.9 and fluxcd/pkg/ssa."""
+
+import re
+
+from setonce._apiserver.answers import FORBIDDEN, INVALID, Answer
+from setonce._apiserver.server import Applier
+from setonce._deployers.base import Deployer, Plan, Settings, annotation
+from setonce._fields.values import Object
+
+_PREFIX = "kustomize.toolkit.fluxcd.io/"
+_PLACES = ("annotations", "labels")
+_EXCLUSIONS = (("reconcile", "disabled"), ("ssa", "Ignore"))
+_WORDS_OF_IMMUTABILITY = r"is\simmutable|immutable\sfield"
+
+
+class Flux(Deployer):
+    name = "Flux"
+    pausing = "Suspend the Kustomization until the change is merged, or Flux undoes the next step."
+    keeping = f"first deploy it with the annotation {_PREFIX}prune: disabled"
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._applier = Applier(settings.method or "server", manager="kustomize-controller")
+
+    def plan(self, live: Object | None, new: Object) -> Plan:
+        for key, value in _EXCLUSIONS:
+            if _says(new, key, value) or _says(live, key, value):
+                return Plan(self._applier, "skip", f"it has {_PREFIX}{key}: {value}")
+        if live is not None and _says(new, "ssa", "IfNotPresent"):
+            return Plan(self._applier, "skip", f"it has {_PREFIX}ssa: IfNotPresent")
+        if self.settings.force:
+            return Plan(self._applier, "apply", "the Kustomization has force on")
+        if asks_for_force(new) or asks_for_force(live):
+            holder = "it" if asks_for_force(new) else "the live object"
+            return Plan(self._applier, "apply", f"{holder} has {_PREFIX}force: enabled")
+        return Plan(self._applier)
+
+    def _keeps(self, live: Object) -> bool:
+        return any(_says(live, *entry) for entry in (*_EXCLUSIONS, ("prune", "disabled")))
+
+    def takes_as_cue(self, refusal: Answer) -> bool:
+        if refusal.status != FORBIDDEN:
+            return refusal.status == INVALID
+        # Admission stops at its first denial, so those are the only words that Flux sees.
+        return reads_as_immutable(
+            next(f for f in refusal.findings if f.severity == "error").message
+        )
+
+    def substitutes_variables(self, obj: Object) -> bool:
+        # Unlike the other values, this one is matched exactly.
+        return all(annotation(obj, f"{_PREFIX}substitute", at) != "disabled" for at in _PLACES)
+
+
+def asks_for_force(obj: Object | None) -> bool:
+    return _says(obj, "force", "enabled")
+
+
+def reads_as_immutable(message: str) -> bool:
+    """Whether Flux takes these words as a cue to delete, whatever the HTTP status."""
+    return re.search(_WORDS_OF_IMMUTABILITY, message, re.ASCII) is not None
+
+
+def _says(obj: Object | None, key: str, value: str) -> bool:
+    key, value = _PREFIX + key, value.lower()
+    return annotation(obj, key).lower() == value or annotation(obj, key, "labels").lower() == value

@@ -1,0 +1,30 @@
+"""`kubectl apply` and `kubectl replace`. They heed no label or annotation."""
+
+from setonce._apiserver.server import Applier
+from setonce._deployers.base import Deployer, Plan, Settings
+from setonce._errors import InputError
+from setonce._fields.values import Object
+
+
+class Kubectl(Deployer):
+    name = "kubectl"
+    prunes_by_default = False
+    keeping = "apply without --prune"
+    restores_after_force = True
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._plan = _plan(Applier(settings.method or "client"), settings.force)
+
+    def plan(self, live: Object | None, new: Object) -> Plan:
+        return self._plan
+
+
+def _plan(applier: Applier, force: bool) -> Plan:
+    if not force:
+        return Plan(applier)
+    if applier.method == "server":
+        raise InputError("kubectl does not take --force with a server-side apply")
+    if applier.method == "replace":
+        return Plan(applier, "recreate", "replace --force never updates", "Leave --force out.")
+    return Plan(applier, "apply", "--force is on")

@@ -1,0 +1,1 @@
+"""Which remedy suits which rejection. Imported only once there is one."""

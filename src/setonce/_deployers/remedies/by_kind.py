@@ -1,0 +1,46 @@
+"""The remedy for a frozen field, by the kind of object."""
+
+from collections.abc import Callable
+
+from setonce._deployers.remedies import storage, workloads
+from setonce._deployers.remedies.rejection import Rejection
+from setonce._deployers.remedy import Remedy
+
+_RBAC, _STORAGE = "rbac.authorization.k8s.io", "storage.k8s.io"
+_OWN_REMEDIES: dict[tuple[str, str], Callable[[Rejection], Remedy]] = {
+    ("apps", "StatefulSet"): workloads.stateful_set,
+    ("apps", "Deployment"): workloads.deployment,
+    ("apps", "DaemonSet"): workloads.pod_owner,
+    ("apps", "ReplicaSet"): workloads.pod_owner,
+    ("", "PersistentVolumeClaim"): storage.claim,
+    ("", "PersistentVolume"): storage.volume,
+    ("apiextensions.k8s.io", "CustomResourceDefinition"): storage.definition,
+}
+_MOUNTED = "Running pods keep the old content until they restart, and new ones wait for it."
+_UNBOUND = "Its subjects lose the role until it is created again."
+_RISKS_OF_RECREATING = {
+    ("batch", "Job"): "The Job runs again, and deleting it stops any pod that is still running.",
+    ("", "Pod"): "The pod stops, and loses what it keeps in emptyDir volumes.",
+    ("", "Service"): "Traffic stops briefly, and the cluster IP and any load balancer change.",
+    ("", "Secret"): _MOUNTED,
+    ("", "ConfigMap"): _MOUNTED,
+    ("", "Node"): "The node's pods are deleted, and its kubelet must register again.",
+    (_RBAC, "RoleBinding"): _UNBOUND,
+    (_RBAC, "ClusterRoleBinding"): _UNBOUND,
+    (
+        _STORAGE,
+        "StorageClass",
+    ): "Existing volumes keep the old settings; new claims wait meanwhile.",
+    ("scheduling.k8s.io", "PriorityClass"): "Running pods keep the old priority; new ones wait.",
+}
+_BUILT_IN_RISK = "Whatever relies on the object goes without it until it is created again."
+_CUSTOM_RISK = "On deletion its controller may destroy what the object stands for, data included."
+
+
+def frozen_field_remedy(rejection: Rejection) -> Remedy:
+    key = rejection.new.group, rejection.new.kind
+    if key in _OWN_REMEDIES:
+        return _OWN_REMEDIES[key](rejection)
+    risk = _RISKS_OF_RECREATING.get(key, _BUILT_IN_RISK if rejection.is_built_in else _CUSTOM_RISK)
+    text = f"Undo the edit, give the {rejection.new.kind} a new name, or delete it and then deploy:"
+    return Remedy(rejection.by_hand(text, rejection.kubectl("delete")), risk)
