@@ -65,7 +65,8 @@ GRAMMAR = {
     "strings": (
         "['a', 'b'] | @.words | @.set | @.none",
         """[$string] | ($strings + $strings) | $string.split($string) | $string.findAll($pattern)
-        | $string.split($string, $int) | $strings.map(x, x + $string) | $strings.filter(x, $bool)""",
+        | $string.split($string, $int) | $strings.map(x, x + $string)
+        | $strings.filter(x, $bool)""",
     ),
     "items": ("@.keyed | @.edited | @.items", "($items + $items) | $items.filter(x, x.v > $int)"),
     "map": (
@@ -115,12 +116,10 @@ def expression(rng, kind, depth):
 def generate(seed, count):
     """Probes that are true if the server computes the same value as the model."""
     rng = random.Random(seed)
-    return [
-        _pinned(expression(rng, rng.choice(PRINTABLE), rng.randint(1, 4))) for _ in range(count)
-    ]
+    return [pinned(expression(rng, rng.choice(PRINTABLE), rng.randint(1, 4))) for _ in range(count)]
 
 
-def _pinned(source):
+def pinned(source):
     printed = f"'%s'.format([{source}])"
     try:
         value = compile_probe(printed, result="string").evaluate(NEW, OLD, Budget())

@@ -5,12 +5,23 @@ from collections.abc import Sequence
 import msgspec
 
 from setonce._cel.code import Code, Frame, Run
-from setonce._cel.errors import EvaluationError, Undecidable
-from setonce._cel.values import NONE, Optional, Uint, Unknown, Value, lookup, type_name
+from setonce._cel.errors import EvaluationError
+from setonce._cel.values import (
+    NONE,
+    Invalid,
+    Optional,
+    Uint,
+    Unknown,
+    Value,
+    lookup,
+    read,
+    type_name,
+)
 from setonce._cel.views import TypedMap, without_schema
 from setonce._fields.values import ABSENT
 
 _KEY_TYPES = frozenset((str, int, Uint, bool, float))
+_NOT_AS_STORED = frozenset((Invalid, Optional, Unknown))
 
 
 class Step(msgspec.Struct, frozen=True):
@@ -21,9 +32,7 @@ class Step(msgspec.Struct, frozen=True):
 def variable(slot: int) -> Run:
     def run(frame: Frame) -> Value:
         value = frame.slots[slot]
-        if type(value) is Unknown:
-            raise Undecidable(value.reason)
-        return without_schema(value) if type(value) is Optional else value
+        return without_schema(read(value)) if type(value) in _NOT_AS_STORED else value
 
     return run
 
@@ -46,7 +55,7 @@ def chain(start: Run, steps: Sequence[Step], test: bool) -> Run:
             return _follow(frame, value, steps, test)
         frame.cost += count
         for name in names:
-            found = value.find(name) if type(value) is TypedMap else _read(value, name)
+            found = value.find(name) if type(value) is TypedMap else read(lookup(value, name))
             if found is ABSENT:
                 raise _missing(value, name)
             value = found
@@ -70,7 +79,7 @@ def _follow(frame: Frame, value: Value, steps: Sequence[Step], test: bool) -> Va
             frame.cost += 1
             return lookup(value, key) is not ABSENT
         optional = optional or step.optional
-        found = _read(value, key)
+        found = read(lookup(value, key))
         if found is ABSENT and not optional:
             raise _missing(value, key)
         frame.cost += found is not ABSENT
@@ -78,13 +87,6 @@ def _follow(frame: Frame, value: Value, steps: Sequence[Step], test: bool) -> Va
     if test:
         return False
     return (NONE if value is ABSENT else Optional(value)) if optional else value
-
-
-def _read(container: Value, key: Value) -> Value:
-    value = lookup(container, key)
-    if type(value) is Unknown:
-        raise Undecidable(value.reason)
-    return value
 
 
 def _missing(container: Value, key: Value) -> EvaluationError:

@@ -10,10 +10,11 @@ WORK_LIMIT = 10_000_000
 class Budget:
     """The cost that the rules of one object may still spend between them."""
 
-    __slots__ = ("remaining",)
+    __slots__ = ("remaining", "worked")
 
     def __init__(self, limit: int = 10_000_000) -> None:
         self.remaining = limit
+        self.worked = 0
 
     def spend(self, cost: int) -> None:
         self.remaining -= cost
@@ -25,13 +26,12 @@ class Budget:
 
 
 class Meter:
-    """What one evaluation has spent. Hot paths add to `cost` and leave the check to a loop."""
+    """One evaluation's cost, and its budget's work. Hot paths add now and check later."""
 
     __slots__ = ("cost", "worked")
 
-    def __init__(self) -> None:
-        self.cost = 0
-        self.worked = 0
+    cost: int
+    worked: int
 
     def charge(self, cost: int) -> None:
         self.cost += cost

@@ -29,6 +29,10 @@ _CHEAP_TO_COMPARE = {"kubernetes.Quantity": 1, "kubernetes.Semver": 1, "kubernet
 _CHEAP_TO_COMPARE |= {"kubernetes.NamedFormat": 7, "net.IP": 1, "net.CIDR": 1}
 _LIBRARY_EQUALITY_SINCE = 32
 _NETWORK_PARSING_SINCE = 31
+RESULT_SIZES_SINCE = 28
+_TEXT_FUNCTIONS = ("find", "findAll", "join", "lowerAscii", "replace", "split", "substring", "trim")
+_RESULT_SIZE_SINCE = dict.fromkeys((*_TEXT_FUNCTIONS, "upperAscii"), RESULT_SIZES_SINCE)
+_RESULT_SIZE_SINCE["url"] = _LIBRARY_EQUALITY_SINCE
 
 
 def estimate_call(overload: Overload, operands: Sequence[Operand], minor: int) -> _Estimate:
@@ -39,7 +43,8 @@ def estimate_call(overload: Overload, operands: Sequence[Operand], minor: int) -
     if overload.name in _NETWORK_PARSERS and minor < _NETWORK_PARSING_SINCE:
         return 1, None
     formula = _FORMULAS.get(overload.signature) or _FORMULAS.get(overload.name)
-    return formula(*operands) if formula else (1, None)
+    cost, size = formula(*operands) if formula else (1, None)
+    return cost, size if minor >= _RESULT_SIZE_SINCE.get(overload.name, 0) else None
 
 
 def _scan(text: Operand, *rest: Operand) -> _Estimate:

@@ -32,6 +32,7 @@ _NUMBERS = frozenset(("int", "uint", "double"))
 _MACROS_SINCE = {"optMap": OPTIONALS_SINCE, "optFlatMap": OPTIONALS_SINCE, "sortBy": 34}
 _TWO_VARIABLES_SINCE = 32
 _MIXED_COMPARISON_SINCE = 28
+_FORMAT_CHECKED_SINCE = 31
 # From here on, `dyn` does not mix with other types in a literal.
 _STRICT_LITERALS_SINCE = 29
 
@@ -136,7 +137,7 @@ class Checked:
         self._inside_format += formats
         given = [self._check(argument, scope) for argument in node.arguments]
         self._inside_format -= formats
-        if formats:
+        if formats and self.environment.minor >= _FORMAT_CHECKED_SINCE:
             self._format_calls.append(node)
         if node.function in ("&&", "||"):
             for argument, found in zip(node.arguments, given, strict=True):

@@ -15,8 +15,9 @@ class Frame(Meter):
 
     __slots__ = ("slots",)
 
-    def __init__(self, slots: list[Value]) -> None:
-        self.cost = self.worked = 0
+    def __init__(self, slots: list[Value], worked: int = 0) -> None:
+        self.cost = 0
+        self.worked = worked
         self.slots = slots
 
 

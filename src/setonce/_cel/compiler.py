@@ -22,6 +22,7 @@ _CONVERSIONS = frozenset(
     ("bool", "bytes", "double", "duration", "dyn", "int", "string", "timestamp", "type", "uint")
 )
 _TAKE_A_PATTERN = frozenset(("matches", "find", "findAll"))
+_NODES_PER_UNIT_OF_WORK = 20
 
 _Slots = Mapping[str, int]
 
@@ -45,12 +46,13 @@ class Program:
 
     def run(self, values: list[Value], budget: Budget) -> Value:
         """Evaluate with the variables' values, in the order of their declaration."""
-        frame = Frame(values + self._locals)
+        frame = Frame(values + self._locals, budget.worked)
         try:
             return self._code.run(frame)
         except RecursionError:
             raise Undecidable("a value is nested too deeply to evaluate") from None
         finally:
+            budget.worked = frame.worked
             budget.spend(frame.cost + self._code.cost)
             frame.charge(self._code.cost)
 
@@ -148,7 +150,9 @@ class Program:
         self._slot_count = own.stop
         slots = {**slots, **dict(zip(node.variables, own, strict=True))}
         condition = self._compile(node.condition, slots) if node.condition else None
-        loop = Loop(target, tuple(own), condition, self._compile(node.body, slots))
+        size = sum(1 for part in syntax.children(node)[1:] for _ in syntax.walk(part))
+        work = 1 + size // _NODES_PER_UNIT_OF_WORK
+        loop = Loop(target, tuple(own), condition, self._compile(node.body, slots), work)
         return MACROS[node.macro](loop)
 
 

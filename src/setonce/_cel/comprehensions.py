@@ -8,7 +8,7 @@ from setonce._cel.calls import boolean, worse
 from setonce._cel.code import Code, Frame
 from setonce._cel.errors import EvaluationError, Undecidable, no_overload
 from setonce._cel.values import NONE, Optional, Value, lookup, members, to_key, type_name
-from setonce._cel.views import without_schema
+from setonce._cel.views import TypedList, without_schema
 from setonce._fields.values import ABSENT
 
 LIST_COST, MAP_COST = 10, 30
@@ -19,11 +19,13 @@ class Loop(msgspec.Struct, frozen=True):
     slots: Sequence[int]
     condition: Code | None
     body: Code
+    work: int
+    """For each pass, since the server charges nothing for a body of constants and logic."""
 
     def passes(self, frame: Frame, target: Value, cost: int) -> Iterator[Value]:
         """Bind the variables to each element that meets the condition, and yield the first."""
         slots, first, condition = frame.slots, self.slots[0], self.condition
-        elements = members(target)
+        elements = target.readable() if isinstance(target, TypedList) else members(target)
         two, is_list = len(self.slots) == 2, type_name(target) == "list"
         for index, element in enumerate(elements):
             if two and is_list:
@@ -31,15 +33,12 @@ class Loop(msgspec.Struct, frozen=True):
             elif two:
                 slots[self.slots[1]] = lookup(target, element)
             slots[first] = element
+            frame.work(self.work)
             if condition:
-                frame.work(1)
                 frame.charge(condition.cost)
                 if not boolean(condition.run(frame)):
                     continue
-            if cost:
-                frame.charge(cost)
-            else:
-                frame.work(1)
+            frame.charge(cost)
             yield element
 
 

@@ -71,5 +71,5 @@ def _overloads(environment: Environment, function: str) -> list[Overload]:
         level = environment.minor if (library, since) == _UNGATED else environment.level
         if since <= level and function in names.split():
             module = importlib.import_module(f"setonce._cel.library.{library}")
-            found += module.LIBRARY.functions[function]
+            found += [each.as_of(environment.minor) for each in module.LIBRARY.functions[function]]
     return found

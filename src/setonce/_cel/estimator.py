@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from setonce._cel import syntax, types
-from setonce._cel.call_estimates import Operand, estimate_call, pairwise
+from setonce._cel.call_estimates import RESULT_SIZES_SINCE, Operand, estimate_call, pairwise
 from setonce._cel.checker import Checked
 from setonce._cel.comprehensions import LIST_COST, MAP_COST
 from setonce._cel.shapes import Shape
@@ -22,9 +22,9 @@ from setonce._cel.values import UINT_MAX, size_of
 
 _ONE, _EMPTY = Size(1, 1), Size(0, 0)
 _SCALARS = {types.BOOL, types.DOUBLE, types.DURATION, types.INT, types.TIMESTAMP, types.UINT}
-# From here on, sizes carry through literals, macros and `dyn`, and the schema outranks the type.
+# From here on, sizes carry through literals, macros, optionals and `dyn`.
 _TRACKS_ENTRIES_SINCE = 33
-_FREE_PRESENCE_TEST_SINCE = 28
+_PRESENCE_TEST_COUNTED_SINCE = 28
 # What the expansion of a macro costs once, and for each element besides the condition and body.
 _MACRO_COSTS = {
     "all": (1, 3),
@@ -78,9 +78,7 @@ class _Estimator:
 
     def _size(self, of_type: Type, path: tuple[str, ...]) -> Size | None:
         by_schema = size_at(self.root, path[1:]) if path else None
-        if not self.tracks_entries:
-            return _ONE if of_type in _SCALARS else by_schema
-        while of_type.name == types.OPTIONAL:
+        while self.tracks_entries and of_type.name == types.OPTIONAL:
             of_type = of_type.parameters[0]
         return by_schema or (_ONE if of_type in _SCALARS else None)
 
@@ -94,9 +92,8 @@ class _Estimator:
             case syntax.Literal():
                 return _Fact(0, Size(size_of(node.value), size_of(node.value)))
             case syntax.Has():
-                return _Fact(
-                    self.fact(node.operand, scope).cost + (self.minor < _FREE_PRESENCE_TEST_SINCE)
-                )
+                counted = self.minor >= _PRESENCE_TEST_COUNTED_SINCE
+                return _Fact(self.fact(node.operand, scope).cost if counted else 0)
             case syntax.Select():
                 owner = self.fact(node.operand, scope)
                 if node.optional:
@@ -182,7 +179,7 @@ class _Estimator:
             sorting, size = pairwise(target.bound, of_text)
             return _Fact(cost + sorting - 1, size)
         result = self.checked.type_of(node)
-        if result == types.BOOL and self.tracks_entries:
+        if self.minor < RESULT_SIZES_SINCE or (result == types.BOOL and self.tracks_entries):
             return _Fact(cost)
         entries = _Entries(_ONE, item.bound.union(_EMPTY)) if result.name == "list" else None
         return _Fact(cost, target.bound, (), entries)
@@ -190,7 +187,8 @@ class _Estimator:
     def _optional_map(self, node: syntax.Comprehension, scope: _Scope) -> _Fact:
         """The server's expansion evaluates the target twice, around an empty loop."""
         target = self.fact(node.target, scope)
-        body = self.fact(node.body, {**scope, node.variables[0]: _Fact(1)})
+        local = _Fact(1, path=() if self.tracks_entries else node.variables)
+        body = self.fact(node.body, {**scope, node.variables[0]: local})
         return _Fact(2 * (target.cost + 1) + LIST_COST + body.cost + (node.macro == "optMap"))
 
 

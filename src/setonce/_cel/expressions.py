@@ -55,7 +55,7 @@ class Expression:
         """The value. Each variable that the expression names must be given."""
         values: list[Value] = [None] * len(self._declared)
         for slot in self._program.reads:
-            name = self._declared[slot].partition(".")[0]
+            name = self._declared[slot].replace("authorizer.requestResource", "authorizer")
             if name not in variables:
                 raise EvaluationError(f"no such attribute(s): {name}")
             values[slot] = variables[name]

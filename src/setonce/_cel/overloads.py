@@ -54,6 +54,15 @@ class Overload:
         self.cost = cost
         self.charged = charged
         self.metered = metered
+        self.earlier: dict[int, Function] = {}
+
+    def as_of(self, minor: int) -> "Overload":
+        """The overload as that version of Kubernetes runs it."""
+        later = [until for until in self.earlier if until >= minor]
+        if not later:
+            return self
+        signature = f"{self.signature} -> {self._result}"
+        return Overload(signature, self.earlier[min(later)], self.cost, self.charged, self.metered)
 
     @cached_property
     def parameters(self) -> tuple[Type, ...]:
@@ -85,6 +94,16 @@ class Library:
         """Declare an overload. A namespace is written `sets::contains`."""
         overload = Overload(signature, run, cost, charged, metered)
         self.functions[overload.name].append(overload)
+
+    def until(self, minor: int, name: str) -> Callable[[_F], _F]:
+        """Give a function the body that it had up to and including a minor version."""
+
+        def amend(run: _F) -> _F:
+            for overload in self.functions[name]:
+                overload.earlier[minor] = run
+            return run
+
+        return amend
 
     def declare(self, *signatures: str) -> None:
         """Give the checker the types of functions that are compiled specially or never run."""

@@ -6,10 +6,10 @@ from typing import Literal
 from setonce._cel.budget import Budget
 from setonce._cel.compiler import Program
 from setonce._cel.environment import Environment
-from setonce._cel.errors import CompileError, EvaluationError
+from setonce._cel.errors import CompileError
 from setonce._cel.shapes import Shape
 from setonce._cel.types import optional_of
-from setonce._cel.values import NONE, Optional, Value
+from setonce._cel.values import NONE, Invalid, Optional, Value
 from setonce._fields.schemas import Schema
 from setonce._fields.values import ABSENT, Json
 
@@ -24,16 +24,15 @@ class Rule:
     def evaluate(self, value: Json, old: Json, budget: Budget) -> bool | str:
         """The rule's answer, given plain JSON values. `old` is `ABSENT` if there is none."""
         old_self = self._old_self(old) if self.uses_old_self else None
-        answer = self._program.run([self._shape.wrap(value), old_self], budget)
+        answer = self._program.run([self._shape.bind(value), old_self], budget)
         # A nullable value can be null whatever its static type.
         return answer if type(answer) in (bool, str) else False
 
     def _old_self(self, old: Json) -> Value:
-        if self._optional_old_self:
-            return NONE if old is ABSENT or old is None else Optional(self._shape.wrap(old))
-        if old is ABSENT:
-            raise EvaluationError("no such attribute(s): oldSelf")
-        return self._shape.wrap(old)
+        if old is ABSENT or (old is None and self._optional_old_self):
+            return NONE if self._optional_old_self else Invalid("no such attribute(s): oldSelf")
+        value = self._shape.bind(old)
+        return Optional(value) if self._optional_old_self and type(value) is not Invalid else value
 
     @cached_property
     def estimated_cost(self) -> int:

@@ -10,7 +10,7 @@ from setonce._cel.environment import Environment
 from setonce._cel.errors import EvaluationError
 from setonce._cel.names import RESERVED, escape, unescape
 from setonce._cel.types import Type
-from setonce._cel.values import Duration, Value
+from setonce._cel.values import Duration, Invalid, Value
 from setonce._cel.views import KeyedList, SetList, TypedList, TypedMap, Untyped
 from setonce._fields.schemas import Schema
 from setonce._fields.values import Json
@@ -123,6 +123,13 @@ class Shape:
                 return None
             raise EvaluationError("invalid data, got null for schema with nullable=false")
         return self._convert(raw)
+
+    def bind(self, raw: Json) -> Value:
+        """The value for a variable. An old value may not fit a schema that has since changed."""
+        try:
+            return self.wrap(raw)
+        except EvaluationError as error:
+            return Invalid(str(error))
 
     def _convert(self, raw: Json) -> Value:
         kind, schema = type(raw), self.schema

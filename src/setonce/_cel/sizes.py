@@ -17,7 +17,7 @@ _FIELD_OVERHEAD = 4
 _FORMAT_LENGTHS = {"date": (12, 12), "date-time": (21, 32), "duration": (3, 32)}
 _LEAST_LENGTHS = {"boolean": 4, "integer": 1, "number": 1}
 _ENUMS_BOUND_SINCE = 29
-_INT_OR_STRING_BOUND_SINCE = 33
+_INT_OR_STRING_BOUND_SINCE = 34
 
 
 class Size(NamedTuple):

@@ -7,7 +7,7 @@ from setonce._cel.types import DYN, NULL, Type
 
 _NEVER_NULL = frozenset(("bool", "bytes", "double", "int", "list", "map", "string", "type", "uint"))
 # Macros can double a type at each step; real expressions stay far below this.
-_MAX_STEPS = 1_000_000
+_MAX_STEPS = 400_000
 
 
 class Unifier:

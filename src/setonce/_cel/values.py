@@ -45,6 +45,12 @@ class Unknown(msgspec.Struct, frozen=True):
     reason: str
 
 
+class Invalid(msgspec.Struct, frozen=True):
+    """A variable whose value does not fit its schema. Reading it is an error."""
+
+    problem: str
+
+
 class Opaque(msgspec.Struct, frozen=True):
     """A value of a library's own type."""
 
@@ -96,9 +102,16 @@ _SIZED = frozenset((str, bytes, list, dict))
 
 
 def type_name(value: Value) -> str:
+    return _TYPE_NAMES.get(type(value)) or read(value).type_name
+
+
+def read(value: Value) -> Value:
+    """The value, unless it stands for a failure."""
     if type(value) is Unknown:
         raise Undecidable(value.reason)
-    return _TYPE_NAMES.get(type(value)) or value.type_name
+    if type(value) is Invalid:
+        raise EvaluationError(value.problem)
+    return value
 
 
 def size_of(value: Value) -> int:

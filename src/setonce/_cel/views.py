@@ -80,8 +80,10 @@ class TypedMap(View):
                     return False
                 continue
             mine, theirs = self.find(key), lookup(other, key)
+            if mine is ABSENT and self.shape.environment.minor < _NULLS_COMPARE_SINCE:
+                mine = None
             if mine is ABSENT or theirs is ABSENT:
-                if mine is not theirs or self.shape.environment.minor < _NULLS_COMPARE_SINCE:
+                if mine is not theirs:
                     return False
             elif not _equal_inside(mine, theirs, meter):
                 return False
@@ -99,6 +101,10 @@ class TypedList(View):
 
     def __iter__(self) -> Iterator[Value]:
         return map(self.element.wrap, self.raw)
+
+    def readable(self) -> Iterator[Value]:
+        """The items for a macro, in which a bad one fails only if it is read."""
+        return map(self.element.bind, self.raw)
 
     def find(self, key: Value) -> Value:
         if not 0 <= to_index(key) < len(self.raw):

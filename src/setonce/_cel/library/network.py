@@ -80,6 +80,12 @@ def _contains_cidr(cidr: Cidr, other: Cidr | str) -> bool:
     return cidr.prefix <= inner.prefix and _contains_ip(cidr, inner.ip)
 
 
+@LIBRARY.until(32, "containsCIDR")
+def _contains_cidr_at_its_start(cidr: Cidr, other: Cidr | str) -> bool:
+    inner = _cidr(other) if isinstance(other, str) else other
+    return cidr.prefix <= inner.prefix and inner.ip.address == cidr.network.network_address
+
+
 def _is_link_local_multicast(ip: Ip) -> bool:
     packed = ip.address.packed
     if ip.address.version == 4:

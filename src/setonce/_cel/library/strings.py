@@ -56,6 +56,25 @@ def _last_index_of(text: str, part: str, start: int | None = None) -> int:
     return text.rfind(part, 0, start + len(part)) if _within(start, start) < len(text) else -1
 
 
+@LIBRARY.until(31, "indexOf")
+def _index_of_inside(text: str, part: str, start: int = 0) -> int:
+    return _index_of(text, part, _within(start, len(text) - 1) if part else start)
+
+
+@LIBRARY.until(31, "lastIndexOf")
+def _last_index_of_inside(text: str, part: str, start: int | None = None) -> int:
+    if part:
+        _within(start or 0, len(text) - 1)
+    return _last_index_of(text, part, start)
+
+
+@LIBRARY.until(33, "lastIndexOf")
+def _last_index_of_unless_empty(text: str, part: str, start: int | None = None) -> int:
+    if part and start is None:
+        _within(len(text) - 1, len(text))
+    return _last_index_of(text, part, start)
+
+
 @LIBRARY.function(
     "string.substring(int) -> string", "string.substring(int, int) -> string", cost=scan_cost
 )
