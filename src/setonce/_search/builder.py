@@ -1,0 +1,173 @@
+"""Valid objects of one kind, built from its schema or from a sample."""
+
+import itertools
+from collections.abc import Iterator
+
+import msgspec
+
+from setonce._apiserver.answers import Answer, rejects
+from setonce._apiserver.custom.kind import CustomKind
+from setonce._apiserver.server import Server
+from setonce._apiserver.versions import NEWEST_MINOR
+from setonce._fields.paths import FieldPath, value_at, with_value
+from setonce._fields.schemas import UNTYPED, Schema
+from setonce._fields.values import ABSENT, Json, Object, identical
+from setonce._search.examples import Examples, concrete
+from setonce._search.references import parsed
+from setonce._search.repair import Repairer
+from setonce._search.steering import Keeps, steered
+
+BUILD_TRIES = 300
+"""How often the model is asked in building one object."""
+EDIT_TRIES = 40
+"""The same in mending an object after one edit."""
+VALUES_TRIED = 12
+
+
+class Held(msgspec.Struct, frozen=True):
+    """A valid object, and where in it the field that was asked for stands."""
+
+    obj: Object
+    path: FieldPath
+    """Without `EACH`."""
+
+    @property
+    def value(self) -> Json:
+        return value_at(self.obj, self.path)
+
+
+class Builder:
+    """Objects are as a client would send them, without defaults. None means none was found."""
+
+    def __init__(
+        self,
+        server: Server,
+        api_version: str,
+        kind: str,
+        sample: Object | None = None,
+        minor: int = NEWEST_MINOR,
+    ) -> None:
+        """Raises NoAnswerError for a kind that the server does not know."""
+        self.server = server
+        self.kind = server.catalog.kind(api_version, kind)
+        custom = self.kind.version if isinstance(self.kind, CustomKind) else None
+        self.schema: Schema = custom.schema if custom else self.kind.schema
+        self.has_status = bool(custom and custom.has_status)
+        self.examples = Examples(minor)
+        self._repairer = Repairer(self.schema, self.examples)
+        place = {"namespace": "default"} if self.kind.namespaced else {}
+        identity = {
+            "apiVersion": api_version,
+            "kind": kind,
+            "metadata": {"name": "example"} | place,
+        }
+        self._identity: Object = identity
+        self._sample = sample
+        self._reached: dict[FieldPath, Object | None] = {}
+
+    def send(self, current: Object | None, obj: Object) -> Answer:
+        """Create or replace an object and then, where that takes a second request, its status."""
+        answer = self.server.put(current, obj)
+        if rejects(answer.findings) or not self.has_status:
+            return answer
+        if identical(obj.get("status"), answer.obj.get("status")):
+            return answer
+        if "status" not in obj and current is None:
+            return answer
+        second = self.server.put(answer.obj, obj, "status")
+        return msgspec.structs.replace(second, findings=answer.findings + second.findings)
+
+    def base(self) -> Object | None:
+        """The sample or else the least object, with a `spec` if the kind has one."""
+        return self._reaching(())
+
+    def holding(self, path: FieldPath) -> Held | None:
+        """An object with a value at a path, which may have `EACH`; not empty, if that can be."""
+        place = concrete(self.base(), self.schema, path)
+        obj = self._reaching(place)
+        if obj is None:
+            return None
+        if value_at(obj, place) in ([], {}):
+            full = self.examples.filled(self.schema.at(place) or UNTYPED)
+            fuller = self.repaired(with_value(obj, place, full), lambda o: bool(value_at(o, place)))
+            obj = fuller or obj
+        return Held(obj, place)
+
+    def changed(self, held: Held) -> Iterator[Object]:
+        """Objects with another value there. Those that differ in nothing else come first."""
+        others = self.examples.others(held.value, self.schema.at(held.path) or UNTYPED)
+        invalid = []
+        for value in itertools.islice(others, VALUES_TRIED):
+            obj = with_value(held.obj, held.path, value)
+            if rejects(self.send(None, obj).findings):
+                invalid.append(obj)
+            else:
+                yield obj
+
+        def differs(obj: Object) -> bool:
+            now = value_at(obj, held.path)
+            return now is not ABSENT and not identical(now, held.value)
+
+        yield from filter(None, (self.repaired(obj, differs, tries=EDIT_TRIES) for obj in invalid))
+
+    def setting(
+        self, obj: Object, path: FieldPath, value: Json, after: Object | None = None
+    ) -> Object | None:
+        """The object with exactly that value, or `ABSENT`, at a path without `EACH`.
+
+        It is valid as a new object or, given the stored object `after`, as an update of that.
+        """
+        if value is not ABSENT:
+            obj = self.examples.reaching(obj, self.schema, path)
+        edited = with_value(obj, path, value)
+        # Dropping an item moves the next one into its place.
+        wanted = value_at(edited, path)
+        return self.repaired(
+            edited, lambda o: identical(value_at(o, path), wanted), after, EDIT_TRIES
+        )
+
+    def steered(
+        self, obj: Object, place: FieldPath, rule: str, outcome: bool, keeps: Keeps
+    ) -> Iterator[Object]:
+        """Valid edits of an object for which a CEL rule at `place` is likely to have an outcome."""
+        for edit in steered(obj, self.schema, self.examples, keeps, (place, parsed(rule)), outcome):
+            if valid := self.repaired(edit, keeps, tries=EDIT_TRIES):
+                yield valid
+
+    def repaired(
+        self, obj: Object, keeps: Keeps, after: Object | None = None, tries: int = BUILD_TRIES
+    ) -> Object | None:
+        """A valid object near this one for which `keeps` is true."""
+
+        def usable(edited: Object) -> bool:
+            name = value_at(edited, ("metadata", "name"))
+            same_kind = all(edited.get(key) == obj[key] for key in ("apiVersion", "kind"))
+            same_object = name == after["metadata"]["name"] if after else isinstance(name, str)
+            return same_kind and same_object and keeps(edited)
+
+        return self._repairer.repaired(obj, lambda o: self.send(after, o), usable, tries)
+
+    def _reaching(self, path: FieldPath) -> Object | None:
+        """Each object grows from its parent field's, so that siblings share the repairs."""
+        if path not in self._reached:
+            self._reached[path] = self._grown(path) if path else self._first()
+        return self._reached[path]
+
+    def _grown(self, path: FieldPath) -> Object | None:
+        start = self._reaching(path[:-1])
+        if start is None or value_at(start, path, None) is not None:
+            return start
+        obj = self.examples.reaching(start, self.schema, path)
+        return self.repaired(obj, lambda edited: value_at(edited, path, None) is not None)
+
+    def _first(self) -> Object | None:
+        if self._sample:
+            metadata = self._identity["metadata"] | self._sample.get("metadata", {})
+            sample = self._sample | self._identity | {"metadata": metadata}
+            return self.repaired(sample, lambda _: True)
+        least = self._identity | self.examples.least(self.schema) | self._identity
+        if "spec" in self.schema.properties:
+            obj = self.examples.reaching(least, self.schema, ("spec",))
+            if found := self.repaired(obj, lambda edited: "spec" in edited):
+                return found
+        return self.repaired(least, lambda _: True)

@@ -1,0 +1,131 @@
+"""Make an object acceptable by asking the model what is wrong, and trying edits for that."""
+
+import heapq
+import itertools
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from setonce._apiserver.answers import Answer
+from setonce._fields.paths import FieldPath, value_at, with_value
+from setonce._fields.schemas import UNTYPED, Schema
+from setonce._fields.values import ABSENT, Json, Object, canonical
+from setonce._findings import Finding
+from setonce._search.examples import Examples
+from setonce._search.references import parsed
+from setonce._search.steering import Keeps, steered
+
+_OTHER_VALUES = 8
+_RULE_CODES = ("rule-failed", "rule-error")
+# Edits in a row that may fail to help before a line of search is dropped.
+_PATIENCE = 2
+
+
+class _Lead(NamedTuple):
+    """An object that is not valid yet. Leads sort with the most promising first."""
+
+    badness: float
+    stalled: int
+    number: int
+    error: Finding | None
+    edits: Iterator[Object]
+    """What is left to try against that error."""
+
+
+class Repairer:
+    def __init__(self, schema: Schema, examples: Examples) -> None:
+        self._schema = schema
+        self._examples = examples
+
+    def repaired(
+        self, obj: Object, judge: Callable[[Object], Answer], keeps: Keeps, tries: int
+    ) -> Object | None:
+        """A best-first search that asks the judge at most `tries` times."""
+        seen: set[bytes] = set()
+        queue = [_Lead(float("inf"), 0, 0, None, iter([obj]))]
+        while queue and len(seen) < tries:
+            lead = queue[0]
+            edited = next(lead.edits, None)
+            if edited is None:
+                heapq.heappop(queue)
+            elif (key := canonical(edited)) not in seen and keeps(edited):
+                seen.add(key)
+                errors = [f for f in judge(edited).findings if f.severity == "error"]
+                if not errors:
+                    return edited
+                if following := self._following(lead, edited, errors, keeps, len(seen)):
+                    heapq.heappush(queue, following)
+        return None
+
+    def _following(
+        self, lead: _Lead, obj: Object, errors: list[Finding], keeps: Keeps, number: int
+    ) -> _Lead | None:
+        badness = _badness(errors)
+        stalled = 0 if badness < lead.badness else lead.stalled + 1
+        if stalled > _PATIENCE or any(error.code == "immutable" for error in errors):
+            return None
+        worst = min(errors, key=lambda error: len(error.path))
+        if lead.error not in errors:
+            # Mending one error often wakes another, which is worth following at once.
+            badness = min(badness, math.nextafter(lead.badness, 0))
+        return _Lead(badness, stalled, number, worst, self._edits(obj, worst, keeps))
+
+    def _edits(self, obj: Object, error: Finding, keeps: Keeps) -> Iterator[Object]:
+        path = error.path
+        schema = self._schema.at(path) or UNTYPED
+        if error.code in _RULE_CODES:
+            for place, rule in self._suspects(error):
+                yield from steered(
+                    obj, self._schema, self._examples, keeps, (place, parsed(rule)), True
+                )
+        value = value_at(obj, path)
+        if value is ABSENT:
+            yield self._examples.reaching(obj, self._schema, path)
+        else:
+            if isinstance(value, dict) and error.code not in _RULE_CODES:
+                yield from (with_value(obj, path, v) for v in self._branch_edits(value, schema))
+            others = self._examples.others(value, schema) if path else iter(())
+            yield from (with_value(obj, path, v) for v in itertools.islice(others, _OTHER_VALUES))
+        for length in range(len(path), 0, -1):
+            yield with_value(obj, path[:length], ABSENT)
+
+    def _suspects(self, error: Finding) -> Iterator[tuple[FieldPath, str]]:
+        """The rules that can have given an error, which `fieldPath` may have placed below them."""
+        for length in range(len(error.path), -1, -1):
+            place = error.path[:length]
+            for rule in (self._schema.at(place) or UNTYPED).rules:
+                wording = (rule.get("message") or "").strip() or " ".join(rule["rule"].split())
+                if wording in error.message or rule.get("messageExpression"):
+                    yield place, rule["rule"]
+
+    def _branch_edits(self, value: Object, schema: Schema) -> Iterator[Object]:
+        """For `oneOf` and its like: meet one branch, or add or drop a field that some name."""
+        branches = list(_branches(schema))
+        named = dict.fromkeys(name for branch in branches for name in branch.required)
+        for branch in branches:
+            met = value
+            for name in branch.required:
+                met = self._examples.reaching(met, schema, (name,))
+            for name, child in branch.properties.items():
+                if name in met and child.raw.get("enum"):
+                    met = {**met, name: child.raw["enum"][0]}
+            yield met
+            yield {k: v for k, v in met.items() if k in branch.required or k not in named}
+        crowded = len(value) > schema.raw.get("maxProperties", len(value))
+        for name in value if crowded else named:
+            yield with_value(value, (name,), ABSENT)
+
+
+def _branches(schema: Schema) -> Iterator[Schema]:
+    raw: Json = schema.raw
+    listed = [
+        branch for keyword in ("allOf", "anyOf", "oneOf") for branch in raw.get(keyword) or ()
+    ]
+    for branch in map(schema.nested, listed + ([raw["not"]] if raw.get("not") else [])):
+        yield branch
+        yield from _branches(branch)
+
+
+def _badness(errors: list[Finding]) -> float:
+    """Trading an error for several deeper ones is progress: they are in the part just added."""
+    return sum(8.0 ** -len(error.path) for error in errors)
