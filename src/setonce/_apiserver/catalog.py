@@ -3,8 +3,12 @@
 from collections.abc import Iterable
 
 from setonce._apiserver.answers import NOT_FOUND, NoAnswerError, doubt, violation
+from setonce._apiserver.builtin import served
+from setonce._apiserver.builtin.schemas import Resource, resources
 from setonce._apiserver.custom.definitions import Definition, defined_kind, is_crd
 from setonce._apiserver.kinds import Kind
+from setonce._apiserver.versions import NEWEST_MINOR
+from setonce._fields.values import Object
 from setonce._manifests.objects import Manifest, group_of
 
 
@@ -12,7 +16,9 @@ class Catalog:
     def __init__(self, minor: int, manifests: Iterable[Manifest]) -> None:
         """`manifests` is what the cluster holds; of two CRDs for one kind, the later counts."""
         self._minor = minor
-        self._crds = {defined_kind(m): m for m in manifests if is_crd(m)}
+        self._manifests = list(manifests)
+        self._crds = {defined_kind(m): m for m in self._manifests if is_crd(m)}
+        self._objects: dict[tuple[str, str], dict[str, Object]] = {}
         self._definitions: dict[tuple[str, str], Definition] = {}
         self._kinds: dict[tuple[str, str], Kind] = {}
 
@@ -23,8 +29,20 @@ class Catalog:
         return self._definitions.get(key)
 
     def is_namespaced(self, group: str, kind: str) -> bool | None:
-        definition = self.definition(group, kind)
-        return definition.namespaced if definition else None
+        known = self.definition(group, kind) or served.served_kind(group, kind, NEWEST_MINOR)
+        return known.namespaced if known else None
+
+    def known_kinds(self) -> list[tuple[str, str]]:
+        """The group and name of every custom and built-in kind."""
+        return [*self._crds, *((k.group, k.kind) for k in served.served_kinds(self._minor))]
+
+    def served_versions(self, group: str, kind: str) -> list[str]:
+        """The API versions of a kind, the storage or preferred one first."""
+        if definition := self.definition(group, kind):
+            versions = sorted(definition.versions.values(), key=lambda version: not version.storage)
+            return [f"{group}/{version.name}" for version in versions if version.served]
+        known = served.served_kind(group, kind, self._minor)
+        return [f"{group}/{name}".removeprefix("/") for name in known.versions] if known else []
 
     def kind(self, api_version: str, kind: str) -> Kind:
         """Raises NoAnswerError for a kind that is not served, or of which we cannot tell."""
@@ -37,17 +55,32 @@ class Catalog:
         definition = self.definition(group, kind)
         if definition is not None:
             return self._custom(definition, api_version.rpartition("/")[2])
-        if "." not in group:
-            raise NoAnswerError(doubt("unmodelled-kind", "built-in kinds are not modelled"))
+        if resource := resources(self._minor).get((api_version, kind)):
+            return self._built_in(api_version, kind, resource)
+        if served.is_built_in_group(group):
+            raise NoAnswerError(served.why_not_served(api_version, kind, self._minor), NOT_FOUND)
         raise NoAnswerError(doubt("missing-crd", f"no CRD for {kind}.{group}"))
+
+    def _built_in(self, api_version: str, kind: str, resource: Resource) -> Kind:
+        from setonce._apiserver.builtin.kind import BuiltInKind
+        from setonce._apiserver.builtin.registry import rules_of
+
+        rules = rules_of(group_of(api_version), kind)
+        return BuiltInKind(api_version, resource, rules, self._minor, self._objects_of)
+
+    def _objects_of(self, group: str, kind: str) -> dict[str, Object]:
+        if (group, kind) not in self._objects:
+            found = (m for m in self._manifests if m.kind == kind and m.group == group)
+            self._objects[group, kind] = {manifest.name: manifest.content for manifest in found}
+        return self._objects[group, kind]
 
     def _custom(self, definition: Definition, name: str) -> Kind:
         from setonce._apiserver.custom.kind import CustomKind
 
         version = definition.versions.get(name)
         if version is None or not version.served:
-            served = ", ".join(v.name for v in definition.versions.values() if v.served)
-            message = f"{definition.name} does not serve {name}; it serves {served or 'nothing'}"
+            others = ", ".join(v.name for v in definition.versions.values() if v.served)
+            message = f"{definition.name} does not serve {name}; it serves {others or 'nothing'}"
             raise NoAnswerError(
                 violation("version-not-served", ("apiVersion",), message), NOT_FOUND
             )

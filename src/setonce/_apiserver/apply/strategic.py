@@ -1,0 +1,171 @@
+"""Client-side apply for built-in kinds: a three-way strategic merge patch.
+
+The patch is worked out in full and then applied, as kubectl and the server do between them.
+That shows where a list repeats its merge key, as a Service does that has one port for TCP and
+UDP: each item is compared with its own counterpart, but patched into the first with its key.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable
+
+import msgspec
+
+from setonce._apiserver.answers import BAD_REQUEST, NoAnswerError, violation
+from setonce._apiserver.apply.merge_patch import without_nulls
+from setonce._fields.paths import FieldPath
+from setonce._fields.schemas import UNTYPED, Schema
+from setonce._fields.values import ABSENT, Json, Object, canonical, identical
+
+_STRATEGY = "x-kubernetes-patch-strategy"
+_MERGE_KEY = "x-kubernetes-patch-merge-key"
+
+
+class _FieldsPatch(msgspec.Struct):
+    changes: Object
+    """A further patch, a value to set, or None to delete."""
+    retained: list[str] | None = None
+    """The only fields that stay, where an object holds one of several alternatives."""
+
+
+class _ItemsPatch(msgspec.Struct):
+    changes: list[tuple[Hashable, Json]]
+    deleted: set[Hashable]
+    order: list[Hashable]
+
+
+def strategic_merge(
+    previous: Object, manifest: Object, live: Object, schema: Schema
+) -> Object | None:
+    """The live object after the patch, or None if kubectl has no patch to send."""
+    patch = _fields_patch(previous, manifest, live, schema, (), retains=False)
+    return None if patch is None else _patched_fields(live, patch, schema)
+
+
+def _fields_patch(
+    previous: Json, wanted: Object, live: Object, schema: Schema, path: FieldPath, retains: bool
+) -> _FieldsPatch | None:
+    previous = previous if isinstance(previous, dict) else {}
+    changes: Object = {name: None for name in previous if name not in wanted}
+    for name, value in wanted.items():
+        current = live.get(name, ABSENT)
+        if type(value) is not type(current):
+            changes[name] = value
+        elif not isinstance(value, dict | list):
+            if value != current:
+                changes[name] = value
+        elif value != current or value != previous.get(name):
+            child = schema.child(name) or UNTYPED
+            patch = _nested_patch(previous.get(name), value, current, child, (*path, name))
+            if patch is not None:
+                changes[name] = patch
+    retained = [name for name, value in wanted.items() if value is not None] if retains else None
+    if retained and (changes or live.keys() - wanted.keys()):
+        return _FieldsPatch(changes, retained)
+    return _FieldsPatch(changes) if changes else None
+
+
+def _nested_patch(
+    previous: Json, wanted: Json, live: Json, schema: Schema, path: FieldPath
+) -> Json:
+    strategy = schema.raw.get(_STRATEGY, "")
+    if isinstance(wanted, dict) and strategy != "replace":
+        return _fields_patch(previous, wanted, live, schema, path, "retainKeys" in strategy)
+    if "merge" in strategy and live:
+        return _items_patch(previous, wanted, live, schema, path)
+    return None if identical(wanted, live) else wanted
+
+
+def _items_patch(
+    previous: Json, wanted: list[Json], live: list[Json], schema: Schema, path: FieldPath
+) -> _ItemsPatch | None:
+    order = _keys(wanted, schema, path)
+    previous = previous if isinstance(previous, list) else []
+    unpaired_previous, unpaired_live = _by_key(previous, schema, path), _by_key(live, schema, path)
+    retains = "retainKeys" in schema.raw[_STRATEGY]
+    changes = []
+    # kubectl's sort turns round the items that share a key, so they pair up from the last.
+    for index in reversed(range(len(wanted))):
+        key, item = order[index], wanted[index]
+        was = unpaired_previous[key].pop() if unpaired_previous[key] else None
+        if not unpaired_live[key]:
+            changes.append((key, item))
+        elif isinstance(current := unpaired_live[key].pop(), dict):
+            items = schema.items or UNTYPED
+            if patch := _fields_patch(was, item, current, items, (*path, index), retains):
+                changes.append((key, patch))
+    deleted = {key for key, items in unpaired_previous.items() if items}
+    if not changes and not deleted and order == _keys(live, schema, path):
+        return None
+    changes = [change for change in changes if change[0] not in deleted]
+    changes.sort(key=lambda change: order.index(change[0]))
+    remaining = iter(order)
+    if not all(key in remaining for key, _ in changes):
+        problem = f"repeats a {schema.raw.get(_MERGE_KEY, 'value')}, so it cannot be patched"
+        raise NoAnswerError(violation("duplicate", path, problem), BAD_REQUEST)
+    return _ItemsPatch(changes, deleted, order)
+
+
+def _keys(items: list[Json], schema: Schema, path: FieldPath) -> list[Hashable]:
+    name = schema.raw.get(_MERGE_KEY)
+    if name is None:
+        return [canonical(item) for item in items]
+    for index, item in enumerate(items):
+        if not isinstance(item, dict) or name not in item:
+            problem = f"needs a {name} for client-side apply to merge it by"
+            raise NoAnswerError(violation("required", (*path, index), problem), BAD_REQUEST)
+    return [canonical(item[name]) for item in items]
+
+
+def _by_key(items: list[Json], schema: Schema, path: FieldPath) -> dict[Hashable, list[Json]]:
+    grouped: dict[Hashable, list[Json]] = defaultdict(list)
+    for key, item in zip(_keys(items, schema, path), items, strict=True):
+        grouped[key].append(item)
+    return grouped
+
+
+def _patched(live: Json, patch: Json, schema: Schema) -> Json:
+    if isinstance(patch, _FieldsPatch):
+        return _patched_fields(live if isinstance(live, dict) else {}, patch, schema)
+    if isinstance(patch, _ItemsPatch):
+        return _patched_items(live if isinstance(live, list) else [], patch, schema)
+    return patch if isinstance(live, list) and isinstance(patch, list) else without_nulls(patch)
+
+
+def _patched_fields(live: Object, patch: _FieldsPatch, schema: Schema) -> Object:
+    fields = dict(live)
+    for name in live.keys() - patch.retained if patch.retained else ():
+        del fields[name]
+    for name, change in patch.changes.items():
+        if change is None:
+            fields.pop(name, None)
+        else:
+            fields[name] = _patched(live.get(name), change, schema.child(name) or UNTYPED)
+    return fields
+
+
+def _patched_items(live: list[Json], patch: _ItemsPatch, schema: Schema) -> list[Json]:
+    keys = _keys(live, schema, ())
+    entries = [entry for entry in zip(keys, live, strict=True) if entry[0] not in patch.deleted]
+    for key, change in patch.changes:
+        index = next((i for i, entry in enumerate(entries) if entry[0] == key), None)
+        if index is None:
+            entries.append((key, change))
+        else:
+            fields = _FieldsPatch(change) if isinstance(change, dict) else change
+            entries[index] = key, _patched(entries[index][1], fields, schema.items or UNTYPED)
+    return _in_order(entries, patch.order, keys)
+
+
+def _in_order(
+    entries: list[tuple[Hashable, Json]], order: list[Hashable], live_order: list[Hashable]
+) -> list[Json]:
+    """The manifest's items in its order, and each other item before those it stood before."""
+    ours = sorted((e for e in entries if e[0] in order), key=lambda entry: order.index(entry[0]))
+    theirs = [entry for entry in entries if entry[0] not in order]
+    items = []
+    for key, item in ours:
+        place = live_order.index(key) if key in live_order else 0
+        while theirs and live_order.index(theirs[0][0]) < place:
+            items.append(theirs.pop(0)[1])
+        items.append(item)
+    return items + [item for _, item in theirs]

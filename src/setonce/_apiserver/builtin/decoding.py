@@ -1,0 +1,186 @@
+"""A request's body as it comes out of the server's Go types: checked, defaulted and canonical.
+
+Null, an empty list or map, and the zero of a field that is not a pointer all become absent, so
+that decoded objects compare as the server's do. Every object passes through here twice, so each
+field gets a reader of its own when it is first met.
+"""
+
+import binascii
+import functools
+import re
+from collections.abc import Callable
+from typing import TypeAlias
+
+from setonce._apiserver.answers import violation
+from setonce._apiserver.builtin.gates import Gate, closed_gate
+from setonce._apiserver.builtin.rules import Defaults, ignored
+from setonce._apiserver.builtin.schemas import POINTER, definitions
+from setonce._apiserver.shapes import type_violation, unknown_field
+from setonce._fields.paths import FieldPath
+from setonce._fields.quantities import parse_quantity
+from setonce._fields.schemas import Schema
+from setonce._fields.values import ABSENT, Json, Object
+from setonce._findings import Finding
+
+_Reader: TypeAlias = Callable[[Json, FieldPath, list[Finding]], Json]
+"""Takes a value that is not null, and gives ABSENT for one that it refuses."""
+
+_SCALARS: dict[str | None, tuple[type, ...]] = {
+    "string": (str,),
+    "integer": (int,),
+    "number": (int, float),
+    "boolean": (bool,),
+    None: (int, str),
+}
+_ZEROS: Object = {"string": "", "integer": 0, "number": 0, "boolean": False, "object": {}}
+# Spares most runs the import of exact arithmetic.
+_is_whole_quantity = re.compile(r"[1-9][0-9]{0,17}(?:[mkMGTPE]|[KMGTPE]i)?").fullmatch
+
+
+class Decoder:
+    def __init__(self, minor: int, defaults: Defaults) -> None:
+        self.minor = minor
+        self.defaults = defaults
+        self._structs: dict[str, _Struct] = {}
+
+    def decode(self, body: Object, definition: str) -> tuple[Object, list[Finding]]:
+        findings: list[Finding] = []
+        return self.struct(definition).read(body, (), findings), findings
+
+    def struct(self, definition: str) -> "_Struct":
+        if definition not in self._structs:
+            self._structs[definition] = _Struct(self, definition)
+        return self._structs[definition]
+
+    def reader(self, raw: Object) -> _Reader:
+        if "$ref" in raw:
+            return self.struct(raw["$ref"]).read
+        schema = Schema(raw, definitions(self.minor))
+        if schema.preserves_unknown:
+            return lambda value, path, findings: value
+        if schema.is_quantity:
+            return _read_quantity
+        if element := schema.items or schema.values:
+            read = _read_resource if element.is_quantity else self.reader(element.raw)
+            zero = _ZEROS[element.type or "integer"]
+            collect = _read_list if schema.items else _read_map
+            return functools.partial(collect, schema, read, zero)
+        return functools.partial(_read_bytes if schema.format == "byte" else _read_scalar, schema)
+
+
+class _Struct:
+    def __init__(self, decoder: Decoder, definition: str) -> None:
+        self._decoder = decoder
+        self._name = definition.rpartition(".")[2]
+        self._schema = Schema({"$ref": definition}, definitions(decoder.minor))
+        self._properties: Object = self._schema.raw["properties"]
+        self._texts: set[str] = set()
+        self._readers: dict[str, tuple[_Reader, bool]] = {}
+        defaults = decoder.defaults.get(self._name, {})
+        self._finish = defaults if callable(defaults) else None
+        self._start = {} if callable(defaults) else dict(defaults)
+        # An embedded struct is there, and is defaulted, whether or not it was written.
+        for name, raw in self._properties.items():
+            embedded = "$ref" in raw and POINTER not in raw
+            if embedded and (fields := decoder.struct(raw["$ref"]).read({}, (), [])):
+                self._start[name] = fields
+
+    def read(self, given: Json, path: FieldPath, findings: list[Finding]) -> Json:
+        if not isinstance(given, dict):
+            return _refuse(type_violation(given, self._schema, path), findings)
+        fields, texts, readers = self._start.copy(), self._texts, self._readers
+        for name, value in given.items():
+            if type(value) is str and value and name in texts:
+                fields[name] = value
+            elif name not in readers and not self._learn(name):
+                findings.append(unknown_field((*path, name), self._schema))
+            elif value is not None:
+                read, keeps_zero = readers[name]
+                value = read(value, (*path, name), findings)
+                if value or (keeps_zero and value is not ABSENT):
+                    fields[name] = value
+        return self._finish(fields) if self._finish else fields
+
+    def _learn(self, name: str) -> bool:
+        raw = self._properties.get(name)
+        if raw is None:
+            return False
+        read = self._decoder.reader(raw)
+        keeps_zero = POINTER in raw or "x-kubernetes-preserve-unknown-fields" in raw
+        if gate := closed_gate(self._name, name, self._decoder.minor):
+            read = functools.partial(_read_gated, gate, read)
+        elif raw.get("type") == "string" and raw.get("format") != "byte":
+            self._texts.add(name)
+        self._readers[name] = read, keeps_zero
+        return True
+
+
+def _refuse(finding: Finding, findings: list[Finding]) -> Json:
+    findings.append(finding)
+    return ABSENT
+
+
+def _read_scalar(schema: Schema, value: Json, path: FieldPath, findings: list[Finding]) -> Json:
+    if type(value) in _SCALARS[schema.type]:
+        return value
+    return _refuse(type_violation(value, schema, path), findings)
+
+
+def _read_list(
+    schema: Schema, read: _Reader, zero: Json, given: Json, path: FieldPath, findings: list[Finding]
+) -> Json:
+    if not isinstance(given, list):
+        return _refuse(type_violation(given, schema, path), findings)
+    items = [read(zero if v is None else v, (*path, i), findings) for i, v in enumerate(given)]
+    return [item for item in items if item is not ABSENT] if findings else items
+
+
+def _read_map(
+    schema: Schema, read: _Reader, zero: Json, given: Json, path: FieldPath, findings: list[Finding]
+) -> Json:
+    if not isinstance(given, dict):
+        return _refuse(type_violation(given, schema, path), findings)
+    entries = {k: read(zero if v is None else v, (*path, k), findings) for k, v in given.items()}
+    return {k: v for k, v in entries.items() if v is not ABSENT} if findings else entries
+
+
+def _read_bytes(schema: Schema, value: Json, path: FieldPath, findings: list[Finding]) -> Json:
+    if not isinstance(value, str):
+        return _refuse(type_violation(value, schema, path), findings)
+    try:
+        data = binascii.a2b_base64(value.replace("\n", "").replace("\r", ""), strict_mode=True)
+    except ValueError:
+        return _refuse(violation("invalid", path, "must be base64"), findings)
+    return binascii.b2a_base64(data, newline=False).decode()
+
+
+def _read_quantity(value: Json, path: FieldPath, findings: list[Finding]) -> Json:
+    """As text, but for zero, which is 0 so that it can count as absent."""
+    text = str(value).strip()
+    if _is_whole_quantity(text):
+        return text
+    size = parse_quantity(text)
+    if size is None:
+        problem = "must be a quantity, such as 500m or 1Gi"
+        return _refuse(violation("invalid", path, problem), findings)
+    return text if size else 0
+
+
+def _read_resource(value: Json, path: FieldPath, findings: list[Finding]) -> Json:
+    """The quantities of a resource list are rounded up to thousandths."""
+    if type(value) is str and _is_whole_quantity(value):
+        return value
+    text = _read_quantity(value, path, findings)
+    if not text or _is_whole_quantity(text):
+        return text
+    thousandths = (parse_quantity(text) or 0) * 1000
+    return text if thousandths.denominator == 1 else f"{-(-thousandths // 1)}m"
+
+
+def _read_gated(
+    gate: Gate, read: _Reader, value: Json, path: FieldPath, findings: list[Finding]
+) -> Json:
+    if read(value, path, findings) not in (ABSENT, gate.stand_in, "", []):
+        message = f"is ignored unless the cluster turns on the feature gate {gate.name}"
+        findings.append(ignored(path, message))
+    return gate.stand_in

@@ -1,0 +1,35 @@
+"""HorizontalPodAutoscaler. Nothing in it is frozen."""
+
+from setonce._apiserver.builtin.rules import Rules
+from setonce._fields.values import Object
+
+_CPU = {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": 80}}
+_DOUBLE_OR_DROP = {"type": "Percent", "value": 100, "periodSeconds": 15}
+_SCALING: Object = {
+    "scaleUp": {
+        "stabilizationWindowSeconds": 0,
+        "selectPolicy": "Max",
+        "policies": [{"type": "Pods", "value": 4, "periodSeconds": 15}, _DOUBLE_OR_DROP],
+    },
+    "scaleDown": {"selectPolicy": "Max", "policies": [_DOUBLE_OR_DROP]},
+}
+
+
+def _autoscaler(autoscaler: Object) -> Object:
+    has_metrics = autoscaler.get("apiVersion") != "autoscaling/v1"
+    metrics = {"metrics": [{"type": "Resource", "resource": _CPU}]} if has_metrics else {}
+    return autoscaler | {"spec": {"minReplicas": 1, **metrics, **autoscaler.get("spec", {})}}
+
+
+def _behavior(behavior: Object) -> Object:
+    return {name: rules | behavior.get(name, {}) for name, rules in _SCALING.items()}
+
+
+KINDS = {
+    "HorizontalPodAutoscaler": Rules(
+        defaults={
+            "HorizontalPodAutoscaler": _autoscaler,
+            "HorizontalPodAutoscalerBehavior": _behavior,
+        }
+    ),
+}

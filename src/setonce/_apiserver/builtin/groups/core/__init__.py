@@ -1,0 +1,1 @@
+"""The core group, split by kind."""

@@ -1,0 +1,122 @@
+"""What the server adds to a Pod, and not to a template. A later update must leave it there."""
+
+from collections.abc import Callable
+
+from setonce._apiserver.builtin.groups.core.pod_spec import CONTAINER_LISTS
+from setonce._apiserver.builtin.rules import Update, paths
+from setonce._fields.paths import value_at, values_at, with_value
+from setonce._fields.quantities import parse_quantity
+from setonce._fields.values import Object
+
+APP_ARMOR = "container.apparmor.security.beta.kubernetes.io/"
+_PROFILE = ("securityContext", "appArmorProfile")
+_PROFILE_TYPES = {"runtime/default": "RuntimeDefault", "unconfined": "Unconfined"}
+_TOLERATED_FOR_A_WHILE = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
+_AFFINITY_TERMS = [
+    path
+    for name in ("podAffinity", "podAntiAffinity")
+    for path in paths(
+        f"affinity.{name}.requiredDuringSchedulingIgnoredDuringExecution[*]",
+        f"affinity.{name}.preferredDuringSchedulingIgnoredDuringExecution[*].podAffinityTerm",
+    )
+]
+_SPREAD_TERMS = paths("topologySpreadConstraints[*]")
+
+
+def _each_container(spec: Object, change: Callable[[Object], Object]) -> Object:
+    return spec | {name: list(map(change, spec[name])) for name in CONTAINER_LISTS if name in spec}
+
+
+def with_defaults(pod: Object) -> Object:
+    spec = _each_container({"enableServiceLinks": True} | pod["spec"], _requesting_its_limits)
+    if spec.get("hostNetwork"):
+        spec = _each_container(spec, _with_host_ports)
+    if "limits" in spec.get("resources", {}):
+        shared = {"requests": _summed_requests(spec) | spec["resources"].get("requests", {})}
+        spec = _requesting_its_limits(spec | {"resources": spec["resources"] | shared})
+    return pod | {"spec": spec}
+
+
+def _requesting_its_limits(owner: Object) -> Object:
+    resources = owner.get("resources", {})
+    if "limits" not in resources:
+        return owner
+    requests = resources["limits"] | resources.get("requests", {})
+    return owner | {"resources": resources | {"requests": requests}}
+
+
+def _summed_requests(spec: Object) -> Object:
+    """What the containers need together, or what an init container needs if that is more."""
+    totals = {}
+    for name in "cpu", "memory":
+        running, peak = 0, 0
+        for is_init, container in (
+            (n != "containers", c) for n in CONTAINER_LISTS for c in spec.get(n, ())
+        ):
+            size = int(
+                (parse_quantity(value_at(container, ("resources", "requests", name))) or 0) * 1000
+            )
+            peak = max(peak, running + size)
+            running += 0 if is_init and container.get("restartPolicy") != "Always" else size
+        if peak:
+            totals[name] = f"{peak}m"
+    return totals
+
+
+def _with_host_ports(container: Object) -> Object:
+    ports = [{"hostPort": port.get("containerPort")} | port for port in container.get("ports", ())]
+    return container | {"ports": ports} if ports else container
+
+
+def admitted(update: Update) -> Object:
+    """After the admission plugins that are on by default, but for ServiceAccount."""
+    spec = _with_default_tolerations(update.spec)
+    if update.old:
+        kept = {k: v for k, v in update.old_spec.items() if k in ("priority", "preemptionPolicy")}
+        return update.new | {"spec": kept | spec}
+    if "priorityClassName" not in spec:
+        spec = {"priority": 0, "preemptionPolicy": "PreemptLowerPriority"} | spec
+    metadata = update.new["metadata"]
+    spec = _each_container(spec, lambda c: _with_profile(c, spec, metadata.get("annotations", {})))
+    for terms in _AFFINITY_TERMS + (_SPREAD_TERMS if update.minor >= 34 else []):
+        for path, term in values_at(spec, terms):
+            spec = with_value(spec, path, _selecting_own_labels(term, metadata.get("labels", {})))
+    return update.new | {"spec": spec}
+
+
+def _with_default_tolerations(spec: Object) -> Object:
+    given = spec.get("tolerations", [])
+    covered = {t.get("key") for t in given if t.get("effect", "NoExecute") == "NoExecute"}
+    added = [
+        {"key": key, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300}
+        for key in _TOLERATED_FOR_A_WHILE
+        if not covered & {key, None}
+    ]
+    return spec | {"tolerations": given + added}
+
+
+def _with_profile(container: Object, spec: Object, annotations: Object) -> Object:
+    """An AppArmor annotation is copied into the field that replaced it."""
+    text = annotations.get(APP_ARMOR + container.get("name", ""), "")
+    if text.startswith("localhost/"):
+        profile = {"type": "Localhost", "localhostProfile": text.removeprefix("localhost/")}
+    else:
+        profile = {"type": _PROFILE_TYPES[text]} if text in _PROFILE_TYPES else {}
+    if not profile or value_at(container, _PROFILE) or value_at(spec, _PROFILE) == profile:
+        return container
+    changed: Object = with_value(container, _PROFILE, profile)
+    return changed
+
+
+def _selecting_own_labels(term: Object, labels: Object) -> Object:
+    added = [
+        {"key": key, "operator": operator, "values": [labels[key]]}
+        for name, operator in (("matchLabelKeys", "In"), ("mismatchLabelKeys", "NotIn"))
+        for key in term.get(name, ())
+        if key in labels
+    ]
+    if not added or "labelSelector" not in term:
+        return term
+    path = ("labelSelector", "matchExpressions")
+    changed: Object = with_value(term, path, value_at(term, path, []) + added)
+    return changed

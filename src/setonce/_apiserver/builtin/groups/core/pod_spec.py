@@ -1,0 +1,143 @@
+"""The pod spec, wherever it stands: in a Pod or in a template."""
+
+from collections.abc import Collection, Iterator
+
+from setonce._apiserver.answers import violation
+from setonce._apiserver.builtin.rules import Applied, Defaults, Update, ignored
+from setonce._fields.paths import FieldPath, value_at
+from setonce._fields.values import Object
+from setonce._findings import Finding
+
+CONTAINER_LISTS = ("initContainers", "containers")
+_PROBES = ("livenessProbe", "readinessProbe", "startupProbe")
+_HANDLERS = {"exec", "grpc", "httpGet", "tcpSocket"}
+_FILE_MODE = {"defaultMode": 0o644}
+_ISCSI = {"iscsiInterface": "default"}
+_RBD = {"pool": "rbd", "user": "admin", "keyring": "/etc/ceph/keyring"}
+_SCALE_IO = {"storageMode": "ThinProvisioned", "fsType": "xfs"}
+
+
+def _pod_spec(spec: Object) -> Object:
+    defaults: Object = {
+        "dnsPolicy": "ClusterFirst",
+        "restartPolicy": "Always",
+        "schedulerName": "default-scheduler",
+        "securityContext": {},
+        "terminationGracePeriodSeconds": 30,
+    }
+    account = spec.get("serviceAccountName") or spec.get("serviceAccount")
+    aliases = {"serviceAccountName": account, "serviceAccount": account} if account else {}
+    return defaults | spec | aliases
+
+
+def _container(container: Object) -> Object:
+    name, _, digest = container.get("image", ":none").partition("@")
+    tag = name.rpartition("/")[2].partition(":")[2]
+    is_latest = tag == "latest" or not (tag or digest)
+    return {
+        "imagePullPolicy": "Always" if is_latest else "IfNotPresent",
+        "terminationMessagePath": "/dev/termination-log",
+        "terminationMessagePolicy": "File",
+        **container,
+    }
+
+
+VOLUME_DEFAULTS: Defaults = {
+    "AzureDiskVolumeSource": {"cachingMode": "ReadWrite", "fsType": "ext4", "kind": "Shared"},
+    "ISCSIPersistentVolumeSource": _ISCSI,
+    "ISCSIVolumeSource": _ISCSI,
+    "PersistentVolumeClaimSpec": {"volumeMode": "Filesystem"},
+    "RBDPersistentVolumeSource": _RBD,
+    "RBDVolumeSource": _RBD,
+    "ScaleIOPersistentVolumeSource": _SCALE_IO,
+    "ScaleIOVolumeSource": _SCALE_IO,
+}
+POD_SPEC_DEFAULTS: Defaults = {
+    **VOLUME_DEFAULTS,
+    "PodSpec": _pod_spec,
+    "Container": _container,
+    "EphemeralContainer": _container,
+    "ContainerPort": {"protocol": "TCP"},
+    "Probe": {
+        "timeoutSeconds": 1,
+        "periodSeconds": 10,
+        "successThreshold": 1,
+        "failureThreshold": 3,
+    },
+    "HTTPGetAction": {"path": "/", "scheme": "HTTP"},
+    "ObjectFieldSelector": {"apiVersion": "v1"},
+    "Volume": lambda volume: volume if volume.keys() - {"name"} else volume | {"emptyDir": {}},
+    "ConfigMapVolumeSource": _FILE_MODE,
+    "DownwardAPIVolumeSource": _FILE_MODE,
+    "ProjectedVolumeSource": _FILE_MODE,
+    "SecretVolumeSource": _FILE_MODE,
+    "ServiceAccountTokenProjection": {"expirationSeconds": 3600},
+}
+
+
+class PodSpecAt:
+    """The checks and warnings of the pod spec at one path."""
+
+    def __init__(self, *path: str) -> None:
+        self._path = path
+
+    def faults(self, update: Update) -> Iterator[Finding]:
+        spec = value_at(update.new, self._path, {})
+        volumes = set()
+        for index, volume in enumerate(spec.get("volumes", ())):
+            volumes.add(volume.get("name"))
+            yield from only_one(volume.keys() - {"name"}, (*self._path, "volumes", index))
+        for claim in update.spec.get("volumeClaimTemplates", ()):
+            volumes.add(claim.get("metadata", {}).get("name"))
+        for path, container in containers(spec, self._path):
+            yield from _container_faults(container, volumes, path)
+
+    def kept_account(self, applied: Applied) -> Iterator[Finding]:
+        path = (*self._path, "serviceAccountName")
+        if not value_at(applied.previous, path) or value_at(applied.manifest, path):
+            return
+        account = value_at(applied.update.new, path)
+        if account and not value_at(applied.manifest, (*self._path, "serviceAccount")):
+            message = (
+                "stays as it was, because the server restores it from its copy in serviceAccount; "
+                "set it to default instead"
+            )
+            yield ignored(path, message)
+
+
+def containers(spec: Object, path: FieldPath) -> Iterator[tuple[FieldPath, Object]]:
+    for name in CONTAINER_LISTS:
+        for index, container in enumerate(spec.get(name, ())):
+            yield (*path, name, index), container
+
+
+def only_one(chosen: Collection[str], path: FieldPath) -> Iterator[Finding]:
+    if len(chosen) > 1:
+        yield violation("invalid", path, f"would have both {' and '.join(sorted(chosen))}")
+
+
+def repeated(items: list[Object], fields: tuple[str, ...], path: FieldPath) -> Iterator[Finding]:
+    seen = set()
+    for index, item in enumerate(items):
+        key = tuple(item.get(field) for field in fields)
+        if any(key) and key in seen:
+            message = f"would have the same {' and '.join(fields)} as another item"
+            yield violation("invalid", (*path, index), message)
+        seen.add(key)
+
+
+def _container_faults(
+    container: Object, volumes: Collection[str], path: FieldPath
+) -> Iterator[Finding]:
+    if len(container.get("ports", ())) > 1:
+        yield from repeated(container["ports"], ("name",), (*path, "ports"))
+    for index, mount in enumerate(container.get("volumeMounts", ())):
+        if mount.get("name") not in volumes:
+            yield violation("invalid", (*path, "volumeMounts", index, "name"), "names no volume")
+    for index, variable in enumerate(container.get("env", ())):
+        if "valueFrom" in variable:
+            sources = variable["valueFrom"].keys() | (variable.keys() & {"value"})
+            yield from only_one(sources, (*path, "env", index))
+    for name in _PROBES:
+        if name in container:
+            yield from only_one(container[name].keys() & _HANDLERS, (*path, name))

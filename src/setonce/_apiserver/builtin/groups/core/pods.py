@@ -1,0 +1,135 @@
+"""Pod."""
+
+from collections.abc import Iterator
+
+from setonce._apiserver.answers import violation
+from setonce._apiserver.builtin.groups.core import pod_creation
+from setonce._apiserver.builtin.groups.core.pod_spec import POD_SPEC_DEFAULTS, PodSpecAt, containers
+from setonce._apiserver.builtin.rules import Frozen, Rules, Update, paths
+from setonce._fields.paths import FieldPath, value_at
+from setonce._fields.quantities import parse_quantity
+from setonce._fields.values import Object, without
+from setonce._findings import Finding
+
+_FREE = paths(
+    "spec.containers[*].image",
+    "spec.initContainers[*].image",
+    "spec.activeDeadlineSeconds",
+    "spec.terminationGracePeriodSeconds",
+    "spec.tolerations",
+    "spec.schedulingGates",
+)
+_FREE_WHILE_GATED = paths("spec.nodeSelector", "spec.affinity.nodeAffinity")
+_REQUIRED_NODES = "spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution"
+_TERMS = paths(f"{_REQUIRED_NODES}.nodeSelectorTerms")[0]
+
+
+def _free_fields(update: Update) -> list[FieldPath]:
+    return _FREE + _FREE_WHILE_GATED if "schedulingGates" in update.old_spec else _FREE
+
+
+def _deadline_is_set_or_lowered(update: Update) -> bool:
+    was, now = (spec.get("activeDeadlineSeconds") for spec in (update.old_spec, update.spec))
+    return was is None or (now is not None and now < was)
+
+
+def _grace_is_mended(update: Update) -> bool:
+    was, now = (spec["terminationGracePeriodSeconds"] for spec in (update.old_spec, update.spec))
+    return bool(was < 0 and now == 1)
+
+
+def _tolerations_are_kept(update: Update) -> bool:
+    was, now = (
+        [without(toleration, "tolerationSeconds") for toleration in spec.get("tolerations", ())]
+        for spec in (update.old_spec, update.spec)
+    )
+    return all(toleration in now for toleration in was)
+
+
+def _no_gate_is_added(update: Update) -> bool:
+    was = update.old_spec.get("schedulingGates", ())
+    return all(gate in was for gate in update.spec.get("schedulingGates", ()))
+
+
+def _selector_narrows(update: Update) -> bool:
+    was, now = (spec.get("nodeSelector", {}) for spec in (update.old_spec, update.spec))
+    return all(now.get(key, "") == value for key, value in was.items())
+
+
+def _terms_narrow(update: Update) -> bool:
+    was, now = value_at(update.old, _TERMS, []), value_at(update.new, _TERMS, [])
+    return not was or (len(was) == len(now) and all(map(_term_narrows, was, now)))
+
+
+def _term_narrows(was: Object, now: Object) -> bool:
+    # An empty term matches no node, so any requirement would widen it.
+    return all(now.get(name, [])[: len(was[name])] == was[name] for name in was) if was else not now
+
+
+def _special_annotations(update: Update) -> Iterator[Finding]:
+    was, now = (pod["metadata"].get("annotations", {}) for pod in (update.old, update.new))
+    for key in now | was:
+        special = key.startswith(pod_creation.APP_ARMOR) or key == "kubernetes.io/config.mirror"
+        if special and was.get(key) != now.get(key):
+            path = ("metadata", "annotations", key)
+            yield violation("immutable", path, "cannot change", was.get(key), now.get(key))
+
+
+def _requests_within_limits(update: Update) -> Iterator[Finding]:
+    for path, container in containers(update.spec, ("spec",)):
+        resources = container.get("resources", {})
+        for name, limit in resources.get("limits", {}).items():
+            if (parse_quantity(resources["requests"][name]) or 0) > (parse_quantity(limit) or 0):
+                message = "cannot be above its limit"
+                yield violation("invalid", (*path, "resources", "requests", name), message)
+
+
+_SPEC = PodSpecAt("spec")
+
+KINDS = {
+    "Pod": Rules(
+        frozen=[
+            Frozen(
+                "spec",
+                "except for images, activeDeadlineSeconds, tolerations and schedulingGates, and "
+                "for nodeSelector and nodeAffinity while the Pod has scheduling gates",
+                but=_free_fields,
+            ),
+            Frozen(
+                "spec.activeDeadlineSeconds",
+                "except to be set or lowered",
+                unless=_deadline_is_set_or_lowered,
+            ),
+            Frozen(
+                "spec.terminationGracePeriodSeconds",
+                "except from a negative value to 1",
+                unless=_grace_is_mended,
+            ),
+            Frozen(
+                "spec.tolerations",
+                "except to add one or to change its tolerationSeconds",
+                unless=_tolerations_are_kept,
+            ),
+            Frozen("spec.schedulingGates", "except to remove one", unless=_no_gate_is_added),
+            Frozen(
+                "spec.nodeSelector",
+                "except to add a label while the Pod has scheduling gates",
+                unless=_selector_narrows,
+            ),
+            Frozen(
+                _REQUIRED_NODES,
+                "except to be set or to append requirements while the Pod has scheduling gates",
+                unless=_terms_narrow,
+            ),
+            Frozen(
+                "metadata.annotations",
+                "where they name an AppArmor profile or mark a mirror Pod",
+                by=_special_annotations,
+            ),
+        ],
+        defaults={**POD_SPEC_DEFAULTS, "Pod": pod_creation.with_defaults},
+        prepare=pod_creation.admitted,
+        checks=[_SPEC.faults, _requests_within_limits],
+        warnings=[_SPEC.kept_account],
+    ),
+}

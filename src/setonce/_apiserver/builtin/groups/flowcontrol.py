@@ -1,0 +1,13 @@
+"""FlowSchema and PriorityLevelConfiguration. Nothing in them is frozen."""
+
+from setonce._apiserver.builtin.rules import Rules
+
+KINDS = {
+    "FlowSchema": Rules(defaults={"FlowSchemaSpec": {"matchingPrecedence": 1000}}),
+    "PriorityLevelConfiguration": Rules(
+        defaults={
+            "LimitedPriorityLevelConfiguration": {"nominalConcurrencyShares": 30},
+            "QueuingConfiguration": {"handSize": 8, "queues": 64, "queueLengthLimit": 50},
+        }
+    ),
+}

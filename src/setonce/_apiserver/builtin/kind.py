@@ -1,0 +1,88 @@
+"""One version of a built-in kind, as the API server handles it."""
+
+from collections.abc import Iterator
+
+from setonce._apiserver import metadata
+from setonce._apiserver.answers import rejects
+from setonce._apiserver.apply.strategic import strategic_merge
+from setonce._apiserver.builtin.decoding import Decoder
+from setonce._apiserver.builtin.rules import Applied, Cluster, Rules, Update
+from setonce._apiserver.builtin.schemas import Resource, definitions
+from setonce._apiserver.kinds import Kind
+from setonce._fields.paths import with_value
+from setonce._fields.schemas import Schema
+from setonce._fields.values import ABSENT, Object, without
+from setonce._findings import Finding
+
+
+class BuiltInKind(Kind):
+    def __init__(
+        self, api_version: str, resource: Resource, rules: Rules, minor: int, cluster: Cluster
+    ) -> None:
+        self.schema = Schema({"$ref": resource.definition}, definitions(minor))
+        self.namespaced = resource.namespaced
+        self.plural = resource.plural
+        self._api_version = api_version
+        self._resource = resource
+        self._rules = rules
+        self._minor = minor
+        self._cluster = cluster
+        self._frozen = [rule for rule in rules.frozen if rule.holds_in(minor)]
+        self._decoder = Decoder(minor, rules.defaults)
+
+    def _update(self, new: Object, old: Object | None) -> Update:
+        return Update(new, old or {}, self._minor, self.schema, self._cluster)
+
+    def load(self, stored: Object) -> Object:
+        if stored["apiVersion"] == self._api_version:
+            return stored
+        # No frozen field has been renamed between versions, so what both have is enough.
+        converted = self.decode({**stored, "apiVersion": self._api_version})[0]
+        return converted if metadata.is_export(stored) else self.prepare(converted, None)
+
+    def store(self, obj: Object) -> Object:
+        if metadata.is_export(obj):
+            obj = self.decode(obj)[0]
+        return without(obj, *(name for name in self._rules.empty_differs if obj.get(name) == {}))
+
+    def client_patched(self, previous: Object, manifest: Object, live: Object) -> Object | None:
+        return strategic_merge(previous, manifest, live, self.schema)
+
+    def decode(self, body: Object) -> tuple[Object, list[Finding]]:
+        obj, findings = self._decoder.decode(body, self._resource.definition)
+        empty: Object = {name: {} for name in self._rules.empty_differs if body.get(name) == {}}
+        return {"metadata": {}, **empty, **obj}, findings
+
+    def decode_applied(self, merged: Object) -> tuple[Object, list[Finding]]:
+        return self.decode(merged)
+
+    def prepare(self, new: Object, old: Object | None, subresource: str = "") -> Object:
+        if self._resource.has_status:
+            rest, status = (old, new) if old and subresource == "status" else (new, old or {})
+            new = with_value(rest, ("status",), status.get("status", ABSENT))
+        return self._rules.prepare(self._update(new, old)) if self._rules.prepare else new
+
+    def validate(self, new: Object, old: Object | None, subresource: str = "") -> list[Finding]:
+        update = self._update(new, old)
+        frozen = self._frozen if old else ()
+        findings = list({f.path: f for rule in frozen for f in rule.findings(update)}.values())
+        # Once a frozen field has changed, these would mostly be echoes of that.
+        if not rejects(findings):
+            findings += (finding for check in self._rules.checks for finding in check(update))
+        return [*metadata.validate(new["metadata"], old and old["metadata"]), *findings]
+
+    def admit(self, new: Object, old: Object | None) -> Iterator[Finding]:
+        if self._rules.admission:
+            yield from self._rules.admission(self._update(new, old))
+
+    def warnings(
+        self,
+        previous: Object | None,
+        manifest: Object,
+        new: Object,
+        old: Object | None,
+        replacing: bool,
+    ) -> Iterator[Finding]:
+        applied = Applied(self._update(new, old), manifest, previous or {}, replacing)
+        for warn in self._rules.warnings:
+            yield from warn(applied)

@@ -1,0 +1,164 @@
+"""The terms in which each kind's table is written."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TypeAlias
+
+import msgspec
+
+from setonce._apiserver.answers import doubt, violation
+from setonce._apiserver.metadata import is_export
+from setonce._fields.comparison import Difference, Equivalence, differences
+from setonce._fields.paths import FieldPath, parse_path, starts_with, value_at
+from setonce._fields.schemas import Schema
+from setonce._fields.values import ABSENT, Json, Object
+from setonce._findings import Finding
+
+Cluster: TypeAlias = Callable[[str, str], Mapping[str, Object]]
+"""The objects of one group and kind that are known to be in the cluster, by name."""
+
+
+class Update(msgspec.Struct, frozen=True):
+    """Both objects are decoded: well typed, defaulted, and free of whatever equals absent."""
+
+    new: Object
+    old: Object
+    """Empty for a create."""
+    minor: int
+    schema: Schema
+    cluster: Cluster
+
+    @property
+    def spec(self) -> Object:
+        spec: Object = self.new.get("spec", {})
+        return spec
+
+    @property
+    def old_spec(self) -> Object:
+        spec: Object = self.old.get("spec", {})
+        return spec
+
+    @property
+    def knows_live_state(self) -> bool:
+        """A plain manifest does not show what was allocated to the object, or its status."""
+        return bool(self.old) and is_export(self.old)
+
+    def changes(self, path: FieldPath) -> list[Difference]:
+        old, new = value_at(self.old, path), value_at(self.new, path)
+        if old == new:
+            return []
+        schema = self.schema.at(path)
+        return list(differences(old, new, schema, Equivalence.SCHEMA_QUANTITIES, path))
+
+
+class Applied(msgspec.Struct, frozen=True):
+    """An accepted request, with the manifests as they were written."""
+
+    update: Update
+    manifest: Object
+    previous: Object
+    """Empty if there is none, or if it is not known."""
+    replacing: bool
+
+
+class If(msgspec.Struct, frozen=True):
+    """The change is accepted on a condition that the files cannot settle."""
+
+    condition: str
+
+    def finding(self, path: FieldPath) -> Finding:
+        return doubt("live-state", f"is accepted if {self.condition}", path)
+
+
+Allowance: TypeAlias = Callable[[Update], bool | If]
+Check: TypeAlias = Callable[[Update], Iterable[Finding]]
+Defaults: TypeAlias = Mapping[str, Object | Callable[[Object], Object]]
+"""By the name of a Go type: values for absent fields, or a function of the decoded fields."""
+
+
+def paths(*texts: str) -> list[FieldPath]:
+    return [parse_path(text) for text in texts]
+
+
+class Frozen:
+    """A field that cannot change.
+
+    `condition` ends that sentence. `unless` lets a change through, `but` names free parts of the
+    field, and `by` finds the violations itself. `since` and `until` are releases, both included.
+    """
+
+    def __init__(
+        self,
+        path: str,
+        condition: str = "",
+        *,
+        unless: Allowance | None = None,
+        but: Sequence[FieldPath] | Callable[[Update], Sequence[FieldPath]] = (),
+        by: Check | None = None,
+        since: int = 0,
+        until: int | None = None,
+    ) -> None:
+        self.path = parse_path(path)
+        self.condition = condition
+        self._unless = unless
+        self._but = but
+        self._by = by
+        self._since = since
+        self._until = until
+
+    def holds_in(self, minor: int) -> bool:
+        return self._since <= minor <= (self._until or minor)
+
+    def findings(self, update: Update) -> Iterator[Finding]:
+        if self._by:
+            yield from self._by(update)
+            return
+        changes = update.changes(self.path)
+        if changes and self._but:
+            free = self._but(update) if callable(self._but) else self._but
+            changes = [change for change in changes if not _is_free(change, free)]
+        allowed = not changes or (self._unless is not None and self._unless(update))
+        if isinstance(allowed, If):
+            yield allowed.finding(self.path)
+        elif not allowed:
+            message = f"cannot change {self.condition}" if self._unless else "cannot change"
+            for change in changes:
+                yield violation("immutable", change.path, message, change.old, change.new)
+
+
+def _is_free(change: Difference, free: Sequence[FieldPath]) -> bool:
+    if any(starts_with(change.path, path) for path in free):
+        return True
+    if not any(starts_with(change.path, path[: len(change.path)]) for path in free):
+        return False
+    # A parent of free parts came or went, which is allowed if it holds nothing else.
+    whole = change.new if change.old is ABSENT else change.old
+    parts = differences(whole, type(whole)(), path=change.path)
+    return all(_is_free(part, free) for part in parts)
+
+
+def set_once(path: str) -> Frozen:
+    steps = parse_path(path)
+    return Frozen(path, "once it is set", unless=lambda u: value_at(u.old, steps) is ABSENT)
+
+
+class Rules(msgspec.Struct, frozen=True, kw_only=True):
+    """All that is particular to one kind."""
+
+    frozen: Sequence[Frozen] = ()
+    defaults: Defaults = {}
+    prepare: Callable[[Update], Object] | None = None
+    """The new object with what the server generates, carries over or clears."""
+    checks: Sequence[Check] = ()
+    """Validation that a sound manifest can fail once it is merged with the stored object."""
+    admission: Check | None = None
+    warnings: Sequence[Callable[[Applied], Iterable[Finding]]] = ()
+    empty_differs: Sequence[str] = ()
+    """Top-level maps where `{}` is not the same as absent, though it is stored as absent."""
+
+
+def ignored(path: FieldPath, message: str, old: Json = None) -> Finding:
+    return Finding(code="ignored-change", severity="warning", message=message, path=path, old=old)
+
+
+def trap(path: FieldPath, message: str) -> Finding:
+    return Finding(code="upgrade-trap", severity="warning", message=message, path=path)
