@@ -1,54 +1,115 @@
 """Gather a check's inputs from paths, or from objects that a Python caller holds."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import msgspec
 
 from setonce._apiserver.custom.definitions import CRD_KIND
+from setonce._apiserver.versions import parse_minor
 from setonce._checking.options import Options
 from setonce._checking.results import Report
 from setonce._checking.run import run_check
+from setonce._checking.sources_matching import match_parts
 from setonce._errors import InputError
-from setonce._manifests.changes import Change
-from setonce._manifests.files import STANDARD_INPUT, Inputs, Reader
+from setonce._manifests.files import STANDARD_INPUT, Reader, read_text
 from setonce._manifests.objects import Manifest, manifests_of
+from setonce._manifests.reading import SideReader
+from setonce._manifests.sides import Rendering, Side, Tree
 
 Source: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 Sources: TypeAlias = Source | Iterable[Source]
 
 
-def check_sources(old: Sources, new: Sources, crds: Sources, options: Options) -> Report:
-    old, new, crds = as_list(old), as_list(new), as_list(crds)
-    if [*old, *new, *crds].count(STANDARD_INPUT) > 1:
-        raise InputError("only one input can be standard input (-)")
-    reader = Reader()
-    before, after = read_sources(old, reader), read_sources(new, reader)
-    if not after.manifests:
-        paths = [os.fspath(source) for source in new if not isinstance(source, Mapping)]
+def check_sources(
+    old: Sources,
+    new: Sources,
+    crds: Sources,
+    options: Options,
+    rendering: Rendering | None = None,
+) -> Report:
+    old, new = as_list(old), as_list(new)
+    inquiry = Inquiry([*old, *new], crds, options, rendering or Rendering())
+    before = inquiry.read(old, values=inquiry.old_values)
+    after = inquiry.read(new)
+    require_objects(after, new)
+    return inquiry.judge(before, after)
+
+
+class Inquiry:
+    """What reading and judging have in common, wherever the old side comes from."""
+
+    def __init__(
+        self, sources: Sequence[Source], crds: Sources, options: Options, rendering: Rendering
+    ) -> None:
+        self._crds = as_list(crds)
+        files = [*sources, *self._crds, *rendering.values, *rendering.old_values]
+        if files.count(STANDARD_INPUT) > 1:
+            raise InputError("only one input can be standard input (-)")
+        parse_minor(options.kubernetes_version)  # before helm complains of it less clearly
+        self._options = options
+        self.rendering = msgspec.structs.replace(
+            rendering,
+            namespace=options.namespace,
+            kubernetes_version=options.kubernetes_version,
+            deployer=options.deployer,
+        )
+        self.reader = Reader()
+        self.values = {name: read_text(name) for name in rendering.values}
+        self.old_values = {name: read_text(name) for name in rendering.old_values} or None
+
+    def read(
+        self,
+        sources: Sequence[Source | None],
+        tree: Tree | None = None,
+        values: Mapping[str, str] | None = None,
+    ) -> Side:
+        """None stands for a path that this side lacks."""
+        values = self.values if values is None else values
+        reading = SideReader(tree or Tree(), self.rendering, values, self.reader)
+        held: list[Manifest] = []
+        for argument, source in enumerate(sources):
+            if isinstance(source, str | os.PathLike):
+                reading.read(argument, os.fspath(source))
+            elif source is not None:
+                held += manifests_of(source)
+        if held:
+            reading.add(len(sources), held)
+        return reading.side
+
+    def judge(self, old: Side, new: Side, context: Sequence[Manifest] = ()) -> Report:
+        """`context` is what else the cluster is known to hold."""
+        if self.rendering.has_chart_settings and not (old.has_charts or new.has_charts):
+            raise InputError("--values, --set and --release-name are for charts, and there is none")
+        given = [*context, *read_crds(self._crds, [*old.manifests, *new.manifests])]
+        changes, remarks = match_parts(old, new, given, self._options.namespace)
+        report = run_check(changes, self._options)
+        notes = [*old.notes, *new.notes, *remarks, *self._chart_notes(old, new, report)]
+        return msgspec.structs.replace(
+            report,
+            skipped_files=tuple(dict.fromkeys([*old.skipped_files, *new.skipped_files])),
+            notes=tuple(dict.fromkeys([*notes, *report.notes])),
+        )
+
+    def _chart_notes(self, old: Side, new: Side, report: Report) -> Iterator[str]:
+        if new.has_charts and self._options.deployer == "kubectl" and not report.ok:
+            yield "the chart is judged as if kubectl applied it; if Helm does, add --deployer helm"
+        unnamed = new.has_charts != old.has_charts and not self.rendering.release_name
+        if unnamed and any("release-name" in result.name for result in report.objects):
+            yield "the chart was rendered for a release called release-name; set --release-name"
+
+
+def require_objects(side: Side, sources: Sequence[Source]) -> None:
+    """A check of nothing would pass, and hide a wrong path or a render that failed upstream."""
+    if not side.manifests:
+        paths = [os.fspath(source) for source in sources if not isinstance(source, Mapping)]
         where = ", ".join("<stdin>" if path == STANDARD_INPUT else path for path in paths)
         raise InputError("the new side holds no Kubernetes objects", where or None)
-    definitions = read_crds(crds, [*before.manifests, *after.manifests])
-    change = Change(old=before.manifests, new=after.manifests, context=definitions)
-    skipped = (*before.skipped_files, *after.skipped_files)
-    return msgspec.structs.replace(run_check([change], options), skipped_files=skipped)
 
 
 def as_list(sources: Sources) -> list[Source]:
     return [sources] if isinstance(sources, str | os.PathLike | Mapping) else list(sources)
-
-
-def read_sources(sources: Iterable[Source], reader: Reader) -> Inputs:
-    inputs = Inputs()
-    for source in sources:
-        if isinstance(source, str | os.PathLike):
-            found = reader.read(source)
-            inputs.manifests += found.manifests
-            inputs.skipped_files += found.skipped_files
-        else:
-            inputs.manifests += manifests_of(source)
-    return inputs
 
 
 def read_crds(sources: Iterable[Source], objects: Iterable[Manifest]) -> list[Manifest]:
@@ -60,4 +121,11 @@ def read_crds(sources: Iterable[Source], objects: Iterable[Manifest]) -> list[Ma
             group in text and kind in text for group, kind in kinds
         )
 
-    return read_sources(sources, Reader(is_unused)).manifests
+    reader = Reader(is_unused)
+    return [
+        manifest
+        for source in sources
+        for manifest in (
+            manifests_of(source) if isinstance(source, Mapping) else reader.read(source).manifests
+        )
+    ]

@@ -1,16 +1,12 @@
-"""Markdown for a pull-request comment or a job summary.
-
-Backslashes would not stop a mention, an issue reference or a bare link, which are found after
-parsing. So whatever is more than a plain word goes into a code span, where nothing is live.
-"""
+"""Markdown for a pull-request comment or a job summary."""
 
 import itertools
-import re
 from collections.abc import Iterator
 
 from setonce._findings import Finding
 from setonce._reports import prose
 from setonce._reports.digest import Advice, Digest, Subject
+from setonce._reports.markdown_text import code_block, code_span, words
 from setonce._reports.terminal import inert
 
 MAX_BYTES = 60_000
@@ -19,7 +15,6 @@ _MAX_LISTED = 20
 _MAX_TEXT = 600
 _MAX_CODE = 6_000
 _MARKS = {"failed": "❌", "undecided": "❔", "passed": "⚠️"}
-_PLAIN_WORD = re.compile(r"""[("']*[^\W_]+(?:['-][^\W\d_]+)*[)"']*[.,;:?]?""")
 
 
 def render(digest: Digest) -> str:
@@ -72,26 +67,17 @@ def _advice(advice: Advice) -> str:
     # Half a command is worse than none.
     if len(code) > _MAX_CODE:
         return f"{_words(advice.text)} (Too long to show here; see the text report.)"
-    fence = "`" * max(_longest_backticks(code) + 1, 3)
-    return f"{_words(advice.text)}\n\n{fence}{advice.language}\n{code}\n{fence}"
+    return f"{_words(advice.text)}\n\n{code_block(code, advice.language)}"
 
 
 def _words(text: str) -> str:
-    runs = itertools.groupby(_clipped(text).split(), lambda word: bool(_PLAIN_WORD.fullmatch(word)))
-    return " ".join(" ".join(run) if plain else _code(" ".join(run)) for plain, run in runs)
+    return words(_clipped(text))
 
 
 def _code(text: str) -> str:
-    text = _clipped(text) or " "
-    ticks = "`" * (_longest_backticks(text) + 1)
-    padding = " " if "`" in text else ""
-    return f"{ticks}{padding}{text}{padding}{ticks}"
+    return code_span(_clipped(text))
 
 
 def _clipped(text: str) -> str:
     text = inert(text)
     return text if len(text) <= _MAX_TEXT else f"{text[: _MAX_TEXT - 1]}…"
-
-
-def _longest_backticks(text: str) -> int:
-    return max(map(len, re.findall("`+", text)), default=0)

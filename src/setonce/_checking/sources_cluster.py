@@ -1,0 +1,99 @@
+"""Check files against the objects that a cluster holds now."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from setonce._apiserver.answers import doubt
+from setonce._apiserver.custom.definitions import defined_kind, is_crd
+from setonce._apiserver.versions import OLDEST_MINOR, parse_minor
+from setonce._checking.options import Options
+from setonce._checking.results import Report
+from setonce._checking.sources import Inquiry, Sources, require_objects
+from setonce._checking.sources_context import read_context
+from setonce._errors import InputError
+from setonce._manifests.cluster import Found, LiveCluster, Wanted
+from setonce._manifests.cluster_connection import Connection
+from setonce._manifests.objects import Manifest
+from setonce._manifests.sides import Identity, Part, Rendering, Side, identity
+
+# A server that is there answers in far less; this bounds the wait for one that is not.
+_MOST_SECONDS_A_CALL = 15
+
+
+class ClusterAccess:
+    """A cluster that has answered, and what it implies for options that were left out."""
+
+    def __init__(self, kubeconfig: str | None, context: str | None, timeout: float) -> None:
+        connection = Connection(min(timeout, _MOST_SECONDS_A_CALL), kubeconfig, context)
+        self.cluster = LiveCluster(connection)
+        version = self.cluster.version()
+        self.notes = []
+        if parse_minor(version, oldest=0) < OLDEST_MINOR:
+            self.notes = [f"the cluster runs {version}, older than any version that is modelled"]
+            version = f"1.{OLDEST_MINOR}"
+        self.defaults = {"kubernetes_version": version, "namespace": connection.namespace}
+
+
+def check_against_cluster(
+    access: ClusterAccess,
+    paths: Sequence[str],
+    crds: Sources,
+    options: Options,
+    rendering: Rendering,
+) -> Report:
+    cluster, namespace = access.cluster, options.namespace
+    served = (*rendering.api_versions, *cluster.api_versions)
+    inquiry = Inquiry(paths, crds, options, msgspec.structs.replace(rendering, api_versions=served))
+    new = inquiry.read(paths)
+    require_objects(new, paths)
+    _require_one_of_each(new, namespace)
+    found = cluster.read(_wanted(m, namespace) for m in new.manifests if m.name)
+    context, notes = read_context(cluster, new.manifests, options)
+    coming = {defined_kind(m) for p in new.parts for m in (*p.manifests, *p.context) if is_crd(m)}
+    old = Side(bases=new.bases, notes=[*access.notes, *notes])
+    for part in new.parts:
+        wanted = dict.fromkeys(_wanted(manifest, namespace) for manifest in part.manifests)
+        live = [obj for want in wanted for obj in found.objects.get(want, [])]
+        old.parts.append(Part(place=part.place, source=part.source, manifests=live))
+        part.manifests = [_doubted(m, found, coming, namespace) for m in part.manifests]
+    return inquiry.judge(old, new, context)
+
+
+def _wanted(manifest: Manifest, namespace: str) -> Wanted:
+    return Wanted(
+        manifest.api_version, manifest.kind, manifest.namespace or namespace, manifest.name
+    )
+
+
+def _doubted(
+    manifest: Manifest, found: Found, coming: set[tuple[str, str]], namespace: str
+) -> Manifest:
+    """The manifest, with the reason if its not being found does not mean that it is new."""
+    wanted = _wanted(manifest, namespace)
+    if refusal := found.refusals.get(wanted):
+        note = doubt("unreadable-object", f"cannot read the live object: {refusal}")
+    elif (manifest.group, manifest.kind) in coming or wanted not in found.unserved:
+        return manifest
+    else:
+        kind = ".".join(filter(None, [manifest.kind, manifest.group]))
+        note = doubt("missing-crd", f"no CRD for {kind} in the cluster")
+    return msgspec.structs.replace(manifest, doubts=(*manifest.doubts, note))
+
+
+def _require_one_of_each(side: Side, namespace: str) -> None:
+    """Overlays that disagree about an object are for different clusters, and this is only one."""
+    first: dict[Identity, tuple[Part, Manifest]] = {}
+    for part in side.parts:
+        for manifest in filter(lambda m: m.name, part.manifests):
+            other, same = first.setdefault(identity(manifest, namespace), (part, manifest))
+            if other is not part and same.content != manifest.content:
+                places = " and ".join(_where(*both) for both in ((other, same), (part, manifest)))
+                raise InputError(
+                    f"{places} both define {manifest.kind} {manifest.name}; "
+                    "give --cluster only what is deployed to this cluster"
+                )
+
+
+def _where(part: Part, manifest: Manifest) -> str:
+    return part.source or (manifest.document.file if manifest.document else "")

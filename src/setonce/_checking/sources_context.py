@@ -1,0 +1,86 @@
+"""What else in a live cluster has a say in an update."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from setonce._apiserver.admission.policies import BINDING_KIND, POLICY_KIND
+from setonce._apiserver.builtin.served import served_kind
+from setonce._apiserver.custom.definitions import CRD_KIND
+from setonce._apiserver.versions import NEWEST_MINOR
+from setonce._checking.options import Options
+from setonce._fields.paths import value_at
+from setonce._manifests.cluster import LiveCluster, Wanted
+from setonce._manifests.cluster_connection import ClusterError
+from setonce._manifests.objects import Manifest, group_of
+from setonce._policy.loading import load_policy
+
+_ADMISSION = "admissionregistration.k8s.io/v1"
+
+
+def read_context(
+    cluster: LiveCluster, manifests: Sequence[Manifest], options: Options
+) -> tuple[list[Manifest], list[str]]:
+    """The objects, and a note for each kind of them that could not be read."""
+    namespaces = sorted({manifest.namespace or options.namespace for manifest in manifests})
+    related = list(_related(options, manifests))
+    kinds = {(obj.api_version, obj.kind) for obj in manifests} | {want[:2] for want in related}
+    wanted = [
+        *_definitions(cluster, kinds),
+        Wanted(_ADMISSION, POLICY_KIND),
+        Wanted(_ADMISSION, BINDING_KIND),
+    ]
+    if any(manifest.kind == "PersistentVolumeClaim" for manifest in manifests):
+        wanted.append(Wanted("storage.k8s.io/v1", "StorageClass"))
+    found = cluster.read(wanted)
+    rules = [m for m in (*found.manifests, *manifests) if m.kind in (POLICY_KIND, BINDING_KIND)]
+    consulted = cluster.read(
+        [
+            *(Wanted("v1", "Namespace", name=name) for name in namespaces if rules),
+            *_parameters(rules, namespaces),
+            *related,
+        ]
+    )
+    refused = {want.kind: words for want, words in (found.refusals | consulted.refusals).items()}
+    notes = [f"judged without the cluster's {kind}s: {words}" for kind, words in refused.items()]
+    return [*found.manifests, *consulted.manifests], notes
+
+
+def _definitions(cluster: LiveCluster, kinds: set[tuple[str, str]]) -> Iterator[Wanted]:
+    """One by one, as all of a cluster's CRDs can run to tens of megabytes."""
+    for api_version, kind in sorted(kinds):
+        group = group_of(api_version)
+        if served_kind(group, kind, NEWEST_MINOR):
+            continue
+        # The objects of a group that is out of order have each been given the reason.
+        with contextlib.suppress(ClusterError):
+            if resource := cluster.resource(api_version, kind):
+                yield Wanted("apiextensions.k8s.io/v1", CRD_KIND, name=f"{resource.plural}.{group}")
+
+
+def _parameters(rules: list[Manifest], namespaces: list[str]) -> Iterator[Wanted]:
+    kinds = {
+        m.name: value_at(m.content, ("spec", "paramKind")) for m in rules if m.kind == POLICY_KIND
+    }
+    for binding in rules:
+        kind = kinds.get(str(value_at(binding.content, ("spec", "policyName"))))
+        reference = value_at(binding.content, ("spec", "paramRef"))
+        if isinstance(kind, dict) and isinstance(reference, dict):
+            name, own = reference.get("name"), reference.get("namespace")
+            for namespace in [str(own)] if own else namespaces:
+                api_version, kind_name = str(kind.get("apiVersion")), str(kind.get("kind"))
+                yield Wanted(api_version, kind_name, namespace, str(name) if name else None)
+
+
+def _related(options: Options, manifests: Sequence[Manifest]) -> Iterator[Wanted]:
+    # A pipe can be read only once, and the check itself needs it more.
+    if options.policy is None or not Path(options.policy).is_file():
+        return
+    policy = load_policy(options.policy)
+    for manifest in manifests:
+        for rule in policy.rules_for(manifest.content):
+            related = rule.unsupported.related if rule.unsupported else None
+            if related and isinstance(name := value_at(manifest.content, related.name_path), str):
+                any_version = f"{related.kind.group}/"
+                namespace = manifest.namespace or options.namespace
+                yield Wanted(any_version, related.kind.kind, namespace, name)

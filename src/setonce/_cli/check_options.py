@@ -1,0 +1,83 @@
+"""The flags that `check` and `helm` have in common, and how a report leaves either."""
+
+import importlib
+import os
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+import click
+
+from setonce._checking.options import Options
+from setonce._checking.results import Report
+from setonce._cli.output import EXIT_FINDINGS, emit
+from setonce._reports.digest import FORMATS, render_as
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+PATH = click.Path(allow_dash=True, readable=False)
+_USUAL_POLICY = "setonce.yaml"
+
+
+def stacked(*options: Callable[[Any], Any]) -> Callable[[_Function], _Function]:
+    """Several options as one decorator, listed in this order in the help."""
+
+    def decorate(function: _Function) -> _Function:
+        for option in reversed(options):
+            function = option(function)
+        return function
+
+    return decorate
+
+
+rule_options = stacked(
+    click.option(
+        "--crds",
+        type=PATH,
+        multiple=True,
+        help="CRDs, besides those among the manifests. Repeatable.",
+    ),
+    click.option(
+        "--policy",
+        type=PATH,
+        metavar="FILE",
+        help=f"Also judge by this policy and its waivers.  [default: {_USUAL_POLICY}, if any]",
+    ),
+    click.option(
+        "--kubernetes-version",
+        metavar="VERSION",
+        help=f"The cluster's version.  [default: {Options().kubernetes_version}, or the live one]",
+    ),
+)
+report_options = stacked(
+    click.option(
+        "-o",
+        "--output",
+        type=click.Choice(["text", "json", *FORMATS]),
+        default="text",
+        show_default=True,
+    ),
+    click.option("--strict", is_flag=True, help="Let an unknown verdict fail."),
+    click.option("--warn-only", is_flag=True, help="Let nothing fail."),
+)
+
+
+def options_from(flags: Mapping[str, Any], defaults: Mapping[str, Any]) -> Options:
+    """A flag that was left out takes its value from `defaults`, or else the usual one."""
+    usual = {"policy": _USUAL_POLICY if os.path.isfile(_USUAL_POLICY) else None}  # noqa: PTH113
+    chosen: dict[str, Any] = {
+        name: value
+        for layer in (usual, defaults, flags)
+        for name, value in layer.items()
+        if value is not None and name in Options.__struct_fields__
+    }
+    return Options(**chosen)
+
+
+def finish(report: Report, output: str, strict: bool) -> int:
+    if output in FORMATS:
+        from setonce._reports.check_digest import digest_of
+
+        emit(render_as(output, digest_of(report, strict)))
+    else:
+        emit(importlib.import_module(f"setonce._reports.{output}").render(report))
+    return 0 if report.ok else EXIT_FINDINGS
