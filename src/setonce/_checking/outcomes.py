@@ -32,9 +32,7 @@ class Deploy:
         plan = self._deployer.plan(old.content if old else None, new.content)
         usual: Verdict = "accepted" if old else "created"
         if plan.action == "refuse":
-            message = f"{self._deployer.name} fails because {plan.why}"
-            findings = [remark("deployer-refuses", "error", message)]
-            return Ruling(usual, "fails", findings, Remedy((Step(plan.way_out),)))
+            return self._refuse(old, new, plan)
         if plan.action == "idle":
             return Ruling(usual, "skipped")
         if plan.action == "skip":
@@ -60,6 +58,12 @@ class Deploy:
         if unseen := [note for note in new.doubts if not note.path]:
             return Ruling("unknown", "unknown", [*findings, *unseen])
         return Ruling("created", "applied", findings)
+
+    def _refuse(self, old: Manifest | None, new: Manifest, plan: Plan) -> Ruling:
+        sent = self._update(old, new, plan) if old else self._create(new, plan)
+        message = f"{self._deployer.name} fails because {plan.why}"
+        findings = [*sent.findings, remark("deployer-refuses", "error", message)]
+        return Ruling(sent.verdict, "fails", findings, Remedy((Step(plan.way_out),)))
 
     def _skip(self, old: Manifest | None, new: Manifest, plan: Plan) -> Ruling:
         if old is None:

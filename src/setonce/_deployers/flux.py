@@ -10,6 +10,7 @@ from setonce._fields.values import Object
 _PREFIX = "kustomize.toolkit.fluxcd.io/"
 _PLACES = ("annotations", "labels")
 _EXCLUSIONS = (("reconcile", "disabled"), ("ssa", "Ignore"))
+_DENIALS = (FORBIDDEN, 413)
 _WORDS_OF_IMMUTABILITY = r"is\simmutable|immutable\sfield"
 
 
@@ -39,7 +40,7 @@ class Flux(Deployer):
         return any(_says(live, *entry) for entry in (*_EXCLUSIONS, ("prune", "disabled")))
 
     def takes_as_cue(self, refusal: Answer) -> bool:
-        if refusal.status != FORBIDDEN:
+        if refusal.status not in _DENIALS:
             return refusal.status == INVALID
         # Admission stops at its first denial, so those are the only words that Flux sees.
         return reads_as_immutable(

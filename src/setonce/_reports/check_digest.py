@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from setonce._checking.results import ObjectReport, Report, blocks
 from setonce._reports.digest import Advice, Digest, State, Subject
-from setonce._reports.text import _ABOUT_A_WHOLE_KIND, headline, summary, title
+from setonce._reports.text import ABOUT_A_WHOLE_KIND, headline, summary, title
 
 
 def digest_of(report: Report, strict: bool) -> Digest:
@@ -26,7 +26,7 @@ def _subject(result: ObjectReport, state: State) -> Subject:
         state=state,
         # The summary names a missing CRD once; annotations on all its objects would bury the rest.
         findings=[
-            f for f in result.findings if state == "failed" or f.code not in _ABOUT_A_WHOLE_KIND
+            f for f in result.findings if state == "failed" or f.code not in ABOUT_A_WHOLE_KIND
         ],
         advice=list(_advice(result)),
         group=result.source,

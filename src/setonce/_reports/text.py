@@ -12,7 +12,7 @@ from setonce._findings import Finding
 from setonce._reports.terminal import brief, excerpt_lines, inert
 
 # Said once in the summary rather than for each object.
-_ABOUT_A_WHOLE_KIND = ("missing-crd", "unmodelled-kind")
+ABOUT_A_WHOLE_KIND = ("missing-crd", "unmodelled-kind")
 _REASONS_SHOWN = 5
 _AFTER_A_REJECTION = {
     "recreated": "will be rejected, then recreated",
@@ -63,7 +63,7 @@ def headline(result: ObjectReport) -> str:
 
 
 def _object(result: ObjectReport) -> Iterator[str]:
-    findings = [finding for finding in result.findings if finding.code not in _ABOUT_A_WHOLE_KIND]
+    findings = [finding for finding in result.findings if finding.code not in ABOUT_A_WHOLE_KIND]
     if not findings:
         return
     yield _heading(result)
@@ -116,7 +116,7 @@ def summary(report: Report) -> str:
     verdicts = "rejected", "accepted", "created", "removed", "unknown"
     text = ", ".join(f"{counts[verdict]} {verdict}" for verdict in verdicts if counts[verdict])
     reasons = sorted(
-        {f.message for o in report.objects for f in o.findings if f.code in _ABOUT_A_WHOLE_KIND}
+        {f.message for o in report.objects for f in o.findings if f.code in ABOUT_A_WHOLE_KIND}
     )
     if len(reasons) > _REASONS_SHOWN:
         reasons[_REASONS_SHOWN:] = [f"{len(reasons) - _REASONS_SHOWN} more"]

@@ -1,0 +1,152 @@
+"""Values that the files don't hold never raise a false alarm, and hide no true one."""
+
+import msgspec
+import pytest
+
+from setonce._apiserver.answers import doubt
+from setonce._checking.options import Options
+from setonce._checking.run import run_check
+from setonce._manifests.changes import Change
+from setonce._manifests.objects import Manifest
+from tests.deployers.objects import (
+    CRD,
+    FLUX,
+    FORCED,
+    admission_policy,
+    built_in,
+    claim,
+    edited,
+    fate,
+    job,
+    judged,
+    widget,
+    workload,
+)
+from tests.support.crds import crd_of, fields
+
+
+def said(old, new, deployer="flux", **options):
+    result = judged(old, new, deployer=deployer, **options)
+    return result.verdict, [(finding.code, finding.field) for finding in result.findings]
+
+
+def variable(field):
+    return "unknown", [("substituted-value", field)]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ({"a": "1"}, {"a": "${A}"}, variable("spec.a")),
+        ({"a": "${A}"}, {"a": "1"}, variable("spec.a")),
+        ({"a": "x-${A}"}, {"a": "x-${B:=1}"}, variable("spec.a")),
+        ({"n": 1}, {"n": "${N}"}, variable("spec.n")),
+        ({"b": "1"}, {"b": "${LONG_NAME}"}, variable("spec.b")),
+        ({"a": "${A}", "b": "1"}, {"a": "${A}", "b": "2"}, ("accepted", [])),
+        ({"n": "${N}", "b": "1"}, {"n": "${N}", "b": "2"}, ("accepted", [])),
+        ({"a": "1"}, {"a": "$${A}"}, ("rejected", [("immutable", "spec.a")])),
+        ({"a": "1"}, {"a": "$A"}, ("rejected", [("immutable", "spec.a")])),
+        ({"n": "${N}"}, {"n": "${N}", "b": "too long"}, ("rejected", [("invalid", "spec.b")])),
+    ],
+)
+def test_variables(old, new, expected):
+    assert said(widget(**old), widget(**new)) == expected
+
+
+def test_only_flux_substitutes_and_only_where_it_may():
+    assert said(widget(a="1"), widget(a="${A}"), "kubectl")[0] == "rejected"
+    assert said(widget(a="1"), widget({f"{FLUX}substitute": "disabled"}, a="${A}"))[0] == "rejected"
+
+
+def test_a_certain_violation_beside_one():
+    verdict, findings = said(widget(a="1", c="1"), widget(a="${A}", c="2"))
+    assert verdict == "rejected"
+    assert set(findings) == {("immutable", "spec.c"), ("substituted-value", "spec.a")}
+
+
+def test_under_one_rule_only_the_certain_edit_is_blamed():
+    text = {"type": "string"}
+    crd = crd_of(fields(spec=fields({"rule": "self == oldSelf"}, a=text, c=text)))
+    old = widget(a="1", c="1")
+    assert said(old, widget(a="${A}", c="2"), crds=crd) == ("rejected", [("immutable", "spec.c")])
+    assert said(old, widget(a="${A}", c="1"), crds=crd) == variable("spec.a")
+
+
+def test_a_rule_that_reads_an_unchanged_variable():
+    text = {"type": "string"}
+    rule = {"rule": "self.a != 'tls' || self.c.startsWith('https')"}
+    crd = crd_of(fields(spec=fields(rule, a=text, c=text)))
+    sides = widget(a="none", c="${URL}"), widget(a="tls", c="${URL}")
+    assert said(*sides, crds=crd) == variable("spec.c")
+
+
+def test_a_create_is_not_doubted():
+    assert fate(None, widget(n="${N}"), deployer="flux") == "created applied"
+    assert fate(None, widget(n="${N}", b="too long"), deployer="flux") == "rejected fails"
+
+
+def test_the_cue_for_force_is_that_of_the_certain_error():
+    old = widget(a="1", b="1", n="${N}")
+    assert fate(old, widget(FORCED, a="2", b="1", n="${N}"), deployer="flux").endswith("recreated")
+    policy = admission_policy("object.spec.b == oldObject.spec.b", reason="Forbidden", message="no")
+    new = widget(FORCED, a="${A}", b="2", n="${N}")
+    assert fate(old, new, deployer="flux", beside=policy) == "rejected fails"
+
+
+def test_built_in_kinds():
+    old = workload("Deployment", replicas="${N}")
+    assert said(old, edited(old, "spec.minReadySeconds", 5)) == ("accepted", [])
+    assert said(old, workload("Deployment", {"app": "${APP}"}, replicas="${N}"))[0] == "unknown"
+    assert said(old, workload("Deployment", {"app": "two"}, replicas="${N}")) == (
+        "rejected",
+        [("immutable", "spec.selector.matchLabels.app")],
+    )
+    assert said(job(), job("app:${TAG}")) == variable("spec.template.spec.containers[0].image")
+    size = "spec.resources.requests.storage"
+    assert said(claim(), edited(claim(), size, "${SIZE}")) == variable(size)
+    assert said(edited(claim(), size, "${SIZE}"), claim())[0] != "rejected"
+
+
+def test_a_check_on_a_neighbour_of_a_variable():
+    spec = {"type": "${TYPE}", "ports": [{"port": 80}]}
+    old = built_in("v1", "Service", spec=spec)
+    assert said(old, edited(old, "spec.ports[0].nodePort", 30080))[0] != "rejected"
+    assert said(old, edited(old, "spec.externalTrafficPolicy", "Local"))[0] != "rejected"
+
+
+def secret(ciphertext, key="data", **rest):
+    value = f"ENC[AES256_GCM,data:{ciphertext},iv:aXY=,tag:dGFn,type:str]"
+    block = {"mac": value, "version": "3.9.0"}
+    return built_in("v1", "Secret", sops=block, **{key: {"password": value}}, **rest)
+
+
+@pytest.mark.parametrize("deployer", ["flux", "kubectl", "argocd"])
+@pytest.mark.parametrize("key", ["data", "stringData"])
+def test_sops(deployer, key):
+    old, new = (secret(text, key, immutable=True) for text in ("b25l", "dHdv"))
+    assert said(old, new, deployer) == ("unknown", [("encrypted-value", f"{key}.password")])
+    assert said(old, old, deployer) == ("accepted", [])
+    assert said(None, new, deployer) == ("created", [])
+    assert said(secret("b25l", key), secret("dHdv", key), deployer)[0] != "rejected"
+    verdict, findings = said(old, new | {"type": "example.com/token"}, deployer)
+    assert (verdict, ("immutable", "type") in findings) == ("rejected", True)
+
+
+def rendered(old, new, *notes):
+    doubted = msgspec.structs.replace(Manifest(new), doubts=notes)
+    change = Change(old=[Manifest(old)] if old else [], new=[doubted], context=[Manifest(CRD)])
+    [result] = run_check([change], Options(deployer="helm")).objects
+    return result.verdict, [finding.code for finding in result.findings]
+
+
+def test_values_that_differ_between_renders():
+    random = doubt("unstable-value", "differs between renders", ("spec", "a"))
+    assert rendered(widget(a="x"), widget(a="y"), random) == ("unknown", ["unstable-value"])
+    assert rendered(widget(a="x", c="1"), widget(a="y", c="2"), random)[0] == "rejected"
+    free = doubt("unstable-value", "differs between renders", ("spec", "b"))
+    assert rendered(widget(b="x"), widget(b="y"), free) == ("accepted", [])
+
+
+def test_an_object_whose_old_self_could_not_be_read():
+    unseen = doubt("unreadable-object", "listing it is forbidden")
+    assert rendered(None, widget(a="1"), unseen) == ("unknown", ["unreadable-object"])
