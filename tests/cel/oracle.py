@@ -1,5 +1,6 @@
 """Puts probes to a real server, many at a time."""
 
+import contextlib
 import itertools
 import re
 import uuid
@@ -100,22 +101,23 @@ class Oracle:
         }
         answers = {}
         for batch in batches(list(gated.items()), 400):
-            answers |= self._policy_batch(dict(batch))
+            with self.enforcing([expression for _, expression in batch]):
+                answers |= {index: _policy_outcome(self.update(probe=index)) for index, _ in batch}
         return [answers.get(index, "invalid") for index in range(len(probes))]
 
-    def _policy_batch(self, expressions):
-        policy = self._policy(["object.spec.probe >= 0", *expressions.values()])
+    @contextlib.contextmanager
+    def enforcing(self, expressions):
+        policy = self._policy(["object.spec.probe >= 0", *expressions])
         name = policy["metadata"]["name"]
         binding = policy | {"kind": "ValidatingAdmissionPolicyBinding"}
         binding["spec"] = {"policyName": name, "validationActions": ["Deny"]}
         for obj in policy, binding:
             assert (created := self.client.create(obj)).ok, created.message
         wait_until(lambda: name in self.update(probe=-2).message, "the policy to take effect")
-        answers = {index: _policy_outcome(self.update(probe=index)) for index in expressions}
+        yield
         for obj in binding, policy:
             self.client.delete(obj)
         wait_until(lambda: name not in self.update(probe=-2).message, "the policy to go")
-        return answers
 
     def _policy(self, expressions):
         rule = {"apiGroups": [GROUP], "apiVersions": ["v1"], "operations": ["UPDATE"]}

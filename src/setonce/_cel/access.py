@@ -46,20 +46,22 @@ def chain(start: Run, steps: Sequence[Step], test: bool) -> Run:
     if any(step.optional or type(step.key.constant) is not str for step in steps):
         return general
     names = [step.key.constant for step in steps]
-    count = len(names)
     tested = names.pop() if test else None
 
     def fields(frame: Frame) -> Value:
         value = start(frame)
         if type(value) is Optional:
             return _follow(frame, value, steps, test)
-        frame.cost += count
         for name in names:
+            frame.cost += 1
             found = value.find(name) if type(value) is TypedMap else read(lookup(value, name))
             if found is ABSENT:
                 raise _missing(value, name)
             value = found
-        return value if tested is None else lookup(value, tested) is not ABSENT
+        if tested is None:
+            return value
+        frame.cost += 1
+        return lookup(value, tested) is not ABSENT
 
     return fields
 

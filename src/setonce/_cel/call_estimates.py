@@ -25,7 +25,7 @@ _Formula = Callable[..., _Estimate]
 
 _FORMAT_PATTERN_COST = 32
 _ADDRESS_BYTES = 16
-_CHEAP_TO_COMPARE = {"kubernetes.Quantity": 1, "kubernetes.Semver": 1, "kubernetes.URL": 1}
+_CHEAP_TO_COMPARE = {"kubernetes.Quantity": 1, "kubernetes.Semver": 1}
 _CHEAP_TO_COMPARE |= {"kubernetes.NamedFormat": 7, "net.IP": 1, "net.CIDR": 1}
 _LIBRARY_EQUALITY_SINCE = 32
 _NETWORK_PARSING_SINCE = 31
@@ -38,6 +38,8 @@ _RESULT_SIZE_SINCE["url"] = _LIBRARY_EQUALITY_SINCE
 def estimate_call(overload: Overload, operands: Sequence[Operand], minor: int) -> _Estimate:
     if overload.name == "==" and minor >= _LIBRARY_EQUALITY_SINCE:
         left, right = (operand.type.name for operand in operands)
+        if left == right == "kubernetes.URL":
+            return (1, None) if operands[1].size == ANY_SIZE else _scan(operands[1])
         if left == right and left in _CHEAP_TO_COMPARE:
             return _CHEAP_TO_COMPARE[left], None
     if overload.name in _NETWORK_PARSERS and minor < _NETWORK_PARSING_SINCE:

@@ -1,6 +1,6 @@
 """Calls: the operators that may skip an operand, and dispatch to a library's overloads."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from setonce._cel.code import Code, Frame, Run, constant
 from setonce._cel.equality import SCALARS, equal, equal_or
@@ -12,37 +12,29 @@ from setonce._fields.values import ABSENT
 _PRIMITIVES = frozenset((str, int, Uint, float, bool))
 
 
-def worse(pending: Exception | None, failure: Exception) -> Exception:
-    """Of two failures that an operand may yet absorb, the one to raise if none does."""
-    if isinstance(failure, Aborted):
-        raise failure
-    if pending is None or (isinstance(failure, Undecidable) and type(pending) is not Undecidable):
-        return failure
-    return pending
+def decide(operands: Iterable[tuple[Run, int]], decisive: bool, frame: Frame) -> bool:
+    """Run each operand, at its cost, until one is decisive. That outranks any failure."""
+    pending: Exception | None = None
+    for operand, cost in operands:
+        frame.cost += cost
+        try:
+            if boolean(operand(frame)) == decisive:
+                return decisive
+        except Aborted:
+            raise
+        except EvaluationError as error:
+            pending = pending or error
+        except Undecidable as reason:
+            pending = pending if type(pending) is Undecidable else reason
+    if pending:
+        raise pending
+    return not decisive
 
 
 def logical(operands: Sequence[Code], decisive: bool) -> Code:
     """`||`, which true decides, or `&&`, which false does."""
     parts = [(operand.run, operand.cost) for operand in operands]
-    neutral = not decisive
-
-    def run(frame: Frame) -> Value:
-        pending = None
-        for operand, cost in parts:
-            frame.cost += cost
-            try:
-                value = operand(frame)
-                if value is decisive:
-                    return decisive
-                if value is not neutral:
-                    raise no_overload()
-            except (EvaluationError, Undecidable) as failure:
-                pending = worse(pending, failure)
-        if pending:
-            raise pending
-        return neutral
-
-    return Code(run)
+    return Code(lambda frame: decide(parts, decisive, frame))
 
 
 def boolean(value: Value) -> bool:

@@ -1,12 +1,13 @@
 """Macros that bind variables, run as plain loops but charged as the server's expansions are."""
 
+import itertools
 from collections.abc import Callable, Hashable, Iterator, Sequence
 
 import msgspec
 
-from setonce._cel.calls import boolean, worse
+from setonce._cel.calls import boolean, decide
 from setonce._cel.code import Code, Frame
-from setonce._cel.errors import EvaluationError, Undecidable, no_overload
+from setonce._cel.errors import EvaluationError, no_overload
 from setonce._cel.values import NONE, Optional, Value, lookup, members, to_key, type_name
 from setonce._cel.views import TypedList, without_schema
 from setonce._fields.values import ABSENT
@@ -43,25 +44,16 @@ class Loop(msgspec.Struct, frozen=True):
 
 
 def _quantifier(loop: Loop, decisive: bool) -> Code:
-    body, neutral = loop.body.run, not decisive
     exit_test = 3 if decisive else 2
-    cost = exit_test + 1 + loop.body.cost
+    operand, cost = (loop.body.run, 0), exit_test + 1 + loop.body.cost
 
-    def run(frame: Frame) -> Value:
-        pending, target = None, loop.target.run(frame)
-        for done, _ in enumerate(loop.passes(frame, target, cost), 1):
-            try:
-                value = body(frame)
-                if value is decisive:
-                    frame.cost += exit_test if done < len(target) else 0
-                    return decisive
-                if value is not neutral:
-                    raise no_overload()
-            except (EvaluationError, Undecidable) as failure:
-                pending = worse(pending, failure)
-        if pending:
-            raise pending
-        return neutral
+    def run(frame: Frame) -> bool:
+        target, done = loop.target.run(frame), itertools.count()
+        passes = zip(loop.passes(frame, target, cost), done, strict=False)
+        answer = decide((operand for _ in passes), decisive, frame)
+        # The server notices that it can stop only at the next element.
+        frame.cost += exit_test if next(done) < len(target) else 0
+        return answer
 
     return Code(run, loop.target.cost + 1)
 

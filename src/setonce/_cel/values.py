@@ -99,6 +99,7 @@ _TYPE_NAMES: dict[type, str] = {
     Type: "type",
 }
 _SIZED = frozenset((str, bytes, list, dict))
+_NEVER_KEYS = ("list", "map", OPTIONAL)
 
 
 def type_name(value: Value) -> str:
@@ -125,7 +126,7 @@ def to_key(value: Value) -> Hashable:
     """What stands for a map key in a dict, where `true` would otherwise be `1`."""
     if type(value) is bool:
         return (value,)
-    if type_name(value) in ("list", "map", OPTIONAL):
+    if type_name(value) in _NEVER_KEYS:
         raise EvaluationError(f"unsupported key type: {type_name(value)}")
     key: Hashable = value
     return key
@@ -144,7 +145,9 @@ def members(container: Value) -> Iterable[Value]:
 def lookup(container: Value, key: Value) -> Value:
     """The value at an index or key, or `ABSENT`. Anything but a list or map holds nothing."""
     if type(container) is dict:
-        return container.get(key if type(key) is str else to_key(key), ABSENT)
+        if type(key) is str:
+            return container.get(key, ABSENT)
+        return ABSENT if type_name(key) in _NEVER_KEYS else container.get(to_key(key), ABSENT)
     if type(container) is list:
         index = to_index(key)
         return container[index] if 0 <= index < len(container) else ABSENT
