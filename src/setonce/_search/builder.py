@@ -1,7 +1,7 @@
 """Valid objects of one kind, built from its schema or from a sample."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import msgspec
 
@@ -9,9 +9,10 @@ from setonce._apiserver.answers import Answer, rejects
 from setonce._apiserver.custom.kind import CustomKind
 from setonce._apiserver.server import Server
 from setonce._apiserver.versions import NEWEST_MINOR
+from setonce._fields.comparison import differences
 from setonce._fields.paths import FieldPath, value_at, with_value
 from setonce._fields.schemas import UNTYPED, Schema
-from setonce._fields.values import ABSENT, Json, Object, identical
+from setonce._fields.values import ABSENT, Json, Object, canonical, identical
 from setonce._search.examples import Examples, concrete
 from setonce._search.references import parsed
 from setonce._search.repair import Repairer
@@ -53,6 +54,7 @@ class Builder:
         custom = self.kind.version if isinstance(self.kind, CustomKind) else None
         self.schema: Schema = custom.schema if custom else self.kind.schema
         self.has_status = bool(custom and custom.has_status)
+        self.minor = minor
         self.examples = Examples(minor)
         self._repairer = Repairer(self.schema, self.examples)
         place = {"namespace": "default"} if self.kind.namespaced else {}
@@ -64,18 +66,24 @@ class Builder:
         self._identity: Object = identity
         self._sample = sample
         self._reached: dict[FieldPath, Object | None] = {}
+        self._answers: dict[bytes, Answer] = {}
 
     def send(self, current: Object | None, obj: Object) -> Answer:
         """Create or replace an object and then, where that takes a second request, its status."""
-        answer = self.server.put(current, obj)
-        if rejects(answer.findings) or not self.has_status:
-            return answer
-        if identical(obj.get("status"), answer.obj.get("status")):
-            return answer
-        if "status" not in obj and current is None:
-            return answer
-        second = self.server.put(answer.obj, obj, "status")
-        return msgspec.structs.replace(second, findings=answer.findings + second.findings)
+        key = canonical([current, obj])
+        if key not in self._answers:
+            self._answers[key] = _send(self.server, current, obj)
+        return self._answers[key]
+
+    def after(self, steps: Sequence[Object]) -> Object | None:
+        """The object that the steps leave, if the model is sure that each is accepted."""
+        current = None
+        for step in steps:
+            answer = self.send(current, step)
+            if answer.verdict != "accepted":
+                return None
+            current = answer.obj
+        return current
 
     def base(self) -> Object | None:
         """The sample or else the least object, with a `spec` if the kind has one."""
@@ -106,9 +114,13 @@ class Builder:
 
         def differs(obj: Object) -> bool:
             now = value_at(obj, held.path)
-            return now is not ABSENT and not identical(now, held.value)
+            return bool(now) and not identical(now, held.value)
 
-        yield from filter(None, (self.repaired(obj, differs, tries=EDIT_TRIES) for obj in invalid))
+        for obj in invalid:
+            if isinstance(value := value_at(obj, held.path), dict | list):
+                yield from filter(None, [self.repaired(obj, differs, tries=EDIT_TRIES)])
+            else:
+                yield from filter(None, [self.setting(obj, held.path, value)])
 
     def setting(
         self, obj: Object, path: FieldPath, value: Json, after: Object | None = None
@@ -131,7 +143,7 @@ class Builder:
     ) -> Iterator[Object]:
         """Valid edits of an object for which a CEL rule at `place` is likely to have an outcome."""
         for edit in steered(obj, self.schema, self.examples, keeps, (place, parsed(rule)), outcome):
-            if valid := self.repaired(edit, keeps, tries=EDIT_TRIES):
+            if valid := self.repaired(edit, _keeping(obj, edit, keeps), tries=EDIT_TRIES):
                 yield valid
 
     def repaired(
@@ -171,3 +183,33 @@ class Builder:
             if found := self.repaired(obj, lambda edited: "spec" in edited):
                 return found
         return self.repaired(least, lambda _: True)
+
+
+def _keeping(obj: Object, edit: Object, keeps: Keeps) -> Keeps:
+    """The easiest repair of an edit is to undo it, which this rules out."""
+    made = list(differences(obj, edit))
+
+    def kept(repaired: Object) -> bool:
+        for change in made:
+            now = value_at(repaired, change.path)
+            if now is ABSENT if isinstance(change.new, dict | list) else now != change.new:
+                return False
+        return keeps(repaired)
+
+    return kept
+
+
+def _send(server: Server, current: Object | None, obj: Object) -> Answer:
+    answer = server.put(current, obj)
+    if rejects(answer.findings) or not writes_status(server, obj):
+        return answer
+    if identical(obj.get("status"), answer.obj.get("status")):
+        return answer
+    second = server.put(answer.obj, obj, "status")
+    return msgspec.structs.replace(second, findings=answer.findings + second.findings)
+
+
+def writes_status(server: Server, obj: Object) -> bool:
+    """Whether the object has a status that only the subresource can set."""
+    kind = server.catalog.kind(obj["apiVersion"], obj["kind"])
+    return "status" in obj and isinstance(kind, CustomKind) and kind.version.has_status

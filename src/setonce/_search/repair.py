@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from setonce._apiserver.answers import Answer
-from setonce._fields.paths import FieldPath, value_at, with_value
+from setonce._fields.paths import value_at, with_value
 from setonce._fields.schemas import UNTYPED, Schema
 from setonce._fields.values import ABSENT, Json, Object, canonical
 from setonce._findings import Finding
 from setonce._search.examples import Examples
-from setonce._search.references import parsed
+from setonce._search.rules import rules_behind
 from setonce._search.steering import Keeps, steered
 
 _OTHER_VALUES = 8
@@ -74,10 +74,9 @@ class Repairer:
         path = error.path
         schema = self._schema.at(path) or UNTYPED
         if error.code in _RULE_CODES:
-            for place, rule in self._suspects(error):
-                yield from steered(
-                    obj, self._schema, self._examples, keeps, (place, parsed(rule)), True
-                )
+            for rule in rules_behind(error, self._schema):
+                goal = rule.place, rule.tree
+                yield from steered(obj, self._schema, self._examples, keeps, goal, True)
         value = value_at(obj, path)
         if value is ABSENT:
             yield self._examples.reaching(obj, self._schema, path)
@@ -88,15 +87,6 @@ class Repairer:
             yield from (with_value(obj, path, v) for v in itertools.islice(others, _OTHER_VALUES))
         for length in range(len(path), 0, -1):
             yield with_value(obj, path[:length], ABSENT)
-
-    def _suspects(self, error: Finding) -> Iterator[tuple[FieldPath, str]]:
-        """The rules that can have given an error, which `fieldPath` may have placed below them."""
-        for length in range(len(error.path), -1, -1):
-            place = error.path[:length]
-            for rule in (self._schema.at(place) or UNTYPED).rules:
-                wording = (rule.get("message") or "").strip() or " ".join(rule["rule"].split())
-                if wording in error.message or rule.get("messageExpression"):
-                    yield place, rule["rule"]
 
     def _branch_edits(self, value: Object, schema: Schema) -> Iterator[Object]:
         """For `oneOf` and its like: meet one branch, or add or drop a field that some name."""

@@ -1,5 +1,6 @@
 """Strings and numbers that a schema might take, the likeliest first. None is checked here."""
 
+import itertools
 import math
 from collections.abc import Iterable, Iterator
 
@@ -122,11 +123,35 @@ def suggested_strings(rules: list[syntax.Node], min_length: int = 0) -> Iterator
                     yield f"{start}{inner.ljust(min_length - len(start + end), 'x')}{end}"
     patterns = _arguments(rules, "matches")
     for pattern in patterns:
-        yield from matching_strings(pattern, min_length)
+        for nth, text in enumerate(matching_strings(pattern, min_length)):
+            yield _with_parts(text, rules, nth)
     texts = [text for text in constants(rules) if isinstance(text, str) and text not in patterns]
     yield from texts
     yield from _numbered([*_BY_FORMAT.values(), *_OTHER_SHAPES])
     yield from _joined(_arguments(rules, "split"), texts, patterns)
+
+
+def _with_parts(text: str, rules: list[syntax.Node], nth: int) -> str:
+    """The text made to suit each `self.split(separator)[index].matches(pattern)`."""
+    for node in (node for rule in rules for node in syntax.walk(rule)):
+        match node:
+            case syntax.Call(
+                function="matches",
+                arguments=(
+                    syntax.Index(
+                        operand=syntax.Call(
+                            function="split",
+                            arguments=(_, syntax.Literal(value=str(separator)), *_),
+                        ),
+                        key=syntax.Literal(value=int(index)),
+                    ),
+                    syntax.Literal(value=str(pattern)),
+                ),
+            ) if separator and index < len(parts := text.split(separator)):
+                fitting = (t for t in matching_strings(pattern) if separator not in t)
+                parts[index] = next(itertools.islice(fitting, nth % 3, None), parts[index])
+                text = separator.join(parts)
+    return text
 
 
 def _joined(separators: list[str], texts: list[str], patterns: list[str]) -> Iterator[str]:

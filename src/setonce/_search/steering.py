@@ -136,8 +136,11 @@ class _Steering:
             subject, other = node.arguments[side], node.arguments[1 - side]
             sized = isinstance(subject, Call) and subject.function == "size"
             path = self._field(_operand(subject) if sized else subject, scope)
-            if path is None or path == self._field(other, scope):
+            if path is None:
                 continue
+            if path == self._field(other, scope):
+                yield self._reaching(obj, path)  # only an update can tell the two apart
+                return
             start, given = self._evaluated(self._reaching(obj, path), other, scope)
             if given is ABSENT:
                 continue

@@ -1,0 +1,79 @@
+"""Pairs of valid objects that differ in one field, with the model's answer to the update."""
+
+import itertools
+from collections.abc import Iterator
+
+import msgspec
+
+from setonce._apiserver.answers import Answer
+from setonce._fields.paths import FieldPath, overlaps, value_at
+from setonce._fields.values import Json, Object, canonical
+from setonce._search import scalars
+from setonce._search.builder import Builder, Held
+from setonce._search.guards import Guard
+
+STARTS_TRIED = 12
+CHANGES_TRIED = 6
+
+
+class Change(msgspec.Struct, frozen=True):
+    first: Object
+    last: Object
+    path: FieldPath
+    """Where the field stands in both."""
+    stored: Object
+    """The first as the server holds it."""
+    answer: Answer
+
+    @property
+    def old(self) -> Json:
+        return value_at(self.first, self.path)
+
+    @property
+    def new(self) -> Json:
+        return value_at(self.last, self.path)
+
+
+def changes_from(builder: Builder, held: Held) -> Iterator[Change]:
+    stored = builder.after([held.obj])
+    if stored is None:
+        return
+    for last in itertools.islice(builder.changed(held), CHANGES_TRIED):
+        yield Change(held.obj, last, held.path, stored, builder.send(stored, last))
+
+
+def is_refused(change: Change, guard: Guard) -> bool:
+    """Whether the update is refused as a change of that field, rather than for something else."""
+    if not guard.rules:
+        return change.answer.verdict == "rejected"
+    return any(
+        error.code == "immutable" and any(overlaps(error.path, rule.place) for rule in guard.rules)
+        for error in change.answer.findings
+    )
+
+
+def starts(builder: Builder, guard: Guard) -> Iterator[Held]:
+    """Objects that hold the field. A rule may bite only for some values, or in some states."""
+    held = builder.holding(guard.path)
+    if held is None:
+        return
+    seen = set()
+    for obj in itertools.chain([held.obj], _other_starts(builder, guard, held)):
+        if (key := canonical(obj)) not in seen and len(seen) < STARTS_TRIED:
+            seen.add(key)
+            yield Held(obj, held.path)
+
+
+def _other_starts(builder: Builder, guard: Guard, held: Held) -> Iterator[Object]:
+    def holds(obj: Object) -> bool:
+        return value_at(obj, held.path, None) is not None
+
+    for constant in dict.fromkeys(scalars.constants([rule.tree for rule in guard.rules])):
+        if constant and type(constant) is type(held.value):
+            yield from filter(None, [builder.setting(held.obj, held.path, constant)])
+    yield from itertools.islice(builder.changed(held), 2)
+    for rule in guard.rules:
+        place = held.path[: len(rule.place)]
+        yield from itertools.islice(
+            builder.steered(held.obj, place, rule.declared["rule"], False, holds), 4
+        )

@@ -1,0 +1,121 @@
+"""Search the model for a valid object that then refuses even a change of its labels."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+import msgspec
+
+from setonce._cel.names import escape
+from setonce._fields.paths import FieldPath, starts_with, value_at, with_value
+from setonce._fields.schemas import UNTYPED
+from setonce._fields.values import ABSENT, Json, Object, canonical
+from setonce._findings import Finding
+from setonce._search.builder import Builder
+from setonce._search.examples import concrete
+from setonce._search.guards import compared_field
+from setonce._search.references import mentions
+from setonce._search.rules import PlacedRule, rules_behind
+
+OBJECTS_TRIED = 60
+_ODD_NODES_TRIED = 3
+_EMPTY: dict[str | None, Json] = {"string": "", "array": [], "object": {}}
+
+
+class Wedge(msgspec.Struct, frozen=True):
+    steps: list[Object]
+    """An object that is accepted, and the same with a label, which is not."""
+    error: Finding
+
+
+def find_wedge(builder: Builder, rule: PlacedRule) -> Wedge | None:
+    """An object on which that rule errors or fails when nothing has changed."""
+    scope = {"self": rule.place, "oldSelf": rule.place}
+    found = mentions(rule.tree, scope)
+    read = [mention.path for mention in found if mention.reads_value]
+    objects: Iterator[Object | None] = itertools.chain(
+        _shapes(builder, rule.place, [mention.path for mention in found], read),
+        _steered(builder, rule),
+    )
+    if compared_field(rule.tree) == ():
+        objects = _unequal_to_themselves(builder, rule.place)
+    for wedge in _wedges(builder, objects):
+        for suspect in rules_behind(wedge.error, builder.schema):
+            if suspect.declared is rule.declared and starts_with(suspect.place, rule.place):
+                return wedge
+    return None
+
+
+def find_wedge_near(builder: Builder, path: FieldPath) -> Wedge | None:
+    """The same for whatever guards a field, such as an admission policy."""
+    return next(_wedges(builder, _shapes(builder, (), [path], [path])), None)
+
+
+def _wedges(builder: Builder, objects: Iterator[Object | None]) -> Iterator[Wedge]:
+    seen = set()
+    for obj in itertools.islice(filter(None, objects), OBJECTS_TRIED):
+        if (key := canonical(obj)) not in seen and (stored := builder.after([obj])):
+            seen.add(key)
+            labelled = with_value(obj, ("metadata", "labels", "touched"), "yes")
+            for error in builder.send(stored, labelled).findings:
+                if error.severity == "error":
+                    yield Wedge([obj, labelled], error)
+
+
+def _shapes(
+    builder: Builder, place: FieldPath, named: Sequence[FieldPath], read: Sequence[FieldPath]
+) -> Iterator[Object | None]:
+    """Objects with the named fields absent, then present, then all present but one."""
+    held = builder.holding(place)
+    if held is None:
+        return
+    yield held.obj
+    full = held.obj
+    for path in named:
+        at = concrete(full, builder.schema, path)
+        if value_at(full, at) is ABSENT and (one := builder.holding(path)):
+            yield one.obj
+            full = builder.setting(full, at, one.value) or full
+    yield full
+    paths = [concrete(full, builder.schema, path) for path in named]
+    for at in dict.fromkeys(p[:n] for p in paths for n in range(len(p), len(place), -1)):
+        if value_at(full, at) is not ABSENT:
+            yield builder.setting(full, at, ABSENT)
+    for path in read:
+        yield from _odd_values(builder, path)
+        yield from _unequal_to_themselves(builder, path)
+
+
+def _odd_values(builder: Builder, path: FieldPath) -> Iterator[Object | None]:
+    """Valid values that conversions, indexes and divisions trip over."""
+    node = builder.schema.at(path) or UNTYPED
+    odd = [1, "1"] if node.int_or_string else [_EMPTY.get(node.type, 0)]
+    return (_with(builder, path, value) for value in odd if node.type != "boolean")
+
+
+def _unequal_to_themselves(builder: Builder, path: FieldPath) -> Iterator[Object | None]:
+    """The two shapes on which some servers get `==` wrong."""
+    below = list((builder.schema.at(path) or UNTYPED).walk(path))
+    nullable = [at for at, node in below if node.nullable]
+    keyed = [(at, n) for at, n in below if any(escape(key) != key for key in n.list_map_keys)]
+    for at in nullable[:_ODD_NODES_TRIED]:
+        yield _with(builder, at, None)
+    for at, node in keyed[:_ODD_NODES_TRIED]:
+        items = builder.examples.resized([], node, 2)
+        # The items must differ in nothing but the keys that the server cannot find.
+        plain = {key: items[0][key] for key in node.list_map_keys if escape(key) == key}
+        yield _with(builder, at, [item | plain for item in items])
+
+
+def _with(builder: Builder, path: FieldPath, value: Json) -> Object | None:
+    held = builder.holding(path)
+    return held and builder.setting(held.obj, held.path, value)
+
+
+def _steered(builder: Builder, rule: PlacedRule) -> Iterator[Object]:
+    if held := builder.holding(rule.place):
+
+        def holds(obj: Object) -> bool:
+            return value_at(obj, held.path, None) is not None
+
+        edits = builder.steered(held.obj, held.path, rule.declared["rule"], False, holds)
+        yield from itertools.islice(edits, 4)
