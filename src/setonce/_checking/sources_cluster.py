@@ -28,11 +28,17 @@ class ClusterAccess:
         connection = Connection(min(timeout, _MOST_SECONDS_A_CALL), kubeconfig, context)
         self.cluster = LiveCluster(connection)
         version = self.cluster.version()
-        self.notes = []
+        self._notes = []
         if parse_minor(version, oldest=0) < OLDEST_MINOR:
-            self.notes = [f"the cluster runs {version}, older than any version that is modelled"]
+            self._notes = [f"the cluster runs {version}, older than any version that is modelled"]
             version = f"1.{OLDEST_MINOR}"
         self.defaults = {"kubernetes_version": version, "namespace": connection.namespace}
+
+    def context_for(
+        self, manifests: Sequence[Manifest], options: Options
+    ) -> tuple[list[Manifest], list[str]]:
+        context, notes = read_context(self.cluster, manifests, options)
+        return context, [*self._notes, *notes]
 
 
 def check_against_cluster(
@@ -49,9 +55,9 @@ def check_against_cluster(
     require_objects(new, paths)
     _require_one_of_each(new, namespace)
     found = cluster.read(_wanted(m, namespace) for m in new.manifests if m.name)
-    context, notes = read_context(cluster, new.manifests, options)
+    context, notes = access.context_for(new.manifests, options)
     coming = {defined_kind(m) for p in new.parts for m in (*p.manifests, *p.context) if is_crd(m)}
-    old = Side(bases=new.bases, notes=[*access.notes, *notes])
+    old = Side(bases=new.bases, notes=notes)
     for part in new.parts:
         wanted = dict.fromkeys(_wanted(manifest, namespace) for manifest in part.manifests)
         live = [obj for want in wanted for obj in found.objects.get(want, [])]

@@ -14,11 +14,10 @@ from setonce._cli.check_options import (
     report_options,
     rule_options,
     stacked,
+    timeout_option,
 )
 from setonce._deployers.choice import NAMES
 from setonce._manifests.sides import Rendering
-
-_LONGEST_TIMEOUT = 86_400
 
 _old_side_options = stacked(
     click.option("--base", metavar="REF", help="Check PATH... against its merge base with REF."),
@@ -81,14 +80,7 @@ _rendering_options = stacked(
         metavar="NAME",
         help="As for kustomize; LoadRestrictionsNone only for trusted files.",
     ),
-    click.option(
-        "--timeout",
-        type=click.IntRange(1, _LONGEST_TIMEOUT),
-        metavar="SECONDS",
-        default=Rendering().timeout,
-        show_default=True,
-        help="The limit for each run of git, kustomize or helm.",
-    ),
+    timeout_option("--timeout"),
 )
 
 
@@ -110,7 +102,7 @@ def check(paths: tuple[str, ...], **flags: Any) -> int:
     Each is a file, a folder, or - for standard input. Kustomizations and charts are rendered.
     """
     _require_one_old_side(paths, flags)
-    return finish(_report(paths, flags), flags["output"], flags["strict"])
+    return finish(_report(paths, flags), flags)
 
 
 def _require_one_old_side(paths: tuple[str, ...], flags: dict[str, Any]) -> None:

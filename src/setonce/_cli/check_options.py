@@ -3,6 +3,7 @@
 import importlib
 import os
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
@@ -10,12 +11,16 @@ import click
 from setonce._checking.options import Options
 from setonce._checking.results import Report
 from setonce._cli.output import EXIT_FINDINGS, emit
+from setonce._errors import InputError
+from setonce._manifests.sides import Rendering
 from setonce._reports.digest import FORMATS, render_as
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 PATH = click.Path(allow_dash=True, readable=False)
+_FORMAT = click.Choice(["text", "json", *FORMATS])
 _USUAL_POLICY = "setonce.yaml"
+_LONGEST_TIMEOUT = 86_400
 
 
 def stacked(*options: Callable[[Any], Any]) -> Callable[[_Function], _Function]:
@@ -49,16 +54,30 @@ rule_options = stacked(
     ),
 )
 report_options = stacked(
+    click.option("-o", "--output", type=_FORMAT, default="text", show_default=True),
     click.option(
-        "-o",
-        "--output",
-        type=click.Choice(["text", "json", *FORMATS]),
-        default="text",
-        show_default=True,
+        "--report",
+        "reports",
+        type=(_FORMAT, click.Path(dir_okay=False, readable=False)),
+        metavar="FORMAT FILE",
+        multiple=True,
+        help="Also write the report to a file. Repeatable.",
     ),
     click.option("--strict", is_flag=True, help="Let an unknown verdict fail."),
     click.option("--warn-only", is_flag=True, help="Let nothing fail."),
 )
+
+
+def timeout_option(flag: str) -> Callable[[_Function], _Function]:
+    return click.option(
+        flag,
+        "timeout",
+        type=click.IntRange(1, _LONGEST_TIMEOUT),
+        metavar="SECONDS",
+        default=Rendering().timeout,
+        show_default=True,
+        help="The limit for each run of another program.",
+    )
 
 
 def options_from(flags: Mapping[str, Any], defaults: Mapping[str, Any]) -> Options:
@@ -73,11 +92,21 @@ def options_from(flags: Mapping[str, Any], defaults: Mapping[str, Any]) -> Optio
     return Options(**chosen)
 
 
-def finish(report: Report, output: str, strict: bool) -> int:
+def finish(report: Report, flags: Mapping[str, Any]) -> int:
+    for output, file in flags["reports"]:
+        text = click.unstyle(_render(report, output, flags["strict"]))
+        try:
+            Path(file).write_text(text, encoding="utf-8", errors="backslashreplace")
+        except OSError as error:
+            raise InputError(f"cannot write it: {error.strerror}", file) from None
+    emit(_render(report, flags["output"], flags["strict"]))
+    return 0 if report.ok else EXIT_FINDINGS
+
+
+def _render(report: Report, output: str, strict: bool) -> str:
     if output in FORMATS:
         from setonce._reports.check_digest import digest_of
 
-        emit(render_as(output, digest_of(report, strict)))
-    else:
-        emit(importlib.import_module(f"setonce._reports.{output}").render(report))
-    return 0 if report.ok else EXIT_FINDINGS
+        return render_as(output, digest_of(report, strict))
+    text: str = importlib.import_module(f"setonce._reports.{output}").render(report)
+    return text

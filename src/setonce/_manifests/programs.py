@@ -52,7 +52,7 @@ def run(
                 command, input=stdin, stdout=output, stderr=errors, env=variables, timeout=seconds
             ).returncode
         except subprocess.TimeoutExpired:
-            raise InputError(f"{doing} took over {seconds:g} s; --timeout allows more") from None
+            raise InputError(f"{doing} took over {seconds:g} s, which is the time limit") from None
         except OSError as error:
             raise InputError(f"cannot run {Path(command[0]).name}: {error.strerror}") from None
         output.seek(0)

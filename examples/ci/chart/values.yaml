@@ -1,0 +1,2 @@
+image: registry.example.com/db:1
+size: 1Gi

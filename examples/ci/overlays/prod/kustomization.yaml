@@ -1,0 +1,7 @@
+namespace: shop
+resources:
+  - ../../base
+labels:
+  - includeSelectors: true
+    pairs:
+      stage: prod

@@ -1,0 +1,52 @@
+"""`setonce helm`, which the Helm plugin runs."""
+
+from typing import Any
+
+import click
+
+from setonce._checking.sources_release import check_upgrade
+from setonce._cli.check_options import (
+    PATH,
+    finish,
+    options_from,
+    report_options,
+    rule_options,
+    timeout_option,
+)
+from setonce._manifests.helm_releases import Helm
+
+
+@click.command(context_settings={"ignore_unknown_options": True})
+@click.argument(
+    "arguments", nargs=-1, required=True, type=click.UNPROCESSED, metavar="RELEASE CHART [FLAGS]"
+)
+# Declared so that no letter of a value that follows -f or -n is taken for a flag of ours.
+@click.option("-f", "--values", multiple=True, hidden=True)
+@click.option("-n", "--namespace", hidden=True)
+@click.option("--kubeconfig", type=PATH, hidden=True)
+@click.option("--kube-context", envvar="HELM_KUBECONTEXT", hidden=True)
+@click.option(
+    "--cluster", is_flag=True, help="Also judge by the cluster's CRDs and admission policies."
+)
+@rule_options
+@report_options
+@timeout_option("--run-timeout")
+def helm(arguments: tuple[str, ...], **flags: Any) -> int:
+    """Say whether helm upgrade will be rejected, given the same arguments.
+
+    It is checked against the installed release, and nothing is changed.
+    """
+    given = {
+        "KUBECONFIG": flags["kubeconfig"],
+        "HELM_KUBECONTEXT": flags["kube_context"],
+        "HELM_NAMESPACE": flags["namespace"],
+    }
+    program = Helm({name: value for name, value in given.items() if value}, flags["timeout"])
+    access = None
+    if flags["cluster"]:
+        from setonce._checking.sources_cluster import ClusterAccess
+
+        access = ClusterAccess(flags["kubeconfig"], flags["kube_context"], flags["timeout"])
+    options = options_from(flags, access.defaults if access else {})
+    upgrade = [*(f"--values={file}" for file in flags["values"]), *arguments]
+    return finish(check_upgrade(program, upgrade, flags["crds"], options, access), flags)
