@@ -13,7 +13,7 @@ from typing import TypeAlias
 
 from setonce._apiserver.answers import violation
 from setonce._apiserver.builtin.gates import Gate, closed_gate
-from setonce._apiserver.builtin.rules import Defaults, ignored
+from setonce._apiserver.builtin.rules import Rules, ignored
 from setonce._apiserver.builtin.schemas import POINTER, definitions
 from setonce._apiserver.shapes import type_violation, unknown_field
 from setonce._fields.paths import FieldPath
@@ -32,15 +32,22 @@ _SCALARS: dict[str | None, tuple[type, ...]] = {
     "boolean": (bool,),
     None: (int, str),
 }
-_ZEROS: Object = {"string": "", "integer": 0, "number": 0, "boolean": False, "object": {}}
+_ZEROS: Object = {
+    "string": "",
+    "integer": 0,
+    "number": 0,
+    "boolean": False,
+    "array": [],
+    "object": {},
+}
 # Spares most runs the import of exact arithmetic.
 _is_whole_quantity = re.compile(r"[1-9][0-9]{0,17}(?:[mkMGTPE]|[KMGTPE]i)?").fullmatch
 
 
 class Decoder:
-    def __init__(self, minor: int, defaults: Defaults) -> None:
+    def __init__(self, minor: int, rules: Rules) -> None:
         self.minor = minor
-        self.defaults = defaults
+        self.rules = rules
         self._structs: dict[str, _Struct] = {}
 
     def decode(self, body: Object, definition: str) -> tuple[Object, list[Finding]]:
@@ -76,7 +83,7 @@ class _Struct:
         self._properties: Object = self._schema.raw["properties"]
         self._texts: set[str] = set()
         self._readers: dict[str, tuple[_Reader, bool]] = {}
-        defaults = decoder.defaults.get(self._name, {})
+        defaults = decoder.rules.defaults.get(self._name, {})
         self._finish = defaults if callable(defaults) else None
         self._start = {} if callable(defaults) else dict(defaults)
         # An embedded struct is there, and is defaulted, whether or not it was written.
@@ -107,7 +114,8 @@ class _Struct:
             return False
         read = self._decoder.reader(raw)
         keeps_zero = POINTER in raw or "x-kubernetes-preserve-unknown-fields" in raw
-        if gate := closed_gate(self._name, name, self._decoder.minor):
+        gate = closed_gate(self._name, name, self._decoder.minor)
+        if gate and self._decoder.rules.drops_gated_fields:
             read = functools.partial(_read_gated, gate, read)
         elif raw.get("type") == "string" and raw.get("format") != "byte":
             self._texts.add(name)

@@ -10,7 +10,7 @@ class Gate(NamedTuple):
     on_since: int | None = None
     """The first release that turns it on by default."""
     stand_in: Json = ABSENT
-    """What the server writes in place of the value."""
+    """What takes the value's place. A zero lets the parent's defaults drop more along with it."""
 
 
 _ATTRIBUTES_CLASS = Gate("VolumeAttributesClass", 34)
@@ -40,10 +40,10 @@ _GATES: dict[str, dict[str, Gate]] = {
     "Container": _CONTAINER,
     "EphemeralContainer": _CONTAINER,
     "EnvVarSource": {"fileKeyRef": Gate("EnvFiles")},
-    "Lifecycle": {"stopSignal": Gate("ContainerStopSignals")},
+    "Lifecycle": {"stopSignal": Gate("ContainerStopSignals", stand_in="")},
     "ResourceRequirements": {"claims": _CLAIMS},
     "SecurityContext": {"procMount": Gate("ProcMountType", 33, "Default")},
-    "Volume": {"image": Gate("ImageVolume")},
+    "Volume": {"image": Gate("ImageVolume", stand_in={})},
     "VolumeMount": {"recursiveReadOnly": Gate("RecursiveReadOnlyMounts", 31)},
     "VolumeProjection": {
         "clusterTrustBundle": Gate("ClusterTrustBundleProjection"),
@@ -52,10 +52,7 @@ _GATES: dict[str, dict[str, Gate]] = {
     "PersistentVolumeClaimSpec": {"volumeAttributesClassName": _ATTRIBUTES_CLASS},
     "ServiceSpec": {"trafficDistribution": Gate("ServiceTrafficDistribution", 31)},
     "RollingUpdateStatefulSetStrategy": {"maxUnavailable": Gate("MaxUnavailableStatefulSet")},
-    "JobSpec": {
-        "managedBy": Gate("JobManagedBy", 32),
-        "successPolicy": Gate("JobSuccessPolicy", 31),
-    },
+    "JobSpec": {"successPolicy": Gate("JobSuccessPolicy", 31)},
     "HPAScalingRules": {"tolerance": Gate("HPAConfigurableTolerance")},
     "EndpointHints": {"forNodes": Gate("PreferSameTrafficDistribution", 34)},
     "CSIDriverSpec": {"nodeAllocatableUpdatePeriodSeconds": Gate("MutableCSINodeAllocatableCount")},

@@ -28,7 +28,7 @@ class BuiltInKind(Kind):
         self._minor = minor
         self._cluster = cluster
         self._frozen = [rule for rule in rules.frozen if rule.holds_in(minor)]
-        self._decoder = Decoder(minor, rules.defaults)
+        self._decoder = Decoder(minor, rules)
 
     def _update(self, new: Object, old: Object | None) -> Update:
         return Update(new, old or {}, self._minor, self.schema, self._cluster)

@@ -47,6 +47,10 @@ class Update(msgspec.Struct, frozen=True):
         if old == new:
             return []
         schema = self.schema.at(path)
+        if schema and schema.values and old and not new:
+            new = {}
+        elif schema and schema.values and new and not old:
+            old = {}
         return list(differences(old, new, schema, Equivalence.SCHEMA_QUANTITIES, path))
 
 
@@ -152,6 +156,7 @@ class Rules(msgspec.Struct, frozen=True, kw_only=True):
     """Validation that a sound manifest can fail once it is merged with the stored object."""
     admission: Check | None = None
     warnings: Sequence[Callable[[Applied], Iterable[Finding]]] = ()
+    drops_gated_fields: bool = True
     empty_differs: Sequence[str] = ()
     """Top-level maps where `{}` is not the same as absent, though it is stored as absent."""
 

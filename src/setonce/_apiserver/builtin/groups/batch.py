@@ -13,7 +13,7 @@ from setonce._apiserver.builtin.groups.core.templates import (
 )
 from setonce._apiserver.builtin.rules import Applied, Defaults, Frozen, Rules, Update, paths
 from setonce._fields.paths import FieldPath, value_at, with_value
-from setonce._fields.values import Object
+from setonce._fields.values import Object, without
 from setonce._findings import Finding
 
 _UID = "uid-of-the-job"
@@ -51,13 +51,21 @@ def _generated_labels(job: Object) -> Object:
     }
 
 
-def _with_generated_selector(update: Update) -> Object:
-    job = update.new
-    if update.old or update.spec["manualSelector"]:
+def _prepare(update: Update) -> Object:
+    job: Object = update.new
+    if update.old:
         return job
+    if update.minor < 32:
+        # With JobManagedBy off, a create drops the field, but an update does not.
+        job = job | {"spec": without(update.spec, "managedBy")}
+    return job if update.spec["manualSelector"] else _with_generated_selector(job)
+
+
+def _with_generated_selector(job: Object) -> Object:
     labels = _generated_labels(job) | value_at(job, TEMPLATE_LABELS, {})
-    job = with_value(job, _SELECTED, {_UID_LABEL: _UID} | value_at(job, _SELECTED, {}))
-    return with_template_labels(with_value(job, TEMPLATE_LABELS, labels))
+    selected = {_UID_LABEL: _UID} | value_at(job, _SELECTED, {})
+    generated: Object = with_value(with_value(job, _SELECTED, selected), TEMPLATE_LABELS, labels)
+    return generated
 
 
 def _scheduling_before_the_start(update: Update) -> list[FieldPath]:
@@ -119,10 +127,10 @@ KINDS = {
             Frozen("spec.podFailurePolicy"),
             Frozen("spec.backoffLimitPerIndex"),
             Frozen("spec.successPolicy", since=31),
-            Frozen("spec.managedBy", since=32),
+            Frozen("spec.managedBy"),
         ],
         defaults={**_SHARED_DEFAULTS, "Job": with_template_labels, "JobSpec": _job_spec},
-        prepare=_with_generated_selector,
+        prepare=_prepare,
         checks=[TEMPLATE.faults, selects_its_pods, _keeps_generated_labels, _consistent],
         warnings=[_frozen_versions, TEMPLATE.kept_account],
     ),

@@ -1,8 +1,6 @@
 """What the server adds to a Pod, and not to a template. A later update must leave it there."""
 
-from collections.abc import Callable
-
-from setonce._apiserver.builtin.groups.core.pod_spec import CONTAINER_LISTS
+from setonce._apiserver.builtin.groups.core.pod_spec import CONTAINER_LISTS, each_container
 from setonce._apiserver.builtin.rules import Update, paths
 from setonce._fields.paths import value_at, values_at, with_value
 from setonce._fields.quantities import parse_quantity
@@ -23,14 +21,12 @@ _AFFINITY_TERMS = [
 _SPREAD_TERMS = paths("topologySpreadConstraints[*]")
 
 
-def _each_container(spec: Object, change: Callable[[Object], Object]) -> Object:
-    return spec | {name: list(map(change, spec[name])) for name in CONTAINER_LISTS if name in spec}
-
-
 def with_defaults(pod: Object) -> Object:
-    spec = _each_container({"enableServiceLinks": True} | pod["spec"], _requesting_its_limits)
+    spec = each_container({"enableServiceLinks": True} | pod["spec"], _requesting_its_limits)
+    if spec["terminationGracePeriodSeconds"] < 0:
+        spec |= {"terminationGracePeriodSeconds": 1}
     if spec.get("hostNetwork"):
-        spec = _each_container(spec, _with_host_ports)
+        spec = each_container(spec, _with_host_ports)
     if "limits" in spec.get("resources", {}):
         shared = {"requests": _summed_requests(spec) | spec["resources"].get("requests", {})}
         spec = _requesting_its_limits(spec | {"resources": spec["resources"] | shared})
@@ -77,7 +73,7 @@ def admitted(update: Update) -> Object:
     if "priorityClassName" not in spec:
         spec = {"priority": 0, "preemptionPolicy": "PreemptLowerPriority"} | spec
     metadata = update.new["metadata"]
-    spec = _each_container(spec, lambda c: _with_profile(c, spec, metadata.get("annotations", {})))
+    spec = each_container(spec, lambda c: _with_profile(c, spec, metadata.get("annotations", {})))
     for terms in _AFFINITY_TERMS + (_SPREAD_TERMS if update.minor >= 34 else []):
         for path, term in values_at(spec, terms):
             spec = with_value(spec, path, _selecting_own_labels(term, metadata.get("labels", {})))

@@ -1,11 +1,11 @@
 """The pod spec, wherever it stands: in a Pod or in a template."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 from setonce._apiserver.answers import violation
 from setonce._apiserver.builtin.rules import Applied, Defaults, Update, ignored
 from setonce._fields.paths import FieldPath, value_at
-from setonce._fields.values import Object
+from setonce._fields.values import Object, without
 from setonce._findings import Finding
 
 CONTAINER_LISTS = ("initContainers", "containers")
@@ -27,13 +27,36 @@ def _pod_spec(spec: Object) -> Object:
     }
     account = spec.get("serviceAccountName") or spec.get("serviceAccount")
     aliases = {"serviceAccountName": account, "serviceAccount": account} if account else {}
-    return defaults | spec | aliases
+    return defaults | _without_gated_parts(spec) | aliases
+
+
+def _without_gated_parts(spec: Object) -> Object:
+    """What goes with ContainerRestartRules and ImageVolume, which are off in every release."""
+    if any("restartPolicy" in container for container in spec.get("containers", ())):
+        spec = spec | {"containers": [without(c, "restartPolicy") for c in spec["containers"]]}
+    images = {volume.get("name") for volume in spec.get("volumes", ()) if "image" in volume}
+    if not images:
+        return spec
+    spec = each_container(spec, lambda container: _without_named(container, "volumeMounts", images))
+    return _without_named(spec, "volumes", images)
+
+
+def _without_named(owner: Object, field: str, names: Collection[str]) -> Object:
+    kept = [item for item in owner.get(field, ()) if item.get("name") not in names]
+    return owner | {field: kept} if kept else without(owner, field)
+
+
+def each_container(spec: Object, change: Callable[[Object], Object]) -> Object:
+    return spec | {name: list(map(change, spec[name])) for name in CONTAINER_LISTS if name in spec}
 
 
 def _container(container: Object) -> Object:
     name, _, digest = container.get("image", ":none").partition("@")
     tag = name.rpartition("/")[2].partition(":")[2]
     is_latest = tag == "latest" or not (tag or digest)
+    if "stopSignal" in container.get("lifecycle", ()):
+        hooks = without(container["lifecycle"], "stopSignal")
+        container = container | {"lifecycle": hooks} if hooks else without(container, "lifecycle")
     return {
         "imagePullPolicy": "Always" if is_latest else "IfNotPresent",
         "terminationMessagePath": "/dev/termination-log",

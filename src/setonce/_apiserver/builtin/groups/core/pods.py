@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from setonce._apiserver.answers import violation
 from setonce._apiserver.builtin.groups.core import pod_creation
 from setonce._apiserver.builtin.groups.core.pod_spec import POD_SPEC_DEFAULTS, PodSpecAt, containers
-from setonce._apiserver.builtin.rules import Frozen, Rules, Update, paths
+from setonce._apiserver.builtin.rules import Frozen, If, Rules, Update, paths
 from setonce._fields.paths import FieldPath, value_at
 from setonce._fields.quantities import parse_quantity
 from setonce._fields.values import Object, without
@@ -15,7 +15,8 @@ _FREE = paths(
     "spec.containers[*].image",
     "spec.initContainers[*].image",
     "spec.activeDeadlineSeconds",
-    "spec.terminationGracePeriodSeconds",
+    "spec.priority",
+    "spec.preemptionPolicy",
     "spec.tolerations",
     "spec.schedulingGates",
 )
@@ -33,9 +34,12 @@ def _deadline_is_set_or_lowered(update: Update) -> bool:
     return was is None or (now is not None and now < was)
 
 
-def _grace_is_mended(update: Update) -> bool:
-    was, now = (spec["terminationGracePeriodSeconds"] for spec in (update.old_spec, update.spec))
-    return bool(was < 0 and now == 1)
+def _taken_from_its_class(name: str) -> Frozen:
+    return Frozen(
+        f"spec.{name}",
+        "from what the Pod's PriorityClass gave it",
+        unless=lambda u: name not in u.old_spec and If("the Pod's PriorityClass has that value"),
+    )
 
 
 def _tolerations_are_kept(update: Update) -> bool:
@@ -100,11 +104,8 @@ KINDS = {
                 "except to be set or lowered",
                 unless=_deadline_is_set_or_lowered,
             ),
-            Frozen(
-                "spec.terminationGracePeriodSeconds",
-                "except from a negative value to 1",
-                unless=_grace_is_mended,
-            ),
+            _taken_from_its_class("priority"),
+            _taken_from_its_class("preemptionPolicy"),
             Frozen(
                 "spec.tolerations",
                 "except to add one or to change its tolerationSeconds",

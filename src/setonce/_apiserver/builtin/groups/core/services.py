@@ -37,6 +37,7 @@ _IN_USE: dict[str, Callable[[Object], bool]] = {
     "loadBalancerClass": _is_balanced,
     "healthCheckNodePort": _is_health_checked,
     "externalTrafficPolicy": _is_external,
+    "internalTrafficPolicy": addresses.has_address,
     **dict.fromkeys(addresses.FIELDS, addresses.has_address),
 }
 

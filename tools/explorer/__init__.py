@@ -1,0 +1,1 @@
+"""A differential explorer: it mutates manifests, and compares the model with a real server."""

@@ -1,0 +1,42 @@
+"""Where the object that the model would store differs from the one that the server stored.
+
+That finds a missing default or feature gate long before it changes a verdict.
+"""
+
+from collections.abc import Iterator
+
+from setonce._apiserver.metadata import LAST_APPLIED, SERVER_SET
+from setonce._apiserver.server import Applier, Server
+from setonce._apiserver.versions import parse_minor
+from setonce._fields.comparison import Difference, Equivalence, differences
+from setonce._fields.values import Object
+from tools.explorer.cases import Case
+
+_SAME = Equivalence.SCHEMA_QUANTITIES | Equivalence.EMPTY_IS_ABSENT | Equivalence.ZERO_IS_ABSENT
+# Allocated, generated, or set by a controller or an admission plugin, and frozen by no rule.
+_NOT_MODELLED = {
+    *SERVER_SET,
+    *(LAST_APPLIED, "status", "finalizers", "taints", "username", "groups", "extra"),
+    *("clusterIP", "clusterIPs", "ipFamilies", "nodePort", "healthCheckNodePort"),
+    *(
+        "controller-uid",
+        "batch.kubernetes.io/controller-uid",
+        "job-name",
+        "batch.kubernetes.io/job-name",
+    ),
+    *("deprecated.daemonset.template.generation", "priority", "preemptionPolicy", "divisor"),
+}
+
+
+def drift(case: Case, stored: Object) -> Iterator[Difference]:
+    """`old` is the model's value, and `new` the server's."""
+    if "uid" in case.old["metadata"] and "managedFields" not in case.old["metadata"]:
+        return
+    server, applier = Server(minor=parse_minor(case.kubernetes)), Applier(case.apply)
+    answer = server.apply(server.existing(case.old, applier), case.new, applier)
+    if answer.verdict == case.verdict == "accepted":
+        schema = server.catalog.kind(stored["apiVersion"], stored["kind"]).schema
+        for change in differences(answer.obj, stored, schema, _SAME):
+            names = change.new if isinstance(change.new, dict) else ()
+            if _NOT_MODELLED.isdisjoint([*change.path, *names]):
+                yield change

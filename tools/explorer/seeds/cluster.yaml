@@ -1,0 +1,2 @@
+- {apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: elastic}, provisioner: disk.example.com, allowVolumeExpansion: true}
+- {apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: rigid}, provisioner: disk.example.com}

@@ -1,0 +1,59 @@
+- {"containers[0].image": "registry.example.com/web:2.0"}
+- {"containers[0].image": "registry.example.com:5000/web"}
+- {"containers[0].image": "web:latest"}
+- {"containers[0].image": "web@sha256:0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"}
+- {"containers[0].env": [{name: A, value: "1"}, {name: B, value: "2"}, {name: C}]}
+- {"containers[0].env": [{name: B, value: "2"}, {name: A, valueFrom: {fieldRef: {fieldPath: metadata.name}}}]}
+- {"containers[0].env": [{name: A, value: "1"}, {name: B, value: "2"}, {name: A, value: "3"}]}
+- {"containers[0].env": [{name: A, valueFrom: {resourceFieldRef: {resource: limits.cpu}}}, {name: B, valueFrom: {secretKeyRef: {name: s, key: k}}}]}
+- {"containers[0].envFrom": [{configMapRef: {name: settings}}]}
+- {"containers[0].ports": [{name: http, containerPort: 8080}, {name: metrics, containerPort: 9090}]}
+- {"containers[0].ports": [{name: http, containerPort: 8081}]}
+- {"containers[0].ports": [{name: dns, containerPort: 53, protocol: UDP}, {name: dns-tcp, containerPort: 53}]}
+- {"containers[0].ports": [{name: dns, containerPort: 53, protocol: UDP}]}
+- {"containers[0].resources": {limits: {cpu: 1, memory: 1Gi}}}
+- {"containers[0].resources": {limits: {cpu: 500m}}}
+- {"containers[0].resources": {requests: {cpu: 250m, memory: 64Mi}, limits: {memory: 128Mi}}}
+- {"containers[0].readinessProbe": {httpGet: {port: 8080}}}
+- {"containers[0].readinessProbe": {tcpSocket: {port: 8080}, periodSeconds: 5}}
+- {"containers[0].readinessProbe": {grpc: {port: 8080}}}
+- {"containers[0].lifecycle": {preStop: {httpGet: {port: 8080}}}}
+- {"containers[0].lifecycle": {preStop: {sleep: {seconds: 5}}}}
+- {"containers[0].lifecycle": {stopSignal: SIGUSR1}, os: {name: linux}}
+- {"containers[0].resizePolicy": [{resourceName: cpu, restartPolicy: NotRequired}]}
+- {"containers[0].restartPolicy": Never, "containers[0].restartPolicyRules": [{action: Restart, exitCodes: {operator: In, values: [42]}}]}
+- {"containers[0].securityContext": {procMount: Unmasked}, hostUsers: false}
+- {"containers[0].securityContext": {appArmorProfile: {type: RuntimeDefault}, capabilities: {drop: [ALL]}}}
+- {"containers[1]": {name: proxy, image: "registry.example.com/proxy:1"}}
+- {initContainers: [{name: setup, image: "registry.example.com/setup:1", resources: {requests: {cpu: 300m}}}]}
+- {initContainers: [{name: setup, image: "registry.example.com/setup:2", restartPolicy: Always}]}
+- {volumes: [{name: scratch}]}
+- {volumes: [{name: scratch, configMap: {name: settings}}], "containers[0].volumeMounts": [{name: scratch, mountPath: /scratch}]}
+- {volumes: [{name: scratch, secret: {secretName: keys}}, {name: host, hostPath: {path: /var/log}}]}
+- {volumes: [{name: scratch, emptyDir: {sizeLimit: 1Gi}}], "containers[0].volumeMounts": [{name: scratch, mountPath: /scratch, readOnly: true, recursiveReadOnly: IfPossible}]}
+- {volumes: [{name: scratch, image: {reference: "registry.example.com/data:1"}}]}
+- {volumes: [{name: scratch, projected: {sources: [{serviceAccountToken: {path: token}}, {downwardAPI: {items: [{path: name, fieldRef: {fieldPath: metadata.name}}]}}]}}]}
+- {volumes: [{name: scratch, projected: {sources: [{clusterTrustBundle: {name: roots, path: ca}}]}}]}
+- {volumes: [{name: scratch, ephemeral: {volumeClaimTemplate: {spec: {accessModes: [ReadWriteOnce], volumeAttributesClassName: gold, resources: {requests: {storage: 1Gi}}}}}}]}
+- {volumes: [{name: scratch, rbd: {monitors: ["192.0.2.1:6789"], image: disk}}, {name: azure, azureDisk: {diskName: d, diskURI: "https://example.com/d.vhd"}}]}
+- {serviceAccountName: web}
+- {serviceAccount: legacy}
+- {nodeSelector: {pool: small}}
+- {nodeSelector: {pool: small, zone: a}}
+- {tolerations: [{key: pool, value: small, effect: NoSchedule}]}
+- {tolerations: [{key: drain, operator: Exists, effect: NoExecute, tolerationSeconds: 30}]}
+- {tolerations: [{operator: Exists}]}
+- {schedulingGates: [{name: example.com/first}]}
+- {affinity: {}}
+- {affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms: [{matchExpressions: [{key: zone, operator: In, values: [a, b]}]}]}
+- {affinity.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1, preference: {matchExpressions: [{key: fast, operator: Exists}]}}]}
+- {affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: zone, labelSelector: {matchLabels: {team: a}}, matchLabelKeys: [app]}]}
+- {topologySpreadConstraints: [{maxSkew: 1, topologyKey: zone, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {team: a}}, matchLabelKeys: [app]}]}
+- {hostNetwork: true, "containers[0].ports": [{containerPort: 8080}]}
+- {securityContext: {runAsUser: 1000, supplementalGroupsPolicy: Strict}}
+- {securityContext: {seLinuxChangePolicy: Recursive}}
+- {resources: {limits: {cpu: 2, memory: 2Gi}}}
+- {resourceClaims: [{name: gpu, resourceClaimName: gpu}], "containers[0].resources.claims": [{name: gpu}]}
+- {imagePullSecrets: [{name: first}, {name: second}]}
+- {hostAliases: [{ip: 192.0.2.1, hostnames: [db]}]}
+- {terminationGracePeriodSeconds: 0}
