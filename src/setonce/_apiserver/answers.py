@@ -24,7 +24,7 @@ class Answer(msgspec.Struct, frozen=True):
     """
 
     findings: list[Finding]
-    object: Object
+    obj: Object
     """What the server validated and, if it accepts, answers with."""
     refusal_status: int = INVALID
 

@@ -29,7 +29,7 @@ class Kind(abc.ABC):
         """A request's body pruned and defaulted, and what strict field validation refuses."""
 
     @abc.abstractmethod
-    def decode_applied(self, merged: Object) -> Object:
+    def decode_applied(self, merged: Object) -> tuple[Object, list[Finding]]:
         """The same for the result of a server-side merge."""
 
     @abc.abstractmethod
@@ -42,6 +42,17 @@ class Kind(abc.ABC):
 
     def admit(self, new: Object, old: Object | None) -> Iterable[Finding]:
         """What the server's own admission plugins answer with 403."""
+        return ()
+
+    def warnings(
+        self,
+        previous: Object | None,
+        manifest: Object,
+        new: Object,
+        old: Object | None,
+        replacing: bool,
+    ) -> Iterable[Finding]:
+        """Changes that the server accepts and ignores, and traps for a later update."""
         return ()
 
     @abc.abstractmethod

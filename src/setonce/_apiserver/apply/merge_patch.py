@@ -43,7 +43,7 @@ def _combined(deletions: Object, changes: Object) -> Object:
     return deletions | {
         key: _combined(deletions[key], value)
         if isinstance(deletions.get(key), dict) and isinstance(value, dict)
-        else _without_nulls(value)
+        else without_nulls(value)
         for key, value in changes.items()
     }
 
@@ -56,11 +56,11 @@ def _patched(live: Object, patch: Object) -> Object:
         elif isinstance(value, dict) and isinstance(live.get(key), dict):
             result[key] = _patched(live[key], value)
         else:
-            result[key] = _without_nulls(value)
+            result[key] = without_nulls(value)
     return result
 
 
-def _without_nulls(value: Json) -> Json:
+def without_nulls(value: Json) -> Json:
     if isinstance(value, dict):
-        return {key: _without_nulls(child) for key, child in value.items() if child is not None}
-    return [_without_nulls(item) for item in value] if isinstance(value, list) else value
+        return {key: without_nulls(child) for key, child in value.items() if child is not None}
+    return [without_nulls(item) for item in value] if isinstance(value, list) else value

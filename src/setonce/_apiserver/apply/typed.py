@@ -13,7 +13,7 @@ from setonce._findings import Finding
 def typing_errors(
     value: Json, schema: Schema, path: FieldPath = (), open_ended: bool = False
 ) -> Iterator[Finding]:
-    """Below a node that preserves unknown fields, every object is open-ended."""
+    """Below a node that preserves unknown fields, every object but metadata is open-ended."""
     if value is None:
         return
     open_ended = open_ended or schema.preserves_unknown
@@ -40,7 +40,8 @@ def _field_errors(
     takes_any = schema.raw.get("additionalProperties", open_ended or not schema.properties)
     for name, value in fields.items():
         if child := schema.child(name):
-            yield from typing_errors(value, child, (*path, name), open_ended)
+            is_metadata = schema.embedded_resource and name == "metadata"
+            yield from typing_errors(value, child, (*path, name), open_ended and not is_metadata)
         elif not takes_any:
             yield unknown_field((*path, name), schema)
 

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable
 
 from setonce._cel import formats, regexes
-from setonce._fields import names
 
 _HEX = "[0-9a-fA-F]"
 _HOST_CHARACTER = r"[a-zA-Z0-9\p{S}\p{L}]"
@@ -113,12 +112,7 @@ _CHECKS: dict[str, Callable[[str], bool]] = {
     "uuid4": _uuid(4, "[89abAB]"),
     "uuid5": _uuid(5, "[89abAB]"),
 }
-_SINCE_1_34: dict[str, Callable[[str], bool]] = {
-    "k8sshortname": lambda text: not names.dns1123_label(text),
-    "k8slongname": lambda text: not names.dns1123_subdomain(text),
-}
 
 
-def format_check(name: str, minor: int) -> Callable[[str], bool] | None:
-    name = name.replace("-", "")
-    return _CHECKS.get(name) or (_SINCE_1_34.get(name) if minor >= 34 else None)
+def format_check(name: str) -> Callable[[str], bool] | None:
+    return _CHECKS.get(name.replace("-", ""))

@@ -10,13 +10,13 @@ _LARGEST_EXACT_INTEGER = 2**53 - 1
 _ENUM_SHOWN = 12
 
 
-def value_problems(value: Json, schema: Schema, minor: int) -> Iterator[str]:
+def value_problems(value: Json, schema: Schema) -> Iterator[str]:
     if schema.raw.get("enum"):
         yield from _enum(value, schema.raw["enum"])
     if isinstance(value, str):
         yield from _size(len(value), schema, "Length", "characters")
         yield from _pattern(value, schema.raw.get("pattern"))
-        yield from _format(value, schema.format, minor)
+        yield from _format(value, schema.format)
     elif isinstance(value, list):
         yield from _size(len(value), schema, "Items", "items")
     elif isinstance(value, dict):
@@ -47,11 +47,11 @@ def _pattern(text: str, pattern: str | None) -> Iterator[str]:
         yield f"must match {pattern}"
 
 
-def _format(text: str, name: str | None, minor: int) -> Iterator[str]:
+def _format(text: str, name: str | None) -> Iterator[str]:
     if name:
         from setonce._apiserver.custom.formats import format_check
 
-        check = format_check(name, minor)
+        check = format_check(name)
         if check and not check(text):
             yield f"must have the format {name}"
 

@@ -58,10 +58,9 @@ class CustomKind(Kind):
         pruned, refused = prune(body, self.version.schema)
         return with_defaults(pruned, self.version.schema), refused
 
-    def decode_applied(self, merged: Object) -> Object:
+    def decode_applied(self, merged: Object) -> tuple[Object, list[Finding]]:
         # Nothing is pruned before validation here, so a null that others drop is refused.
-        defaulted: Object = with_defaults(merged, self.version.schema)
-        return defaulted
+        return with_defaults(merged, self.version.schema), []
 
     def prepare(self, new: Object, old: Object | None, subresource: str = "") -> Object:
         if not self.version.has_status:
@@ -86,7 +85,7 @@ class CustomKind(Kind):
             for problem in names.dns1123_subdomain(name):
                 yield violation("invalid", ("metadata", "name"), problem)
         yield from metadata.validate(new["metadata"], old and old["metadata"])
-        for finding in schema_violations(new, ABSENT if old is None else old, schema, self._minor):
+        for finding in schema_violations(new, ABSENT if old is None else old, schema):
             if subresource != "status" or finding.path[:1] == ("status",):
                 yield finding
         if self.version.scale:

@@ -1,13 +1,13 @@
 """Run a schema's CEL rules (`x-kubernetes-validations`) over an object."""
 
-import contextlib
 from collections.abc import Iterator
-from typing import Literal
+from functools import cached_property
+from typing import Literal, NamedTuple
 
 from setonce._apiserver.answers import doubt, violation
 from setonce._apiserver.custom.correlation import NEVER_RATCHETED, children, is_unchanged
 from setonce._cel.budget import Budget
-from setonce._cel.errors import CompileError, CostExceeded, EvaluationError
+from setonce._cel.errors import CompileError, CostExceeded, EvaluationError, Undecidable
 from setonce._cel.rules import Rule, compile_rule
 from setonce._errors import InputError
 from setonce._fields.paths import FieldPath, parse_path
@@ -23,28 +23,42 @@ _REASONS = {
 }
 
 
+class _Site(NamedTuple):
+    """A value that rules run on."""
+
+    path: FieldPath
+    new: Json
+    old: Json
+    matched: tuple[Json, Json, Schema] | None
+    """The nearest value at or above this one that has an old self, which decides ratcheting."""
+
+
 class RuleSet:
     """The rules of one CRD version, each compiled when an object first reaches it."""
 
     def __init__(self, schema: Schema, minor: int) -> None:
         self._schema = schema
         self._minor = minor
-        self._compiled: dict[tuple[Schema, int, str], Rule | CompileError] = {}
-        self._has_rules: dict[Schema, bool] = {}
+        self._nodes: dict[Schema, list[_Validation] | None] = {}
 
     def violations(self, new: Object, old: Object | None) -> list[Finding]:
-        found: list[Finding] = []
-        before = ABSENT if old is None else old
-        # The server runs no further rule once one is over budget; that one has been reported.
-        with contextlib.suppress(CostExceeded):
-            for finding in self._walk(new, before, self._schema, (), None, Budget()):
-                found.append(finding)
-        return found
+        found, budget = [], Budget()
+        for rule, site in self._walk(new, ABSENT if old is None else old, self._schema, (), None):
+            try:
+                found.append(rule.judge(site, budget))
+            except EvaluationError as error:
+                found.append(rule.failure_by(error, site))
+                if isinstance(error, CostExceeded):
+                    break
+        return [finding for finding in found if finding]
 
-    def _reaches_rules(self, schema: Schema) -> bool:
-        if schema not in self._has_rules:
-            self._has_rules[schema] = _holds_rules(schema.raw)
-        return self._has_rules[schema]
+    def _rules_at(self, schema: Schema) -> "list[_Validation] | None":
+        """None where there are none below either."""
+        if schema not in self._nodes:
+            is_resource = schema is self._schema or schema.embedded_resource
+            own = [_Validation(raw, schema, is_resource, self._minor) for raw in schema.rules]
+            self._nodes[schema] = own if _holds_rules(schema.raw) else None
+        return self._nodes[schema]
 
     def _walk(
         self,
@@ -53,101 +67,100 @@ class RuleSet:
         schema: Schema,
         path: FieldPath,
         matched: tuple[Json, Json, Schema] | None,
-        budget: Budget,
-    ) -> Iterator[Finding]:
-        """`matched` is the nearest value at or above this one that has an old self."""
+    ) -> "Iterator[tuple[_Validation, _Site]]":
         if old is not ABSENT:
             matched = None if path in NEVER_RATCHETED else (new, old, schema)
-        for index in range(len(schema.rules)):
-            yield from self._run(
-                index, new, ABSENT if old is None else old, schema, path, matched, budget
-            )
+        for rule in self._rules_at(schema) or ():
+            yield rule, _Site(path, new, ABSENT if old is None else old, matched)
         for step, value, was, child in children(new, old, schema):
-            if value is not None and self._reaches_rules(child):
-                yield from self._walk(value, was, child, (*path, step), matched, budget)
+            if value is not None and self._rules_at(child) is not None:
+                yield from self._walk(value, was, child, (*path, step), matched)
 
-    def _run(
-        self,
-        index: int,
-        new: Json,
-        old: Json,
-        schema: Schema,
-        path: FieldPath,
-        matched: tuple[Json, Json, Schema] | None,
-        budget: Budget,
-    ) -> Iterator[Finding]:
-        declared = schema.rules[index]
-        source = " ".join(declared["rule"].split())
-        rule = self._compile(schema, index, "rule", not path)
+
+class _Validation:
+    """One entry of `x-kubernetes-validations`."""
+
+    def __init__(self, raw: Object, schema: Schema, is_resource: bool, minor: int) -> None:
+        self._raw = raw
+        self._schema = schema
+        self._is_resource = is_resource
+        self._minor = minor
+        self._source = " ".join(raw["rule"].split())
+        self._message = (raw.get("message") or "").strip()
+
+    def judge(self, site: _Site, budget: Budget) -> Finding | None:
+        rule = self._rule
         if isinstance(rule, CompileError):
-            yield doubt("uncompilable-rule", f"cannot compile the rule `{source}`: {rule}", path)
-            return
-        if rule.uses_old_self and old is ABSENT and not declared.get("optionalOldSelf"):
-            return
-        message = (declared.get("message") or "").strip()
+            problem = f"cannot compile the rule `{self._source}`: {rule}"
+            return doubt("uncompilable-rule", problem, site.path)
+        if rule.uses_old_self and site.old is ABSENT and not self._raw.get("optionalOldSelf"):
+            return None
         try:
-            if rule.evaluate(new, old, budget):
-                return
-        except EvaluationError as error:
-            said = f"the rule `{source}` fails with an error: {error}"
-            yield violation("rule-error", path, f"{message} ({said})" if message else said)
-            if isinstance(error, CostExceeded):
-                raise
-            return
-        if not rule.uses_old_self and matched and is_unchanged(*matched):
-            return
-        if declared.get("messageExpression"):
-            wording = self._compile(schema, index, "messageExpression", not path)
-            message = _computed_message(wording, new, old, budget) or message
-        message = message or f"failed rule: {source}"
-        if reason := _REASONS.get(declared.get("reason") or ""):
-            message = f"{reason}: {message}"
-        code = "immutable" if rule.uses_old_self and matched else "rule-failed"
-        yield violation(code, (*path, *_field_path(declared)), message)
+            if rule.evaluate(site.new, site.old, budget):
+                return None
+        except Undecidable as why:
+            problem = f"cannot evaluate the rule `{self._source}`: {why}"
+            return doubt("uncompilable-rule", problem, site.path)
+        if not rule.uses_old_self and site.matched and is_unchanged(*site.matched):
+            return None
+        code = "immutable" if rule.uses_old_self and site.matched else "rule-failed"
+        below = self._field_path()
+        values = () if below or isinstance(site.new, dict | list) else (site.old, site.new)
+        return violation(code, (*site.path, *below), self._wording(site, budget), *values)
 
-    def _compile(
-        self, schema: Schema, index: int, key: Literal["rule", "messageExpression"], is_root: bool
-    ) -> Rule | CompileError:
-        if (schema, index, key) not in self._compiled:
-            declared = schema.rules[index]
-            try:
-                self._compiled[schema, index, key] = compile_rule(
-                    declared[key],
-                    schema,
-                    resource_root=is_root or schema.embedded_resource,
-                    optional_old_self=bool(declared.get("optionalOldSelf")),
-                    minor=self._minor,
-                    result="bool" if key == "rule" else "string",
-                )
-            except CompileError as error:
-                self._compiled[schema, index, key] = error
-        return self._compiled[schema, index, key]
+    def failure_by(self, error: EvaluationError, site: _Site) -> Finding:
+        said = f"the rule `{self._source}` fails with an error: {error}"
+        return violation(
+            "rule-error", site.path, f"{self._message} ({said})" if self._message else said
+        )
+
+    @cached_property
+    def _rule(self) -> Rule | CompileError:
+        return self._compile(self._raw["rule"], "bool")
+
+    @cached_property
+    def _message_expression(self) -> Rule | CompileError | None:
+        source = self._raw.get("messageExpression")
+        return self._compile(source, "string") if source else None
+
+    def _compile(self, source: str, result: Literal["bool", "string"]) -> Rule | CompileError:
+        try:
+            return compile_rule(
+                source,
+                self._schema,
+                resource_root=self._is_resource,
+                optional_old_self=bool(self._raw.get("optionalOldSelf")),
+                minor=self._minor,
+                result=result,
+            )
+        except CompileError as error:
+            return error
+
+    def _wording(self, site: _Site, budget: Budget) -> str:
+        message = self._computed(site, budget) or self._message or f"failed rule: {self._source}"
+        reason = _REASONS.get(self._raw.get("reason") or "")
+        return f"{reason}: {message}" if reason else message
+
+    def _computed(self, site: _Site, budget: Budget) -> str:
+        """Empty where the server would fall back on the plain message."""
+        if not isinstance(self._message_expression, Rule):
+            return ""
+        try:
+            text = str(self._message_expression.evaluate(site.new, site.old, budget)).strip()
+        except (EvaluationError, Undecidable):
+            return ""
+        return "" if "\n" in text or len(text.encode()) > _MAX_MESSAGE_BYTES else text
+
+    def _field_path(self) -> FieldPath:
+        try:
+            return parse_path(self._raw.get("fieldPath") or "")
+        except InputError:
+            return ()
 
 
 def _holds_rules(raw: Json) -> bool:
     if not isinstance(raw, dict):
         return False
-    below = [
-        *(raw.get("properties") or {}).values(),
-        raw.get("items"),
-        raw.get("additionalProperties"),
-    ]
+    properties = (raw.get("properties") or {}).values()
+    below = [*properties, raw.get("items"), raw.get("additionalProperties")]
     return bool(raw.get("x-kubernetes-validations")) or any(map(_holds_rules, below))
-
-
-def _computed_message(wording: Rule | CompileError, new: Json, old: Json, budget: Budget) -> str:
-    """Empty where the server would fall back on the plain message."""
-    if isinstance(wording, CompileError):
-        return ""
-    try:
-        text = str(wording.evaluate(new, old, budget)).strip()
-    except EvaluationError:
-        return ""
-    return "" if "\n" in text or len(text.encode()) > _MAX_MESSAGE_BYTES else text
-
-
-def _field_path(declared: Object) -> FieldPath:
-    try:
-        return parse_path(declared["fieldPath"]) if declared.get("fieldPath") else ()
-    except InputError:
-        return ()

@@ -13,27 +13,25 @@ from setonce._fields.values import ABSENT, Json
 from setonce._findings import Finding
 
 
-def schema_violations(
-    new: Json, old: Json, schema: Schema, minor: int, path: FieldPath = ()
-) -> list[Finding]:
+def schema_violations(new: Json, old: Json, schema: Schema, path: FieldPath = ()) -> list[Finding]:
     """`old` is `ABSENT` where there is none, as on a create."""
-    found = list(_own_violations(new, schema, minor, path))
+    found = list(_own_violations(new, schema, path))
     if isinstance(new, dict | list):
         for step, value, was, child in children(new, old, schema):
-            found += schema_violations(value, was, child, minor, (*path, step))
+            found += schema_violations(value, was, child, (*path, step))
     if new is not None:
-        found += _branch_violations(new, old, schema, minor, path)
+        found += _branch_violations(new, old, schema, path)
     if found and path not in NEVER_RATCHETED and is_unchanged(new, old, schema):
         return []
     return found
 
 
-def _own_violations(value: Json, schema: Schema, minor: int, path: FieldPath) -> Iterator[Finding]:
-    if not _has_schema_type(value, schema, minor):
+def _own_violations(value: Json, schema: Schema, path: FieldPath) -> Iterator[Finding]:
+    if not _has_schema_type(value, schema):
         yield type_violation(value, schema, path)
         return
     try:
-        for problem in value_problems(value, schema, minor):
+        for problem in value_problems(value, schema):
             yield violation("invalid", path, problem)
     except EvaluationError as error:
         yield doubt("uncompilable-rule", f"cannot compile the schema's pattern: {error}", path)
@@ -46,7 +44,7 @@ def _own_violations(value: Json, schema: Schema, minor: int, path: FieldPath) ->
                 yield violation("invalid", (*path, name), "is not allowed")
 
 
-def _has_schema_type(value: Json, schema: Schema, minor: int) -> bool:
+def _has_schema_type(value: Json, schema: Schema) -> bool:
     if value is None:
         return schema.nullable or not (schema.type or schema.int_or_string)
     if schema.int_or_string:
@@ -57,16 +55,14 @@ def _has_schema_type(value: Json, schema: Schema, minor: int) -> bool:
         # The server takes a list for a string that has a format it knows.
         from setonce._apiserver.custom.formats import format_check
 
-        return format_check(schema.format, minor) is not None
+        return format_check(schema.format) is not None
     return False
 
 
-def _branch_violations(
-    new: Json, old: Json, schema: Schema, minor: int, path: FieldPath
-) -> Iterator[Finding]:
+def _branch_violations(new: Json, old: Json, schema: Schema, path: FieldPath) -> Iterator[Finding]:
     def judge(branch: Json) -> list[Finding]:
         # A branch does not ratchet as a whole, and knows nothing of list keys.
-        return schema_violations(new, ABSENT, schema.nested(branch), minor, path)
+        return schema_violations(new, ABSENT, schema.nested(branch), path)
 
     for branch in schema.raw.get("allOf") or ():
         yield from judge(branch)

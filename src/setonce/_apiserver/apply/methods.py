@@ -1,0 +1,130 @@
+"""How each way of applying turns a manifest and the stored object into a write."""
+
+from collections.abc import Sequence
+from typing import Literal, TypeAlias
+
+import msgspec
+
+from setonce._apiserver.answers import (
+    BAD_REQUEST,
+    INTERNAL_ERROR,
+    INVALID,
+    Answer,
+    doubt,
+    violation,
+)
+from setonce._apiserver.apply.last_applied import as_recorded, read_last_applied, with_last_applied
+from setonce._apiserver.apply.merge_patch import without_nulls
+from setonce._apiserver.apply.server_side import server_side_merge
+from setonce._apiserver.apply.typed import typing_errors
+from setonce._apiserver.writes import Target
+from setonce._fields.schemas import Schema
+from setonce._fields.values import Object, without
+from setonce._findings import Finding
+
+Method: TypeAlias = Literal["client", "server", "replace"]
+
+
+class Applier(msgspec.Struct, frozen=True):
+    """How manifests are sent."""
+
+    method: Method
+    records_last_applied: bool = True
+    """Whether a client-side apply keeps the manifest in an annotation, as kubectl does."""
+    strict_fields: bool = True
+    """Whether an unknown field in a patch or a PUT is refused, or only dropped with a warning."""
+    manager: str | None = None
+    """The field manager of a server-side apply."""
+
+
+class Stored(msgspec.Struct, frozen=True):
+    """An object that exists."""
+
+    obj: Object
+    manifest: Object | None = None
+    """What it was made from. None for an export, which holds its own history."""
+    schema: Schema | None = None
+    """The schema under which it was written."""
+
+    def previous_manifest(self) -> Object | None:
+        return self.manifest or read_last_applied(self.obj)
+
+
+def send(target: Target, stored: Stored | None, manifest: Object, applier: Applier) -> Answer:
+    if applier.method == "server":
+        return _server_side(target, stored, manifest, applier)
+    if stored is None or target.live is None:
+        return target.write(as_created(manifest, applier), applier.strict_fields)
+    if applier.method == "replace":
+        return target.write(manifest, applier.strict_fields)
+    previous = stored.previous_manifest() or {}
+    if applier.records_last_applied:
+        previous = as_recorded(previous) if stored.manifest else previous
+        manifest = with_last_applied(manifest)
+    patched = target.kind.client_patched(previous, manifest, target.live)
+    if patched is None:
+        return Answer([], target.live)
+    return target.write(patched, applier.strict_fields, INVALID)
+
+
+def as_created(manifest: Object, applier: Applier) -> Object:
+    """The body of the request that first creates the object."""
+    if applier.method != "client" or not applier.records_last_applied:
+        return manifest
+    # kubectl drops nulls on a create, to match what its patches do.
+    body: Object = without_nulls(with_last_applied(manifest))
+    return body
+
+
+def _server_side(
+    target: Target, stored: Stored | None, manifest: Object, applier: Applier
+) -> Answer:
+    if manifest["metadata"].get("managedFields"):
+        problem = "must be left out of a manifest that is applied server-side"
+        finding = violation("invalid", ("metadata", "managedFields"), problem)
+        return Answer([finding], manifest, BAD_REQUEST)
+    kind, live = target.kind, target.live or {}
+    mistyped = list(typing_errors(manifest, kind.schema))
+    if stored and stored.schema and not mistyped:
+        mistyped = _outgrown(live, stored.schema, kind.schema)
+
+    def owning(previous: Object, others: Sequence[Object] = ()) -> Answer:
+        merged = server_side_merge(previous, manifest, live, others, kind.schema)
+        new, refused = kind.decode(merged) if mistyped else kind.decode_applied(merged)
+        return target.write_decoded(new, mistyped or refused, INTERNAL_ERROR)
+
+    if stored is None or stored.manifest is not None:
+        return owning((stored and stored.manifest) or {})
+
+    from setonce._apiserver.apply.managed_fields import split_ownership
+
+    if ownership := split_ownership(live, kind.schema, applier.manager):
+        return owning(*ownership)
+    if previous := read_last_applied(live):
+        return owning(previous)
+    return _whoever_owns(owning({}), owning(without(live, "metadata", "status")))
+
+
+def _outgrown(live: Object, written_under: Schema, schema: Schema) -> list[Finding]:
+    """A stored value whose type has changed stops the merge, even if the manifest mends it."""
+    if written_under.raw == schema.raw:
+        return []
+    # Faults that it had all along mean that the old manifest was never applied as it stands.
+    known = {finding.path for finding in typing_errors(live, written_under)}
+    return [
+        msgspec.structs.replace(finding, message=f"the stored value {finding.message}")
+        for finding in typing_errors(live, schema)
+        if finding.code == "invalid" and finding.path not in known
+    ]
+
+
+def _whoever_owns(keeping: Answer, dropping: Answer) -> Answer:
+    """For an export that does not say whether what the manifest leaves out will be removed."""
+    if keeping.verdict == dropping.verdict:
+        return keeping
+    reason = (
+        "the verdict hangs on who owns the fields that the manifest leaves out; "
+        "export with --show-managed-fields"
+    )
+    at_fault = (dropping.findings + keeping.findings)[0]
+    return Answer([doubt("unknown-owner", reason, at_fault.path)], keeping.obj)

@@ -1,0 +1,63 @@
+"""What every create and update goes through once its body is known."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+import msgspec
+
+from setonce._apiserver import metadata
+from setonce._apiserver.answers import BAD_REQUEST, FORBIDDEN, INVALID, Answer, rejects
+from setonce._apiserver.kinds import Kind
+from setonce._fields.values import Object
+from setonce._findings import Finding
+
+
+class Request(msgspec.Struct, frozen=True):
+    """What admission is shown."""
+
+    kind: Kind
+    new: Object
+    old: Object | None
+    subresource: str = ""
+
+
+Admission: TypeAlias = Callable[[Request], Answer]
+
+
+class Target(msgspec.Struct, frozen=True):
+    """The place that is written to. `live` is None if nothing is there yet."""
+
+    kind: Kind
+    live: Object | None
+    admission: Sequence[Admission]
+    subresource: str = ""
+
+    def write(self, body: Object, strict: bool = True, strict_status: int = BAD_REQUEST) -> Answer:
+        new, refused = self.kind.decode(body)
+        if not strict:
+            refused = [_as_warning(f) if f.code == "unknown-field" else f for f in refused]
+        return self.write_decoded(new, refused, strict_status)
+
+    def write_decoded(self, new: Object, refused: list[Finding], refused_status: int) -> Answer:
+        """It goes on after a refusal, to show every fault, but the first sets the status."""
+        kind, old = self.kind, self.live
+        new = kind.prepare(metadata.carry_over(new, old), old, self.subresource)
+        known = {finding.path for finding in refused if finding.severity == "error"}
+        invalid = [f for f in kind.validate(new, old, self.subresource) if f.path not in known]
+        findings, status = refused + invalid, refused_status if known else INVALID
+        request = Request(kind, new, old, self.subresource)
+        for admit in (_built_in_admission, *self.admission):
+            answer = admit(request)
+            if answer.findings:
+                status = status if rejects(findings) else answer.refusal_status
+                findings += answer.findings
+        return Answer(findings, new, status)
+
+
+def _as_warning(finding: Finding) -> Finding:
+    message = f"is dropped, as it {finding.message}"
+    return msgspec.structs.replace(finding, severity="warning", message=message)
+
+
+def _built_in_admission(request: Request) -> Answer:
+    return Answer(list(request.kind.admit(request.new, request.old)), request.new, FORBIDDEN)
