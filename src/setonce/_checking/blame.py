@@ -19,7 +19,16 @@ from setonce._findings import Finding
 _MAX_EXPERIMENTS = 200
 # These are about their own place, whichever edit brought them out.
 _SELF_LOCATING = {"unknown-field", "duplicate", "too-large", "version-not-served"}
-_IN_THE_AUTHORS_WORDS = {"immutable", "rule-failed", "rule-error"}
+_IN_THE_AUTHORS_WORDS = {
+    "immutable",
+    "rule-failed",
+    "rule-error",
+    "policy-denied",
+    "policy-warning",
+    "admission-denied",
+    "admission-error",
+    "admission-warning",
+}
 
 
 def blame(
@@ -30,7 +39,7 @@ def blame(
         edit
         for edit in differences(old, new, schema, Equivalence.LIST_TYPES)
         # What a manifest leaves out is no edit if the server keeps it.
-        if edit.new is not ABSENT or not identical(edit.old, value_at(answer.object, edit.path))
+        if edit.new is not ABSENT or not identical(edit.old, value_at(answer.obj, edit.path))
     ]
     inquiry = _Inquiry(old, new, edits, ask)
     blamed: dict[Hashable, Finding] = {}
@@ -49,7 +58,9 @@ class _Inquiry:
         self._edits = edits
 
         def complaints(manifest: Object) -> set[Hashable]:
-            return {_complaint(finding) for finding in ask(manifest).findings}
+            # With no change at all kubectl sends nothing, which would clear every edit's name.
+            answer = ask(with_value(manifest, ("metadata", "annotations", "touched"), ""))
+            return {_complaint(finding) for finding in answer.findings}
 
         self._with_none = cache(lambda: complaints(old))
         self._with_only = cache(lambda index: complaints(_make(edits[index], old)))

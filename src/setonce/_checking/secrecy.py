@@ -1,9 +1,11 @@
 """Keep secret values out of findings, and so out of every report."""
 
+from collections.abc import Sequence
+
 import msgspec
 
 from setonce._apiserver.metadata import LAST_APPLIED
-from setonce._fields.paths import FieldPath, overlaps
+from setonce._fields.paths import FieldPath, overlaps, starts_with
 from setonce._fields.schemas import Schema
 from setonce._fields.values import Json, Object
 from setonce._findings import Finding
@@ -15,17 +17,20 @@ _SHORTEST_STRUCK_OUT = 4
 
 
 class Secrecy:
-    """Secret are a Secret's contents, and fields of `format: password`."""
+    """Secret are a Secret's contents, fields of `format: password`, and the `sensitive` paths."""
 
-    def __init__(self, versions: list[Object], schema: Schema | None) -> None:
+    def __init__(
+        self, versions: list[Object], schema: Schema | None, sensitive: Sequence[FieldPath] = ()
+    ) -> None:
         self._is_secret = versions[0]["kind"] == "Secret" and versions[0]["apiVersion"] == "v1"
+        self._sensitive = [("data",), ("stringData",)] if self._is_secret else sensitive
         self._paths: list[FieldPath] = []
         self._texts: set[str] = set()
         for obj in versions:
             self._collect(obj, schema, (), hidden=False)
 
     def _collect(self, value: Json, schema: Schema | None, path: FieldPath, hidden: bool) -> None:
-        hidden = hidden or (self._is_secret and path in (("data",), ("stringData",)))
+        hidden = hidden or any(starts_with(path, secret) for secret in self._sensitive)
         hidden = hidden or (schema is not None and schema.format == "password")
         if isinstance(value, dict | list):
             for step, part in value.items() if isinstance(value, dict) else enumerate(value):

@@ -10,7 +10,7 @@ import click
 from setonce._cli.output import EXIT_BAD_INPUT, EXIT_INTERRUPTED, EXIT_OUR_FAULT, tell
 from setonce._errors import InputError
 
-_COMMANDS = ("check", "enforce", "verify", "explain", "audit", "serve")
+_COMMANDS = ("check", "enforce", "verify", "explain", "audit", "serve", "helm", "completion")
 
 
 class _LazyGroup(click.Group):
@@ -45,7 +45,7 @@ def main() -> None:
 
 def _run() -> int:
     try:
-        return setonce.main(standalone_mode=False) or 0
+        return setonce.main(standalone_mode=False, complete_var="_SETONCE_COMPLETE") or 0
     except click.ClickException as error:
         error.show()
         return EXIT_BAD_INPUT

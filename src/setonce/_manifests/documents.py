@@ -17,8 +17,8 @@ from setonce._manifests.yaml_values import UnreadableError, parse_yaml
 
 _STARTS_LIKE_JSON = re.compile(r'\s*\{\s*["}]')
 _SEPARATOR = re.compile(r"\n(?=---(?:\s|\Z))")
-# What Helm prints on standard output before a chart from an OCI registry.
-_HELM_CHATTER = re.compile(r"(?:(?:Pulled|Digest): \S+\n)+")
+# A version directive, and what Helm prints on standard output before a chart from a registry.
+_PREAMBLE = re.compile(r"(?:(?:%YAML|Pulled:|Digest:) \S+\n)+")
 # Valid in JSON strings but not to libyaml, which finds the positions for JSON too.
 _JSON_ONLY = r"\\\\|\\u[dD][89a-fA-F]..|[\x7f-\x9f\u2028\u2029\ufffe\uffff]"
 _EXCERPT_MARGIN = 100
@@ -27,7 +27,7 @@ _EXCERPT_MARGIN = 100
 class Place(msgspec.Struct, frozen=True):
     file: str
     line: int
-    excerpt: Excerpt
+    excerpt: Excerpt | None
 
 
 class Document:
@@ -82,8 +82,8 @@ def split_documents(
     """Every document that is not empty. `parse` lets a caller skip or remember YAML texts."""
     if "\r" in text:
         text = text.replace("\r\n", "\n")
-    if chatter := _HELM_CHATTER.match(text):
-        text = "\n" * chatter[0].count("\n") + text[chatter.end() :]
+    if preamble := _PREAMBLE.match(text):
+        text = "\n" * preamble[0].count("\n") + text[preamble.end() :]
     if not _STARTS_LIKE_JSON.match(text):
         return list(_yaml_documents(text, file, parse))
     try:
@@ -123,7 +123,7 @@ def _yaml_documents(text: str, file: str, parse: Callable[[str], list[Json]]) ->
 
 
 def _input_error(error: UnreadableError, text: str, file: str, first_line: int) -> InputError:
-    problem, index = str(error), error.index
+    problem, index = str(error), min(error.index, len(text) - 1)
     line_end = text.find("\n", index) % (len(text) + 1)
     unquoted_action = r"(?m)^[ \t]*(?:- +)*(?:[\w./-]+: +)?\{\{"
     conflict = re.search(r"(?m)^<{7} ", text)

@@ -26,6 +26,8 @@ class Manifest(msgspec.Struct, frozen=True):
     document: Document | None = None
     root: FieldPath = ()
     """Where the object stands in its document, which may be a List."""
+    doubts: tuple[Finding, ...] = ()
+    """Notes on values that the files don't settle; an empty path means the whole object."""
 
     @property
     def api_version(self) -> str:
