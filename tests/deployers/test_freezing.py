@@ -25,9 +25,9 @@ def remarks(old, new, *objects, **options):
 def test_a_crd_freezes_and_frees():
     [(kind, code, message)] = remarks([OPEN], [A_FROZEN])
     assert (kind, code) == ("CustomResourceDefinition", "field-frozen")
-    assert message.startswith("this freezes spec.a of widgets.example.com")
+    assert message.startswith("This freezes spec.a of widgets.example.com")
     [(_, code, message)] = remarks([BOTH_FROZEN], [A_FROZEN])
-    assert (code, message.startswith("this frees spec.b of")) == ("field-freed", True)
+    assert (code, message.startswith("This frees spec.b of")) == ("field-freed", True)
 
 
 def test_a_rule_that_only_moves_changes_nothing():
@@ -41,7 +41,7 @@ def test_a_rule_that_only_moves_changes_nothing():
 def test_a_frozen_parent_that_is_narrowed():
     whole = crd_of(fields(spec=fields({"rule": "self == oldSelf"}, a=TEXT, b=TEXT)))
     [(_, _, message)] = remarks([whole], [A_FROZEN])
-    assert message.endswith("can now change in place, except spec.a")
+    assert message.endswith("can now change in place, except spec.a.")
 
 
 def test_force_is_left_with_nothing_to_trigger_it():
@@ -50,7 +50,7 @@ def test_force_is_left_with_nothing_to_trigger_it():
         assert (kind, code) == ("Widget", "idle-force")
         assert "no frozen field is left" in message
     _, (_, _, message) = remarks([BOTH_FROZEN], [A_FROZEN], widget(FORCED, a="1"))
-    assert message == "a change to spec.b no longer makes force recreate this object"
+    assert message == "A change to spec.b no longer makes force recreate this object."
     assert len(remarks([A_FROZEN], [OPEN], widget(a="1"))) == 1
 
 
@@ -80,7 +80,7 @@ def test_variables_are_followed():
     [(_, _, message)] = remarks(
         [OPEN], [OPEN, edited(policy, "spec.variables", variables), binding]
     )
-    assert message.startswith("this freezes spec.a of")
+    assert message.startswith("This freezes spec.a of")
 
 
 def test_a_pruned_policy_no_longer_judges():

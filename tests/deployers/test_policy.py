@@ -6,6 +6,12 @@ import pytest
 import yaml
 
 import setonce
+from setonce._apiserver.catalog import Catalog
+from setonce._apiserver.versions import NEWEST_MINOR
+from setonce._enforcement.compiler import compile_policy
+from setonce._manifests.objects import Manifest
+from setonce._policy.binding import bind
+from setonce._policy.loading import load_policy
 from setonce._reports import json as json_report
 from setonce._reports import text as text_report
 from tests.deployers.objects import CRD, FORCED, claim, codes, fate, judged, widget
@@ -175,3 +181,25 @@ def test_a_waiver_without_a_field_signs_off_a_loss(written):
     )
     forced = waived(written, claim(), claim("fast", FORCED), **scope)
     assert (forced.ok, forced.objects[0].outcome) == (True, "recreated")
+
+
+@pytest.mark.parametrize(
+    ("entry", "code"),
+    [
+        ({"engine": "crd"}, "policy-denied"),
+        ({"engine": "admission-policy"}, "policy-denied"),
+        ({"recreate": "never"}, "policy-denied"),
+        ({"action": "warn"}, "policy-warning"),
+        ({"unlock": {"annotation": UNLOCK, "verb": "migrate"}}, "policy-unknown"),
+    ],
+)
+def test_what_enforce_generated_is_not_reported_twice(rule, entry, code):
+    options = rule(**entry)
+    catalog = Catalog(NEWEST_MINOR, [Manifest(PLAIN)])
+    plan = compile_policy(bind(load_policy(options["policy"]), catalog), catalog)
+    sides = widget(a="1"), widget({UNLOCK: "1", **FORCED}, a="2")
+    generated = {"crds": plan.crds, "beside": plan.admission, "deployer": "flux"}
+    alone = judged(*sides, **generated)
+    both = judged(*sides, **generated, policy=options["policy"])
+    assert len(both.findings) == len(alone.findings)
+    assert (both.outcome, codes(both)[0]) == (alone.outcome, code)

@@ -3,8 +3,9 @@
 import msgspec
 
 from setonce._apiserver.answers import INVALID, Answer
-from setonce._apiserver.server import Applier, Method
+from setonce._apiserver.server import Method
 from setonce._checking.asking import Cluster
+from setonce._deployers.base import Plan
 from setonce._deployers.remedies.by_kind import frozen_field_remedy
 from setonce._deployers.remedies.rejection import Rejection
 from setonce._deployers.remedies.workloads import strategy_switch
@@ -31,18 +32,17 @@ _RESPECT_THE_POLICY = Remedy(
 )
 
 
-def advise(
-    cluster: Cluster, old: Manifest, new: Manifest, applier: Applier, answer: Answer
-) -> Remedy:
+def advise(cluster: Cluster, old: Manifest, new: Manifest, plan: Plan, answer: Answer) -> Remedy:
     errors = [finding for finding in answer.findings if finding.severity == "error"]
     paths = [error.path for error in errors]
-    rejection = Rejection(old, new, paths, cluster.deployer, cluster.is_built_in(new))
+    forced = plan.forces and cluster.deployer.takes_as_cue(answer)
+    rejection = Rejection(old, new, paths, cluster.deployer, cluster.is_built_in(new), forced)
     if remedy := strategy_switch(rejection):
         return remedy
     # A frozen field that another way of sending would leave as it is has not been changed by it.
-    if applier.method == "replace" or all(error.code != "immutable" for error in errors):
+    if plan.applier.method == "replace" or all(error.code != "immutable" for error in errors):
         for method, remedy in _OTHER_WAYS.items():
-            other = msgspec.structs.replace(applier, method=method)
+            other = msgspec.structs.replace(plan.applier, method=method)
             if cluster.ask(old, new, other).verdict == "accepted":
                 return remedy
     policing = cluster.policing

@@ -68,10 +68,10 @@ class Cluster(msgspec.Struct, frozen=True):
         placeholders = Placeholders(was, new.content, unstable, variables)
         if not placeholders:
             return new.content, answer
-        on_create = self._send(None, new.content, applier)
-        ask = partial(self._send, stored, applier=applier)
-        certain, findings = placeholders.sift(answer, on_create, ask, self.is_built_in(new))
-        return certain, Answer(findings, answer.obj, self._status(findings, answer, stored, new))
+        ask, create = (partial(self._send, over, applier=applier) for over in (stored, None))
+        findings = placeholders.sift(answer, ask, create, self.is_built_in(new))
+        status = self._status(findings, answer, stored, new)
+        return placeholders.certain, Answer(findings, answer.obj, status)
 
     def _status(
         self, left: list[Finding], answer: Answer, stored: Stored | None, new: Manifest

@@ -55,7 +55,8 @@ class Judge:
     ) -> tuple[Finding, ...]:
         """With their places, and without secrets. What is said of the whole object comes last."""
         versions = [side.content for side in (shown, old) if side]
-        secrecy = Secrecy(versions, self._cluster.schema_of(shown))
+        sensitive = self._cluster.policing.sensitive(shown) if self._cluster.policing else []
+        secrecy = Secrecy(versions, self._cluster.schema_of(shown), sensitive)
         located = [secrecy.scrub(shown.locate(finding)) for finding in findings]
         return tuple(sorted(located, key=lambda finding: (not finding.path, finding.line or 0)))
 

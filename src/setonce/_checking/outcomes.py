@@ -47,9 +47,8 @@ class Deploy:
 
     def _ask_to_create(self, new: Manifest, plan: Plan) -> list[Finding]:
         """Nothing is frozen yet, so a missing CRD is no reason for doubt."""
-        return [
-            f for f in self._cluster.ask(None, new, plan.applier).findings if f.severity != "note"
-        ]
+        answer = self._cluster.ask(None, new, plan.applier)
+        return [finding for finding in answer.findings if finding.severity != "note"]
 
     def _create(self, new: Manifest, plan: Plan) -> Ruling:
         findings = self._ask_to_create(new, plan)
@@ -61,7 +60,7 @@ class Deploy:
 
     def _refuse(self, old: Manifest | None, new: Manifest, plan: Plan) -> Ruling:
         sent = self._update(old, new, plan) if old else self._create(new, plan)
-        message = f"{self._deployer.name} fails because {plan.why}"
+        message = f"{self._deployer.name} fails: {plan.why}"
         findings = [*sent.findings, remark("deployer-refuses", "error", message)]
         return Ruling(sent.verdict, "fails", findings, Remedy((Step(plan.way_out),)))
 
@@ -71,7 +70,7 @@ class Deploy:
         answer = self._cluster.ask(old, new, plan.applier)
         findings = list(map(softened, answer.findings))
         if answer.verdict == "rejected":
-            message = f"{self._deployer.name} leaves the object as it is, because {plan.why}"
+            message = f"{plan.why}, so {self._deployer.name} leaves it as it is"
             findings.append(remark("skipped", "warning", message))
         return Ruling(answer.verdict, "skipped", findings)
 
@@ -84,7 +83,7 @@ class Deploy:
             return self._after_rejection(old, new, plan, answer)
         findings = answer.findings
         if plan.forces and (lost := self._data_in(old)) and old.content != new.content:
-            message = f"if this is rejected, {self._deletes(old, plan.why)}, and {lost}"
+            message = f"{self._deletes(old, plan.why)} if this is rejected, and {lost}"
             findings = [*findings, remark("possible-data-loss", "warning", message)]
         return Ruling(verdict, "unknown", findings)
 
@@ -93,7 +92,7 @@ class Deploy:
 
         findings = answer.findings
         creatable = not rejects(self._ask_to_create(new, plan))
-        remedy = advise(self._cluster, old, new, plan.applier, answer) if creatable else _CORRECT_IT
+        remedy = advise(self._cluster, old, new, plan, answer) if creatable else _CORRECT_IT
         if plan.forces and self._deployer.takes_as_cue(answer):
             outcome, more = self._recreate(old, plan, creatable)
             if outcome == "recreated" and not any(f.code == DATA_LOSS for f in more):
@@ -102,9 +101,8 @@ class Deploy:
             return Ruling("rejected", outcome, [*findings, *more], remedy)
         if creatable and _may_have_expired(old):
             message = "a finished Job is deleted after this time; if it is gone, it is created anew"
-            return Ruling(
-                "rejected", "unknown", [*findings, doubt("job-ttl", message, _TTL)], remedy
-            )
+            findings = [*findings, doubt("job-ttl", message, _TTL)]
+            return Ruling("rejected", "unknown", findings, remedy)
         if plan.forces:
             message = f"{plan.why}, but {self._deployer.name} does not delete over this refusal"
             findings = [*findings, remark("force-not-triggered", "warning", message)]
@@ -144,7 +142,8 @@ class Deploy:
             return Ruling(verdict, "fails", objections, Remedy((keep,)))
         lost = self._data_in(old, self._deployer.prunes_dependents())
         findings = [*objections, *self._loss(old, why, lost)]
-        return Ruling(verdict, "deleted", findings, Remedy((keep, _WAIVE_IT)) if lost else None)
+        remedy = Remedy((keep, _WAIVE_IT)) if rejects(findings) else None
+        return Ruling(verdict, "deleted", findings, remedy)
 
     def _loss(self, old: Manifest, why: str, lost: str) -> list[Finding]:
         if not lost:
@@ -158,7 +157,7 @@ class Deploy:
         return held or (policing.data_in(old) if policing else "")
 
     def _deletes(self, old: Manifest, why: str) -> str:
-        return f"{self._deployer.name} deletes the {old.kind} because {why}"
+        return f"{why}, so {self._deployer.name} deletes the {old.kind}"
 
 
 def _may_have_expired(old: Manifest) -> bool:

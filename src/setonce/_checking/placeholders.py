@@ -6,6 +6,7 @@ and turn each error that may hang on one into a doubt.
 
 import re
 from collections.abc import Callable, Hashable, Iterator
+from typing import TypeAlias
 
 import msgspec
 
@@ -20,6 +21,25 @@ _ENCRYPTED = doubt("encrypted-value", "the verdict hangs on a value that SOPS ha
 _SUBSTITUTED = doubt("substituted-value", "the verdict hangs on a variable that Flux fills in")
 _IDENTITY = ("apiVersion", "kind")
 
+Ask: TypeAlias = Callable[[Object], Answer]
+
+
+class _Trials(msgspec.Struct):
+    """What the model complains of when it is asked in other ways."""
+
+    undone: set[Hashable]
+    """With each edit of a placeholder undone."""
+    emptied: set[Hashable]
+    """With the placeholders left out."""
+    created: set[Hashable]
+    """In creating the new object."""
+    repeated: set[Hashable]
+    """In applying the old manifest again."""
+    first_time: set[Hashable]
+    """In creating the old object, which the server did."""
+    misread: list[FieldPath]
+    """The placeholders that a built-in kind refuses as they stand."""
+
 
 class Placeholders:
     """`old` is empty for a create. `unstable` are the notes on values that renders disagree on."""
@@ -31,43 +51,70 @@ class Placeholders:
         self._variables = variables
         self._unstable = {note.path: note for note in unstable}
         self._notes = dict(self._find(old)) | dict(self._find(new)) | self._unstable
+        self.certain = new
+        """The manifest with only those edits in which no placeholder has a part."""
+        self._edited: list[FieldPath] = []
+        for edit in differences(old, new) if old and self._notes else ():
+            for placeholder, path, was in self._undoings(edit):
+                self.certain = with_value(self.certain, path, was)
+                self._edited.append(placeholder)
 
     def __bool__(self) -> bool:
         return bool(self._notes)
 
-    def sift(
-        self, answer: Answer, on_create: Answer, ask: Callable[[Object], Answer], built_in: bool
-    ) -> tuple[Object, list[Finding]]:
-        """The manifest with only its certain edits, and the findings that are left."""
-        certain, edited = self._with_placeholders_undone()
-        regardless = _complaints(ask(certain) if edited else answer)
-        standing = _complaints(ask(self._old)) if self._old else set()
-        emptied = _complaints(ask(self._without_placeholders(certain)))
-        of_the_manifest_alone = _complaints(on_create)
-        # Built-in checks compare a field with its neighbours, such as a port with a Service's type.
-        interpreted = [f.path for f in answer.findings if built_in and f.path in self._notes]
-
-        def suspects(finding: Finding) -> list[FieldPath]:
-            complaint, path = _complaint(finding), finding.path
-            if complaint not in regardless:
-                return [p for p in edited if overlaps(p, path)] or edited
-            if complaint not in of_the_manifest_alone:
-                return []
-            if finding.code == "unknown-field":
-                return [path] if self._note_on(path[-1]) else []
-            near = [p for p in self._notes if overlaps(p, path)]
-            near = near or [p for p in interpreted if starts_with(path, p[:-1])]
-            return near or ([] if complaint in emptied else list(self._notes))
-
+    def sift(self, answer: Answer, ask: Ask, create: Ask, built_in: bool) -> list[Finding]:
+        """The findings that hold whatever the values are, and a note for each that may not."""
+        trials = _Trials(
+            undone=_complaints(ask(self.certain) if self._edited else answer),
+            emptied=_complaints(ask(self._without_placeholders())),
+            created=_complaints(create(self._new)),
+            repeated=_complaints(ask(self._old)) if self._old else set(),
+            first_time=_complaints(create(self._old)) if self._old else set(),
+            misread=[f.path for f in answer.findings if built_in and f.path in self._notes],
+        )
         left: dict[Hashable, Finding] = {}
         for finding in answer.findings:
-            paths = [] if finding.severity == "note" else suspects(finding)
-            if not paths:
+            suspects = self._suspects(finding, trials) or self._copied_to(finding.path, answer.obj)
+            if finding.severity == "note" or not suspects:
                 left[_complaint(finding)] = finding
-            # What the server took the last time, in the very same words, it takes again.
-            elif _complaint(finding) not in standing or any(map(self._differs, paths)):
-                left |= {paths[0]: self._notes[paths[0]]} if finding.severity == "error" else {}
-        return certain, list(left.values())
+            elif finding.severity == "error" and not self._passed_before(finding, suspects, trials):
+                left[suspects[0]] = self._notes[suspects[0]]
+        return list(left.values())
+
+    def _suspects(self, finding: Finding, trials: _Trials) -> list[FieldPath]:
+        """The placeholders on which a finding may hang."""
+        complaint, path = _complaint(finding), finding.path
+        if finding.code == "unknown-field":
+            return [path] if path in self._notes and self._note_on(path[-1]) else []
+        near = [p for p in self._notes if overlaps(p, path)]
+        if complaint not in trials.undone:
+            return [p for p in self._edited if p in near] or self._edited
+        # Built-in checks compare a field with its neighbours, such as a port with a Service's type.
+        beside = [p for p in trials.misread if starts_with(path, _neighbourhood(p))]
+        if complaint in trials.created:
+            is_artefact = complaint not in trials.emptied or complaint in trials.first_time
+            return near or beside or (list(self._notes) if is_artefact else [])
+        # It is about the step from old to new.
+        held = [p for p in self._notes if starts_with(path, _stored_at(p))]
+        if complaint in trials.repeated:
+            # Even no edit is refused, as when a placeholder keeps a list from being merged.
+            misread = [p for p in near if p in trials.misread or finding.code != "immutable"]
+            return misread or held or beside
+        held = [p for p in held if isinstance(p[-1], int) or self._differs(p)]
+        return held or (beside if finding.code != "immutable" else [])
+
+    def _copied_to(self, path: FieldPath, stored: Object) -> list[FieldPath]:
+        """The server fills some fields in from others, such as a Job's labels."""
+        value = value_at(stored, path)
+        if path in self._notes or not self._note_on(value):
+            return []
+        return [p for p in self._notes if value_at(self._new, p) == value]
+
+    def _passed_before(self, finding: Finding, suspects: list[FieldPath], trials: _Trials) -> bool:
+        """What the server took the last time, in the very same words, it takes again."""
+        complaint = _complaint(finding)
+        places = suspects if complaint in trials.created else [*suspects, finding.path]
+        return complaint in trials.repeated and not any(map(self._differs, places))
 
     def _find(self, value: Json, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Finding]]:
         if isinstance(value, dict | list):
@@ -87,14 +134,6 @@ class Placeholders:
     def _differs(self, path: FieldPath) -> bool:
         return not identical(value_at(self._old, path), value_at(self._new, path))
 
-    def _with_placeholders_undone(self) -> tuple[Object, list[FieldPath]]:
-        certain, edited = self._new, []
-        for edit in differences(self._old, self._new) if self._old else ():
-            for placeholder, path, was in self._undoings(edit):
-                certain = with_value(certain, path, was)
-                edited.append(placeholder)
-        return certain, edited
-
     def _undoings(self, edit: Difference) -> Iterator[tuple[FieldPath, FieldPath, Json]]:
         """Each placeholder in an edit, with the place to reset and what stood there."""
         if isinstance(edit.path[-1], int) and ABSENT in (edit.old, edit.new):
@@ -103,15 +142,33 @@ class Placeholders:
         if above or edit.path in self._notes or edit.old_path in self._notes:
             own = edit.path if edit.path in self._notes else edit.old_path
             yield (above[0] if above else own), edit.path, edit.old
+        elif edit.path[-1] == "imagePullPolicy" and ABSENT in (edit.old, edit.new):
+            # Its default hangs on the image's tag.
+            if (image := (*edit.path[:-1], "image")) in self._notes:
+                yield image, edit.path, edit.old
         elif edit.old is ABSENT:
             below = (p for p in self._notes if starts_with(p, edit.path))
             yield from ((p, p, ABSENT) for p in below if isinstance(p[-1], str))
 
-    def _without_placeholders(self, manifest: Object) -> Object:
+    def _without_placeholders(self) -> Object:
+        manifest = self.certain
         for path in self._notes:
             if isinstance(path[-1], str) and path[0] not in _IDENTITY:
                 manifest = with_value(manifest, path, ABSENT)
         return manifest
+
+
+def _neighbourhood(path: FieldPath) -> FieldPath:
+    """The parent, or the whole list, since a field of an item may be its key."""
+    return path[:-2] if len(path) > 1 and isinstance(path[-2], int) else path[:-1]
+
+
+def _stored_at(path: FieldPath) -> FieldPath:
+    """A Secret keeps stringData under data, and an item may move within its list."""
+    if path[0] == "stringData":
+        return ("data", *path[1:])
+    is_of_an_item = any(isinstance(step, int) for step in path[-2:])
+    return _neighbourhood(path) if is_of_an_item else path
 
 
 def _complaints(answer: Answer) -> set[Hashable]:

@@ -14,9 +14,9 @@ class Ruling(msgspec.Struct, frozen=True):
     remedy: Remedy | None = None
 
 
-def remark(code: str, severity: Severity, message: str) -> Finding:
-    """A finding about the whole object."""
-    return Finding(code=code, severity=severity, message=message)
+def remark(code: str, severity: Severity, clauses: str) -> Finding:
+    """A finding about the whole object. With no field before it, it is a sentence by itself."""
+    return Finding(code=code, severity=severity, message=f"{clauses[0].upper()}{clauses[1:]}.")
 
 
 def softened(finding: Finding) -> Finding:

@@ -55,7 +55,7 @@ class ArgoCD(Deployer):
             holder = "it" if asks_for_force(new) else "the live object"
             return self._plan_forced(applier, live, new, f"{holder} has the sync option Force=true")
         if applier.method == "client" and live and _changes_role(live, new):
-            return Plan(applier, "apply", "auth reconcile makes a binding anew for another role")
+            return Plan(applier, "apply", "the binding is for another role")
         return Plan(applier)
 
     def _method(self, live: Object | None, new: Object) -> Method:

@@ -26,5 +26,5 @@ def _plan(applier: Applier, force: bool) -> Plan:
     if applier.method == "server":
         raise InputError("kubectl does not take --force with a server-side apply")
     if applier.method == "replace":
-        return Plan(applier, "recreate", "replace --force never updates", "Leave --force out.")
-    return Plan(applier, "apply", "--force is on")
+        return Plan(applier, "recreate", "a forced replace never updates", "Leave --force out.")
+    return Plan(applier, "apply", "force is on")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from setonce._deployers.remedies import storage, workloads
 from setonce._deployers.remedies.rejection import Rejection
-from setonce._deployers.remedy import Remedy
+from setonce._deployers.remedy import Remedy, Step
 
 _RBAC, _STORAGE = "rbac.authorization.k8s.io", "storage.k8s.io"
 _OWN_REMEDIES: dict[tuple[str, str], Callable[[Rejection], Remedy]] = {
@@ -42,5 +42,8 @@ def frozen_field_remedy(rejection: Rejection) -> Remedy:
     if key in _OWN_REMEDIES:
         return _OWN_REMEDIES[key](rejection)
     risk = _RISKS_OF_RECREATING.get(key, _BUILT_IN_RISK if rejection.is_built_in else _CUSTOM_RISK)
+    if rejection.forced:
+        text = f"Unless that is meant, undo the edit or give the {rejection.new.kind} a new name."
+        return Remedy((Step(text),), risk)
     text = f"Undo the edit, give the {rejection.new.kind} a new name, or delete it and then deploy:"
     return Remedy(rejection.by_hand(text, rejection.kubectl("delete")), risk)

@@ -20,6 +20,8 @@ class Rejection(msgspec.Struct, frozen=True):
     """The edits that are to blame."""
     deployer: Deployer
     is_built_in: bool
+    forced: bool
+    """Whether the deployer goes on to recreate the object."""
 
     def touches(self, *path: str) -> bool:
         return any(overlaps(blamed, path) for blamed in self.paths)

@@ -4,16 +4,22 @@ import shlex
 
 from setonce._deployers.remedies.rejection import Rejection
 from setonce._deployers.remedy import Remedy, Step
+from setonce._fields.quantities import parse_quantity
 from setonce._fields.values import to_json
 
+_SIZE = ("spec", "resources", "requests", "storage")
 _RETAIN = to_json({"spec": {"persistentVolumeReclaimPolicy": "Retain"}})
 
 
 def claim(rejection: Rejection) -> Remedy:
     lookup = rejection.kubectl("get", "-o", "jsonpath={.spec.volumeName}")
     retain = f'kubectl patch persistentvolume "$({lookup})" -p {shlex.quote(_RETAIN)}'
+    way = "Undo the edit"
+    was, now = (parse_quantity(side(*_SIZE)) for side in (rejection.was, rejection.becomes))
+    if was and now and now > was and set(rejection.paths) == {_SIZE}:
+        way = "Set allowVolumeExpansion: true on the StorageClass if its driver can expand"
     steps = (
-        Step("Undo the edit, or add a claim under a new name and copy the data to it."),
+        Step(f"{way}, or add a claim under a new name and copy the data to it."),
         Step("Before the old claim is deleted, make its volume outlive it:", (retain,)),
     )
     risk = (

@@ -17,7 +17,7 @@ def stateful_set(rejection: Rejection) -> Remedy:
     steps = [*rejection.by_hand(text, rejection.kubectl("delete", _ORPHAN)), *_relabel(rejection)]
     risks = []
     if rejection.touches(*_CLAIM_TEMPLATES):
-        risks.append("Existing claims stay as they are, size included; only new ones follow.")
+        risks.append("Existing claims stay as they are, so to grow them, edit each claim too.")
     if rejection.touches("spec", "serviceName"):
         restart = rejection.kubectl("rollout restart")
         steps.append(Step("After the deploy, restart the pods:", (restart,)))
@@ -25,7 +25,7 @@ def stateful_set(rejection: Rejection) -> Remedy:
     if deletes_its_claims(rejection.old):
         risks.append(f"Without {_ORPHAN}, whenDeleted: Delete destroys the claims.")
     return Remedy(
-        tuple(steps), " ".join(risks) or "No pod is replaced until the deploy is through."
+        tuple(steps), " ".join(risks) or "Until the deploy, nothing replaces a pod that dies."
     )
 
 
@@ -45,9 +45,10 @@ def deployment(rejection: Rejection) -> Remedy:
     risk = "Unless the new selector matches them, the old pods run on unowned until deleted."
     if not (missing and old_labels):
         return Remedy(steps, risk)
-    # The last term spares the new ReplicaSet, which may carry all the old labels too.
-    key, value = next(iter(missing.items()))
-    selector = f"{_selector(old_labels)},{key}!={value}"
+    selector = _selector(old_labels)
+    if missing.keys().isdisjoint(old_labels):
+        # The new ReplicaSet may carry all the old labels too, and must be spared.
+        selector += "".join(f",{key}!={value}" for key, value in missing.items())
     removal = rejection.kubectl_on("delete", ["replicaset"], "-l", selector)
     last = Step("Once the new pods are ready, delete the old ReplicaSet:", (removal,))
     risk = "Old and new pods run side by side until then. Check that the labels match no other."
