@@ -1,0 +1,44 @@
+"""`setonce verify`."""
+
+import click
+
+from setonce._cli.output import EXIT_FINDINGS, emit, tell
+from setonce._errors import InputError
+from setonce._manifests.files import Reader
+from setonce._policy.loading import DEFAULT_FILE, load_policy
+from setonce._reports import verification
+from setonce._verification import run
+
+_PATH = click.Path(allow_dash=True, readable=False)
+
+
+@click.command()
+@click.option("--policy", type=_PATH, metavar="FILE", default=DEFAULT_FILE, show_default=True)
+@click.option("--crds", type=_PATH, multiple=True, help="CRDs: a file or a folder. Repeatable.")
+@click.option(
+    "--samples",
+    type=_PATH,
+    multiple=True,
+    help="Valid objects to start from, where the schema is not enough to build one. Repeatable.",
+)
+@click.option("--strict", is_flag=True, help="Fail if anything could not be tried.")
+@click.option(
+    "-o", "--output", type=click.Choice(["text", "json"]), default="text", show_default=True
+)
+def verify(
+    policy: str, crds: tuple[str, ...], samples: tuple[str, ...], strict: bool, output: str
+) -> int:
+    """Prove a policy on a throwaway API server. No cluster or kubeconfig is used.
+
+    It runs the etcd and kube-apiserver found in KUBEBUILDER_ASSETS or on PATH.
+    """
+    rules = load_policy(policy)
+    if not rules.rules:
+        raise InputError("the policy names no field, so there is nothing to verify", rules.file)
+    definitions, objects = (
+        [manifest for path in paths for manifest in Reader().read(path).manifests]
+        for paths in (crds, samples)
+    )
+    result = run.verify(rules, definitions, [sample.content for sample in objects], tell)
+    emit(verification.as_json(result) if output == "json" else verification.as_text(result))
+    return 0 if result.passes(strict) else EXIT_FINDINGS

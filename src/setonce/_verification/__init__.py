@@ -1,0 +1,1 @@
+"""The verify job: try a compiled policy on a throwaway API server."""

@@ -1,0 +1,139 @@
+"""Checks that a mode holds: changes of the field, and every detour round it."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+
+import msgspec
+
+from setonce._fields.paths import EACH, FieldPath, format_path, starts_with, value_at, with_value
+from setonce._fields.quantities import parse_quantity
+from setonce._fields.values import ABSENT, Json
+from setonce._policy.binding import schema_at
+from setonce._search.builder import Held
+from setonce._verification.specimens import Specimens
+from setonce._verification.trials import Check, Trial
+
+CHANGE = "change"
+_EMPTY: dict[str | None, Json] = {"string": "", "array": [], "object": {}, "boolean": False}
+_EMPTY |= {"integer": 0, "number": 0}
+
+
+def change_checks(of: Specimens, held: Held) -> Iterator[Check]:
+    def sized(relation: Callable[[int, int], bool]) -> Iterator[Trial]:
+        for trial in of.changes(held):
+            old, new = (value_at(obj, held.path) for obj in (trial.start, trial.goal))
+            if relation(len(new), len(old)):
+                yield trial
+
+    has_one_value = len(of.schema.raw.get("enum") or ()) == 1
+    lacking = None if has_one_value else "found no second valid value"
+    yield Check(CHANGE, "breach", of.changes(held), lacking)
+    if of.rule.mode == "grow-only":
+        growing = (trial for trial in of.changes(held) if _grows(trial, held.path))
+        yield Check("increase", "change", growing, "found no larger valid value")
+    elif isinstance(held.value, list) or (
+        isinstance(held.value, dict) and not of.schema.properties
+    ):
+        yield Check("add an entry", "change", sized(int.__gt__), None)
+        yield Check("edit an entry", "change", sized(int.__eq__), None)
+        yield Check("drop an entry", "change", sized(int.__lt__), None)
+
+
+def _grows(trial: Trial, path: FieldPath) -> bool:
+    old, new = (parse_quantity(value_at(obj, path)) for obj in (trial.start, trial.goal))
+    return old is not None and new is not None and new > old
+
+
+def detour_checks(of: Specimens, held: Held) -> Iterator[Check]:
+    """A detour is closed by refusing its first step."""
+    yield Check("remove", "change", _setting(of, held, held.path, ABSENT))
+    yield Check("set to null", "change", _setting(of, held, held.path, None))
+    empty = _EMPTY.get(of.schema.type, "")
+    yield Check("set to empty", "change", _setting(of, held, held.path, empty))
+    for depth in range(len(held.path) - 1, 0, -1):
+        yield from _parent_checks(of, held, depth)
+    if _is_optional(of, of.rule.path):
+        yield Check("set later", "change", _reversed(_setting(of, held, held.path, ABSENT)), None)
+
+
+def _parent_checks(of: Specimens, held: Held, depth: int) -> Iterator[Check]:
+    parent, name = held.path[:depth], format_path(of.rule.path[:depth])
+    schema = of.builder.kind.schema
+    if parent == ("metadata",):
+        return
+    if of.rule.path[depth - 1] is not EACH:
+        yield Check(f"remove {name}", "change", _setting(of, held, parent, ABSENT))
+        if (node := schema.at(parent)) and node.nullable:
+            yield Check(f"set {name} to null", "change", _setting(of, held, parent, None))
+        return
+    owner = format_path(of.rule.path[: depth - 1])
+    yield Check(f"remove an item of {owner}", "change", _item_removals(of, held, parent))
+    yield Check(f"rename an item of {owner}", "change", _item_renamings(of, held, parent), None)
+    yield Check(
+        f"add an item to {owner}", "change", _reversed(_item_removals(of, held, parent)), None
+    )
+
+
+def _setting(of: Specimens, held: Held, path: FieldPath, value: Json) -> Iterator[Trial]:
+    for start in of.starts(held):
+        yield from (of.trial(start, goal) for goal in of.edits(start, path, value))
+
+
+def _reversed(trials: Iterable[Trial]) -> Iterator[Trial]:
+    return (msgspec.structs.replace(trial, start=trial.goal, goal=trial.start) for trial in trials)
+
+
+def _item_removals(of: Specimens, held: Held, item: FieldPath) -> Iterator[Trial]:
+    """First with another item left, so that the list itself stays."""
+    owner = item[:-1]
+    items, schema = value_at(held.obj, owner), of.builder.schema.at(owner)
+    if schema:
+        larger = of.builder.examples.resized(items, schema, max(len(items), 2))
+        if start := of.builder.setting(held.obj, owner, larger):
+            yield of.trial(start, with_value(start, item, ABSENT))
+    yield from _setting(of, held, item, ABSENT)
+
+
+def _item_renamings(of: Specimens, held: Held, item: FieldPath) -> Iterator[Trial]:
+    if isinstance(item[-1], str):
+        moved = with_value(held.obj, (*item[:-1], f"{item[-1]}2"), value_at(held.obj, item))
+        yield of.trial(held.obj, with_value(moved, item, ABSENT))
+    elif keyed := of.builder.kind.schema.at(item[:-1]):
+        keys = [Held(held.obj, (*item, key)) for key in keyed.list_map_keys]
+        for key in (key for key in keys if key.value is not ABSENT):
+            renamed = itertools.islice(of.builder.changed(key), 2)
+            yield from (of.trial(held.obj, goal) for goal in renamed)
+
+
+def _is_optional(of: Specimens, path: FieldPath) -> bool:
+    parent = of.builder.kind.schema.at(path[:-1])
+    return not parent or (path[-1] not in parent.required and path[-1] not in parent.defaults)
+
+
+def route_checks(of: Specimens, held: Held) -> Iterator[Check]:
+    """The same change through the other ways to the object."""
+    served = of.builders.policy.served[of.rule.kind]
+    for api_version in (other for other in served if other != held.obj["apiVersion"]):
+        version = api_version.rpartition("/")[2]
+        label = f"{CHANGE} through {version}"
+        if of.custom and of.custom.definition.converts_by_webhook:
+            yield Check(label, "breach", (), "it needs the CRD's conversion webhook")
+        elif schema_at(served[api_version].schema, of.rule.path):
+            trials = itertools.chain(of.changes(held), _setting(of, held, held.path, ABSENT))
+            yield Check(label, "breach", _through(trials, api_version))
+        else:
+            rewrites = (of.trial(start, start) for start in of.starts(held))
+            label = f"erase through {version}, which lacks the field"
+            yield Check(label, "breach", _through(rewrites, api_version))
+    if of.replicas and starts_with(of.replicas, of.rule.path):
+        yield Check(f"{CHANGE} through /scale", "breach", _scalings(of, held, of.replicas))
+
+
+def _through(trials: Iterable[Trial], api_version: str) -> Iterator[Trial]:
+    return (msgspec.structs.replace(trial, api_version=api_version) for trial in trials)
+
+
+def _scalings(of: Specimens, held: Held, replicas: FieldPath) -> Iterator[Trial]:
+    for old, new in (2, 1), (3, 2), (1, 2):
+        if start := of.builder.setting(held.obj, replicas, old):
+            yield Trial(start, with_value(start, replicas, new), "scale")

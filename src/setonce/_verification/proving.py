@@ -1,0 +1,202 @@
+"""Run a check twice: first without the policy, to find a request that puts it to the test, and
+then with it. Whatever differs between the two answers is the policy's doing."""
+
+import itertools
+import re
+
+import msgspec
+
+from setonce._apiserver.answers import INVALID
+from setonce._checking.secrecy import Secrecy
+from setonce._controlplane.client import Response
+from setonce._fields.paths import value_at, with_value
+from setonce._fields.values import ABSENT, Absent, Object, identical
+from setonce._findings import Finding
+from setonce._policy import wording
+from setonce._policy.meaning import Breach, Context, breaches
+from setonce._policy.modes import pairs, permits
+from setonce._policy.rules import KindName
+from setonce._verification.bench import Bench, StagingError
+from setonce._verification.changes import CHANGE
+from setonce._verification.results import Result
+from setonce._verification.specimens import Specimens
+from setonce._verification.trials import Check, Trial
+
+_TRIALS = 16
+_SPARE_TRIALS = 3
+_LONGEST_MESSAGE = 300
+
+
+class Rehearsed(msgspec.Struct, frozen=True):
+    """A request that the server accepts without the policy, and what the policy says of it."""
+
+    label: str
+    trial: Trial
+    breaches: list[Breach]
+
+
+class Prover:
+    def __init__(self, of: Specimens, bench: Bench) -> None:
+        self._of = of
+        self._rule = of.rule
+        self._bench = bench
+
+    def refusal_of(self, obj: Object) -> str:
+        """What the server has against an object, if anything."""
+        trial = Trial(obj, obj, "create")
+        return self._said(trial, self._run(trial)[1])
+
+    def rehearse(self, check: Check) -> Rehearsed | Result | None:
+        """A result where that is already the end of it, and None if the check does not apply."""
+        shared: list[Rehearsed] = []
+        ends: list[Result] = []
+        for trial in itertools.islice(check.trials, _TRIALS):
+            found = self._rehearse(check, trial)
+            if isinstance(found, Result):
+                ends.append(found)
+                continue
+            if all(breach.rule is self._rule for breach in found.breaches):
+                return found
+            # Another rule refuses it too, and could hide a fault in this one.
+            shared.append(found)
+            if len(shared) == _SPARE_TRIALS:
+                break
+        decided = [end for end in ends if end.outcome != "untried"]
+        if not (shared or ends):
+            return Result(check.label, "untried", detail=check.lacking) if check.lacking else None
+        return shared[0] if shared else (decided or ends)[0]
+
+    def _rehearse(self, check: Check, trial: Trial) -> Rehearsed | Result:
+        try:
+            old, answer = self._run(trial)
+        except StagingError as error:
+            return self._untried(check.label, trial, error.response)
+        if not answer.ok:
+            return self._refused_anyway(check, trial, old, answer)
+        new = self._stored_after(trial, old, answer)
+        found = self._breaches(trial, old, new)
+        if shortfall := self._shortfall(check, old, new, found):
+            return Result(check.label, "untried", detail=shortfall)
+        return Rehearsed(check.label, trial, found)
+
+    def _run(self, trial: Trial) -> tuple[Object | None, Response]:
+        return self._bench.run(trial, self._of.replicas or ())
+
+    def _stored_after(self, trial: Trial, old: Object | None, answer: Response) -> Object:
+        if old and trial.route in ("scale", "delete"):
+            path = self._of.replicas if trial.route == "scale" else None
+            edited: Object = with_value(old, path, value_at(trial.goal, path)) if path else old
+            return edited
+        return {**answer.body, "apiVersion": trial.goal["apiVersion"]}
+
+    def _breaches(self, trial: Trial, old: Object | None, new: Object) -> list[Breach]:
+        def related(kind: KindName, name: str) -> Object | Absent:
+            named = {(KindName.of(obj), obj["metadata"]["name"]): obj for obj in trial.related}
+            return self._bench.stored(named[kind, name]) if (kind, name) in named else ABSENT
+
+        context = Context(related=related, has_verb=lambda _: trial.has_verb is not False)
+        found = breaches(self._of.builders.policy, old, new, context)
+        return [each for each in found if not each.unlocked and each.rule.engine != "webhook"]
+
+    def _shortfall(
+        self, check: Check, old: Object | None, new: Object, found: list[Breach]
+    ) -> str | None:
+        """Why a request does not show what the check is for."""
+        rule = self._rule
+        own = [breach for breach in found if breach.rule is rule]
+        places = list(pairs(old, new, self._of.builder.kind.schema, rule.path, rule.equivalence))
+        if check.needs != "nothing" and all(identical(at.old, at.new) for at in places):
+            return "the server stores the field as it was"
+        if check.needs == "breach" and not own:
+            return "found no such request that goes against the policy"
+        against_mode = rule.mode and not all(
+            permits(rule.mode, p, rule.equivalence) for p in places
+        )
+        if check.needs == "exception" and not against_mode:
+            return "found no such request that goes against the mode"
+        if own and check.needs in ("exception", "nothing"):
+            return "found no such request that the policy allows"
+        refusing = [breach for breach in found if breach.refuses]
+        if refusing and not own:
+            return f"the policy for {refusing[0].rule.field} refuses it"
+        return None
+
+    def _refused_anyway(
+        self, check: Check, trial: Trial, old: Object | None, answer: Response
+    ) -> Result:
+        """It counts only if the edit is what is refused, and is a breach where one is needed."""
+        untried = self._untried(check.label, trial, answer)
+        if check.needs in ("exception", "nothing") or old is None:
+            return untried
+        own = [b for b in self._breaches(trial, trial.start, trial.goal) if b.rule is self._rule]
+        unedited = msgspec.structs.replace(trial, goal=trial.start)
+        if (check.needs == "breach" and not own) or not self._run(unedited)[1].ok:
+            return untried
+        said = self._said(trial, answer)
+        if check.label == CHANGE and self._rule.recreate == "never" and answer.status == INVALID:
+            detail = f"recreate: never cannot hold, as the kind's own rule answers first: {said}"
+            return Result(check.label, "failed", answer.status, detail)
+        return Result(check.label, "closed", answer.status, said)
+
+    def prove(self, rehearsed: Rehearsed) -> Result:
+        label, trial = rehearsed.label, rehearsed.trial
+        try:
+            answer = self._run(trial)[1]
+        except StagingError as error:
+            return self._restaging_failed(rehearsed, error.response)
+        refusing = [breach for breach in rehearsed.breaches if breach.refuses]
+        if refusing:
+            fault = _fault_in_refusal(refusing, answer)
+        else:
+            fault = _fault_in_acceptance(rehearsed.breaches, answer)
+        if fault:
+            detail = ": ".join(filter(None, [fault, self._said(trial, answer)]))
+            return Result(label, "failed", answer.status, detail)
+        if refusing:
+            return Result(label, "refused", answer.status, self._said(trial, answer))
+        warned = any(breach.rule is self._rule for breach in rehearsed.breaches)
+        return Result(label, "warned" if warned else "accepted", answer.status)
+
+    def _restaging_failed(self, rehearsed: Rehearsed, answer: Response) -> Result:
+        """A kind that allows only one name cannot keep its objects from before the policy."""
+        detail = f"cannot make its object under the policy: {self._said(rehearsed.trial, answer)}"
+        return Result(rehearsed.label, "untried", answer.status, detail)
+
+    def _untried(self, label: str, trial: Trial, answer: Response) -> Result:
+        detail = f"even without the policy, the server says: {self._said(trial, answer)}"
+        return Result(label, "untried", answer.status, detail)
+
+    def _said(self, trial: Trial, answer: Response) -> str:
+        """The server's words, which may quote a sample's secrets."""
+        policy = self._of.builders.policy
+        if answer.message and any(rule.sensitive for rule in policy.kinds[self._rule.kind]):
+            return f"status {answer.status} (the message may hold a secret)"
+        secrecy = Secrecy([trial.start, trial.goal], self._of.builder.kind.schema)
+        said = secrecy.scrub(Finding(code="", severity="note", message=answer.message)).message
+        # Names are ours and numbered, so they tell the reader nothing.
+        said = re.sub(r'^\S+ "[^"]*" is (?:invalid|forbidden): ', "", said)
+        return said if len(said) <= _LONGEST_MESSAGE else f"{said[: _LONGEST_MESSAGE - 1]}…"
+
+
+def _fault_in_refusal(expected: list[Breach], answer: Response) -> str | None:
+    if answer.ok:
+        return "the server accepted it"
+    statuses = sorted({breach.status for breach in expected})
+    if answer.status not in statuses:
+        return f"refused with {answer.status}, not {statuses[0]}"
+    if "resulted in error" in answer.message or "evaluating rule" in answer.message:
+        return "refused only because an expression fails with an error"
+    if not any(breach.rule.field in answer.message for breach in expected):
+        return "the refusal does not name the field"
+    if answer.status != INVALID and re.search(wording.DELETION_CUE, answer.message):
+        return "the refusal has words for which Flux deletes the object"
+    return None
+
+
+def _fault_in_acceptance(expected: list[Breach], answer: Response) -> str | None:
+    if not answer.ok:
+        return f"refused with {answer.status}"
+    warnings = [re.sub(r"\\(.)", r"\1", w) for w in answer.warnings if "AdmissionPolicy" in w]
+    if any(all(breach.rule.field not in warning for warning in warnings) for breach in expected):
+        return "accepted without a warning"
+    return "accepted, but with a warning" if warnings and not expected else None

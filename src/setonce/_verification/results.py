@@ -1,0 +1,47 @@
+"""What a verification comes to. All text is plain and unescaped."""
+
+from typing import Literal, TypeAlias
+
+import msgspec
+
+from setonce._policy.rules import FieldRule
+
+Outcome: TypeAlias = Literal["refused", "warned", "accepted", "closed", "untried", "failed"]
+"""`closed`: the server refuses it even without the policy."""
+
+State: TypeAlias = Literal["proved", "incomplete", "unproved", "failed"]
+
+
+class Result(msgspec.Struct, frozen=True):
+    check: str
+    outcome: Outcome
+    status: int | None = None
+    detail: str = ""
+
+
+class FieldReport(msgspec.Struct, frozen=True):
+    rule: FieldRule
+    engine: str
+    results: tuple[Result, ...]
+
+    @property
+    def state(self) -> State:
+        outcomes = {result.outcome for result in self.results}
+        if "failed" in outcomes:
+            return "failed"
+        if outcomes.isdisjoint(("refused", "warned", "closed")):
+            return "unproved"
+        return "incomplete" if "untried" in outcomes else "proved"
+
+
+class Verification(msgspec.Struct, frozen=True):
+    server_version: str
+    fields: tuple[FieldReport, ...]
+    refusals: tuple[str, ...] = ()
+    """What the server said of anything that it would not install."""
+
+    def passes(self, strict: bool) -> bool:
+        """A field left to the webhook cannot be tried here, which only `strict` minds."""
+        enough = ("proved",) if strict else ("proved", "incomplete")
+        judged = [field for field in self.fields if strict or field.engine != "webhook"]
+        return not self.refusals and all(field.state in enough for field in judged)

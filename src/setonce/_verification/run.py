@@ -1,0 +1,122 @@
+"""Verify a policy: rehearse every check without it, install it, and run them again."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+
+from setonce._apiserver.catalog import Catalog
+from setonce._apiserver.server import Server
+from setonce._apiserver.versions import NEWEST_MINOR, OLDEST_MINOR, parse_minor
+from setonce._controlplane.client import Client
+from setonce._controlplane.plane import control_plane
+from setonce._enforcement import compiler
+from setonce._enforcement.plan import Choice, Plan
+from setonce._fields.values import Object
+from setonce._manifests.objects import Manifest
+from setonce._policy.binding import bind
+from setonce._policy.rules import Policy
+from setonce._verification import changes, freedoms, installing
+from setonce._verification.bench import Bench
+from setonce._verification.proving import Prover, Rehearsed
+from setonce._verification.results import FieldReport, Result, Verification
+from setonce._verification.specimens import Builders, Specimens
+from setonce._verification.trials import Check
+from setonce._verification.unsupported import unsupported_checks
+
+# Storing one of these could make the server call a real service, or change what it admits.
+_NEVER_CREATED = ("admissionregistration.k8s.io", "apiregistration.k8s.io", "apiextensions.k8s.io")
+_EVERYTHING = "everything"
+
+
+def verify(
+    policy: Policy,
+    crds: Sequence[Manifest],
+    samples: Sequence[Object],
+    progress: Callable[[str], None],
+) -> Verification:
+    """Raises InputError for a faulty policy, if it can before anything is started."""
+    bind(policy, Catalog(NEWEST_MINOR, crds))
+    progress("starting a throwaway control plane")
+    with control_plane() as plane, contextlib.closing(plane.client()) as client:
+        verifier = Verifier(client, policy, crds, samples)
+        for warning in verifier.plan.warnings:
+            progress(f"warning: {warning.file}:{warning.line}: {warning.message}")
+        return verifier.run(verifier.plan)
+
+
+class Verifier:
+    def __init__(
+        self, client: Client, policy: Policy, crds: Sequence[Manifest], samples: Sequence[Object]
+    ) -> None:
+        self._client = client
+        self._version: str = client.request("GET", "/version").body["gitVersion"]
+        minor = min(parse_minor(self._version, compiler.OLDEST_MINOR), NEWEST_MINOR)
+        modelled = max(minor, OLDEST_MINOR)
+        catalog = Catalog(modelled, crds)
+        self._policy = bind(policy, catalog)
+        self.plan = compiler.compile_policy(self._policy, catalog, minor)
+        definitions = filter(None, (catalog.definition(*kind) for kind in self._policy.served))
+        self._bare_crds = [compiler.revise(definition).content for definition in definitions]
+        model = Server(map(Manifest, self._bare_crds), modelled)
+        self._builders = Builders(self._policy, model, samples)
+        self._bench = Bench(client)
+
+    def run(self, enforcement: Plan) -> Verification:
+        """Hold these CRDs and admission policies to what the policy says."""
+        if refusals := self._install_crds(self._bare_crds, "bare"):
+            return Verification(self._version, (), refusals)
+        installing.install_users(self._client, self._policy)
+        rehearsals = [self._rehearsed(choice) for choice in self.plan.choices]
+        refusals = self._install_crds(enforcement.crds, "enforced")
+        refusals += tuple(installing.install_policies(self._client, enforcement.admission))
+        fields = () if refusals else tuple(prove() for prove in rehearsals)
+        return Verification(self._version, fields, refusals)
+
+    def _install_crds(self, crds: Sequence[Object], mark: str) -> tuple[str, ...]:
+        answers = [installing.install_crd(self._client, crd, mark) for crd in crds]
+        return tuple(answer.message for answer in answers if not answer.ok)
+
+    def _rehearsed(self, choice: Choice) -> Callable[[], FieldReport]:
+        """What is left to do once the policy is installed."""
+        of = Specimens(choice.rule, self._builders)
+        prover = Prover(of, self._bench)
+        steps = list(filter(None, map(prover.rehearse, _checks(of, choice, prover))))
+
+        def finish(step: Rehearsed | Result) -> Result:
+            return step if isinstance(step, Result) else prover.prove(step)
+
+        return lambda: FieldReport(choice.rule, choice.engine, tuple(map(finish, steps)))
+
+
+def _checks(of: Specimens, choice: Choice, prover: Prover) -> Iterator[Check]:
+    rule = choice.rule
+    if obstacle := _obstacle(of, choice, prover):
+        yield Check(_EVERYTHING, "breach", (), obstacle)
+        return
+    assert of.plain
+    if rule.mode and of.held:
+        yield from changes.change_checks(of, of.held)
+        yield from changes.detour_checks(of, of.held)
+        yield from changes.route_checks(of, of.held)
+        yield freedoms.respelling_check(of, of.held, choice.strict)
+        yield from freedoms.exception_checks(of, of.held)
+    elif rule.mode:
+        lacking = "found no valid object for which `when` is true; pass one with --samples"
+        yield Check(changes.CHANGE, "breach", (), lacking)
+    if rule.unsupported:
+        yield from unsupported_checks(of, of.plain, rule.unsupported)
+    yield from freedoms.life_cycle_checks(of, of.held or of.plain)
+
+
+def _obstacle(of: Specimens, choice: Choice, prover: Prover) -> str | None:
+    rule = choice.rule
+    related = rule.unsupported and rule.unsupported.related
+    if choice.engine == "webhook":
+        return "the webhook enforces it, and none runs here"
+    for kind in (rule.kind, *([related.kind] if related else [])):
+        if kind.group in _NEVER_CREATED:
+            return f"a {kind.kind} is never created here, as it could make the server call out"
+    if of.plain is None:
+        return "found no valid object that has the field; pass one with --samples"
+    if refusal := prover.refusal_of(of.plain.obj):
+        return f"pass a valid object with --samples; of the one tried, the server says: {refusal}"
+    return None

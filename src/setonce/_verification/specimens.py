@@ -1,0 +1,145 @@
+"""Valid objects for one rule of a policy: with its field, and with its conditions met or not."""
+
+import itertools
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+
+from setonce._apiserver import metadata
+from setonce._apiserver.custom.kind import CustomKind
+from setonce._apiserver.server import Server
+from setonce._fields.paths import FieldPath, parse_path, value_at, values_at, with_value
+from setonce._fields.schemas import UNTYPED, Schema
+from setonce._fields.values import ABSENT, Json, Object, identical
+from setonce._policy.binding import schema_at
+from setonce._policy.conditions import Condition
+from setonce._policy.rules import FieldRule, KindName, Policy
+from setonce._search.builder import Builder, Held
+from setonce._verification.trials import Route, Trial
+
+_VALUES = 8
+_REPLICAS = ("spec", "replicas")
+_BUILT_IN_SCALES = {
+    "Deployment.apps",
+    "ReplicaSet.apps",
+    "StatefulSet.apps",
+    "ReplicationController",
+}
+
+
+class Builders:
+    """Objects are built against the CRDs without the policy's rules."""
+
+    def __init__(self, policy: Policy, server: Server, samples: Sequence[Object]) -> None:
+        self.policy = policy
+        self._server = server
+        self._samples = list(map(_as_new, samples))
+        self._made: dict[tuple[str, str, int], Builder] = {}
+
+    def of(self, name: KindName, path: FieldPath) -> Builder:
+        """From a sample that has the field if there is one, in a version that has it."""
+        served = self.policy.served[name]
+        versions = [version for version, kind in served.items() if schema_at(kind.schema, path)]
+        samples = [
+            s for s in self._samples if s["kind"] == name.kind and s["apiVersion"] in versions
+        ]
+        sample = max(samples, key=lambda each: any(values_at(each, path)), default=None)
+        key = sample["apiVersion"] if sample else versions[0], name.kind, id(sample)
+        if key not in self._made:
+            self._made[key] = Builder(self._server, key[0], name.kind, sample)
+        return self._made[key]
+
+
+def _as_new(sample: Object) -> Object:
+    """Only what bears on validation. A sample may be an export, from any namespace."""
+    fresh = metadata.carry_over(sample, None)
+    for name in ("namespace", "finalizers", "ownerReferences", "generateName"):
+        fresh = with_value(fresh, ("metadata", name), ABSENT)
+    return fresh
+
+
+class Specimens:
+    def __init__(self, rule: FieldRule, builders: Builders) -> None:
+        self.rule = rule
+        self.builders = builders
+        self.builder = builders.of(rule.kind, rule.path)
+        self.schema: Schema = schema_at(self.builder.kind.schema, rule.path) or UNTYPED
+        self.has_status = self.builder.has_status or (
+            not self.custom and "status" in self.builder.schema.properties
+        )
+        self.route: Route = "status" if self.has_status and rule.path[0] == "status" else "update"
+
+    @property
+    def custom(self) -> CustomKind | None:
+        return self.builder.kind if isinstance(self.builder.kind, CustomKind) else None
+
+    @property
+    def replicas(self) -> FieldPath | None:
+        """The field that /scale writes."""
+        if self.custom:
+            scale = self.custom.version.scale
+            return parse_path(scale.spec_replicas_path) if scale else None
+        return _REPLICAS if str(self.rule.kind) in _BUILT_IN_SCALES else None
+
+    @cached_property
+    def plain(self) -> Held | None:
+        """An object that has the field, whatever the conditions say."""
+        return self.builder.holding(self.rule.path)
+
+    @cached_property
+    def held(self) -> Held | None:
+        """One for which the mode is in force, and the field is supported."""
+        held = self.plain
+        unsupported = self.rule.unsupported
+        if held and unsupported and not unsupported.related:
+            held = self.making(held, unsupported.when, False) or held
+        return self.making(held, self.rule.when, True) if held and self.rule.when else held
+
+    def making(self, held: Held, condition: Condition, outcome: bool) -> Held | None:
+        """The object, edited so that a condition on it has that outcome."""
+        schemas = dict.fromkeys(("object", "oldObject"), self.builder.kind.schema)
+
+        def comes_out(obj: Object) -> bool:
+            stored = self.builder.send(None, obj).obj
+            return condition.holds(dict.fromkeys(schemas, stored), schemas) is outcome
+
+        def keeps(obj: Object) -> bool:
+            return value_at(obj, held.path) is not ABSENT
+
+        edits = steered(self.builder, held.obj, condition, "object|oldObject", outcome, keeps)
+        return next((Held(obj, held.path) for obj in edits if comes_out(obj)), None)
+
+    def changes(self, held: Held) -> Iterator[Trial]:
+        """To other values of the field, and back from each."""
+        for other in itertools.islice(self.builder.changed(held), _VALUES):
+            yield self.trial(held.obj, other)
+            yield self.trial(other, held.obj)
+
+    def starts(self, held: Held) -> Iterator[Object]:
+        """The object and, as its value may be the default or zero, one with another."""
+        yield held.obj
+        yield from itertools.islice(self.builder.changed(held), 1)
+
+    def edits(self, obj: Object, path: FieldPath, value: Json) -> Iterator[Object]:
+        """The object with that value: with what else it takes to stay valid, and without."""
+        plain = with_value(obj, path, value)
+        mended = self.builder.setting(obj, path, value)
+        yield from [mended] if mended and not identical(mended, plain) else []
+        yield plain
+
+    def trial(self, start: Object, goal: Object) -> Trial:
+        return Trial(start, goal, self.route)
+
+
+def steered(
+    builder: Builder,
+    obj: Object,
+    condition: Condition,
+    variables: str,
+    outcome: bool,
+    keeps: Callable[[Object], bool],
+) -> Iterator[Object]:
+    """The object, then edits that may give a condition its outcome where `variables` are it."""
+    yield obj
+    source = re.sub(rf"(?<![\w.'\"])(?:{variables})\b", "self", condition.source)
+    yield from builder.steered(obj, (), source, outcome, keeps)
