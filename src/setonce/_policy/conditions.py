@@ -89,10 +89,17 @@ class Condition:
             text = text[: read.start] + spell(read) + text[read.end :]
         return text
 
-    def for_admission(self, schemas: Schemas, renamed: Mapping[str, str] | None = None) -> str:
-        """As an admission policy runs it, with some variables under another name."""
+    def for_admission(
+        self,
+        schemas: Schemas,
+        renamed: Mapping[str, str] | None = None,
+        given: Mapping[tuple[str, FieldPath], str] | None = None,
+    ) -> str:
+        """As an admission policy runs it, with variables `renamed` and some fields `given`."""
 
         def spell(read: Read) -> str:
+            if value := (given or {}).get((read.root, read.path)):
+                return "true" if read.tests_presence else value
             start = read.variable if read.path != read.steps else None
             variable = start or (renamed or {}).get(read.variable, read.variable)
             chain = variable + "".join(map(optional_step, read.steps))

@@ -70,8 +70,8 @@ class WaiverEntry(_Entry):
 
     kind: Annotated[_Text, Meta(description="Kind.group")]
     name: _Text
-    field: _Text
     reason: _Text
+    field: Annotated[_Text, Meta(description="Left out: the object as a whole.")] | None = None
     namespace: _Text | None = None
     expires: Annotated[datetime.date, Meta(description="Its last day.")] | None = None
 

@@ -212,7 +212,7 @@ def _waiver(entry: WaiverEntry, origin: Origin) -> Waiver:
         kind=_kind_name(entry.kind, origin, "kind"),
         name=entry.name,
         namespace=entry.namespace,
-        path=_path(entry.field, origin, "field"),
+        path=_path(entry.field, origin, "field") if entry.field else (),
         reason=_one_line(entry.reason),
         expires=entry.expires,
         origin=origin,

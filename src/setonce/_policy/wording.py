@@ -9,14 +9,14 @@ from setonce._policy.rules import FieldRule, Unlock
 DELETION_CUE = r"(?i)is\simmutable|immutable\sfield"
 """Text for which Flux, with force on, deletes an object whatever the status."""
 
-_BREACHES: dict[Mode, str] = {
+BREACHES: dict[Mode, str] = {
     "immutable": "is immutable",
     "set-once": "is immutable once set",
     "append-only": "is append-only, so what it holds cannot be changed or removed",
     "fixed-keys": "has fixed keys, so none can be added or removed",
     "grow-only": "can only grow",
 }
-_PROMISES: dict[Mode, str] = _BREACHES | {
+_PROMISES: dict[Mode, str] = BREACHES | {
     "immutable": "cannot change after creation",
     "set-once": "cannot be changed or removed once set",
 }
@@ -33,7 +33,7 @@ def refusal(rule: FieldRule, old: str | None = None, *, forbidden: bool = False)
     """`old` is the value being replaced, quoted, where it is known. `forbidden` means a 403."""
     assert rule.mode
     forbidden = forbidden or rule.recreate == "never"
-    breach = (_PROMISES if forbidden else _BREACHES)[rule.mode]
+    breach = (_PROMISES if forbidden else BREACHES)[rule.mode]
     text = _sentences(
         f"{rule.field} {breach}{_scope(rule)}",
         _items(rule),
@@ -54,14 +54,14 @@ def unsupported_refusal(rule: FieldRule) -> str:
     )
 
 
-def promise(rule: FieldRule) -> str:
+def promise(rule: FieldRule, subject: str = "This field") -> str:
     """What holds for a field, for its documentation."""
     parts = []
     if rule.mode:
-        parts += [f"This field {_PROMISES[rule.mode]}{_scope(rule)}", _items(rule), rule.why]
+        parts += [f"{subject} {_PROMISES[rule.mode]}{_scope(rule)}", _items(rule), rule.why]
         parts.append(way_out(rule) if rule.unlock else "")
     if rule.unsupported:
-        parts.append(f"It is not supported{_unsupported_scope(rule)}")
+        parts.append(f"{'It' if rule.mode else subject} is not supported{_unsupported_scope(rule)}")
         parts.append(rule.unsupported.why or ("" if rule.mode else rule.why))
     return _sentences(*parts, "For now a breach only warns" if rule.action == "warn" else "")
 

@@ -1,0 +1,108 @@
+"""`setonce enforce`."""
+
+import shlex
+from pathlib import Path
+
+import click
+
+from setonce._apiserver.versions import NEWEST_MINOR
+from setonce._cli.output import EXIT_FINDINGS, emit, tell
+from setonce._enforcement.files import Update, default_output, update_of
+from setonce._enforcement.plan import Plan
+from setonce._enforcement.run import plan_files
+from setonce._manifests.editing_files import write_all
+from setonce._manifests.objects import Manifest
+from setonce._manifests.writing import to_yaml_stream
+from setonce._policy.loading import DEFAULT_FILE
+from setonce._reports.terminal import inert
+from setonce._webhook.manifests import webhook_objects
+from setonce._webhook.settings import DEFAULT_NAMESPACE
+
+_PATH = click.Path(allow_dash=True, readable=False)
+
+
+@click.command()
+@click.option("--policy", "policy_file", type=_PATH, default=DEFAULT_FILE, show_default=True)
+@click.option("--crds", type=_PATH, multiple=True, help="A file or folder of CRDs. Repeatable.")
+@click.option("--write", is_flag=True, help="Edit the CRD files, and write the other objects.")
+@click.option("--check", is_flag=True, help="Exit with 1 if --write would change a file.")
+@click.option(
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Where --write puts the other objects.  [default: POLICY.generated.yaml]",
+)
+@click.option(
+    "--kubernetes-version",
+    metavar="VERSION",
+    default=f"1.{NEWEST_MINOR}",
+    show_default=True,
+    help="The oldest cluster that must take the result, from 1.25.",
+)
+@click.option("-n", "--namespace", default=DEFAULT_NAMESPACE, help="For the webhook, if any.")
+@click.option("--image", help="For the webhook, if any.  [default: setonce:VERSION]")
+def enforce(
+    policy_file: str,
+    crds: tuple[str, ...],
+    write: bool,
+    check: bool,
+    out: Path | None,
+    kubernetes_version: str,
+    namespace: str,
+    image: str | None,
+) -> int:
+    """Compile a policy into CRD rules and admission policies.
+
+    Prints everything to apply. The engine chosen for each field goes to standard error.
+    """
+    if write and check:
+        raise click.UsageError("--write and --check cannot be combined")
+    if out and not (write or check):
+        raise click.UsageError("--out goes with --write or --check")
+    policy, plan = plan_files(policy_file, crds, kubernetes_version)
+    objects = [*plan.admission, *webhook_objects(policy, namespace=namespace, image=image)]
+    if not (write or check):
+        _tell_choices(plan)
+        emit(
+            to_yaml_stream(
+                [*{crd["metadata"]["name"]: crd for crd in plan.crds}.values(), *objects]
+            )
+        )
+        return 0
+    update = update_of(plan.revisions, objects, out or default_output(policy_file))
+    if write:
+        write_all(update.contents)
+    _tell_choices(plan)
+    emit(_summary(update, written=write))
+    return EXIT_FINDINGS if check and update.contents else 0
+
+
+def _tell_choices(plan: Plan) -> None:
+    for choice in plan.choices:
+        tell(f"{choice.rule.kind} {choice.rule.field}: {choice.engine} ({choice.reason})")
+    for warning in plan.warnings:
+        tell(f"{warning.file}:{warning.line}: warning: {warning.message}")
+
+
+def _summary(update: Update, written: bool) -> str:
+    lines = []
+    for path, data in update.contents.items():
+        done = "removed" if data is None else "wrote"
+        lines.append(f"{done} {path}" if written else f"{path} is out of date")
+    if not update.contents:
+        lines.append("all files are up to date")
+    elif not written:
+        lines.append("run the same command with --write instead of --check")
+    if update.obsolete:
+        lines.append("no longer generated, but in force until you delete them from each cluster:")
+    lines += [f"  kubectl delete {shlex.join(target)}" for target in _deletions(update.obsolete)]
+    return "".join(f"{inert(line)}\n" for line in lines)
+
+
+def _deletions(obsolete: list[Manifest]) -> list[list[str]]:
+    """A webhook's registration goes first, or updates would wait for a server that is gone."""
+    roles = [manifest.name for manifest in obsolete if manifest.kind == "ClusterRole"]
+    return [["validatingwebhookconfiguration", name] for name in roles] + [
+        [each.kind.lower(), each.name, *(["-n", each.namespace] if each.namespace else [])]
+        for each in obsolete
+        if each.kind != "Namespace"  # it may hold more than the webhook
+    ]

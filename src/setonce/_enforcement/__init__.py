@@ -1,0 +1,1 @@
+"""Compile a policy into CRD rules and admission policies, and keep files in step with it."""

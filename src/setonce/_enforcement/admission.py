@@ -1,0 +1,153 @@
+"""Gather checks into ValidatingAdmissionPolicies, each with its binding.
+
+The fields of a kind share a policy where they can: dropping one then needs only a new apply,
+and a 403 can be put before a 422, which across policies would be left to chance.
+"""
+
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from setonce._cel.literals import string_literal
+from setonce._enforcement.expressions.logic import choice
+from setonce._enforcement.targets import Check, Validation
+from setonce._fields.values import Object
+from setonce._policy.file_format import Action
+from setonce._policy.rules import KindName, Policy
+from setonce._policy.subresources import subresources_writing
+
+API_VERSION = "admissionregistration.k8s.io/v1"
+POLICY_KIND = "ValidatingAdmissionPolicy"
+SINCE = 30
+_LONGEST_NAME = 253
+
+
+class _Audience(NamedTuple):
+    """Checks can share a policy only if all of this is the same."""
+
+    kind: KindName
+    versions: tuple[str, ...]
+    exact: bool
+    action: Action
+    on_scale: bool
+    parameters: tuple[str, str] | None
+
+
+def admission_objects(policy: Policy, fields: Iterable[Mapping[str, list[Check]]]) -> list[Object]:
+    """`fields` holds each field's checks by apiVersion."""
+    grouped: defaultdict[_Audience, list[Check]] = defaultdict(list)
+    for by_version in fields:
+        for audience, check in _audiences(by_version):
+            grouped[audience].append(check)
+    objects = []
+    for audience, checks in grouped.items():
+        labels = {
+            "app.kubernetes.io/created-by": "setonce",
+            "app.kubernetes.io/part-of": policy.name,
+        }
+        name = _name(policy, audience)
+        for kind, spec in (
+            (POLICY_KIND, _policy_spec(policy, audience, checks)),
+            (f"{POLICY_KIND}Binding", _binding_spec(name, audience)),
+        ):
+            metadata = {"name": name, "labels": labels}
+            objects.append(
+                {"apiVersion": API_VERSION, "kind": kind, "metadata": metadata, "spec": spec}
+            )
+    return objects
+
+
+def _audiences(by_version: Mapping[str, list[Check]]) -> Iterator[tuple[_Audience, Check]]:
+    """Versions whose schemas differ each get their own code, and must not run the other's."""
+    variants: list[tuple[list[Check], list[str]]] = []
+    for api_version, checks in by_version.items():
+        known = next((versions for code, versions in variants if code == checks), None)
+        if known is None:
+            variants.append((checks, known := []))
+        known.append(api_version.rpartition("/")[2])
+    for checks, versions in variants:
+        for check in checks:
+            rule, exact = check.rule, len(variants) > 1
+            parts = tuple(versions), exact, rule.action, check.on_scale, check.parameters
+            yield _Audience(rule.kind, *parts), check
+
+
+def _name(policy: Policy, audience: _Audience) -> str:
+    served = policy.served[audience.kind]
+    parts = [policy.name]
+    if audience.exact or len(audience.versions) < len(served):
+        parts += [*audience.versions, *(["only"] if audience.exact else [])]
+    parts += ["warn"] if audience.action == "warn" else []
+    parts += ["scale"] if audience.on_scale else []
+    prefix = "-".join(parts)
+    if audience.parameters:
+        group = audience.parameters[0].rpartition("/")[0]
+        by = KindName("" if group == audience.kind.group else group, audience.parameters[1])
+        prefix += f"-by-{str(by).lower()}"
+    name = f"{prefix}.{_plural(policy, audience)}.{audience.kind.group}".removesuffix(".")
+    if len(name) <= _LONGEST_NAME:
+        return name
+    return f"{name[: _LONGEST_NAME - 9].rstrip('.-')}-{zlib.crc32(name.encode()):08x}"
+
+
+def _plural(policy: Policy, audience: _Audience) -> str:
+    return next(iter(policy.served[audience.kind].values())).plural
+
+
+def _policy_spec(policy: Policy, audience: _Audience, checks: list[Check]) -> Object:
+    # A policy whose parameter kind is gone, or that only warns, must not block anything.
+    lenient = audience.action == "warn" or (audience.parameters and not audience.on_scale)
+    spec: Object = {"failurePolicy": "Ignore" if lenient else "Fail"}
+    if audience.parameters:
+        spec["paramKind"] = dict(zip(("apiVersion", "kind"), audience.parameters, strict=True))
+    resource_rule = {
+        "apiGroups": [audience.kind.group],
+        "apiVersions": list(audience.versions),
+        "operations": ["CREATE", "UPDATE"] if any(c.on_create for c in checks) else ["UPDATE"],
+        "resources": _resources(policy, audience, checks),
+    }
+    spec["matchConstraints"] = {
+        "matchPolicy": "Exact" if audience.exact else "Equivalent",
+        "resourceRules": [resource_rule],
+    }
+    spec["variables"] = [
+        {"name": name, "expression": str(expression)}
+        for check in checks
+        for name, expression in check.variables.items()
+    ]
+    validations = [validation for check in checks for validation in check.validations]
+    spec["validations"] = list(map(_validation, sorted(validations, key=lambda v: not v.forbidden)))
+    records = [_record(check) for check in checks if check.record]
+    return spec | ({"auditAnnotations": records} if records else {})
+
+
+def _resources(policy: Policy, audience: _Audience, checks: list[Check]) -> list[str]:
+    plural, paths = _plural(policy, audience), [check.rule.path for check in checks]
+    if audience.on_scale:
+        return [f"{plural}/scale"]
+    kinds = policy.served[audience.kind].values()
+    names = {name for kind in kinds for name in subresources_writing(paths, audience.kind, kind)}
+    return [plural, *(f"{plural}/{name}" for name in sorted(names))]
+
+
+def _validation(validation: Validation) -> Object:
+    content = {"expression": str(validation.expression), "message": validation.message}
+    if validation.message_expression:
+        content["messageExpression"] = validation.message_expression
+    return content | {"reason": "Forbidden" if validation.forbidden else "Invalid"}
+
+
+def _record(check: Check) -> Object:
+    assert check.record
+    assert check.rule.unlock
+    said = string_literal(f"{check.rule.field} changed under the unlock {check.rule.unlock.name}")
+    return {"key": list(check.variables)[-1], "valueExpression": choice(check.record, said, "''")}
+
+
+def _binding_spec(name: str, audience: _Audience) -> Object:
+    actions = ["Warn", "Audit"] if audience.action == "warn" else ["Deny"]
+    spec: Object = {"policyName": name, "validationActions": actions}
+    if audience.parameters:
+        spec["paramRef"] = {"selector": {}, "parameterNotFoundAction": "Allow"}
+    return spec

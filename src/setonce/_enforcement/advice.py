@@ -1,0 +1,120 @@
+"""Warnings: where a policy will not do all that its author probably expects."""
+
+from collections.abc import Iterator
+
+from setonce._apiserver.custom.kind import CustomKind
+from setonce._cel.errors import CompileError
+from setonce._cel.names import unescape
+from setonce._enforcement.expressions.equality import Approximation
+from setonce._enforcement.marks import is_generated
+from setonce._enforcement.plan import Choice
+from setonce._fields.paths import EACH, FieldPath, format_path, overlaps, starts_with
+from setonce._fields.schemas import UNTYPED, Schema
+from setonce._findings import Finding
+from setonce._policy.binding import schema_at
+from setonce._policy.conditions import Condition
+from setonce._policy.rules import FieldRule, Policy
+
+_MOST_NAMED = 3
+_FIXED_BY_THE_SERVER = [("metadata", name) for name in ("name", "namespace", "uid")]
+_FIXED_BY_THE_SERVER += [("metadata", "creationTimestamp")]
+
+
+def warnings(policy: Policy, choice: Choice, approximations: list[Approximation]) -> list[Finding]:
+    rule = choice.rule
+    found = {
+        "strict-comparison": _strict_comparison(rule, approximations),
+        "free-condition": _free_conditions(policy, rule),
+        "own-rule-first": _own_rules(policy, rule),
+        "missing-in-version": _missing_versions(policy, rule),
+        "undeclared-field": _undeclared(policy, rule),
+    }
+    return [
+        rule.origin.finding(code, "warning", message, rule.path)
+        for code, messages in found.items()
+        for message in dict.fromkeys(messages)
+    ]
+
+
+def _strict_comparison(rule: FieldRule, approximations: list[Approximation]) -> Iterator[str]:
+    paths = list(dict.fromkeys(format_path(each.path) for each in approximations))
+    if not paths:
+        return
+    more = f" and {len(paths) - _MOST_NAMED} more" if len(paths) > _MOST_NAMED else ""
+    grave = any(each.grave for each in approximations)
+    effect = "an equal value spelled another way" if grave else "dropping an empty value inside"
+    where = "" if paths == [rule.field] else f" at {', '.join(paths[:_MOST_NAMED])}{more}"
+    yield (
+        f"{rule.field} is compared strictly{where}, by the server's own ==, "
+        f"so {effect} can be refused"
+    )
+
+
+def _free_conditions(policy: Policy, rule: FieldRule) -> Iterator[str]:
+    guarded = [other.path for other in policy.kinds[rule.kind] if other.mode]
+    for read in rule.when.reads if rule.when else ():
+        is_free = not any(starts_with(read.path, path) for path in guarded + _FIXED_BY_THE_SERVER)
+        if read.steps and read.root and is_free and not _guarded_by_author(policy, rule, read.path):
+            how = "an earlier update" if read.root == "oldObject" else "the same update"
+            yield (
+                f"the when of {rule.field} hangs on {format_path(read.path)}, which is itself "
+                f"free, so changing that in {how} lifts the rule; give it a mode too, unless "
+                "that is the intended way to unlock"
+            )
+
+
+def _own_rules(policy: Policy, rule: FieldRule) -> Iterator[str]:
+    if rule.recreate == "never" or rule.unsupported:
+        effect = "with 422, so a deployer with force on would still recreate the object"
+    elif rule.unlock or rule.action == "warn":
+        effect = "so it may refuse a change that the policy lets through"
+    else:
+        return
+    if _guarded_by_author(policy, rule, rule.path):
+        yield f"the CRD's own rule on {rule.field} answers first, {effect}; remove that rule"
+
+
+def _guarded_by_author(policy: Policy, rule: FieldRule, path: FieldPath) -> bool:
+    kinds = policy.served[rule.kind].values()
+    schemas = [kind.version.schema for kind in kinds if isinstance(kind, CustomKind)]
+    return any(overlaps(read, path) for schema in schemas for read in _old_values(schema, path))
+
+
+def _old_values(schema: Schema, near: FieldPath, at: FieldPath = ()) -> Iterator[FieldPath]:
+    """What the author's rules on, above and below a path read of the old object."""
+    for written in schema.rules:
+        if "oldSelf" in written["rule"] and not is_generated(written):
+            yield from _read_by(written["rule"], at, near)
+    children: list[tuple[FieldPath, Schema | None]] = [
+        ((*at, name), child) for name, child in schema.properties.items()
+    ]
+    for path, child in [*children, ((*at, EACH), schema.items or schema.values)]:
+        if child and overlaps(path, near):
+            yield from _old_values(child, near, path)
+
+
+def _read_by(source: str, at: FieldPath, near: FieldPath) -> Iterator[FieldPath]:
+    try:
+        reads = Condition(source, ("self", "oldSelf")).reads
+    except CompileError:
+        return
+    for read in reads:
+        path = (*at, *(unescape(s) or s if isinstance(s, str) else s for s in read.path))
+        if read.root == "oldSelf" and not (read.tests_presence and len(path) < len(near)):
+            yield path
+
+
+def _missing_versions(policy: Policy, rule: FieldRule) -> Iterator[str]:
+    for name, kind in policy.served[rule.kind].items():
+        converted = not isinstance(kind, CustomKind) or kind.definition.converts_by_webhook
+        if not converted and schema_at(kind.schema, rule.path) is None:
+            yield (
+                f"{name} has no {rule.field} and there is no conversion webhook, so an update "
+                "through that version erases the field, and no rule can stop it"
+            )
+
+
+def _undeclared(policy: Policy, rule: FieldRule) -> Iterator[str]:
+    roots = [kind.schema for kind in policy.served[rule.kind].values()]
+    if all(schema_at(root, rule.path) in (UNTYPED, None) for root in roots):
+        yield f"the schema does not name {rule.field}, so its spelling could not be checked"

@@ -1,0 +1,83 @@
+"""From a policy, bound to its schemas, to the objects that enforce it."""
+
+from collections.abc import Iterable
+
+from setonce._apiserver.catalog import Catalog
+from setonce._apiserver.custom.definitions import Definition
+from setonce._apiserver.versions import NEWEST_MINOR
+from setonce._enforcement import advice
+from setonce._enforcement.admission import admission_objects
+from setonce._enforcement.engines import Chooser, Compiled
+from setonce._enforcement.marks import is_generated, unmarked, with_promise
+from setonce._enforcement.plan import Plan, Revision
+from setonce._fields.paths import FieldPath, value_at, with_value
+from setonce._fields.schemas import Schema
+from setonce._fields.values import Object
+from setonce._policy import wording
+from setonce._policy.rules import FieldRule, Policy
+
+OLDEST_MINOR = 25
+_RULES = "x-kubernetes-validations"
+
+
+def compile_policy(policy: Policy, catalog: Catalog, minor: int = NEWEST_MINOR) -> Plan:
+    """Raises InputError for a field that its engine cannot enforce."""
+    chooser = Chooser(policy, min(minor, NEWEST_MINOR))
+    chosen = [chooser.choose(rule) for rule in policy.rules]
+    revisions = [
+        revise(definition, [(c.rule, compiled) for c, compiled in chosen if c.rule.kind == kind])
+        for kind in policy.kinds
+        if (definition := catalog.definition(*kind))
+    ]
+    return Plan(
+        choices=[choice for choice, _ in chosen],
+        revisions=revisions,
+        admission=admission_objects(policy, [compiled.checks for _, compiled in chosen]),
+        warnings=[
+            warning
+            for choice, compiled in chosen
+            for warning in advice.warnings(policy, choice, compiled.approximations)
+        ],
+    )
+
+
+def revise(definition: Definition, fields: Iterable[tuple[FieldRule, Compiled]] = ()) -> Revision:
+    """The CRD with our rules and sentences for these fields, and with none from before."""
+    content, fields = definition.manifest.content, list(fields)
+    for version in definition.versions.values():
+        schema = unmarked(version.schema.raw)
+        ours = []
+        for rule, compiled in fields if version.served else ():
+            schema = _described(schema, rule)
+            if found := compiled.crd_rules.get(f"{definition.group}/{version.name}"):
+                ours.append(found.content)
+        if ours:
+            # Ours stay where they were, so that no rule of the author's has to move.
+            before, theirs = version.schema.rules, schema.get(_RULES) or []
+            at = next((n for n, each in enumerate(before) if is_generated(each)), len(theirs))
+            schema = {**schema, _RULES: [*theirs[:at], *ours, *theirs[at:]]}
+        content = with_value(content, version.path, schema)
+    return Revision(definition.manifest, content)
+
+
+def _described(schema: Object, rule: FieldRule) -> Object:
+    """The sentence goes on the field or, for a key that the schema does not name, its parent."""
+    node, location, depth = Schema(schema), [], 0
+    for step in rule.path:
+        if step in node.properties and not (step == "metadata" and _is_resource(node, depth)):
+            location += ["properties", str(step)]
+        elif not isinstance(step, str) and (node.items or node.values):
+            location.append("items" if node.items else "additionalProperties")
+        else:
+            break
+        node, depth = node.child(step) or node, depth + 1
+    subject = "This field" if depth == len(rule.path) else rule.field
+    path: FieldPath = (*location, "description")
+    description = with_promise(value_at(schema, path, "") or "", wording.promise(rule, subject))
+    described: Object = with_value(schema, path, description)
+    return described
+
+
+def _is_resource(node: Schema, depth: int) -> bool:
+    """The server allows no description in a resource's metadata."""
+    return depth == 0 or node.embedded_resource

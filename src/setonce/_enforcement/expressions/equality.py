@@ -1,0 +1,250 @@
+"""`_fields.comparison` in CEL: whether a value is unset, and whether two are the same.
+
+CEL has no recursion, so the comparison is unrolled along the schema, down to where the engine's
+own `==` is right. Where that has to stop early, the place is noted and `==` is used anyway.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+
+import msgspec
+
+from setonce._cel.literals import string_literal
+from setonce._enforcement.expressions import lists
+from setonce._enforcement.expressions.logic import (
+    FALSE,
+    all_of,
+    any_of,
+    equal,
+    for_all,
+    negated,
+)
+from setonce._enforcement.expressions.references import (
+    InexpressibleError,
+    Missing,
+    Names,
+    Reference,
+    is_open,
+    is_untyped,
+)
+from setonce._enforcement.expressions.traits import EMPTINESS, Traits
+from setonce._fields.comparison import Equivalence
+from setonce._fields.paths import FieldPath
+from setonce._fields.schemas import Schema
+from setonce._policy.modes import ignores_order
+
+QUANTITIES_SINCE = 29
+_MOST_COMPARISONS = 20_000
+# A property with less code than this is written out by name, for the reader's sake.
+_WORTH_SHARING = 200
+
+
+class Effort(msgspec.Struct, frozen=True):
+    """How far to unroll: the deepest path, and whether to loop over collections."""
+
+    depth: int
+    loops: bool = True
+
+
+class Approximation(msgspec.Struct, frozen=True):
+    """A place that is compared by the engine's own `==`."""
+
+    path: FieldPath
+    grave: bool
+    """False if that affects only empty values inside it, or the spelling of a time."""
+
+
+class Comparer:
+    def __init__(self, traits: Traits, effort: Effort) -> None:
+        self.traits = traits
+        self.names = Names()
+        self.approximations: list[Approximation] = []
+        self._effort = effort
+        self._comparisons = 0
+
+    def unset(self, field: Reference) -> str:
+        schema, traits = field.schema, self.traits
+        if not traits.empty_is_absent:
+            self._require_visible_null(field)
+            zeros = [all_of(field.present, equal(field.dynamic, z)) for z in traits.zeros(schema)]
+            return any_of(negated(field.exists), *zeros)
+        if isinstance(field, Missing) or schema.type not in ("array", "object"):
+            return self._unset_scalar(field)
+        if schema.type == "array":
+            return self.holds_nothing(field)
+        if not traits.can_be_blank(schema):
+            return negated(field.present)
+        if self._out_of_effort(field):
+            self._approximate(field)
+            countable = schema.values or not traits.dialect.in_crd
+            return self.holds_nothing(field) if countable else negated(field.present)
+        declared = self.each_property([field], self.unset)
+        return all_of(
+            declared, self.each_entry(field, lambda key: self.unset(field.own_entry(key)))
+        )
+
+    def holds_nothing(self, field: Reference) -> str:
+        return any_of(negated(field.present), equal(f"size({field.value})", "0"))
+
+    def _unset_scalar(self, field: Reference) -> str:
+        zeros = self.traits.zeros(field.schema)
+        if is_untyped(field.schema):
+            self._approximate(field)
+            zeros += ["[]", "{}"]
+        elif len(zeros) == 1 and field.schema.type and not isinstance(field, Missing):
+            return equal(field.or_else(zeros[0]), zeros[0])
+        return any_of(negated(field.present), *(equal(field.dynamic, zero) for zero in zeros))
+
+    def same(self, old: Reference, new: Reference) -> str:
+        self._comparisons += 1
+        if self._comparisons > _MOST_COMPARISONS:
+            raise InexpressibleError("its schema is too large")
+        if isinstance(new, Missing):
+            return self.unset(old)
+        schema, traits = old.schema, self.traits
+        self._require_visible_null(old)
+        if traits.is_native(schema):
+            zeros = traits.zeros(schema) if schema.type else []
+            if zeros and (traits.empty_is_absent or not schema.nullable):
+                return equal(old.or_else(zeros[0]), new.or_else(zeros[0]))
+            if not (traits.can_be_blank(schema) or traits.zeros(schema)):
+                return old.identical(new)
+        # Cheap where nothing changed, which keeps an update of metadata from ever failing.
+        shortcut = FALSE if traits.dialect.in_crd else old.identical(new)
+        if traits.empty_is_absent and schema.type == "object" and self.unrolls(old):
+            return any_of(shortcut, self._same_fields(old, new))
+        both_there = all_of(old.present, new.present, self._same_values(old, new))
+        return any_of(shortcut, all_of(self.unset(old), self.unset(new)), both_there)
+
+    def unrolls(self, field: Reference) -> bool:
+        if self.traits.is_native(field.schema):
+            return False
+        # An object that cannot be compared whole still can be, field by field.
+        return not self._out_of_effort(field) or bool(
+            field.schema.properties and self.traits.defect(field.schema)
+        )
+
+    def _out_of_effort(self, field: Reference) -> bool:
+        needs_loop = field.schema.values or field.schema.type == "array" or is_open(field.schema)
+        return len(field.path) >= self._effort.depth or bool(needs_loop and not self._effort.loops)
+
+    def _same_values(self, old: Reference, new: Reference) -> str:
+        """For two values that are there; in an admission policy, two that are not identical."""
+        schema = old.schema
+        if is_untyped(schema) and not self.traits.is_native(schema):
+            self._approximate(old)
+        if schema.type not in ("array", "object"):
+            return self._same_scalars(old, new)
+        if self.unrolls(old):
+            if schema.type == "object":
+                return self._same_fields(old, new)
+            if ignores_order(schema, self.traits.rules):
+                return lists.same_items(self, old, new)
+            if in_order := lists.starts_with(self, old, new):
+                return all_of(equal(f"size({old.value})", f"size({new.value})"), in_order)
+        return self.native(
+            old, equal(old.value, new.value) if self.traits.dialect.in_crd else FALSE
+        )
+
+    def native(self, field: Reference, expression: str) -> str:
+        """An expression that leans on the engine's own equality for this value."""
+        if not self.traits.is_native(field.schema):
+            if defect := self.traits.defect(field.schema):
+                raise InexpressibleError(defect)
+            self._approximate(field)
+        return expression
+
+    def _same_scalars(self, old: Reference, new: Reference) -> str:
+        schema, traits = old.schema, self.traits
+        ways = [equal(old.value, new.value)] if traits.dialect.in_crd else []
+        if traits.by_value(schema) and traits.dialect.minor >= QUANTITIES_SINCE:
+            ways.append(compare_quantities(old, new, "=="))
+        elif traits.by_value(schema) or traits.is_retyped(schema):
+            self._approximate(old)
+        if traits.folds_case(schema):
+            lowered = [f"{side.dynamic}.lowerAscii()" for side in (old, new)]
+            are_text = [f"type({side.dynamic}) == string" for side in (old, new) if not schema.type]
+            ways.append(all_of(*are_text, equal(*lowered)))
+        return any_of(*ways)
+
+    def _same_fields(self, old: Reference, new: Reference) -> str:
+        def is_old_or_blank(key: str) -> str:
+            return any_of(old.entry(key).exists, self.unset(new.own_entry(key)))
+
+        return all_of(
+            self.each_property([old, new], self.same),
+            self.each_entry(old, lambda key: self.same(old.own_entry(key), new.entry(key))),
+            self.each_entry(new, is_old_or_blank),
+        )
+
+    def each_entry(self, field: Reference, condition: Callable[[str], str]) -> str:
+        """For each key of a map, or each undeclared key of an object that keeps those."""
+        schema = field.schema
+        if not (schema.values or is_open(schema) or self._is_opaque(schema)):
+            return all_of()
+        if self.traits.dialect.in_crd and not schema.values:
+            raise InexpressibleError(str(self.traits.defect(schema)))
+        with self.names as number:
+            key = f"k{number}"
+            declared = f"{key} in {_names(schema.properties)}" if schema.properties else FALSE
+            body = any_of(declared, condition(key))
+        return any_of(negated(field.present), for_all(field.value, key, body))
+
+    def _is_opaque(self, schema: Schema) -> bool:
+        return self.traits.dialect.built_in and schema.type == "object" and not schema.properties
+
+    def each_property(self, fields: list[Reference], condition: Callable[..., str]) -> str:
+        """In an admission policy, properties that need the same code share one copy of it."""
+        properties = fields[0].schema.properties
+        if self.traits.dialect.in_crd:
+            if fields[0].schema.embedded_resource:
+                raise InexpressibleError(str(self.traits.defect(fields[0].schema)))
+            return all_of(*(condition(*(f.field(name) for f in fields)) for name in properties))
+        sharing: defaultdict[str, list[str]] = defaultdict(list)
+        with self.names as number:
+            key = f"f{number}"
+            for name, schema in properties.items():
+                parts = [field.entry(key, schema) for field in fields]
+                for part in parts:
+                    part.path = (*part.path[:-1], name)
+                sharing[condition(*parts)].append(name)
+        return all_of(
+            *(
+                condition(*(field.field(names[0]) for field in fields))
+                if len(names) == 1 and len(code) < _WORTH_SHARING
+                else for_all(_names(names), key, code)
+                for code, names in sharing.items()
+            )
+        )
+
+    def _require_visible_null(self, field: Reference) -> None:
+        if self.traits.dialect.in_crd and field.schema.nullable and not self.traits.empty_is_absent:
+            self.approximations.append(Approximation(field.path, grave=True))
+
+    def _approximate(self, field: Reference) -> None:
+        traits = self.traits
+        lenient = Traits(Equivalence(traits.rules & ~EMPTINESS), traits.dialect, True)
+        grave = not (lenient.is_native(field.schema) or is_untyped(field.schema))
+        self.approximations.append(Approximation(field.path, grave))
+
+
+def quantity_text(field: Reference) -> str:
+    return field.value if field.schema.type == "string" else f"string({field.dynamic})"
+
+
+def is_quantity(field: Reference) -> str:
+    nested = ("map", "list") if is_untyped(field.schema) else ()
+    is_scalar = [f"type({field.dynamic}) != {name}" for name in nested]
+    return all_of(*is_scalar, f"isQuantity({quantity_text(field)})")
+
+
+def compare_quantities(left: Reference, right: Reference, operator: str) -> str:
+    """False, not an error, where either is no quantity. Both must be there."""
+    first, second = (f"quantity({quantity_text(side)})" for side in (left, right))
+    return all_of(
+        is_quantity(left), is_quantity(right), f"{first}.compareTo({second}) {operator} 0"
+    )
+
+
+def _names(names: Iterable[str]) -> str:
+    return f"[{', '.join(map(string_literal, names))}]"

@@ -1,0 +1,144 @@
+"""What a schema's values can be like, and where an engine's own `==` already says enough."""
+
+import msgspec
+
+from setonce._cel import regexes
+from setonce._cel.errors import EvaluationError
+from setonce._cel.names import escape
+from setonce._enforcement.expressions.references import element_of, is_open, is_untyped
+from setonce._fields.comparison import Equivalence
+from setonce._fields.schemas import Schema
+from setonce._policy.modes import ignores_order
+
+EMPTINESS = Equivalence.EMPTY_IS_ABSENT | Equivalence.ZERO_IS_ABSENT
+_BY_SCHEMA = Equivalence.LIST_TYPES | Equivalence.SCHEMA_QUANTITIES
+_ZEROS = {"integer": "0", "number": "0.0", "boolean": "false"}
+_TIMES = ("date-time", "duration")
+_NULL_EQUALITY_FIXED = 34
+# Only built-in schemas refer to themselves; what lies deeper is taken to need care.
+_DEEPEST = 16
+
+
+class Dialect(msgspec.Struct, frozen=True):
+    in_crd: bool
+    minor: int
+    built_in: bool = False
+
+
+class Traits(msgspec.Struct, frozen=True):
+    rules: Equivalence
+    dialect: Dialect
+    times_by_value: bool = False
+    """Whether it will do that a CRD rule takes `1h` and `60m` for the same."""
+
+    @property
+    def empty_is_absent(self) -> bool:
+        return Equivalence.EMPTY_IS_ABSENT in self.rules
+
+    def zeros(self, schema: Schema) -> list[str]:
+        """The scalars that count as absent, as literals."""
+        zeros = []
+        typed_text = self.dialect.in_crd and schema.format in (*_TIMES, "date")
+        if self.empty_is_absent and schema.type in ("string", None) and not typed_text:
+            zeros.append("b''" if self.dialect.in_crd and schema.format == "byte" else "''")
+        if Equivalence.ZERO_IS_ABSENT in self.rules:
+            zeros += [_ZEROS[schema.type]] if schema.type in _ZEROS else []
+            zeros += ["0"] if schema.type is None else []
+            zeros += ["false"] if is_untyped(schema) else []
+        return zeros
+
+    def by_value(self, schema: Schema) -> bool:
+        asked = Equivalence.QUANTITIES in self.rules
+        marked = Equivalence.SCHEMA_QUANTITIES in self.rules and schema.is_quantity
+        return (asked or marked) and schema.type in ("string", None)
+
+    def folds_case(self, schema: Schema) -> bool:
+        return Equivalence.CASE_INSENSITIVE in self.rules and schema.type in ("string", None)
+
+    def is_retyped(self, schema: Schema) -> bool:
+        """Whether a CRD rule sees a time where the policy sees text."""
+        return self.dialect.in_crd and schema.format in _TIMES and not self.times_by_value
+
+    def can_be_blank(self, schema: Schema) -> bool:
+        """Whether a valid value that is there can count as absent."""
+        if self.empty_is_absent and (schema.nullable or is_untyped(schema)):
+            return True
+        if schema.type == "array":
+            return self.empty_is_absent and not schema.raw.get("minItems")
+        if schema.type == "object":
+            required = [schema.child(name) for name in schema.required if not self.dialect.built_in]
+            return self.empty_is_absent and all(self.can_be_blank(c) for c in required if c)
+        return any(zero != "''" or _allows_empty_text(schema) for zero in self.zeros(schema))
+
+    def is_native(self, schema: Schema, depth: int = 0) -> bool:
+        """Whether `==` gives the policy's answer for any two values that are there."""
+        if depth > _DEEPEST:
+            return False
+        if is_untyped(schema) or is_open(schema):
+            if self.dialect.in_crd or self.rules & ~_BY_SCHEMA:
+                return False
+        elif schema.type == "array":
+            return self._is_native_list(schema, depth)
+        elif schema.type != "object":
+            respelled = self.by_value(schema) or self.folds_case(schema) or self.is_retyped(schema)
+            return not respelled and len(self.zeros(schema)) < 2
+        if schema.values and not self._is_native_part(schema.values, depth, always_there=False):
+            return False
+        return all(
+            self._is_native_part(child, depth, self._always_there(schema, name))
+            for name, child in schema.properties.items()
+        )
+
+    def _always_there(self, schema: Schema, name: str) -> bool:
+        return not self.dialect.built_in and (name in schema.required or name in schema.defaults)
+
+    def _is_native_part(self, part: Schema, depth: int, always_there: bool) -> bool:
+        if part.nullable and (self.dialect.in_crd or self.empty_is_absent):
+            return False
+        return (always_there or not self.can_be_blank(part)) and self.is_native(part, depth + 1)
+
+    def _is_native_list(self, schema: Schema, depth: int) -> bool:
+        engine_ignores_order = self.dialect.in_crd and schema.list_type != "atomic"
+        if ignores_order(schema, self.rules) != engine_ignores_order:
+            return False
+        if self.dialect.in_crd and self.list_defect(schema):
+            return False
+        return self._is_native_part(element_of(schema), depth, always_there=True)
+
+    def defect(self, schema: Schema) -> str | None:
+        """Why this engine's `==` cannot be trusted at all on such a value."""
+        for _, node in schema.walk() if self.dialect.in_crd else ():
+            if node.preserves_unknown or node.embedded_resource or is_open(node):
+                return "a CRD rule does not notice when an unknown field is renamed"
+            nullable = any(child.nullable for child in node.properties.values())
+            if nullable and self.dialect.minor < _NULL_EQUALITY_FIXED:
+                return "before 1.34 a CRD rule finds an object that holds null unequal to itself"
+            if defect := self.list_defect(node):
+                return defect
+        return None
+
+    def list_defect(self, schema: Schema) -> str | None:
+        if any(escape(key) != key for key in schema.list_map_keys):
+            return "a CRD rule mismatches the items of a list whose key needs escaping"
+        if schema.list_type == "set" and element_of(schema).type in ("object", "array"):
+            return "a CRD rule cannot compare sets of objects"
+        return None
+
+    def has_distinct_items(self, schema: Schema) -> bool:
+        """Whether no two items of a list can count as the same."""
+        if self.dialect.built_in or schema.list_type == "atomic":
+            return False
+        items = element_of(schema)
+        keys = [items.child(key) for key in schema.list_map_keys] or [items]
+        lenient = msgspec.structs.replace(self, times_by_value=True)
+        return all(key and not key.nullable and lenient.is_native(key) for key in keys)
+
+
+def _allows_empty_text(schema: Schema) -> bool:
+    raw = schema.raw
+    if raw.get("minLength") or "" not in (raw.get("enum") or [""]) or schema.format in _TIMES:
+        return False
+    try:
+        return not raw.get("pattern") or regexes.search(raw["pattern"], "")
+    except EvaluationError:
+        return True

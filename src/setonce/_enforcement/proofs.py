@@ -1,0 +1,45 @@
+"""Attack a plan on the model of the server, with the search that `audit` uses."""
+
+from collections.abc import Iterator
+
+from setonce._apiserver.admission.policies import admission_policies
+from setonce._apiserver.custom.definitions import defined_kind
+from setonce._apiserver.server import Server
+from setonce._enforcement.plan import Plan
+from setonce._fields.paths import format_path
+from setonce._findings import Finding
+from setonce._manifests.objects import Manifest
+from setonce._policy.binding import schema_at
+from setonce._policy.rules import FieldRule, KindName, Policy
+from setonce._search.builder import Builder
+from setonce._search.bypasses import find_bypass
+from setonce._search.guards import Guard
+from setonce._search.wedges import find_wedge_near
+
+
+def weaknesses(policy: Policy, plan: Plan, minor: int) -> Iterator[Finding]:
+    """A warning for each field that can be changed by a detour, or that can block an update."""
+    manifests = [Manifest(obj) for obj in (*plan.crds, *plan.admission)]
+    server = Server(manifests, minor, admission_policies(manifests, minor, complete=True))
+    custom = {KindName(*defined_kind(revision.source)) for revision in plan.revisions}
+    for choice in plan.choices:
+        rule = choice.rule
+        if choice.engine == "webhook" or rule.action == "warn" or rule.kind not in custom:
+            continue
+        served = policy.served[rule.kind].items()
+        version = next(name for name, kind in served if schema_at(kind.schema, rule.path))
+        yield from _attack(rule, Builder(server, version, rule.kind.kind, minor=minor))
+
+
+def _attack(rule: FieldRule, builder: Builder) -> Iterator[Finding]:
+    # The other modes allow some changes, which the search would take for a way round.
+    freezes = rule.mode in ("immutable", "set-once") and not rule.unsupported
+    if freezes and (bypass := find_bypass(builder, Guard(rule.path)).bypass):
+        message = (
+            f"{rule.field} can still be changed in two updates "
+            f"({bypass.via} at {format_path(bypass.at) or 'the root'})"
+        )
+        yield rule.origin.finding("bypass", "warning", message, rule.path)
+    if wedge := find_wedge_near(builder, rule.path):
+        message = f"some objects will refuse even a change of labels: {wedge.error.message}"
+        yield rule.origin.finding("wedge", "warning", message, rule.path)

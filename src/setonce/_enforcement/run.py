@@ -1,0 +1,49 @@
+"""From the paths that `enforce` is given to its plan."""
+
+from collections.abc import Iterable
+
+import msgspec
+
+from setonce._apiserver.catalog import Catalog
+from setonce._apiserver.custom.definitions import Definition, defined_kind, is_crd
+from setonce._apiserver.versions import NEWEST_MINOR, OLDEST_MINOR, parse_minor
+from setonce._enforcement import compiler
+from setonce._enforcement.marks import has_marks
+from setonce._enforcement.plan import Plan, Revision
+from setonce._enforcement.proofs import weaknesses
+from setonce._fields.values import identical
+from setonce._manifests.files import Reader
+from setonce._manifests.objects import Manifest
+from setonce._policy.binding import bind
+from setonce._policy.loading import load_policy
+from setonce._policy.rules import Policy
+
+
+def plan_files(policy_file: str, crd_paths: Iterable[str], version: str) -> tuple[Policy, Plan]:
+    minor = min(parse_minor(version, compiler.OLDEST_MINOR), NEWEST_MINOR)
+    modelled = max(minor, OLDEST_MINOR)
+    unbound, reader = load_policy(policy_file), Reader()
+    crds = [m for path in crd_paths for m in reader.read(path).manifests if is_crd(m)]
+    catalog = Catalog(modelled, crds)
+    policy = bind(unbound, catalog)
+    plan = compiler.compile_policy(policy, catalog, minor)
+    return policy, msgspec.structs.replace(
+        plan,
+        revisions=[*plan.revisions, *_other_revisions(crds, plan)],
+        warnings=[*plan.warnings, *weaknesses(policy, plan, modelled)],
+    )
+
+
+def _other_revisions(crds: list[Manifest], plan: Plan) -> Iterable[Revision]:
+    """Further copies of the policy's CRDs, and CRDs that it has dropped."""
+    planned = {defined_kind(revision.source): revision for revision in plan.revisions}
+    for crd in crds:
+        revision = planned.get(defined_kind(crd))
+        if revision is None:
+            if has_marks(crd.content):
+                yield compiler.revise(Definition(crd))
+        elif crd is not revision.source:
+            if not identical(crd.content, revision.source.content):
+                other = revision.source.document.file if revision.source.document else "elsewhere"
+                raise crd.error(f"CRD {crd.name} is also in {other}, and differs; pass only one")
+            yield Revision(crd, revision.content)

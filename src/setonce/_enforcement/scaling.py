@@ -1,0 +1,137 @@
+"""Checks for `/scale`, whose requests hold a Scale: a name and a number, and nothing else.
+
+Whatever else a rule needs, such as an unlock, comes from the scaled object itself, which the
+policy takes as a parameter.
+"""
+
+from setonce._enforcement.expressions import modes, unlocks
+from setonce._enforcement.expressions.equality import Comparer
+from setonce._enforcement.expressions.logic import (
+    FALSE,
+    TRUE,
+    all_of,
+    any_of,
+    choice,
+    equal,
+    negated,
+)
+from setonce._enforcement.expressions.references import PolicyReference, Reference
+from setonce._enforcement.targets import Check, Target, Validation, has_verb
+from setonce._fields.paths import EACH, FieldPath, starts_with
+from setonce._fields.schemas import Schema
+from setonce._policy import wording
+from setonce._policy.conditions import Condition
+from setonce._policy.rules import FieldRule
+from setonce._policy.subresources import replicas_path
+
+# A Scale leaves out a zero.
+_OLD, _NEW = (f"{name}.?spec.?replicas.orValue(0)" for name in ("oldObject", "object"))
+_ANOTHER = "params.metadata.name != object.metadata.name"
+_COUNT = Schema({"type": "integer"})
+
+
+def scale_checks(rule: FieldRule, target: Target, comparer: Comparer) -> list[Check]:
+    replicas = replicas_path(rule.kind, target.kind)
+    if replicas is None or not starts_with(replicas, rule.path):
+        return []
+    scale = _Scale(rule, target, comparer, replicas)
+    checks = [scale.unsupported()] if rule.unsupported and not rule.unsupported.related else []
+    return checks + (scale.mode() if rule.mode else [])
+
+
+class _Scale:
+    def __init__(
+        self, rule: FieldRule, target: Target, comparer: Comparer, path: FieldPath
+    ) -> None:
+        self._rule, self._target, self._comparer, self._path = rule, target, comparer, path
+        self._parent = target.reference("params")
+        was_there = any_of(f"{_OLD} != 0", self._parent.at(path).present)
+        source = choice(was_there, f"optional.of({_OLD})", "optional.none()")
+        self._old = PolicyReference(source, _COUNT, path)
+        self._new = PolicyReference(f"optional.of({_NEW})", _COUNT, path)
+
+    def mode(self) -> list[Check]:
+        rule = self._rule
+        forbidden = rule.recreate == "never"
+        refusal = wording.refusal(rule)
+        checks = []
+        if not (rule.when or rule.unlock):
+            # Parameters come from a cache, so refuse what can be told without them at once.
+            checks.append(self._check("Scaled", self._plainly_kept(), refusal, forbidden, False))
+            if self._target.built_in:
+                return checks
+        exempt = negated(self._spell(rule.when)) if rule.when else FALSE
+        passes = any_of(_ANOTHER, self._kept(), exempt)
+        return [*checks, self._check("Scaled", passes, refusal, forbidden, True, self._unlocked())]
+
+    def unsupported(self) -> Check:
+        assert self._rule.unsupported
+        already_had = modes.set_once(self._comparer, self._new, self._old)
+        passes = any_of(_ANOTHER, already_had, negated(self._spell(self._rule.unsupported.when)))
+        return self._check("Supported", passes, wording.unsupported_refusal(self._rule), True, True)
+
+    def _plainly_kept(self) -> str:
+        rule = self._rule
+        if rule.mode == "fixed-keys":
+            return TRUE
+        old, new = (PolicyReference(n, _COUNT, self._path, certain=True) for n in (_OLD, _NEW))
+        certain = self._target.built_in and rule.path == self._path
+        if rule.mode == "grow-only" or certain:
+            assert rule.mode
+            return modes.permits(rule.mode, self._comparer, old, new)
+        frozen = rule.mode == "immutable" and EACH not in rule.path
+        maybe_unset = FALSE if frozen or self._target.built_in else equal(_OLD, "0")
+        return any_of(equal(_OLD, _NEW), maybe_unset)
+
+    def _kept(self) -> str:
+        """A rule on a parent of the count sees a change in that one place."""
+        rule, comparer, depth = self._rule, self._comparer, len(self._rule.path)
+        assert rule.mode
+        items = [self._path[: n + 1] for n, step in enumerate(rule.path) if step is EACH]
+        is_added = negated(self._parent.at(items[-1]).exists) if items else FALSE
+        if rule.path[-1] is EACH:
+            is_added = comparer.unset(self._parent.at(items[-1]))
+        if depth == len(self._path):
+            return any_of(is_added, modes.permits(rule.mode, comparer, self._old, self._new))
+        if rule.mode == "fixed-keys":
+            return any_of(is_added, self._parent.at(self._path[: depth + 1]).exists)
+        part = self._parent.at(self._path[: depth + (rule.mode == "append-only")])
+        free = FALSE if rule.mode == "immutable" else comparer.unset(part)
+        return any_of(is_added, comparer.same(self._old, self._new), free)
+
+    def _unlocked(self) -> str | None:
+        rule = self._rule
+        if rule.unlock is None:
+            return None
+        is_count = len(rule.path) == len(self._path)
+        old: Reference = self._old if is_count else self._parent.at(self._path[: len(rule.path)])
+        return unlocks.is_open(self._comparer, rule.unlock, self._parent, old)
+
+    def _spell(self, condition: Condition) -> str:
+        renamed = {"object": "params", "oldObject": "params"}
+        given = {("object", self._path): _NEW, ("oldObject", self._path): _OLD}
+        return f"({condition.for_admission(self._target.schemas, renamed, given)})"
+
+    def _check(
+        self,
+        suffix: str,
+        passes: str,
+        message: str,
+        forbidden: bool,
+        with_parent: bool,
+        unlocked: str | None = None,
+    ) -> Check:
+        rule, name = self._rule, self._target.variable_prefix(self._rule)
+        variables, passes, record = {name + suffix: passes}, f"variables.{name}{suffix}", None
+        if unlocked:
+            variables[f"{name}Unlocked"] = unlocked
+            record = all_of(negated(passes), f"variables.{name}Unlocked")
+            passes = any_of(passes, all_of(f"variables.{name}Unlocked", has_verb(rule)))
+        return Check(
+            rule=rule,
+            variables=variables,
+            validations=[Validation(passes, message, forbidden=forbidden)],
+            record=record,
+            on_scale=True,
+            parameters=(self._target.api_version, rule.kind.kind) if with_parent else None,
+        )

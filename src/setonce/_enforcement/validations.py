@@ -1,0 +1,138 @@
+"""One field as validations of an admission policy. `admission` gathers them into objects."""
+
+from collections.abc import Mapping
+
+import msgspec
+
+from setonce._cel.errors import CompileError
+from setonce._cel.expressions import compile_expression
+from setonce._cel.literals import string_literal
+from setonce._enforcement.expressions import unlocks
+from setonce._enforcement.expressions.equality import Approximation, Comparer, Effort
+from setonce._enforcement.expressions.fields import FieldConditions
+from setonce._enforcement.expressions.logic import FALSE, TRUE, all_of, any_of, equal, negated
+from setonce._enforcement.expressions.references import InexpressibleError
+from setonce._enforcement.expressions.traits import Dialect, Traits
+from setonce._enforcement.scaling import scale_checks
+from setonce._enforcement.targets import Check, Target, Validation, has_verb
+from setonce._policy import wording
+from setonce._policy.conditions import Condition
+from setonce._policy.rules import FieldRule
+
+# The server takes 100,000 characters, but the time it needs to compile them grows faster.
+_LONGEST = 30_000
+_DEPTHS = (32, 8, 6, 5, 4, 3, 2, 1, 0)
+
+
+class FieldChecks(msgspec.Struct, frozen=True):
+    checks: list[Check]
+    approximations: list[Approximation]
+
+
+def field_checks(rule: FieldRule, target: Target) -> FieldChecks:
+    """As exact as the length of an expression allows. Raises InexpressibleError."""
+    _require_no_failure(rule, target)
+    dialect = Dialect(in_crd=False, minor=target.minor, built_in=target.built_in)
+    for depth in _DEPTHS:
+        comparer = Comparer(Traits(rule.equivalence, dialect), Effort(len(rule.path) + depth))
+        try:
+            checks = _Builder(rule, target, comparer).checks()
+            for check in checks:
+                _require_compilable(check, target.minor)
+        except InexpressibleError:
+            if depth == 0:
+                raise
+        else:
+            break
+    return FieldChecks(checks, comparer.approximations)
+
+
+def _require_no_failure(rule: FieldRule, target: Target) -> None:
+    """The server answers an error in an expression with 422, whatever the reason asked for."""
+    conditions = [rule.when] if rule.recreate == "never" and rule.action == "deny" else []
+    if rule.unsupported and not rule.unsupported.related:
+        conditions.append(rule.unsupported.when)
+    for condition in conditions:
+        if condition and (culprit := condition.can_fail(target.schemas)):
+            raise InexpressibleError(
+                f"its when could fail at {culprit}, and the server would then answer 422, not 403"
+            )
+
+
+def _require_compilable(check: Check, minor: int) -> None:
+    for expression in check.variables.values():
+        if len(expression) > _LONGEST:
+            raise InexpressibleError("its expression would be too long")
+        try:
+            compile_expression(expression, ("object", "oldObject", "params"), minor=minor, new=True)
+        except CompileError as error:
+            raise InexpressibleError(f"it would not compile: {error}") from None
+
+
+class _Builder:
+    def __init__(self, rule: FieldRule, target: Target, comparer: Comparer) -> None:
+        self._rule, self._target, self._comparer = rule, target, comparer
+        self._old, self._new = target.reference("oldObject"), target.reference("object")
+        self._conditions = FieldConditions(rule, comparer, self._old, self._new, self._spell)
+
+    def checks(self) -> list[Check]:
+        rule = self._rule
+        checks = [self._unsupported()] if rule.unsupported else []
+        checks += [self._mode()] if rule.mode else []
+        return checks + scale_checks(rule, self._target, self._comparer)
+
+    def _spell(self, condition: Condition, renamed: Mapping[str, str] | None = None) -> str:
+        names = {"related": "params", **(renamed or {})}
+        return f"({condition.for_admission(self._target.schemas, names)})"
+
+    def _mode(self) -> Check:
+        rule, name = self._rule, self._target.variable_prefix(self._rule)
+        variables = {f"{name}Kept": any_of(equal("oldObject", "null"), self._conditions.kept())}
+        passes, record = f"variables.{name}Kept", None
+        if rule.unlock:
+            variables[f"{name}Unlocked"] = self._conditions.unlocked()
+            unlocked = f"variables.{name}Unlocked"
+            record = all_of(negated(passes), unlocked)
+            passes = any_of(passes, all_of(unlocked, has_verb(rule)))
+        validations = [self._refusal(passes, forbidden=rule.recreate == "never")]
+        fills_in_refused = rule.mode in ("immutable", "fixed-keys") and rule.recreate == "allow"
+        if rule.unsupported and rule.unsupported.related and fills_in_refused:
+            # Policies answer in no fixed order, and the one that can see the related object
+            # must not be overtaken by a 422.
+            variables[f"{name}Unfilled"] = self._conditions.fills_nothing_in()
+            unfilled = any_of(passes, f"variables.{name}Unfilled")
+            validations.insert(0, self._refusal(unfilled, forbidden=True))
+        return Check(rule=rule, variables=variables, validations=validations, record=record)
+
+    def _refusal(self, passes: str, forbidden: bool) -> Validation:
+        message = wording.refusal(self._rule, forbidden=forbidden)
+        computed = unlocks.message_expression(self._comparer, self._rule, self._old, forbidden)
+        return Validation(passes, message, computed, forbidden)
+
+    def _unsupported(self) -> Check:
+        rule = self._rule
+        assert rule.unsupported
+        when, related = rule.unsupported.when, rule.unsupported.related
+        unrelated, same_related = FALSE, TRUE
+        if related:
+            was, now = (side.at(related.name_path) for side in (self._old, self._new))
+            unrelated = negated(equal("params.metadata.name", now.or_else(string_literal(""))))
+            same_related = was.identical(now)
+        already_had = all_of(
+            negated(equal("oldObject", "null")),
+            same_related,
+            self._conditions.holds_only_old_values(),
+            self._spell(when, {"object": "oldObject"}),
+        )
+        passes = any_of(
+            unrelated, self._conditions.holds_no_value(), negated(self._spell(when)), already_had
+        )
+        name = f"{self._target.variable_prefix(rule)}Supported"
+        message = wording.unsupported_refusal(rule)
+        return Check(
+            rule=rule,
+            variables={name: passes},
+            validations=[Validation(f"variables.{name}", message, forbidden=True)],
+            on_create=True,
+            parameters=self._target.related_kind,
+        )
