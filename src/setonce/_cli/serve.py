@@ -1,0 +1,91 @@
+"""`setonce serve`."""
+
+import importlib.util
+import logging
+import re
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from setonce._cli.output import tell
+from setonce._errors import InputError
+from setonce._webhook.settings import SERVICE_PORT, Settings
+
+_DEFAULTS = Settings()
+_EXTRA_MODULES = ("cryptography", "kubernetes", "uvicorn")
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 24 * 3600}
+
+
+def _duration(shortest: str, longest: str) -> Callable[[str], int]:
+    def duration(value: str) -> int:
+        if not re.fullmatch("[0-9]{1,9}[smhd]", value):
+            raise click.BadParameter(f"{value!r} is not a whole number and s, m, h or d")
+        if not _seconds(shortest) <= _seconds(value) <= _seconds(longest):
+            raise click.BadParameter(f"{value} is not between {shortest} and {longest}")
+        return _seconds(value)
+
+    return duration
+
+
+def _seconds(duration: str) -> int:
+    return int(duration[:-1]) * _SECONDS[duration[-1]]
+
+
+class _Teller(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # No traceback: an error's own text could quote a secret.
+        cause = f" ({type(record.exc_info[1]).__name__})" if record.exc_info else ""
+        tell(f"setonce: {record.getMessage().strip()}{cause}")
+
+
+@click.command()
+@click.option(
+    "--policy", metavar="FILE", default="setonce.yaml", show_default=True, help="The policy file."
+)
+@click.option(
+    "--listen",
+    metavar="HOST:PORT",
+    help=f"[default: with --url, its port on 127.0.0.1; else :{SERVICE_PORT}]",
+)
+@click.option(
+    "--url", metavar="URL", help="Where the API server reaches a webhook outside the cluster."
+)
+@click.option(
+    "-n",
+    "--namespace",
+    default=_DEFAULTS.namespace,
+    show_default=True,
+    help="Where the certificate is kept. Objects in it are exempt.",
+)
+@click.option("--pinned-only", is_flag=True, help="Enforce only the fields with engine: webhook.")
+@click.option(
+    "--certificate-lifetime",
+    type=_duration("10s", "3650d"),
+    default=f"{_DEFAULTS.certificate_lifetime // _SECONDS['d']}d",
+    show_default=True,
+    help="The certificate and its CA are renewed after two thirds of it.",
+)
+@click.option(
+    "--shutdown-delay",
+    type=_duration("0s", "5m"),
+    default=f"{_DEFAULTS.shutdown_delay}s",
+    show_default=True,
+    help="How long to go on answering after SIGTERM, while traffic moves to other replicas.",
+)
+def serve(policy: str, **flags: Any) -> int:
+    """Enforce a policy as a validating webhook that makes its own certificates.
+
+    It reads the CRDs from the cluster, and writes one Secret and one
+    ValidatingWebhookConfiguration there.
+    """
+    settings = Settings(**flags)
+    if not all(map(importlib.util.find_spec, _EXTRA_MODULES)):
+        raise InputError("serve needs the webhook extra: pip install 'setonce[webhook]'")
+    from setonce._webhook.serving import run
+
+    logging.basicConfig(handlers=[_Teller()], level=logging.WARNING)
+    logging.getLogger("setonce").setLevel(logging.INFO)
+    logging.getLogger("urllib3").setLevel(logging.ERROR)  # its retries end in an error of ours
+    run(policy, settings)
+    return 0

@@ -1,0 +1,38 @@
+"""The caller's own equivalences: functions that give a value its one true spelling."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
+
+from setonce._errors import InputError
+from setonce._fields.paths import FieldPath, parse_path, starts_with, values_at, with_value
+from setonce._fields.spelling import did_you_mean
+from setonce._fields.values import ABSENT, Json
+from setonce._manifests.json_values import as_sent
+from setonce._policy.rules import Policy
+
+Normalizer: TypeAlias = Callable[[Any], Any]
+
+
+class Normalizers:
+    def __init__(self, policy: Policy, by_field: Mapping[str, Normalizer]) -> None:
+        self._by_path: dict[FieldPath, Normalizer] = {}
+        for field, normalizer in by_field.items():
+            path = parse_path(field)
+            if not any(starts_with(path, rule.path) for rule in policy.rules):
+                hint = did_you_mean(field, [rule.field for rule in policy.rules])
+                raise InputError(f"the normalizer for {field} is for no frozen field{hint}")
+            self._by_path[path] = normalizer
+
+    def has_one_for(self, path: FieldPath) -> bool:
+        return any(len(own) == len(path) and starts_with(path, own) for own in self._by_path)
+
+    def apply(self, value: Json, path: FieldPath) -> Json:
+        """The value that stands at `path`, with every normalizer at or below it applied."""
+        for own, normalizer in self._by_path.items():
+            if len(own) < len(path) or not starts_with(path, own[: len(path)]):
+                continue
+            for place, found in list(values_at(value, own[len(path) :])):
+                if found is not ABSENT and found is not None:
+                    # On a copy, in case it works in place.
+                    value = with_value(value, place, as_sent(normalizer(as_sent(found))))
+        return value

@@ -1,0 +1,128 @@
+"""`setonce.Policy`."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Self
+
+from setonce._apiserver.catalog import Catalog
+from setonce._apiserver.versions import NEWEST_MINOR
+from setonce._checking.sources import Sources, as_list
+from setonce._controller.comparing import Comparison
+from setonce._controller.drift import Drift
+from setonce._controller.normalizers import Normalizer, Normalizers
+from setonce._controller.record import Record, write_record
+from setonce._errors import InputError
+from setonce._fields.spelling import did_you_mean
+from setonce._fields.values import Object
+from setonce._manifests.files import Reader
+from setonce._manifests.json_values import as_sent
+from setonce._manifests.objects import Manifest, manifests_of
+from setonce._policy import rules
+from setonce._policy.binding import bind
+from setonce._policy.loading import DEFAULT_FILE, load_policy
+
+# A backend rarely holds these, so unless `observed` has them they are as in the desired object.
+_KEPT_BY_KUBERNETES = ("metadata", "status")
+# So near to the name of a CRD that it is a slip, and not some kind whose CRD was left out.
+_SLIP = 0.8
+
+
+class Policy:
+    """A policy file, for a controller. Get one from `load`; it is safe to share among threads."""
+
+    def __init__(self, bound: rules.Policy) -> None:
+        self._policy = bound
+
+    @classmethod
+    def load(
+        cls, path: str | os.PathLike[str] = DEFAULT_FILE, *, crds: Sources | None = None
+    ) -> Self:
+        """`crds` are objects, files or folders. Raises InputError for a fault in any input.
+
+        A kind's CRD lets its paths be checked, and tells quantities, sets and keyed lists.
+        """
+        policy = load_policy(path)
+        catalog = Catalog(NEWEST_MINOR, _read(crds or ()))
+        bound = bind(policy, catalog, partial=True)
+        _refuse_misspelt_kinds(bound, catalog)
+        return cls(bound)
+
+    def compare(
+        self,
+        desired: Mapping[str, Any],
+        observed: Mapping[str, Any],
+        related: Mapping[str, Any] | Iterable[Mapping[str, Any]] | None = None,
+        *,
+        record: str | None = None,
+        normalizers: Mapping[str, Normalizer] | None = None,
+    ) -> Drift:
+        """Sort the differences in frozen fields into conflicts and tolerated ones.
+
+        `observed` is the backend's state in the object's shape, such as `{"spec": {...}}`.
+        `related` are the objects that `unsupported` may ask about. `record` is what `record()`
+        returned. `normalizers` maps a field to a function that gives a value its one spelling.
+        No argument is changed.
+        """
+        spec = _typed(desired, "desired")
+        others = [related] if isinstance(related, Mapping) else related or ()
+        return Comparison(
+            policy=self._policy,
+            desired=spec,
+            observed=_in_shape_of(spec, _copied(observed, "observed")),
+            related=[_typed(obj, "a related object") for obj in others],
+            record=Record(record),
+            normalizers=Normalizers(self._policy, normalizers or {}),
+        ).drift()
+
+    def record(self, sent: Mapping[str, Any], returned: Mapping[str, Any]) -> str:
+        """What to keep in status after creating or migrating: see `compare`'s `record`.
+
+        `sent` is the object, and `returned` the backend's answer in the same shape.
+        """
+        spec = _typed(sent, "sent")
+        return write_record(self._policy, spec, _in_shape_of(spec, _copied(returned, "returned")))
+
+
+def _read(sources: Sources) -> Iterator[Manifest]:
+    for source in as_list(sources):
+        yield from (
+            manifests_of(source) if isinstance(source, Mapping) else Reader().read(source).manifests
+        )
+
+
+def _copied(obj: Mapping[str, Any], name: str) -> Object:
+    if not isinstance(obj, Mapping):
+        raise InputError(f"{name} must be a mapping, not {type(obj).__name__}")
+    try:
+        copy: Object = as_sent(obj)
+    except ValueError as error:
+        raise InputError(f"{name}: {error}") from None
+    return copy
+
+
+def _typed(obj: Mapping[str, Any], name: str) -> Object:
+    copy = _copied(obj, name)
+    if not all(isinstance(copy.get(key), str) for key in ("apiVersion", "kind")):
+        raise InputError(f"{name} needs an apiVersion and a kind, as in the whole object")
+    return copy
+
+
+def _in_shape_of(spec: Object, backend: Object) -> Object:
+    kept = {key: spec[key] for key in _KEPT_BY_KUBERNETES if key in spec}
+    return kept | backend | {"apiVersion": spec["apiVersion"], "kind": spec["kind"]}
+
+
+def _refuse_misspelt_kinds(policy: rules.Policy, catalog: Catalog) -> None:
+    """Its rules would match nothing, and every comparison would pass."""
+    unnamed = [rules.KindName(*k) for k in catalog.known_kinds() if k not in policy.served]
+    for rule in policy.rules:
+        if rule.kind in policy.served:
+            continue
+        for known in unnamed:
+            is_custom = catalog.definition(*known) is not None
+            near = known.group == rule.kind.group and did_you_mean(
+                rule.kind.kind, [known.kind], _SLIP
+            )
+            if near or (is_custom and known.kind == rule.kind.kind):
+                message = f"unknown kind {rule.kind}; did you mean {known}?"
+                raise rule.origin.document.error(message, rule.origin.path[:-1])

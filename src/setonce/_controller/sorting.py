@@ -1,0 +1,122 @@
+"""Sort the differences in one frozen field by their cause.
+
+The policy's modes judge a change from an old value to a new one. Here the old value is the
+backend's, and the new one the spec's.
+"""
+
+from collections.abc import Iterator
+
+import msgspec
+
+from setonce._controller.causes import Cause
+from setonce._controller.normalizers import Normalizers
+from setonce._controller.record import FORGOTTEN, Exchange
+from setonce._fields.comparison import differences, equivalent, is_unset
+from setonce._fields.paths import with_value
+from setonce._fields.schemas import UNTYPED
+from setonce._fields.values import ABSENT, Json, identical
+from setonce._policy.file_format import Mode
+from setonce._policy.modes import Pair, permits
+from setonce._policy.rules import FieldRule
+
+_replace = msgspec.structs.replace
+
+
+class Sorter(msgspec.Struct, frozen=True, kw_only=True):
+    rule: FieldRule
+    mode: Mode | None
+    """None while the field is not frozen."""
+    unsupported: bool
+    normalizers: Normalizers
+
+    def sort(self, pair: Pair, exchange: Exchange | None) -> Iterator[tuple[Pair, Cause]]:
+        """Leaves out a change that the mode permits: that is the controller's ordinary work."""
+        if identical(pair.old, pair.new):
+            return
+        if self._has_parts(pair):
+            # What a set-once object holds is frozen, absence included.
+            inner = _replace(self, mode="immutable")
+            for key in pair.new | pair.old:
+                old, new = pair.old.get(key, ABSENT), pair.new.get(key, ABSENT)
+                part = Pair((*pair.path, key), old, new, pair.schema.child(key) or UNTYPED)
+                yield from inner.sort(part, exchange and exchange.child(key))
+        elif cause := self._cause(pair, exchange):
+            yield pair, cause
+
+    def _has_parts(self, pair: Pair) -> bool:
+        return (
+            self.mode in ("immutable", "set-once")
+            and all(isinstance(v, dict) and not self._unset(v) for v in (pair.old, pair.new))
+            and not self.normalizers.has_one_for(pair.path)
+        )
+
+    def _cause(self, written: Pair, exchange: Exchange | None) -> Cause | None:
+        def normal(value: Json) -> Json:
+            return value if value is FORGOTTEN else self.normalizers.apply(value, written.path)
+
+        pair = _replace(written, old=normal(written.old), new=normal(written.new))
+        if self.unsupported and self._unset(pair.old) and not self._unset(pair.new):
+            return "dropped"
+        if self.mode is None:
+            return None
+        if self._same(pair, pair.old, pair.new):
+            return "equivalent"
+        if exchange is None or (self.unsupported and self._unset(pair.new)):
+            return self._guess(pair)
+        return self._deduce(pair, normal(exchange.sent), normal(exchange.returned))
+
+    def _guess(self, pair: Pair) -> Cause | None:
+        """With no record, what the spec leaves open is taken to be the backend's doing."""
+        if self._permits(pair):
+            return None
+        return "filled-in" if self._permits(self._without_fills(pair)) else "conflict"
+
+    def _deduce(self, pair: Pair, sent: Json, returned: Json) -> Cause | None:
+        spec_is_as_sent = self._same(pair, sent, pair.new)
+        since_returned = self._without_fills(_replace(pair, new=returned, item_removed=False))
+        backend_is_as_returned = self._same(pair, since_returned.old, returned)
+        guess = self._guess(pair)
+        if spec_is_as_sent:
+            if guess == "filled-in":
+                return guess
+            if backend_is_as_returned:
+                return "rewritten"
+            return guess and "backend-changed"
+        if guess is None:
+            return None
+        if not self._permits(_replace(pair, old=sent)):
+            # To drop a value that the backend never took is to agree with it.
+            agrees = guess == "filled-in" and not self._holds_all_of(pair, sent)
+            return "filled-in" if agrees else "spec-changed"
+        if guess == "filled-in":
+            return guess
+        return "rewritten" if backend_is_as_returned else "backend-changed"
+
+    def _holds_all_of(self, pair: Pair, sent: Json) -> bool:
+        as_sent = self._without_fills(_replace(pair, new=sent))
+        return sent is FORGOTTEN or self._same(pair, as_sent.old, sent)
+
+    def _without_fills(self, pair: Pair) -> Pair:
+        """The pair with those values taken from the backend's side that the other leaves open."""
+        if pair.item_removed:
+            return pair
+        # To these modes an entry that the spec lacks is the very thing that they forbid.
+        entry_depth = 1 if self.mode in ("append-only", "fixed-keys") else None
+        old = pair.old
+        for found in differences(pair.old, pair.new, pair.schema, self.rule.equivalence):
+            is_item = bool(found.path) and isinstance(found.path[-1], int)
+            if self._unset(found.new) and not is_item and len(found.path) != entry_depth:
+                old = with_value(old, found.old_path, found.new)
+        return _replace(pair, old=old)
+
+    def _permits(self, pair: Pair) -> bool:
+        assert self.mode
+        if pair.old is FORGOTTEN:
+            return False
+        return permits(self.mode, pair, self.rule.equivalence)
+
+    def _same(self, pair: Pair, left: Json, right: Json) -> bool:
+        return equivalent(left, right, pair.schema, self.rule.equivalence)
+
+    def _unset(self, value: Json) -> bool:
+        return is_unset(value, self.rule.equivalence)

@@ -1,0 +1,31 @@
+"""Values in the messages of a webhook or a controller, which both see real objects."""
+
+from setonce._apiserver.metadata import LAST_APPLIED
+from setonce._fields.paths import FieldPath, starts_with
+from setonce._fields.values import ABSENT, Json, Object, to_json
+from setonce._policy.rules import Policy
+
+_LONGEST_VALUE = 200
+# It repeats the whole manifest, secrets and all.
+_LAST_APPLIED = ("metadata", "annotations", LAST_APPLIED)
+
+
+def is_hidden(policy: Policy, obj: Object, path: FieldPath) -> bool:
+    """Whether the value at a path is sensitive, lies in one that is, or holds one."""
+    secret_paths = [_LAST_APPLIED, *(rule.path for rule in policy.rules_for(obj) if rule.sensitive)]
+    if any(starts_with(path, secret[: len(path)]) for secret in secret_paths):
+        return True
+    root = policy.schema_of(obj)
+    schema = root and root.at(path)
+    return schema is not None and any(node.format == "password" for _, node in schema.walk())
+
+
+def shown(value: Json, hidden: bool = False) -> str:
+    """Short, on one line, and with nothing that a terminal would act on."""
+    if value is ABSENT:
+        return "unset"
+    if hidden:
+        return "(hidden)"
+    text = to_json(value)
+    text = text if len(text) <= _LONGEST_VALUE else f"{text[: _LONGEST_VALUE - 3]}..."
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

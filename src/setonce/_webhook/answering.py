@@ -1,0 +1,124 @@
+"""Turn breaches into one answer, with the status that the other engines would give."""
+
+import itertools
+import logging
+from collections.abc import Sequence
+
+import msgspec
+
+from setonce._apiserver.answers import FORBIDDEN, INTERNAL_ERROR, INVALID
+from setonce._fields.comparison import differences
+from setonce._fields.paths import format_path
+from setonce._fields.values import Object
+from setonce._policy.meaning import Breach
+from setonce._policy.rules import KindName, Policy
+from setonce._policy.showing import is_hidden, shown
+from setonce._policy.wording import without_cues
+from setonce._webhook.protocol import Request, Response
+
+_REASONS = {FORBIDDEN: "Forbidden", INVALID: "Invalid", INTERNAL_ERROR: "InternalError"}
+_MOST_VALUES_A_FIELD = 5
+
+_log = logging.getLogger(__name__)
+
+
+class Outcome(msgspec.Struct, frozen=True):
+    response: Response
+    counts: list[tuple[str, dict[str, str]]]
+    """The counters to raise, with their labels."""
+
+
+def answer(
+    request: Request,
+    name: KindName | None,
+    policy: Policy,
+    obj: Object,
+    breaches: Sequence[Breach],
+    failure: str = "",
+) -> Outcome:
+    """`failure` says why a lookup failed, for the breaches that are in doubt."""
+    unlocked = [breach for breach in breaches if breach.unlocked]
+    told = [(b, _describe(policy, obj, b, failure)) for b in breaches if not b.unlocked]
+    refused = [(breach, text) for breach, text in told if breach.rule.action == "deny"]
+    warned = [(breach, text) for breach, text in told if breach.rule.action == "warn"]
+    notes = {
+        "unlocked": ", ".join(f"{format_path(b.path)} by {_unlock_name(b)}" for b in unlocked),
+        "warned": ", ".join(format_path(breach.path) for breach, _ in warned),
+    }
+    response = Response(
+        request.uid,
+        allowed=not refused,
+        status=_refusal(request, refused) if refused else None,
+        warnings=[without_cues(text) if refused else text for _, text in warned],
+        audit_annotations={key: text for key, text in notes.items() if text},
+    )
+    counts = [_review_count(request, name, response)]
+    if not request.dry_run:
+        counts += [_breach_count(b) for b in breaches if not (b.doubt or (b.unlocked and refused))]
+    if failure:
+        _log.warning("a lookup failed: %s", failure)
+    return Outcome(response, counts)
+
+
+def cannot_tell(request: Request, name: KindName, failure: str) -> Outcome:
+    _log.warning("a lookup failed: %s", failure)
+    status = _status(INTERNAL_ERROR, without_cues(f"cannot tell, so try again: {failure}"))
+    response = Response(request.uid, allowed=False, status=status)
+    return Outcome(response, [_review_count(request, name, response)])
+
+
+def _describe(policy: Policy, obj: Object, breach: Breach, failure: str) -> str:
+    if breach.doubt:
+        return f"Cannot tell whether {format_path(breach.path)} may be set so: {failure}."
+    root = policy.schema_of(obj)
+    schema = root and root.at(breach.path)
+    found = differences(breach.old, breach.new, schema, breach.rule.equivalence, breach.path)
+    listed = [(d.path, d.old, d.new) for d in itertools.islice(found, _MOST_VALUES_A_FIELD + 1)]
+    changes = []
+    for path, old, new in listed or [(breach.path, breach.old, breach.new)]:
+        hidden = is_hidden(policy, obj, path)
+        changes.append(f"{format_path(path)}: {shown(old, hidden)} -> {shown(new, hidden)}")
+    if len(changes) > _MOST_VALUES_A_FIELD:
+        changes[-1] = "and more"
+    return f"{breach.message} ({'; '.join(changes)})"
+
+
+def _refusal(request: Request, refused: Sequence[tuple[Breach, str]]) -> Object:
+    """A 422 invites recreation, so it is given only if every breach would have one."""
+    codes = {INTERNAL_ERROR if breach.doubt else breach.status for breach, _ in refused}
+    code = next(code for code in (FORBIDDEN, INTERNAL_ERROR, INVALID) if code in codes)
+    if code != INVALID:
+        return _status(code, without_cues(" ".join(text for _, text in refused)))
+    # Of a 422, kubectl prints the causes and not the message.
+    causes = [
+        {"reason": "FieldValueInvalid", "field": format_path(breach.path), "message": text}
+        for breach, text in refused
+    ]
+    identity = {"group": request.kind.group, "kind": request.kind.kind, "name": request.name}
+    status = _status(code, " ".join(text for _, text in refused))
+    return status | {"details": identity | {"causes": causes}}
+
+
+def _status(code: int, message: str) -> Object:
+    return {"status": "Failure", "code": code, "reason": _REASONS[code], "message": message}
+
+
+def _unlock_name(breach: Breach) -> str:
+    return breach.rule.unlock.name if breach.rule.unlock else ""
+
+
+def _review_count(
+    request: Request, name: KindName | None, response: Response
+) -> tuple[str, dict[str, str]]:
+    result = "warned" if response.warnings else "allowed"
+    if response.status:
+        result = "failed" if response.status["code"] == INTERNAL_ERROR else "denied"
+    dry_run = "true" if request.dry_run else "false"
+    return "reviews", {"kind": str(name or ""), "result": result, "dry_run": dry_run}
+
+
+def _breach_count(breach: Breach) -> tuple[str, dict[str, str]]:
+    labels = {"kind": str(breach.rule.kind), "field": breach.rule.field}
+    if breach.unlocked:
+        return "unlocks", labels | {"unlock": _unlock_name(breach)}
+    return "violations", labels | {"action": breach.rule.action}

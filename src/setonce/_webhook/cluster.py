@@ -1,0 +1,35 @@
+"""The webhook's connection to the API server: the only one in the project that writes."""
+
+from http import HTTPStatus
+
+from setonce._fields.values import Object
+from setonce._manifests.cluster_connection import ClusterError, Connection
+
+# An attempt and its retry must fit in the time that the API server gives a webhook.
+_TIMEOUT_SECONDS = 4
+
+
+class Cluster(Connection):
+    def __init__(self) -> None:
+        super().__init__(_TIMEOUT_SECONDS)
+
+    def apply(self, path: str, obj: Object, manager: str = "setonce") -> Object:
+        """A server-side apply: the one way of creating that RBAC can limit to a single name."""
+        return self.request(
+            "PATCH",
+            path,
+            body=obj,
+            content_type="application/apply-patch+yaml",
+            field_manager=manager,
+            force_conflicts=True,
+        )
+
+    def apply_over(self, version: str, path: str, obj: Object) -> str | None:
+        """The new resourceVersion, or None if someone else has written since `version`."""
+        conditional = obj | {"metadata": obj["metadata"] | {"resourceVersion": version}}
+        try:
+            return str(self.apply(path, conditional)["metadata"]["resourceVersion"])
+        except ClusterError as error:
+            if error.status == HTTPStatus.CONFLICT:
+                return None
+            raise

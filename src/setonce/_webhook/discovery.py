@@ -1,0 +1,70 @@
+"""Bind a policy to the CRDs that a cluster holds, and again whenever one of them changes."""
+
+from setonce._apiserver.catalog import Catalog
+from setonce._apiserver.versions import NEWEST_MINOR, OLDEST_MINOR, parse_minor
+from setonce._errors import InputError
+from setonce._fields.paths import value_at
+from setonce._fields.spelling import did_you_mean
+from setonce._fields.values import Object
+from setonce._manifests.cluster_connection import resource_path
+from setonce._manifests.objects import Manifest
+from setonce._policy.binding import bind
+from setonce._policy.rules import KindName, Policy
+from setonce._webhook import scope
+from setonce._webhook.cluster import Cluster
+
+_FIRST_MINOR_WITH_V1_APIS = 16
+
+
+class Binder:
+    def __init__(self, cluster: Cluster, policy: Policy) -> None:
+        self._cluster = cluster
+        self._written = policy
+        version = cluster.request("GET", "/version")["gitVersion"]
+        self.minor = parse_minor(version, oldest=_FIRST_MINOR_WITH_V1_APIS)
+        names = sorted({rule.kind for rule in policy.rules} | {*scope.related_kinds(policy.rules)})
+        self._crd_paths = {n: self._find_crd(n) for n in names if not scope.is_built_in(n)}
+        self._revisions: list[str] = []
+        self._bound: Policy | None = None
+
+    def current(self) -> Policy:
+        """Raises InputError if the policy does not fit the CRDs."""
+        crds = [self._fetch(name, path) for name, path in self._crd_paths.items()]
+        revisions = [crd["metadata"]["resourceVersion"] for crd in crds]
+        if self._bound is None or revisions != self._revisions:
+            modelled = min(max(self.minor, OLDEST_MINOR), NEWEST_MINOR)
+            self._bound = bind(self._written, Catalog(modelled, map(Manifest, crds)))
+            self._revisions = revisions
+        return self._bound
+
+    def _fetch(self, name: KindName, path: str) -> Object:
+        crd = self._cluster.get(path)
+        if crd is None:
+            raise self._error(name, f"the cluster has no CRD for {name}")
+        return crd
+
+    def _find_crd(self, name: KindName) -> str:
+        """Through discovery, which needs no right to list every CRD."""
+        plurals = self._plurals(name.group) if name.group else {}
+        if name.kind not in plurals:
+            hint = did_you_mean(name.kind, plurals) or "; install its CRD first"
+            raise self._error(name, f"the cluster does not serve {name}{hint}")
+        crd = f"{plurals[name.kind]}.{name.group}"
+        return resource_path("apiextensions.k8s.io/v1", "customresourcedefinitions", name=crd)
+
+    def _plurals(self, group: str) -> dict[str, str]:
+        groups = self._cluster.request("GET", "/apis")["groups"]
+        versions = [v["groupVersion"] for g in groups if g["name"] == group for v in g["versions"]]
+        return {
+            resource["kind"]: resource["name"]
+            for version in versions
+            for resource in value_at(self._cluster.get(resource_path(version)), ("resources",), [])
+            if "/" not in resource["name"]
+        }
+
+    def _error(self, name: KindName, message: str) -> InputError:
+        for rule in self._written.rules:
+            if rule.kind == name:
+                return rule.origin.document.error(message, rule.origin.path[:-1])
+        rule = next(rule for rule in self._written.rules if name in scope.related_kinds([rule]))
+        return rule.origin.error(message, "unsupported", "related", "kind")

@@ -1,0 +1,120 @@
+"""The certificates that replicas share in a Secret, and which of them to serve.
+
+A renewal is one conditional write, so of several replicas exactly one wins. It keeps the
+outgoing certificate, which each replica serves until the API server has had time to learn of
+the new CA. No step needs a leader, and any replica can stop at any point.
+"""
+
+import base64
+import logging
+
+import msgspec
+
+from setonce._fields.values import Object
+from setonce._manifests.cluster_connection import resource_path
+from setonce._webhook.certificates import Identity
+from setonce._webhook.cluster import Cluster
+from setonce._webhook.settings import Settings
+
+_log = logging.getLogger(__name__)
+_LONGEST_TRUST_DELAY = 60
+
+
+class Keyring(msgspec.Struct, frozen=True):
+    newest: Identity
+    outgoing: Identity | None = None
+
+    @property
+    def identities(self) -> list[Identity]:
+        return [self.newest, self.outgoing] if self.outgoing else [self.newest]
+
+    @property
+    def bundle(self) -> str:
+        """The CAs for the API server to trust, in base64."""
+        return _encode(b"".join(identity.authority for identity in self.identities))
+
+    def as_data(self) -> dict[str, str]:
+        data = {"ca.crt": self.bundle}
+        for prefix, identity in zip(("tls", "outgoing"), self.identities, strict=False):
+            data[f"{prefix}.crt"] = _encode(identity.certificate)
+            data[f"{prefix}.key"] = _encode(identity.key)
+        return data
+
+
+class Keeper:
+    """One replica's view of the Secret."""
+
+    def __init__(self, cluster: Cluster, settings: Settings) -> None:
+        self._cluster = cluster
+        self._settings = settings
+        self._host = settings.host
+        self._lifetime = settings.certificate_lifetime
+        self._trust_delay = min(self._lifetime / 10, _LONGEST_TRUST_DELAY)
+        self._path = resource_path("v1", "secrets", settings.namespace, settings.name)
+        self._serving: Identity | None = None
+        self._registered_at: dict[bytes, float] = {}
+
+    def fetch(self, now: float) -> Keyring:
+        """The shared certificates, made or renewed first if that is due."""
+        while True:
+            secret = self._cluster.get(self._path) or self._create_empty()
+            stored = _read(secret.get("data") or {})
+            if stored and stored.newest.serves(self._host, until=now + self._lifetime / 3):
+                return stored
+            renewed = self._renew(stored, now)
+            filled = self._secret() | {"data": renewed.as_data()}
+            if self._cluster.apply_over(secret["metadata"]["resourceVersion"], self._path, filled):
+                _log.info("issued a certificate for %s", ", ".join(sorted(renewed.newest.hosts)))
+                return renewed
+
+    def mark_registered(self, keyring: Keyring, now: float) -> None:
+        """Note that the webhook configuration holds these CAs."""
+        self._registered_at = {
+            identity.authority: self._registered_at.get(identity.authority, now)
+            for identity in keyring.identities
+        }
+
+    def choose(self, keyring: Keyring, now: float) -> Identity:
+        """The outgoing certificate while the API server might not trust the newest yet."""
+        registered_for = now - self._registered_at.get(keyring.newest.authority, now)
+        outgoing = keyring.outgoing
+        waits = registered_for < self._trust_delay and self._serving != keyring.newest
+        if waits and outgoing and outgoing.serves(self._host, until=now + self._trust_delay):
+            self._serving = outgoing
+        else:
+            self._serving = keyring.newest
+        return self._serving
+
+    def _renew(self, stored: Keyring | None, now: float) -> Keyring:
+        # If the Secret was deleted, the API server still trusts only what is being served.
+        outgoing = stored.newest if stored else self._serving
+        if outgoing is None or outgoing.expires <= now:
+            return Keyring(Identity.issue([self._host], now, self._lifetime))
+        # Other replicas may go by other names.
+        return Keyring(Identity.issue(outgoing.hosts | {self._host}, now, self._lifetime), outgoing)
+
+    def _create_empty(self) -> Object:
+        """An apply cannot insist on being the first, so it only makes something to write over."""
+        empty = self._secret(labels=self._settings.labels)
+        return self._cluster.apply(self._path, empty, manager="setonce-create")
+
+    def _secret(self, **metadata: object) -> Object:
+        metadata["name"] = self._settings.name
+        return {"apiVersion": "v1", "kind": "Secret", "metadata": metadata}
+
+
+def _read(data: dict[str, str]) -> Keyring | None:
+    newest = _read_identity(data, "tls")
+    return Keyring(newest, _read_identity(data, "outgoing")) if newest else None
+
+
+def _read_identity(data: dict[str, str], prefix: str) -> Identity | None:
+    keys = "ca.crt", f"{prefix}.crt", f"{prefix}.key"
+    try:
+        return Identity.read(*(base64.b64decode(data[key]) for key in keys))
+    except (KeyError, ValueError):
+        return None
+
+
+def _encode(pem: bytes) -> str:
+    return base64.b64encode(pem).decode()

@@ -1,0 +1,138 @@
+"""Run the webhook until it is told to stop."""
+
+import asyncio
+import logging
+import signal
+import socket
+import ssl
+import tempfile
+from pathlib import Path
+from types import FrameType
+
+import msgspec
+import uvicorn
+
+from setonce._errors import InputError
+from setonce._manifests.cluster_connection import is_in_pod
+from setonce._policy.loading import load_policy
+from setonce._webhook import scope
+from setonce._webhook.app import App
+from setonce._webhook.certificates import Identity
+from setonce._webhook.cluster import Cluster
+from setonce._webhook.metrics import Metrics
+from setonce._webhook.review import Reviewer
+from setonce._webhook.settings import Settings
+from setonce._webhook.upkeep import State, Upkeep
+
+_LONGEST_ROUND_SECONDS = 10
+# Longer than the API server keeps an idle connection, so that it never uses one that we closed.
+_KEEP_ALIVE_SECONDS = 120
+_FINISH_SECONDS = 10
+
+_log = logging.getLogger(__name__)
+
+
+def run(policy_file: str, settings: Settings) -> None:
+    policy = load_policy(policy_file)
+    policy = scope.pinned(policy) if settings.pinned_only else policy
+    if not policy.rules:
+        which = "no field has engine: webhook" if settings.pinned_only else "it names no field"
+        raise InputError(f"nothing to enforce: {which}", policy.file)
+    if not (settings.url or is_in_pod()):
+        raise InputError("outside a pod, give --url: where the API server can reach this process")
+    settings = msgspec.structs.replace(settings, policy_name=policy.name)
+    with _bind(*settings.address()) as listener:
+        cluster = Cluster()
+        _Server(cluster, Upkeep(cluster, policy, settings), settings).run_on(listener)
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    both = not host and socket.has_dualstack_ipv6()
+    family = socket.AF_INET6 if both or ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, dualstack_ipv6=both)
+    except (OSError, TypeError) as error:
+        raise InputError(f"cannot listen on {host}:{port}: {error.args[-1]}") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, cluster: Cluster, upkeep: Upkeep, settings: Settings) -> None:
+        self._cluster, self._upkeep, self._settings = cluster, upkeep, settings
+        self._metrics = Metrics()
+        self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self._state = upkeep.prepare()
+        self._load(self._state.identity)
+        self._app = App(Reviewer(cluster, self._state.policy, settings.namespace), self._metrics)
+        super().__init__(
+            uvicorn.Config(
+                self._app,
+                ssl_context_factory=lambda *_: self._tls,
+                lifespan="off",
+                ws="none",
+                proxy_headers=False,
+                server_header=False,
+                access_log=False,
+                log_config=None,
+                timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+                timeout_lame_duck=settings.shutdown_delay,
+                timeout_graceful_shutdown=_FINISH_SECONDS,
+            )
+        )
+
+    def run_on(self, listener: socket.socket) -> None:
+        # uvicorn raises the signal again once it has stopped; for us that is a normal end.
+        for number in signal.SIGINT, signal.SIGTERM:
+            signal.signal(number, self.handle_exit)
+        self.run([listener])
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        self._app.ready = False
+        super().handle_exit(sig, frame)
+
+    async def main_loop(self) -> None:
+        self._adopt(await asyncio.to_thread(self._upkeep.run_round))
+        self._app.ready = not self.should_exit
+        policy = self._state.policy
+        where = self._settings.url or self._settings.host
+        _log.info("enforcing %s at %s", ", ".join(map(str, policy.kinds)), where)
+        rounds = asyncio.create_task(self._keep_up())
+        try:
+            await super().main_loop()
+        finally:
+            rounds.cancel()
+
+    async def _keep_up(self) -> None:
+        while True:
+            await asyncio.sleep(
+                min(self._settings.certificate_lifetime / 30, _LONGEST_ROUND_SECONDS)
+            )
+            try:
+                self._adopt(await asyncio.to_thread(self._upkeep.run_round))
+            except InputError as error:
+                self._carry_on(str(error))
+            except Exception as error:  # or renewals would end without a word
+                self._carry_on(f"internal error ({type(error).__name__})")
+
+    def _carry_on(self, problem: str) -> None:
+        self._metrics.count("sync_failures")
+        _log.warning("carrying on as before: %s", problem)
+
+    def _adopt(self, state: State) -> None:
+        if state.identity != self._state.identity:
+            self._load(state.identity)
+            _log.info("serving the new certificate")
+        if state.policy is not self._state.policy:
+            self._app.reviewer = Reviewer(self._cluster, state.policy, self._settings.namespace)
+        self._state = state
+        if state.problem:
+            self._carry_on(state.problem)
+
+    def _load(self, identity: Identity) -> None:
+        """New connections get this certificate; open ones are left alone."""
+        with tempfile.TemporaryDirectory(prefix="setonce-") as folder:
+            file = Path(folder, "tls.pem")
+            file.write_bytes(identity.certificate + identity.key)
+            self._tls.load_cert_chain(file)
+        self._metrics.certificate_expires = identity.expires

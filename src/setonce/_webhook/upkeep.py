@@ -1,0 +1,77 @@
+"""One round of keeping the certificate, the policy's binding and the registration current."""
+
+import logging
+import time
+
+import msgspec
+
+from setonce._errors import InputError
+from setonce._fields.values import Object
+from setonce._manifests.cluster_connection import resource_path
+from setonce._policy.rules import Policy
+from setonce._webhook import registration
+from setonce._webhook.certificates import Identity
+from setonce._webhook.cluster import Cluster
+from setonce._webhook.discovery import Binder
+from setonce._webhook.keyring import Keeper, Keyring
+from setonce._webhook.settings import Settings
+
+_log = logging.getLogger(__name__)
+
+
+class State(msgspec.Struct, frozen=True):
+    policy: Policy
+    identity: Identity
+    problem: str | None = None
+    """Why the policy could not be bound anew, so that the earlier binding stays."""
+
+
+class Upkeep:
+    """Every replica does all of it, so none is special. Failures are InputErrors."""
+
+    def __init__(self, cluster: Cluster, policy: Policy, settings: Settings) -> None:
+        self._cluster, self._settings = cluster, settings
+        self._binder = Binder(cluster, policy)
+        self._policy = self._binder.current()
+        self._keeper = Keeper(cluster, settings)
+        self._path = resource_path(
+            registration.API_VERSION, registration.PLURAL, name=settings.cluster_wide_name
+        )
+        self._applied: tuple[str, Object] | None = None
+
+    def prepare(self) -> State:
+        """What it takes to listen. Registering must wait until there is someone to call."""
+        keyring = self._keeper.fetch(time.time())
+        return State(self._policy, self._keeper.choose(keyring, time.time()))
+
+    def run_round(self) -> State:
+        problem = None
+        try:
+            self._policy = self._binder.current()
+        except InputError as error:
+            # The certificate must be renewed all the same.
+            problem = str(error)
+        keyring = self._register()
+        self._keeper.mark_registered(keyring, time.time())
+        return State(self._policy, self._keeper.choose(keyring, time.time()), problem)
+
+    def _register(self) -> Keyring:
+        while True:
+            # Read before the Secret, so that an older bundle can never replace a newer one.
+            live = self._cluster.get(self._path)
+            version = live["metadata"]["resourceVersion"] if live else ""
+            keyring = self._keeper.fetch(time.time())
+            wanted = registration.configuration(
+                self._policy, self._settings, keyring.bundle, self._binder.minor
+            )
+            if self._applied == (version, wanted) or self._apply(wanted, version):
+                return keyring
+
+    def _apply(self, wanted: Object, version: str) -> bool:
+        written = self._cluster.apply_over(version, self._path, wanted)
+        if written is None:
+            return False
+        if written != version:
+            _log.info("wrote ValidatingWebhookConfiguration %s", self._settings.cluster_wide_name)
+        self._applied = written, wanted
+        return True
