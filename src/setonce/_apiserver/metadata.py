@@ -1,5 +1,6 @@
 """`metadata`, which is the same for every kind."""
 
+import functools
 from collections.abc import Iterator
 
 from setonce._apiserver.answers import violation
@@ -21,6 +22,10 @@ SERVER_SET = (
     "selfLink",
 )
 _MAX_ANNOTATION_BYTES = 256 * 1024
+
+# The same labels come up on object after object.
+_key_problems = functools.lru_cache(maxsize=4096)(names.qualified_name)
+_value_problems = functools.lru_cache(maxsize=4096)(names.label_value)
 
 _TEXT = {"type": "string"}
 _TEXT_MAP = {"type": "object", "additionalProperties": _TEXT}
@@ -71,6 +76,8 @@ def text_map(metadata: Json, name: str) -> dict[str, str]:
 
 def carry_over(new: Object, old: Object | None) -> Object:
     """The new object with the metadata that only the server sets."""
+    if all(side["metadata"].keys().isdisjoint(SERVER_SET) for side in (new, old or new)):
+        return new
     metadata = {key: value for key, value in new["metadata"].items() if key not in SERVER_SET}
     if old is not None:
         metadata |= {key: value for key, value in old["metadata"].items() if key in SERVER_SET}
@@ -80,13 +87,16 @@ def carry_over(new: Object, old: Object | None) -> Object:
 def validate(new: Json, old: Json, path: FieldPath = ("metadata",)) -> Iterator[Finding]:
     """Labels, annotations, finalizers and owners. Wrong types were refused in decoding."""
     for key, value in text_map(new, "labels").items():
-        for problem in names.qualified_name(key):
+        for problem in _key_problems(key):
             yield violation("invalid", (*path, "labels", key), f"the key {problem}")
-        for problem in names.label_value(value):
+        for problem in _value_problems(value):
             yield violation("invalid", (*path, "labels", key), problem)
-    yield from _validate_annotations(text_map(new, "annotations"), (*path, "annotations"))
-    yield from _validate_finalizers(_items(new, "finalizers"), old, (*path, "finalizers"))
-    yield from _validate_owners(_items(new, "ownerReferences"), (*path, "ownerReferences"))
+    if annotations := text_map(new, "annotations"):
+        yield from _validate_annotations(annotations, (*path, "annotations"))
+    if finalizers := _items(new, "finalizers"):
+        yield from _validate_finalizers(finalizers, old, (*path, "finalizers"))
+    if owners := _items(new, "ownerReferences"):
+        yield from _validate_owners(owners, (*path, "ownerReferences"))
 
 
 def _items(metadata: Json, name: str) -> list[Json]:
@@ -96,7 +106,7 @@ def _items(metadata: Json, name: str) -> list[Json]:
 
 def _validate_annotations(annotations: dict[str, str], path: FieldPath) -> Iterator[Finding]:
     for key in annotations:
-        for problem in names.qualified_name(key.lower()):
+        for problem in _key_problems(key.lower()):
             yield violation("invalid", (*path, key), f"the key {problem}")
     size = sum(len(key.encode()) + len(value.encode()) for key, value in annotations.items())
     if size > _MAX_ANNOTATION_BYTES:

@@ -45,7 +45,9 @@ class Server:
         """Send a manifest as a deployer does. Without `stored` the object is created."""
         try:
             kind = self._kind_of(manifest)
-            live = None if stored is None else kind.load(stored.obj)
+            live = stored.obj if stored else None
+            if stored and not stored.is_decoded(kind, manifest):
+                live = kind.load(stored.obj)
             answer = send(Target(kind, live, self._admission), stored, manifest, applier)
         except NoAnswerError as stop:
             return Answer([stop.finding], manifest, stop.status)

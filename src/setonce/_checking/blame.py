@@ -35,13 +35,8 @@ def blame(
     answer: Answer, old: Object, new: Object, schema: Schema | None, ask: Callable[[Object], Answer]
 ) -> list[Finding]:
     """The answer's findings, each error moved to the edited leaves. `ask` judges another `new`."""
-    edits = [
-        edit
-        for edit in differences(old, new, schema, Equivalence.LIST_TYPES)
-        # What a manifest leaves out is no edit if the server keeps it.
-        if edit.new is not ABSENT or not identical(edit.old, value_at(answer.obj, edit.path))
-    ]
-    inquiry = _Inquiry(old, new, edits, ask)
+    edits = list(differences(old, new, schema, Equivalence.LIST_TYPES))
+    inquiry = _Inquiry(old, new, edits, answer.obj, ask)
     blamed: dict[Hashable, Finding] = {}
     for finding in answer.findings:
         traced = finding.severity != "note" and finding.code not in _SELF_LOCATING
@@ -53,9 +48,21 @@ def blame(
 
 class _Inquiry:
     def __init__(
-        self, old: Object, new: Object, edits: list[Difference], ask: Callable[[Object], Answer]
+        self,
+        old: Object,
+        new: Object,
+        edits: list[Difference],
+        result: Object,
+        ask: Callable[[Object], Answer],
     ) -> None:
         self._edits = edits
+        # A removal that leaves the value in place is hardly an edit, but it can move a default.
+        self._quiet = [
+            index
+            for index, edit in enumerate(edits)
+            if edit.new is ABSENT and identical(edit.old, value_at(result, edit.path))
+        ]
+        self._loud = sorted(set(range(len(edits))) - set(self._quiet))
 
         def complaints(manifest: Object) -> set[Hashable]:
             # With no change at all kubectl sends nothing, which would clear every edit's name.
@@ -67,14 +74,15 @@ class _Inquiry:
         self._with_all_but = cache(lambda index: complaints(_undo(edits[index], new)))
 
     def culprits(self, finding: Finding) -> list[Difference]:
-        near = [i for i, edit in enumerate(self._edits) if overlaps(edit.path, finding.path)]
+        near = [i for i in self._loud if overlaps(self._edits[i].path, finding.path)]
         at_or_above = [i for i in near if starts_with(finding.path, self._edits[i].path)]
         if len(near) == 1 and at_or_above:
             return [self._edits[near[0]]]
         complaint = _complaint(finding)
-        elsewhere = sorted(set(range(len(self._edits))) - set(near))
-        guilty = list(self._causing(complaint, near)) or list(self._causing(complaint, elsewhere))
-        return [self._edits[index] for index in guilty or at_or_above]
+        for suspects in near, sorted(set(self._loud) - set(near)), self._quiet:
+            if guilty := list(self._causing(complaint, suspects)):
+                return [self._edits[index] for index in guilty]
+        return [self._edits[index] for index in at_or_above]
 
     def _causing(self, complaint: Hashable, suspects: list[int]) -> Iterator[int]:
         for index in suspects[:_MAX_EXPERIMENTS]:

@@ -87,13 +87,17 @@ class Schema:
     def item_key(self, item: Json) -> Hashable:
         """What identifies an item of this list: its keys, defaults filled in, or else its value."""
         if self.list_type != "map" or not isinstance(item, dict):
-            return canonical(item)
-        return canonical([item.get(name, default) for name, default in self._key_defaults])
+            return _hashable(item)
+        return tuple([_hashable(item.get(name, default)) for name, default in self._key_defaults])
 
     @cached_property
     def _key_defaults(self) -> list[tuple[str, Json]]:
         keys = {name: self.at((EACH, name)) for name in self.list_map_keys}
         return [(name, key.raw.get("default") if key else None) for name, key in keys.items()]
+
+
+def _hashable(value: Json) -> Hashable:
+    return value if type(value) is str else canonical(value)
 
 
 UNTYPED = Schema({"x-kubernetes-preserve-unknown-fields": True})

@@ -3,6 +3,8 @@
 Lists are replaced whole. Null in a patch deletes, so a null can't be written this way.
 """
 
+import msgspec
+
 from setonce._fields.values import ABSENT, Json, Object, identical
 
 
@@ -61,6 +63,8 @@ def _patched(live: Object, patch: Object) -> Object:
 
 
 def without_nulls(value: Json) -> Json:
+    if not isinstance(value, dict | list) or b"null" not in msgspec.json.encode(value):
+        return value
     if isinstance(value, dict):
         return {key: without_nulls(child) for key, child in value.items() if child is not None}
-    return [without_nulls(item) for item in value] if isinstance(value, list) else value
+    return [without_nulls(item) for item in value]

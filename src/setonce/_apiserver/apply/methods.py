@@ -17,6 +17,7 @@ from setonce._apiserver.apply.last_applied import as_recorded, read_last_applied
 from setonce._apiserver.apply.merge_patch import without_nulls
 from setonce._apiserver.apply.server_side import server_side_merge
 from setonce._apiserver.apply.typed import typing_errors
+from setonce._apiserver.kinds import Kind
 from setonce._apiserver.writes import Target
 from setonce._fields.schemas import Schema
 from setonce._fields.values import Object, without
@@ -45,6 +46,15 @@ class Stored(msgspec.Struct, frozen=True):
     """What it was made from. None for an export, which holds its own history."""
     schema: Schema | None = None
     """The schema under which it was written."""
+
+    def is_decoded(self, kind: Kind, manifest: Object) -> bool:
+        """Whether it is just as that kind, asked for the manifest's version, would decode it."""
+        return (
+            self.manifest is not None
+            and self.schema is not None
+            and self.obj["apiVersion"] == self.manifest["apiVersion"] == manifest["apiVersion"]
+            and self.schema.raw == kind.schema.raw
+        )
 
     def previous_manifest(self) -> Object | None:
         return self.manifest or read_last_applied(self.obj)
@@ -84,12 +94,14 @@ def _server_side(
         finding = violation("invalid", ("metadata", "managedFields"), problem)
         return Answer([finding], manifest, BAD_REQUEST)
     kind, live = target.kind, target.live or {}
-    mistyped = list(typing_errors(manifest, kind.schema))
+    mistyped = typing_errors(manifest, kind.schema)
     if stored and stored.schema and not mistyped:
         mistyped = _outgrown(live, stored.schema, kind.schema)
 
     def owning(previous: Object, others: Sequence[Object] = ()) -> Answer:
         merged = server_side_merge(previous, manifest, live, others, kind.schema)
+        if merged is live and not mistyped and stored and stored.is_decoded(kind, manifest):
+            return target.write_decoded(live, [], INTERNAL_ERROR)
         new, refused = kind.decode(merged) if mistyped else kind.decode_applied(merged)
         return target.write_decoded(new, mistyped or refused, INTERNAL_ERROR)
 
@@ -126,5 +138,5 @@ def _whoever_owns(keeping: Answer, dropping: Answer) -> Answer:
         "the verdict hangs on who owns the fields that the manifest leaves out; "
         "export with --show-managed-fields"
     )
-    at_fault = (dropping.findings + keeping.findings)[0]
+    at_fault = next(f for f in dropping.findings + keeping.findings if f.severity != "warning")
     return Answer([doubt("unknown-owner", reason, at_fault.path)], keeping.obj)

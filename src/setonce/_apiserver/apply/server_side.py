@@ -4,6 +4,7 @@ Ownership is held as values, not as sets of paths: a manager owns what its manif
 Defaults are in no manifest, so they stay for as long as their parent does.
 """
 
+import operator
 from collections.abc import Hashable, Sequence
 
 from setonce._fields.schemas import UNTYPED, Schema
@@ -29,19 +30,24 @@ def is_granular(value: Json, schema: Schema) -> bool:
 
 
 def _merge(live: Json, applied: Json, schema: Schema) -> Json:
-    if live is applied or not live or not is_granular(live, schema):
-        return applied
+    """`live` itself where nothing changes."""
+    if not live or not is_granular(live, schema):
+        return live if identical(live, applied) else applied
     if applied is None:
         return live
     if type(live) is not type(applied):
         return applied
     if isinstance(live, list):
-        return _merge_items(live, applied, schema)
-    merged = dict(live)
+        items = _merge_items(live, applied, schema)
+        return live if len(items) == len(live) and all(map(operator.is_, items, live)) else items
+    changes = {}
     for key, value in applied.items():
-        nested = key in live and isinstance(live[key], dict | list)
-        merged[key] = _merge(live[key], value, schema.child(key) or UNTYPED) if nested else value
-    return merged
+        was = live.get(key, ABSENT)
+        if type(was) is str and was == value:
+            continue
+        if (merged := _merge(was, value, schema.child(key) or UNTYPED)) is not was:
+            changes[key] = merged
+    return live | changes if changes else live
 
 
 def _merge_items(live: list[Json], applied: list[Json], schema: Schema) -> list[Json]:
@@ -75,27 +81,32 @@ def _parts(value: Json, schema: Schema) -> dict[Hashable, Json]:
 
 
 def _release(value: Json, previous: Json, owners: list[Json], schema: Schema) -> Json:
-    """The value without the parts that were ours and now have no owner."""
-    if not is_granular(value, schema) or identical(previous, owners[0]):
+    """The value without the parts that were ours and now have no owner. We are `owners[0]`."""
+    if previous == owners[0] or not is_granular(value, schema):
         return value
-    was_ours = _parts(previous, schema)
-    owned = [_parts(owner, schema) for owner in owners]
     is_list = isinstance(value, list)
-    entries = [(schema.item_key(item), item) for item in value] if is_list else value.items()
-    kept = []
-    for key, part in entries:
-        if key in was_ours:
-            child = (schema.items if is_list else schema.child(str(key))) or UNTYPED
-            named = key in schema.properties
-            holders = [parts.get(key, ABSENT) for parts in owned]
-            orphaned = not any(_owns(holder, child, named) for holder in holders)
-            if orphaned and _owns(was_ours[key], child, named) and _owns(part, child, named):
-                continue
-            part = _release(part, was_ours[key], holders, child)
-        kept.append((key, part))
-    if entries and not kept:
-        return None  # not an empty map or list: this is why `strategy: {}` can be refused as null
-    return [part for _, part in kept] if is_list else dict(kept)
+    parts = _parts(value, schema)
+    owned = [_parts(owner, schema) for owner in owners]
+    changes: dict[Hashable, Json] = {}
+    for key, ours in _parts(previous, schema).items():
+        if key not in parts or ours == owned[0].get(key, ABSENT):
+            continue
+        child = (schema.items if is_list else schema.child(str(key))) or UNTYPED
+        named = key in schema.properties
+        holders = [held.get(key, ABSENT) for held in owned]
+        orphaned = not any(_owns(holder, child, named) for holder in holders)
+        if orphaned and _owns(ours, child, named) and _owns(parts[key], child, named):
+            changes[key] = ABSENT
+        elif (part := _release(parts[key], ours, holders, child)) is not parts[key]:
+            changes[key] = part
+    if not changes:
+        return value
+    if is_list:
+        kept: Json = [changes.get(schema.item_key(item), item) for item in value]
+        kept = [item for item in kept if item is not ABSENT]
+    else:
+        kept = {key: part for key, part in (parts | changes).items() if part is not ABSENT}
+    return kept or None  # not an empty map or list: this is why `a: {}` can be refused as null
 
 
 def _owns(value: Json, schema: Schema, named: bool) -> bool:

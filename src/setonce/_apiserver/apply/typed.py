@@ -10,40 +10,40 @@ from setonce._fields.values import Json, Object
 from setonce._findings import Finding
 
 
-def typing_errors(
-    value: Json, schema: Schema, path: FieldPath = (), open_ended: bool = False
-) -> Iterator[Finding]:
+def typing_errors(manifest: Object, schema: Schema) -> list[Finding]:
+    found: list[Finding] = []
+    _check(manifest, schema, (), False, found)
+    return found
+
+
+def _check(
+    value: Json, schema: Schema, path: FieldPath, open_ended: bool, found: list[Finding]
+) -> None:
     """Below a node that preserves unknown fields, every object but metadata is open-ended."""
-    if value is None:
-        return
     open_ended = open_ended or schema.preserves_unknown
-    if not _fits(value, schema):
-        yield type_violation(value, schema, path)
-    elif isinstance(value, dict):
-        yield from _field_errors(value, schema, path, open_ended)
-    elif isinstance(value, list) and schema.items:
+    if type(value) is dict and schema.type in ("object", None):
+        properties, values = schema.properties, schema.values
+        for name, field in value.items():
+            child = properties.get(name) or values
+            if child is None:
+                if not schema.raw.get("additionalProperties", open_ended or not properties):
+                    found.append(unknown_field((*path, name), schema))
+            elif type(field) is not str or child.type != "string":
+                is_metadata = schema.embedded_resource and name == "metadata"
+                _check(field, child, (*path, name), open_ended and not is_metadata, found)
+    elif type(value) is list and schema.items:
         if schema.list_type != "atomic":
-            yield from _key_errors(value, schema, path)
+            found += _key_errors(value, schema, path)
         for index, item in enumerate(value):
-            yield from typing_errors(item, schema.items, (*path, index), open_ended)
+            _check(item, schema.items, (*path, index), open_ended, found)
+    elif value is not None and not _fits(value, schema):
+        found.append(type_violation(value, schema, path))
 
 
 def _fits(value: Json, schema: Schema) -> bool:
     if schema.type == "string" and schema.format not in (None, "byte"):
         return not isinstance(value, dict | list)
     return schema.type is None or has_type(value, schema.type.replace("integer", "number"))
-
-
-def _field_errors(
-    fields: Object, schema: Schema, path: FieldPath, open_ended: bool
-) -> Iterator[Finding]:
-    takes_any = schema.raw.get("additionalProperties", open_ended or not schema.properties)
-    for name, value in fields.items():
-        if child := schema.child(name):
-            is_metadata = schema.embedded_resource and name == "metadata"
-            yield from typing_errors(value, child, (*path, name), open_ended and not is_metadata)
-        elif not takes_any:
-            yield unknown_field((*path, name), schema)
 
 
 def _key_errors(items: list[Json], schema: Schema, path: FieldPath) -> Iterator[Finding]:

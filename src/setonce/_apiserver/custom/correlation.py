@@ -33,6 +33,10 @@ def is_unchanged(new: Json, old: Json, schema: Schema) -> bool:
     if isinstance(new, dict) or (isinstance(new, list) and schema.list_type == "map"):
         if type(old) is not type(new) or len(old) != len(new):
             return False
-        parts = list(children(new, old, schema))
-        return len(parts) == len(new) and all(is_unchanged(*part[1:]) for part in parts)
+        matched = 0
+        for _, part, was, child in children(new, old, schema):
+            if not is_unchanged(part, was, child):
+                return False
+            matched += 1
+        return matched == len(new)
     return identical(new, old)

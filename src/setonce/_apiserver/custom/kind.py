@@ -44,8 +44,10 @@ class CustomKind(Kind):
 
     def store(self, obj: Object) -> Object:
         # A conversion webhook must give back what it was given, so its round trip is left out.
-        by_webhook = self.definition.converts_by_webhook
-        return self._converted(obj, self.version if by_webhook else self.definition.storage_version)
+        storage = self.definition.storage_version
+        if self.definition.converts_by_webhook or self.version is storage:
+            return obj
+        return self._converted(obj, storage)
 
     def _converted(self, obj: Object, version: Version) -> Object:
         api_version = f"{self.definition.group}/{version.name}"
@@ -90,7 +92,4 @@ class CustomKind(Kind):
                 yield finding
         if self.version.scale:
             yield from structure.scale_violations(new, self.version.scale)
-        yield from structure.embedded_resource_violations(new, schema)
-        repeated = list(structure.duplicates(new, schema))
-        if repeated and not (old and any(structure.duplicates(old, schema))):
-            yield from repeated
+        yield from structure.violations(new, old, schema)

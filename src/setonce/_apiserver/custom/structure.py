@@ -16,6 +16,17 @@ from setonce._findings import Finding
 _MAX_REPLICAS = 2**31 - 1
 
 
+def violations(new: Object, old: Object | None, schema: Schema) -> Iterator[Finding]:
+    repeated: list[Finding] = []
+    for path, value, node in _containers(new, schema, ()):
+        repeated += _duplicates(path, value, node)
+        if node.embedded_resource and isinstance(value, dict):
+            yield from _resource_violations(value, path)
+    # One duplicate anywhere in the old object excuses all in the new.
+    if repeated and not any(any(_duplicates(*part)) for part in _containers(old, schema, ())):
+        yield from repeated
+
+
 def _containers(
     value: Json, schema: Schema, path: FieldPath
 ) -> Iterator[tuple[FieldPath, Json, Schema]]:
@@ -25,20 +36,13 @@ def _containers(
             yield from _containers(part, child, (*path, step))
 
 
-def duplicates(obj: Object, schema: Schema) -> Iterator[Finding]:
-    for path, items, list_schema in _containers(obj, schema, ()):
-        if isinstance(items, list) and list_schema.list_type != "atomic":
-            seen: set[Hashable] = set()
-            for index, key in enumerate(map(list_schema.item_key, items)):
-                if key in seen:
-                    yield duplicate_item((*path, index), list_schema)
-                seen.add(key)
-
-
-def embedded_resource_violations(obj: Object, schema: Schema) -> Iterator[Finding]:
-    for path, resource, node in _containers(obj, schema, ()):
-        if node.embedded_resource and isinstance(resource, dict):
-            yield from _resource_violations(resource, path)
+def _duplicates(path: FieldPath, items: Json, schema: Schema) -> Iterator[Finding]:
+    if isinstance(items, list) and schema.list_type != "atomic":
+        seen: set[Hashable] = set()
+        for index, key in enumerate(map(schema.item_key, items)):
+            if key in seen:
+                yield duplicate_item((*path, index), schema)
+            seen.add(key)
 
 
 def _resource_violations(resource: Object, path: FieldPath) -> Iterator[Finding]:

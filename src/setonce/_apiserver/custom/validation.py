@@ -15,14 +15,14 @@ from setonce._findings import Finding
 
 def schema_violations(new: Json, old: Json, schema: Schema, path: FieldPath = ()) -> list[Finding]:
     """`old` is `ABSENT` where there is none, as on a create."""
+    if old is not ABSENT and path not in NEVER_RATCHETED and is_unchanged(new, old, schema):
+        return []
     found = list(_own_violations(new, schema, path))
     if isinstance(new, dict | list):
         for step, value, was, child in children(new, old, schema):
             found += schema_violations(value, was, child, (*path, step))
     if new is not None:
         found += _branch_violations(new, old, schema, path)
-    if found and path not in NEVER_RATCHETED and is_unchanged(new, old, schema):
-        return []
     return found
 
 
