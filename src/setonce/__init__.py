@@ -6,17 +6,36 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from setonce._checking.api import check
     from setonce._checking.results import ObjectReport, Report
+    from setonce._controller.drift import Drift, FieldDrift
+    from setonce._controller.policy import Policy
+    from setonce._deployers.remedy import Remedy, Step
     from setonce._errors import InputError
     from setonce._findings import Finding
 
-__all__ = ["Finding", "InputError", "ObjectReport", "Report", "check"]
+__all__ = [
+    "Drift",
+    "FieldDrift",
+    "Finding",
+    "InputError",
+    "ObjectReport",
+    "Policy",
+    "Remedy",
+    "Report",
+    "Step",
+    "check",
+]
 
 # Imported on first use, so that each command pays only for what it needs.
 _HOMES = {
+    "Drift": "_controller.drift",
+    "FieldDrift": "_controller.drift",
     "Finding": "_findings",
     "InputError": "_errors",
     "ObjectReport": "_checking.results",
+    "Policy": "_controller.policy",
+    "Remedy": "_deployers.remedy",
     "Report": "_checking.results",
+    "Step": "_deployers.remedy",
     "check": "_checking.api",
 }
 

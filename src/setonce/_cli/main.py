@@ -1,5 +1,6 @@
 """The `setonce` command: finds the subcommand, and turns every ending into an exit status."""
 
+import gc
 import importlib.util
 import io
 import os
@@ -7,8 +8,15 @@ import sys
 
 import click
 
-from setonce._cli.output import EXIT_BAD_INPUT, EXIT_INTERRUPTED, EXIT_OUR_FAULT, tell
+from setonce._cli.output import (
+    EXIT_BAD_INPUT,
+    EXIT_INTERRUPTED,
+    EXIT_OUR_FAULT,
+    show_progress,
+    tell,
+)
 from setonce._errors import InputError
+from setonce._workers import use_every_core
 
 _COMMANDS = ("check", "enforce", "verify", "explain", "audit", "serve", "helm", "completion")
 
@@ -40,6 +48,9 @@ def setonce() -> None:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    # Nearly all that we allocate lives to the end, so collecting often only costs time.
+    gc.set_threshold(200_000, 20, 100)
+    use_every_core(show_progress if sys.stderr.isatty() else None)
     sys.exit(_run())
 
 

@@ -29,3 +29,8 @@ def tell(message: str) -> None:
     from setonce._reports.terminal import inert
 
     click.echo(inert(message), err=True)
+
+
+def show_progress(text: str) -> None:
+    """Overwrite the terminal's last line."""
+    click.echo(f"\r{text:40}\r", err=True, nl=False)

@@ -10,13 +10,12 @@ from setonce._errors import InputError
 from setonce._fields.paths import FieldPath
 from setonce._fields.values import Json
 from setonce._findings import Excerpt
-from setonce._manifests import limits
 from setonce._manifests.json_values import parse_json
 from setonce._manifests.spans import Span, document_spans
 from setonce._manifests.yaml_values import UnreadableError, parse_yaml
 
 _STARTS_LIKE_JSON = re.compile(r'\s*\{\s*["}]')
-_SEPARATOR = re.compile(r"\n(?=---(?:\s|\Z))")
+_SEPARATOR = re.compile(r"\n---(?=\s|\Z)")
 # A version directive, and what Helm prints on standard output before a chart from a registry.
 _PREAMBLE = re.compile(r"(?:(?:%YAML|Pulled:|Digest:) \S+\n)+")
 # Valid in JSON strings but not to libyaml, which finds the positions for JSON too.
@@ -74,26 +73,40 @@ def _mask(match: re.Match[str]) -> str:
     return match[0] if match[0] == "\\\\" else "?" * len(match[0])
 
 
-def split_documents(
-    text: str,
-    file: str,
-    parse: Callable[[str], list[Json]] = parse_yaml,
-) -> list[Document]:
-    """Every document that is not empty. `parse` lets a caller skip or remember YAML texts."""
-    if "\r" in text:
-        text = text.replace("\r\n", "\n")
-    if preamble := _PREAMBLE.match(text):
-        text = "\n" * preamble[0].count("\n") + text[preamble.end() :]
-    if not _STARTS_LIKE_JSON.match(text):
-        return list(_yaml_documents(text, file, parse))
-    try:
-        return list(_json_documents(text, file))
-    except UnreadableError as not_json:
-        # Like kubectl, take it for flow-style YAML before giving up.
+class Stream:
+    """A file's text, cut at its `---` lines but not yet parsed."""
+
+    def __init__(self, text: str, file: str) -> None:
+        if "\r" in text:
+            text = text.replace("\r\n", "\n")
+        if preamble := _PREAMBLE.match(text):
+            text = "\n" * preamble[0].count("\n") + text[preamble.end() :]
+        self.file = file
+        self._json = text if _STARTS_LIKE_JSON.match(text) else None
+        self.yaml_texts = [] if self._json else _cut(text)
+
+    def documents(self, parse: Callable[[str], list[Json]] = parse_yaml) -> list[Document]:
+        """Those that are not empty. `parse` lets a caller skip or remember YAML texts."""
+        if self._json is None:
+            return list(_yaml_documents(self.yaml_texts, self.file, parse))
         try:
-            return list(_yaml_documents(text, file, parse))
-        except InputError:
-            raise _input_error(not_json, text, file, 1) from None
+            return list(_json_documents(self._json, self.file))
+        except UnreadableError as not_json:
+            # Like kubectl, take it for flow-style YAML before giving up.
+            try:
+                return list(_yaml_documents(_cut(self._json), self.file, parse))
+            except InputError:
+                raise _input_error(not_json, self._json, self.file, 1) from None
+
+
+def split_documents(text: str, file: str) -> list[Document]:
+    return Stream(text, file).documents()
+
+
+def _cut(text: str) -> list[str]:
+    # kubectl ends every line, which matters to a final block scalar.
+    first, *rest = _SEPARATOR.split(text.removesuffix("\n"))
+    return [f"{first}\n", *(f"---{chunk}\n" for chunk in rest)]
 
 
 def _json_documents(text: str, file: str) -> Iterator[Document]:
@@ -104,22 +117,19 @@ def _json_documents(text: str, file: str) -> Iterator[Document]:
         yield Document(value, file, text[start:end], line, None)
 
 
-def _yaml_documents(text: str, file: str, parse: Callable[[str], list[Json]]) -> Iterator[Document]:
+def _yaml_documents(
+    texts: list[str], file: str, parse: Callable[[str], list[Json]]
+) -> Iterator[Document]:
     line = 1
-    chunks = _SEPARATOR.split(text)
-    for position, chunk in enumerate(chunks, 1):
-        if position < len(chunks) or not chunk.endswith("\n"):
-            chunk += "\n"  # kubectl ends every line, which matters to a final block scalar
+    for position, text in enumerate(texts):
+        line += texts[position - 1].count("\n") if position else 0
         try:
-            if len(chunk) > limits.MAX_DOCUMENT_CHARACTERS:
-                raise UnreadableError("a document is over the limit of 64 MiB", 0)
-            values = parse(chunk)
+            values = parse(text)
         except UnreadableError as error:
-            raise _input_error(error, chunk, file, line) from None
+            raise _input_error(error, text, file, line) from None
         for number, value in enumerate(values):
             if value is not None:
-                yield Document(value, file, chunk, line, number)
-        line += chunk.count("\n")
+                yield Document(value, file, text, line, number)
 
 
 def _input_error(error: UnreadableError, text: str, file: str, first_line: int) -> InputError:

@@ -12,14 +12,15 @@ import msgspec
 from setonce._errors import InputError
 from setonce._fields.values import Json
 from setonce._manifests import limits
-from setonce._manifests.documents import Document, split_documents
+from setonce._manifests.documents import Document, Stream
 from setonce._manifests.objects import (
     Manifest,
     is_tool_configuration,
     looks_like_object,
     manifests_in,
 )
-from setonce._manifests.yaml_values import parse_yaml
+from setonce._manifests.yaml_values import UnreadableError, parse_yaml
+from setonce._workers import spread
 
 STANDARD_INPUT = "-"
 MANIFEST_SUFFIXES = (".yaml", ".yml", ".json")
@@ -47,18 +48,32 @@ class Reader:
 
     def read_folder(self, files: Iterable[str], text_of: Callable[[str], str]) -> Inputs:
         """Files that the user did not name one by one, so that some need not be manifests."""
+        streams = [
+            Stream(text_of(file) if file.lower().endswith(MANIFEST_SUFFIXES) else "", file)
+            for file in files
+        ]
+        self._parse_ahead(streams)
         inputs = Inputs()
-        for file in files:
-            readable = file.lower().endswith(MANIFEST_SUFFIXES)
-            documents = split_documents(text_of(file), file, self._parse) if readable else []
+        for stream in streams:
+            documents = stream.documents(self._parse)
             if any(looks_like_object(document.value) for document in documents):
                 inputs.manifests += _objects(documents)
             else:
-                inputs.skipped_files.append(file)
+                inputs.skipped_files.append(stream.file)
         return inputs
 
     def read_text(self, text: str, name: str) -> list[Manifest]:
-        return _objects(split_documents(text, name, self._parse))
+        stream = Stream(text, name)
+        self._parse_ahead([stream])
+        return _objects(stream.documents(self._parse))
+
+    def _parse_ahead(self, streams: list[Stream]) -> None:
+        """On every core. A fault is left for `_parse` to meet again, where its line is known."""
+        texts = [text for stream in streams for text in stream.yaml_texts]
+        if self._ignores is None:
+            fresh = [text for text in dict.fromkeys(texts) if text not in self._parsed]
+            with contextlib.suppress(UnreadableError):
+                self._parsed.update(zip(fresh, spread(parse_yaml, fresh, "reading"), strict=True))
 
     def _parse(self, text: str) -> list[Json]:
         if self._ignores and self._ignores(text):

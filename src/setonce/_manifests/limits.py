@@ -8,4 +8,5 @@ MAX_ALIAS_GROWTH = 100
 MAX_ALIAS_CHARACTERS = 3 * 2**20
 """The API server takes no larger request."""
 
+TOO_LONG = f"a YAML document is over the limit of {MAX_DOCUMENT_CHARACTERS // 2**20} MiB"
 TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"

@@ -44,6 +44,8 @@ def scalar_value(event: ScalarEvent) -> Json:
 
 def parse_yaml(text: str) -> list[Json]:
     """The value of each document in the text."""
+    if len(text) > limits.MAX_DOCUMENT_CHARACTERS:
+        raise UnreadableError(limits.TOO_LONG, 0)
     try:
         return _build(text)
     except yaml.MarkedYAMLError as error:

@@ -1,0 +1,93 @@
+"""Spread a long loop over the machine's cores, and say how far it has got.
+
+Workers are forked, so they start with everything that is already parsed and compiled. Only the
+command turns this on: a library has no business forking its host.
+"""
+
+import contextlib
+import os
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import IO, TypeVar
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+_MOST_WORKERS = 8
+_LEAST_SHARE = 100
+_QUIET_SECONDS = 1.0
+_PROGRESS_SECONDS = 0.1
+
+_workers = 1
+_show_progress: Callable[[str], None] | None = None
+
+
+def use_every_core(show_progress: Callable[[str], None] | None) -> None:
+    """`show_progress` is given a line of text now and then, and an empty one at the end."""
+    global _workers, _show_progress
+    _show_progress = show_progress
+    if hasattr(os, "sched_getaffinity"):  # Linux, where a fork is safe
+        _workers = min(len(os.sched_getaffinity(0)), _MOST_WORKERS)
+
+
+def spread(work: Callable[[_Item], _Result], items: Sequence[_Item], doing: str) -> list[_Result]:
+    """`map`, for work that has no side effects that matter."""
+    count = max(min(_workers, len(items) // _LEAST_SHARE), 1)
+    shares = [items[first::count] for first in range(count)]
+    with contextlib.ExitStack() as stack:
+        pipes = [stack.enter_context(_forked(work, share)) for share in shares[1:]]
+        done = [list(map(work, _watched(shares[0], doing)))]
+        for pipe, share in zip(pipes, shares[1:], strict=True):
+            # Whatever stopped a worker is met again here, where it can be reported.
+            done.append(_received(pipe) or list(map(work, share)))
+    return [done[index % count][index // count] for index in range(len(items))]
+
+
+@contextlib.contextmanager
+def _forked(work: Callable[[_Item], object], share: Sequence[_Item]) -> Iterator[IO[bytes]]:
+    import pickle
+    import signal
+
+    reading, writing = os.pipe()
+    worker = None
+    with contextlib.suppress(OSError):  # no room for another process
+        worker = os.fork()
+    if worker == 0:
+        try:
+            os.close(reading)
+            with os.fdopen(writing, "wb") as pipe:
+                pipe.write(pickle.dumps(list(map(work, share))))
+        finally:
+            os._exit(0)
+    os.close(writing)
+    try:
+        with os.fdopen(reading, "rb") as pipe:
+            yield pipe
+    finally:
+        if worker:
+            os.kill(worker, signal.SIGKILL)
+            os.waitpid(worker, 0)
+
+
+def _received(pipe: IO[bytes]) -> list[_Result] | None:
+    import pickle
+
+    try:
+        results: list[_Result] = pickle.load(pipe)
+    except (EOFError, pickle.UnpicklingError):
+        return None
+    return results
+
+
+def _watched(items: Sequence[_Item], doing: str) -> Iterator[_Item]:
+    show, shown = _show_progress, False
+    due = time.monotonic() + _QUIET_SECONDS
+    try:
+        for index, item in enumerate(items):
+            if show and time.monotonic() > due:
+                show(f"{doing} {100 * index // len(items)}%")
+                due, shown = time.monotonic() + _PROGRESS_SECONDS, True
+            yield item
+    finally:
+        if show and shown:
+            show("")
