@@ -91,6 +91,7 @@ def test_rendered_manifest_or_archive_as_old(check):
     [
         "{{ randAlpha 16 }}",
         '{{ now | date "2006-01" | quote }}',
+        '"{{ now.Year }}"',
         '"{{ $.Release.Revision }}"',
         '{{ dig "data" "key" "none" (lookup "v1" "ConfigMap" "default" "settings") }}',
     ],
@@ -209,6 +210,19 @@ def test_names_and_values_are_never_options(check):
     with pytest.raises(InputError, match="invalid release name"):
         check("--release-name=--output-dir=made", "--", "--help", "--help")
     assert not Path("made").exists()
+
+
+@pytest.mark.parametrize("target", ["../../outside.txt", "../.git/config", "../shared"])
+def test_link_may_not_bring_in_a_file_from_outside(check, tmp_path, target):
+    chart("shop", {"settings.yaml": frozen_config('{{ .Files.Get "note" | quote }}')})
+    commit({"shared/note": "hello"})
+    Path("shop/note").symlink_to("../shared/note")
+    assert [f["new"] for f in check(*BASE, "shop").findings] == ["hello"]
+    write({"outside.txt": "private"}, tmp_path)
+    Path("shared/further").symlink_to(tmp_path / "outside.txt")
+    Path("shop/other").symlink_to(target)
+    with pytest.raises(InputError, match="link may not leave the work tree"):
+        check(*BASE, "shop")
 
 
 def test_endless_template_is_stopped(check):

@@ -139,6 +139,17 @@ def test_crd_comes_from_the_cluster(check, account, apply, client, namespace):
     assert check(*reader, "one.yaml").verdicts == {"one": "rejected"}
 
 
+def test_kind_without_a_namespace_is_paired_though_its_crd_is_forbidden(
+    check, account, client, namespace
+):
+    group = f"{namespace}.example.com"
+    crd = widget_crd(group)
+    assert client.install_crd(crd | {"spec": crd["spec"] | {"scope": "Cluster"}}).ok
+    assert client.create(widget(group, "s")).ok
+    write({"one.yaml": widget(group, "m") | {"metadata": {"name": "one", "namespace": "any"}}})
+    assert [o["verdict"] for o in check(*account(groups=[group]), ".").objects] == ["unknown"]
+
+
 def test_admission_policy_with_its_parameter_and_namespace(
     check, account, apply, kubectl, namespace
 ):
@@ -186,7 +197,21 @@ def test_storage_class_decides_whether_a_claim_grows(
     kubectl("patch", "pvc", "data", "-n", namespace, *bound)
     write({"claim.yaml": claim.replace("1Gi", "2Gi")})
     assert check(*reader, ".").verdicts == {"data": "accepted" if expands else "rejected"}
+    assert check(*account(groups=[""]), ".").verdicts == {"data": "unknown"}
     assert (apply(Path("claim.yaml").read_text()).returncode == 0) == expands
+
+
+def test_related_object_of_a_policy_file(check, account, apply):
+    reader = account()
+    unsupported = {
+        "related": {"kind": "ConfigMap", "name": "spec.template.spec.serviceAccountName"},
+        "when": "related.data.key == 'a'",
+    }
+    rules = {"Deployment.apps": {"spec.paused": {"unsupported": unsupported}}}
+    paused = deployment() + "      serviceAccountName: settings\n  paused: true\n"
+    write({"setonce.yaml": {"version": 1, "kinds": rules}, "web.yaml": paused})
+    apply(frozen_config("a"))
+    assert check(*reader, "web.yaml").verdicts == {"web": "rejected"}
 
 
 def test_chart_is_rendered_for_the_clusters_own_apis(check, account, client, on_path, namespace):
@@ -208,6 +233,18 @@ def test_name_cannot_lead_to_another_object(check, account, apply):
     apply(frozen_config("a"))
     write({"odd.yaml": frozen_config("b", "x/../settings"), "all.yaml": frozen_config("b", "'.'")})
     assert all(f["code"] != "immutable" for f in check(*account(), ".").findings)
+
+
+def test_credential_plugin_of_the_kubeconfig(check, plane):
+    version = "client.authentication.k8s.io/v1"
+    answer = {"apiVersion": version, "kind": "ExecCredential", "status": {"token": plane.token}}
+    config = json.loads(plane.kubeconfig.read_text())
+    login = {"apiVersion": version, "command": "echo", "args": [json.dumps(answer)]}
+    config["users"][0]["user"] = {"exec": login}
+    write({"config": config, "web.yaml": deployment(name="logged-in")})
+    assert check("--cluster", "--kubeconfig=config", "web.yaml").verdicts == {
+        "logged-in": "created"
+    }
 
 
 def test_wrong_token(check, plane):

@@ -6,7 +6,17 @@ from pathlib import Path
 import pytest
 
 from setonce import InputError
-from tests.inputs.support import CLAIM, commit, deployment, edit, git, widget, widget_crd, write
+from tests.inputs.support import (
+    CLAIM,
+    chart,
+    commit,
+    deployment,
+    edit,
+    git,
+    widget,
+    widget_crd,
+    write,
+)
 
 PROD = "overlays/prod/kustomization.yaml"
 BOTH_ACCEPTED = {"overlays/prod:web": "accepted", "overlays/staging:web": "accepted"}
@@ -80,6 +90,16 @@ def test_object_is_traced_through_a_prefix_and_a_removed_label(check):
     commit({PROD: overlay("prod") + "namePrefix: prod-\n"})
     write({PROD: "resources: [../../base]\nnamePrefix: prod-\n"})
     assert check("--base", "main", "overlays/prod").places == ["base/web.yaml:7"]
+
+
+def test_generated_secret_is_traced_to_its_generator_and_not_shown(check):
+    generator = "secretGenerator:\n- name: login\n  literals: [password=hunter2]\n"
+    options = "generatorOptions: {disableNameSuffixHash: true, immutable: true}\n"
+    commit({PROD: overlay("prod") + generator + options})
+    edit(PROD, "hunter2", "hunter3")
+    checked = check("--base", "main", "overlays/prod")
+    assert checked.places == [f"{PROD}:8"]
+    assert [(f["old"], f["new"]) for f in checked.findings] == [(None, None)]
 
 
 def test_renamed_overlays_keep_their_own_pasts(check):
@@ -185,6 +205,18 @@ def test_file_outside_the_folder_is_read_only_if_allowed(check):
         check("--base", "main", "app")
     allowed = check("--base", "main", "app", "--load-restrictor", "LoadRestrictionsNone")
     assert allowed.places == ["base/web.yaml:8"]
+
+
+def test_chart_inside_a_kustomization_is_inflated_only_if_allowed(check, on_path):
+    on_path("helm")
+    chart("app/charts/shop", {"web.yaml": deployment("{{ .Values.app }}")}, "app: web")
+    commit({"app/kustomization.yaml": "helmCharts:\n- name: shop\n  releaseName: shop\n"})
+    edit("app/kustomization.yaml", "- name: shop", "- name: shop\n  valuesInline: {app: other}")
+    with pytest.raises(InputError, match="must specify --enable-helm"):
+        check("--base", "main", ".")
+    checked = check("--base", "main", ".", "--enable-helm")
+    assert checked.verdicts == BOTH_ACCEPTED | {"app:web": "rejected"}
+    assert checked.places == ["app/kustomization.yaml:3"]
 
 
 def test_folder_named_like_an_option(check):

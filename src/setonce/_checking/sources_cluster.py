@@ -12,6 +12,7 @@ from setonce._checking.results import Report
 from setonce._checking.sources import Inquiry, Sources, require_objects
 from setonce._checking.sources_context import read_context
 from setonce._errors import InputError
+from setonce._fields.paths import with_value
 from setonce._manifests.cluster import Found, LiveCluster, Wanted
 from setonce._manifests.cluster_connection import Connection
 from setonce._manifests.objects import Manifest
@@ -60,7 +61,7 @@ def check_against_cluster(
     old = Side(bases=new.bases, notes=notes)
     for part in new.parts:
         wanted = dict.fromkeys(_wanted(manifest, namespace) for manifest in part.manifests)
-        live = [obj for want in wanted for obj in found.objects.get(want, [])]
+        live = [_placed(obj, want) for want in wanted for obj in found.objects.get(want, [])]
         old.parts.append(Part(place=part.place, source=part.source, manifests=live))
         part.manifests = [_doubted(m, found, coming, namespace) for m in part.manifests]
     return inquiry.judge(old, new, context)
@@ -70,6 +71,11 @@ def _wanted(manifest: Manifest, namespace: str) -> Wanted:
     return Wanted(
         manifest.api_version, manifest.kind, manifest.namespace or namespace, manifest.name
     )
+
+
+def _placed(live: Manifest, wanted: Wanted) -> Manifest:
+    """Without its CRD, an object that has no namespace would not be paired with its manifest."""
+    return Manifest(with_value(live.content, ("metadata", "namespace"), wanted.namespace))
 
 
 def _doubted(

@@ -42,7 +42,7 @@ def read_context(
         ]
     )
     refused = {want.kind: words for want, words in (found.refusals | consulted.refusals).items()}
-    notes = [f"judged without the cluster's {kind}s: {words}" for kind, words in refused.items()]
+    notes = [f"not read from the cluster: {kind} ({words})" for kind, words in refused.items()]
     return [*found.manifests, *consulted.manifests], notes
 
 

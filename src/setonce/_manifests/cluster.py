@@ -87,9 +87,8 @@ class LiveCluster:
             if _is_addressable(namespace) and _is_addressable(want.name):
                 batches.setdefault((resource, namespace), []).append(want)
         with ThreadPoolExecutor(_CONNECTIONS) as pool:
-            reads = [pool.submit(self._read_batch, *key, batches[key], found) for key in batches]
-        for done in reads:
-            done.result()
+            # The first failure cancels the batches that have not begun.
+            list(pool.map(lambda at: self._read_batch(at[0], at[1], batches[at], found), batches))
         return found
 
     def _discover(self, api_version: str) -> dict[str, Resource]:

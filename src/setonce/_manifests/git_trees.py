@@ -2,7 +2,7 @@
 
 import bisect
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
 from setonce._errors import InputError
@@ -20,10 +20,22 @@ class WorkTree(Tree):
     """Leaves out what git ignores, such as rendered output: no commit will hold it."""
 
     def __init__(self, repository: Repository) -> None:
+        self._root = repository.root
         self._ignored = repository.ignored()
 
     def files_under(self, folder: Path) -> list[Path]:
         return list(files_under(folder, seen={folder.resolve(), *self._ignored}))
+
+    def prepare_chart(self, chart: Path, rendering: Rendering) -> None:
+        """Helm follows links, so a pull request could have any file quoted in the report."""
+        waiting = [chart]
+        for top in waiting:
+            for link in _links_under(top):
+                target = Path(os.path.realpath(link))
+                if not target.is_relative_to(self._root) or ".git" in target.parts:
+                    raise InputError("a chart's link may not leave the work tree", short_name(link))
+                if target not in waiting:
+                    waiting.append(target)
 
     def ignores(self, path: Path) -> bool:
         real = Path(os.path.realpath(path))
@@ -58,7 +70,7 @@ class CommitTree(Tree):
     def fetch(self, path: Path) -> None:
         self._fetch(path, _anything)
 
-    def fetch_dependencies(self, chart: Path, rendering: Rendering) -> None:
+    def prepare_chart(self, chart: Path, rendering: Rendering) -> None:
         from setonce._manifests.helm_dependencies import supply_dependencies
 
         if self._is_inside(chart / "charts"):
@@ -141,6 +153,11 @@ class CommitTree(Tree):
 
     def _is_inside(self, path: Path) -> bool:
         return Path(os.path.realpath(path)).is_relative_to(self._folder)
+
+
+def _links_under(top: Path) -> Iterator[Path]:
+    for folder, folders, files in os.walk(top):
+        yield from filter(Path.is_symlink, (Path(folder, name) for name in folders + files))
 
 
 def _moved(path: Path, source: Path, destination: Path) -> Path:

@@ -6,38 +6,43 @@ import tarfile
 import zlib
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import chain
 from pathlib import Path, PurePosixPath
 
 from setonce._errors import InputError
 from setonce._manifests import limits
 from setonce._manifests.files import files_under
-from setonce._manifests.sides import CHART_ARCHIVE
+from setonce._manifests.sides import CHART_ARCHIVE, CHART_FILE
 
 _ACTION = re.compile(rb"\{\{(?!-?\s*/\*).*?\}\}", re.DOTALL)
 _STRING = rb'"(?:[^"\\]|\\.)*"|`[^`]*`'
 # Two renders in a row agree on these, though two upgrades never do.
-_MOVING = re.compile(_STRING + rb"|(?<![\w$.])(?:(now)|([$\w.]*\.Release\.Revision))(?![\w.])")
+_MOVING = re.compile(_STRING + rb"|(?<![\w$.])(?:(now)|([$\w.]*\.Release\.Revision))\b")
 _LOOKUP = re.compile(_STRING + rb"|(?<![\w$.])(lookup)\s")
 # So that every part of a date differs, from the year to the second.
 _LATER = b'(now | dateModify "9529h1m1s")'
 _MAX_NESTING = 10
+_TEMPLATE_FOLDERS = ("templates", "charts")
 
 
 class Chart:
     def __init__(self, path: Path, name: str) -> None:
         self.path = path
         self.name = name
+        self._room = limits.MAX_FILE_BYTES
 
     @cached_property
     def files(self) -> dict[str, bytes]:
-        """By their path from the chart's root, with packaged subcharts unpacked."""
-        self._room = limits.MAX_FILE_BYTES
+        """By their path from the chart's root, with archives unpacked. Of a folder, only those
+        that can hold templates: the rest may be a whole project that .helmignore leaves out.
+        """
         try:
             if not self.path.is_dir():
                 return dict(self._unpacked(self._read(self.path), None, 0))
+            folders = filter(Path.is_dir, (self.path / name for name in _TEMPLATE_FOLDERS))
             return {
                 name: content
-                for file in files_under(self.path)
+                for file in [self.path / CHART_FILE, *chain(*map(files_under, folders))]
                 if file.exists()
                 for name, content in self._expanded(
                     PurePosixPath(file.relative_to(self.path)), self._read(file), 0
@@ -63,6 +68,9 @@ class Chart:
         for name, content in (self.files | later).items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(content)
+        for entry in self.path.iterdir() if self.path.is_dir() else []:
+            if not (folder / entry.name).exists():
+                (folder / entry.name).symlink_to(entry.absolute())
         return folder
 
     def _read(self, file: Path) -> bytes:

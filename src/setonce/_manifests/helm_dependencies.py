@@ -24,7 +24,7 @@ def supply_dependencies(copy: Path, original: Path, tree: Tree, rendering: Rende
         if local := local_dependency(copy, dependency):
             tree.fetch(local)
             (folder / name).mkdir()  # marks it as done, should the charts depend on each other
-            tree.fetch_dependencies(local, rendering)
+            tree.prepare_chart(local, rendering)
             if (local / CHART_FILE).is_file():
                 shutil.copytree(local, folder / name, symlinks=True, dirs_exist_ok=True)
         elif (original / "charts" / archive).is_file():

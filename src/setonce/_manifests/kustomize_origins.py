@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
-from setonce._fields.paths import FieldPath, value_at
+from setonce._fields.paths import EACH, FieldPath, value_at, values_at
 from setonce._fields.values import ABSENT, Json, identical, to_json
 from setonce._manifests.documents import Document, Place
 from setonce._manifests.files import MANIFEST_SUFFIXES
@@ -35,7 +35,7 @@ class Origins:
                 return place
         if not own:
             file = kustomization_in(self._target.path) or self._target.path
-            return Place(self._tree.name(file), 1, None)
+            return next(self._generators_of(manifest), Place(self._tree.name(file), 1, None))
         # The innermost is the whole object, where the others are patches.
         place = own[-1].place(path)
         written = value_at(own[-1].value, path)
@@ -59,6 +59,14 @@ class Origins:
             in (None, manifest.namespace)
         ]
         return here or own
+
+    def _generators_of(self, manifest: Manifest) -> Iterator[Place]:
+        field = {"ConfigMap": "configMapGenerator", "Secret": "secretGenerator"}.get(manifest.kind)
+        for document in self._documents if field else []:
+            for path, name in values_at(document.value, (str(field), EACH, "name")):
+                if str(name) in manifest.name:
+                    place = document.place(path)
+                    yield Place(place.file, place.line, None)
 
     @cached_property
     def _documents(self) -> list[Document]:

@@ -31,7 +31,7 @@ class Renderer:
             if target.tool == "helm":
                 side.has_charts = True
                 self._tree.fetch(target.path)
-                self._tree.fetch_dependencies(target.path, self._rendering)
+                self._tree.prepare_chart(target.path, self._rendering)
 
         def place(path: Path) -> tuple[int, str]:
             return argument, str(path.relative_to(root))

@@ -76,8 +76,8 @@ class Tree:
     def fetch(self, path: Path) -> None:
         """Make sure that a program can read everything at or below the path."""
 
-    def fetch_dependencies(self, chart: Path, rendering: Rendering) -> None:
-        """Make sure that the chart's subcharts are there. On disk that is left to the user."""
+    def prepare_chart(self, chart: Path, rendering: Rendering) -> None:
+        """Make sure that helm can be run on the chart. On disk that is left to the user."""
 
     def name(self, path: Path) -> str:
         """What the user calls the path."""
