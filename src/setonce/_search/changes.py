@@ -57,7 +57,7 @@ def starts(builder: Builder, guard: Guard) -> Iterator[Held]:
     held = builder.holding(guard.path)
     if held is None:
         return
-    seen = set()
+    seen: set[bytes] = set()
     for obj in itertools.chain([held.obj], _other_starts(builder, guard, held)):
         if (key := canonical(obj)) not in seen and len(seen) < STARTS_TRIED:
             seen.add(key)
@@ -71,7 +71,9 @@ def _other_starts(builder: Builder, guard: Guard, held: Held) -> Iterator[Object
     for constant in dict.fromkeys(scalars.constants([rule.tree for rule in guard.rules])):
         if constant and type(constant) is type(held.value):
             yield from filter(None, [builder.setting(held.obj, held.path, constant)])
-    yield from itertools.islice(builder.changed(held), 2)
+    # An empty value is one that has not been set yet.
+    others = (obj for obj in builder.changed(held) if value_at(obj, held.path) not in ("", [], {}))
+    yield from itertools.islice(others, 2)
     for rule in guard.rules:
         place = held.path[: len(rule.place)]
         yield from itertools.islice(

@@ -34,7 +34,7 @@ class Examples:
         for value in scalars.candidates(schema):
             if (key := canonical(value)) not in seen and (value != "" or schema.raw.get("enum")):
                 seen.add(key)
-                refused = schema_violations(value, ABSENT, schema, self._minor)
+                refused = schema_violations(value, ABSENT, schema)
                 if not refused and not (schema.rules and rules.violations(value, None)):
                     yield value
 

@@ -108,8 +108,7 @@ def _ways_to_pass(node: Node) -> Iterator[Node]:
 
 def _sameness(node: Node) -> list[FieldPath]:
     """The fields that the expression says are unchanged, if it says nothing else."""
-    parts = node.arguments if isinstance(node, Call) and node.function == "&&" else (node,)
-    tests = [part for part in parts if not _only_presence(part)]
+    tests = [part for part in _conjuncts(node) if not _only_presence(part)]
     paths = [
         compared_field(t) if isinstance(t, Call) and t.function == "==" else None for t in tests
     ]
@@ -120,3 +119,24 @@ def _only_presence(node: Node) -> bool:
     if isinstance(node, Call) and node.function in ("!", "&&", "||"):
         return all(map(_only_presence, node.arguments))
     return tested_field(node, SIDES) is not None
+
+
+def is_plain_equality(guard: Guard) -> bool:
+    """Whether its rules say `self == oldSelf` of it, and nothing more."""
+    return all(len(_sameness(rule.tree)) == 1 == len(_conjuncts(rule.tree)) for rule in guard.rules)
+
+
+def is_conditional(guard: Guard) -> bool:
+    """Whether each of its rules bites only in some states of other fields."""
+    for rule in guard.rules:
+        below = guard.path[len(rule.place) :]
+        for part in _conjuncts(rule.tree):
+            named = mentions(part, SIDES)
+            reads_it = any(m.reads_value and starts_with(m.path[1:], below) for m in named)
+            if reads_it and all(overlaps(m.path[1:], below) for m in named):
+                return False
+    return True
+
+
+def _conjuncts(node: Node) -> tuple[Node, ...]:
+    return node.arguments if isinstance(node, Call) and node.function == "&&" else (node,)

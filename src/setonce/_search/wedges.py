@@ -7,7 +7,7 @@ import msgspec
 
 from setonce._cel.names import escape
 from setonce._fields.paths import FieldPath, starts_with, value_at, with_value
-from setonce._fields.schemas import UNTYPED
+from setonce._fields.schemas import UNTYPED, Schema
 from setonce._fields.values import ABSENT, Json, Object, canonical
 from setonce._findings import Finding
 from setonce._search.builder import Builder
@@ -37,7 +37,8 @@ def find_wedge(builder: Builder, rule: PlacedRule) -> Wedge | None:
         _steered(builder, rule),
     )
     if compared_field(rule.tree) == ():
-        objects = _unequal_to_themselves(builder, rule.place)
+        plain = _shapes(builder, rule.place, [], [])
+        objects = itertools.chain(plain, _unequal_to_themselves(builder, rule.place))
     for wedge in _wedges(builder, objects):
         for suspect in rules_behind(wedge.error, builder.schema):
             if suspect.declared is rule.declared and starts_with(suspect.place, rule.place):
@@ -93,10 +94,13 @@ def _odd_values(builder: Builder, path: FieldPath) -> Iterator[Object | None]:
 
 
 def _unequal_to_themselves(builder: Builder, path: FieldPath) -> Iterator[Object | None]:
-    """The two shapes on which some servers get `==` wrong."""
+    """The shapes on which some servers get `==` wrong."""
     below = list((builder.schema.at(path) or UNTYPED).walk(path))
     nullable = [at for at, node in below if node.nullable]
     keyed = [(at, n) for at, n in below if any(escape(key) != key for key in n.list_map_keys)]
+    sets = [(at, node) for at, node in below if node.list_type == "set" and _is_odd(node.items)]
+    for at, node in sets[:_ODD_NODES_TRIED]:
+        yield _with(builder, at, builder.examples.filled(node))
     for at in nullable[:_ODD_NODES_TRIED]:
         yield _with(builder, at, None)
     for at, node in keyed[:_ODD_NODES_TRIED]:
@@ -106,9 +110,13 @@ def _unequal_to_themselves(builder: Builder, path: FieldPath) -> Iterator[Object
         yield _with(builder, at, [item | plain for item in items])
 
 
+def _is_odd(items: Schema | None) -> bool:
+    return items is not None and (items.type not in ("string", "integer") or bool(items.format))
+
+
 def _with(builder: Builder, path: FieldPath, value: Json) -> Object | None:
     held = builder.holding(path)
-    return held and builder.setting(held.obj, held.path, value)
+    return builder.setting(held.obj, held.path, value) if held else None
 
 
 def _steered(builder: Builder, rule: PlacedRule) -> Iterator[Object]:

@@ -1,0 +1,1 @@
+"""`audit`: prove where a CRD's immutability fails, and mend it."""

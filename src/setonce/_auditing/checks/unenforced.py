@@ -1,0 +1,107 @@
+"""A description that promises immutability, where the server accepts a change."""
+
+from collections.abc import Iterator
+
+from setonce._apiserver.admission.policies import GROUP as ADMISSION_GROUP
+from setonce._auditing import stories
+from setonce._auditing.promises import promises
+from setonce._auditing.results import Fault, Unchecked
+from setonce._auditing.subjects import Subject
+from setonce._fields.paths import EACH, FieldPath, format_path, starts_with, value_at, values_at
+from setonce._fields.schemas import UNTYPED
+from setonce._fields.values import Json
+from setonce._search.builder import Builder
+from setonce._search.changes import Change, changes_from, is_refused, starts
+from setonce._search.guards import Guard
+
+MEANING = "A description promises that a field cannot change, and nothing in the files holds it."
+
+_WEBHOOK_KINDS = ("ValidatingWebhookConfiguration", "MutatingWebhookConfiguration")
+
+
+def run(subject: Subject) -> Iterator[Fault | Unchecked]:
+    for path, sentence in promises(subject.schema):
+        if _is_list_key(subject, path):
+            continue
+        builder = subject.builder_for(path)
+        if builder is None:
+            yield subject.unbuilt("unenforced", path, "description")
+            continue
+        changes = _changes_unless_enforced(subject, builder, path)
+        if accepted := [change for change in changes if change.answer.verdict == "accepted"]:
+            yield _fault(subject, path, sentence, accepted[0])
+        elif open_ := [change for change in changes if change.answer.verdict == "unknown"]:
+            doubt = open_[0].answer.findings[-1].message
+            reason = f"cannot tell whether {format_path(path)} can change: {doubt}"
+            yield subject.unchecked("unenforced", path, reason, "description")
+
+
+def _is_list_key(subject: Subject, path: FieldPath) -> bool:
+    """Under another key it is another item, so the promise holds by itself."""
+    return path[-1] in (subject.schema.at(path[:-2]) or UNTYPED).list_map_keys
+
+
+def _changes_unless_enforced(subject: Subject, builder: Builder, path: FieldPath) -> list[Change]:
+    """A rule or a policy that refuses only some changes is taken to be what the author meant."""
+    above = [guard for guard in subject.guards if starts_with(path, guard.path)]
+    guard = Guard(path, tuple(rule for each in above for rule in each.rules))
+    changes = []
+    for held in starts(builder, guard):
+        for change in changes_from(builder, held):
+            denied = any(f.code == "admission-denied" for f in change.answer.findings)
+            if denied or (above and is_refused(change, guard)):
+                return []
+            changes.append(change)
+            if change.answer.verdict == "accepted" and not (above or subject.cluster.admission):
+                return changes
+    return changes
+
+
+def _fault(subject: Subject, path: FieldPath, sentence: str, change: Change) -> Fault:
+    webhook = _matching_webhook(subject)
+    before, after = stories.before_and_after(change)
+    proof = subject.proof(
+        "accepted",
+        (change.first, f"create it with {before}"),
+        (change.last, f"set {after}, which is accepted"),
+    )
+    message = (
+        f"{format_path(path)} is described as immutable, but no rule holds it; "
+        f"{f'the webhook {webhook}' if webhook else 'a webhook'} may enforce it"
+    )
+    minor = webhook or path[0] == "status"
+    return subject.fault(
+        "unenforced",
+        "note" if minor else "warning",
+        path,
+        message,
+        "description",
+        proof,
+        promise=sentence,
+    )
+
+
+def _matching_webhook(subject: Subject) -> str | None:
+    for manifest in subject.cluster.others:
+        if manifest.group == ADMISSION_GROUP and manifest.kind in _WEBHOOK_KINDS:
+            for _, webhook in values_at(manifest.content, ("webhooks", EACH)):
+                if any(
+                    _covers(subject, webhook, r) for _, r in values_at(webhook, ("rules", EACH))
+                ):
+                    return str(value_at(webhook, ("name",), manifest.name))
+    return None
+
+
+def _covers(subject: Subject, webhook: Json, rule: Json) -> bool:
+    definition = subject.definition
+    exact = value_at(webhook, ("matchPolicy",)) == "Exact"
+    wanted = {
+        "operations": ["UPDATE"],
+        "apiGroups": [definition.group],
+        "apiVersions": [subject.version.name] if exact else list(definition.versions),
+        "resources": [definition.plural, f"{definition.plural}/*", "*/*"],
+    }
+    return all(
+        any(entry == "*" or entry in names for _, entry in values_at(rule, (key, EACH)))
+        for key, names in wanted.items()
+    )

@@ -1,0 +1,89 @@
+"""A transition rule for which the server refuses the whole CRD."""
+
+from collections.abc import Iterator
+
+from setonce._auditing.places import unkeyed_list
+from setonce._auditing.results import Fault
+from setonce._auditing.subjects import Subject
+from setonce._cel.errors import CompileError
+from setonce._cel.estimates import RULE_LIMIT, TOTAL_LIMIT, RuleCost, estimate_schema
+from setonce._cel.rules import compile_rule
+from setonce._fields.paths import FieldPath, format_path
+from setonce._fields.schemas import UNTYPED
+from setonce._search.references import uses_old_self
+from setonce._search.rules import PlacedRule
+
+MEANING = "The server refuses the CRD because of a transition rule."
+
+_HUGE = 100
+
+
+def run(subject: Subject) -> Iterator[Fault]:
+    rules = [
+        PlacedRule(place, index, declared)
+        for place, node in subject.schema.walk()
+        for index, declared in enumerate(node.rules)
+        if "oldSelf" in declared["rule"] or "optionalOldSelf" in declared
+    ]
+    too_dear = _over_budget(subject, rules) if rules else {}
+    for rule in rules:
+        reason = _uncorrelated(subject, rule) or _miswritten(subject, rule)
+        if reason := reason or too_dear.get((rule.place, rule.index)):
+            place = format_path(rule.place) or "the root"
+            message = f"the server refuses the rule on {place}: {reason}"
+            yield subject.fault("uninstallable", "error", rule.place, message, rule)
+
+
+def _uncorrelated(subject: Subject, rule: PlacedRule) -> str | None:
+    unkeyed = unkeyed_list(subject.schema, rule.place)
+    if unkeyed is None or not uses_old_self(rule.tree):
+        return None
+    return (
+        f"oldSelf cannot be used inside {format_path(unkeyed)}, whose items have no keys; "
+        "make it a list of type map, or put the rule on the list"
+    )
+
+
+def _miswritten(subject: Subject, rule: PlacedRule) -> str | None:
+    node = subject.schema.at(rule.place) or UNTYPED
+    try:
+        compiled = compile_rule(
+            rule.declared["rule"],
+            node,
+            resource_root=not rule.place or node.embedded_resource,
+            optional_old_self=bool(rule.declared.get("optionalOldSelf")),
+            minor=subject.cluster.minor,
+            new=True,
+        )
+    except CompileError as error:
+        return f"it does not compile: {error}"
+    if rule.declared.get("optionalOldSelf") is not None and not compiled.uses_old_self:
+        return "optionalOldSelf is set, but the rule does not use oldSelf"
+    if "\n" in rule.declared["rule"].strip() and not (rule.declared.get("message") or "").strip():
+        return "a rule of several lines needs a message"
+    return None
+
+
+def _over_budget(subject: Subject, rules: list[PlacedRule]) -> dict[tuple[FieldPath, int], str]:
+    estimate = estimate_schema(subject.schema, subject.cluster.minor)
+    ours = {(rule.place, rule.index) for rule in rules}
+    costs = [cost for cost in estimate.rules if (cost.path, cost.index) in ours]
+    reasons = {(c.path, c.index): _too_dear(c) for c in costs if c.cost > RULE_LIMIT}
+    others = estimate.total - sum(cost.cost for cost in costs)
+    if not reasons and estimate.total > TOTAL_LIMIT >= others:
+        dearest = max(costs, key=lambda cost: cost.cost)
+        reasons[dearest.path, dearest.index] = (
+            f"the schema's rules together cost {_times(estimate.total, TOTAL_LIMIT)} the budget, "
+            "and this is the dearest transition rule"
+        )
+    return reasons
+
+
+def _too_dear(cost: RuleCost) -> str:
+    what = "its estimated cost" if cost.key == "rule" else "the cost of its messageExpression"
+    repeats = f", as it may run {cost.cardinality:,} times" if cost.cardinality > 1 else ""
+    return f"{what} is {_times(cost.cost, RULE_LIMIT)} the budget{repeats}"
+
+
+def _times(cost: int, limit: int) -> str:
+    return f"over {_HUGE} times" if cost > _HUGE * limit else f"{cost / limit:.2f} times"

@@ -1,0 +1,59 @@
+"""A valid object that refuses every update, and so can never lose its finalizer."""
+
+from collections.abc import Iterator
+
+from setonce._apiserver.custom.defaulting import with_defaults
+from setonce._auditing import stories
+from setonce._auditing.results import Fault, Unchecked
+from setonce._auditing.subjects import Subject
+from setonce._fields.paths import FieldPath, format_path, value_at
+from setonce._fields.values import ABSENT, Object
+from setonce._search.examples import concrete
+from setonce._search.references import mentions
+from setonce._search.rules import PlacedRule
+from setonce._search.wedges import Wedge, find_wedge
+
+MEANING = "A valid object refuses a metadata-only update, so its finalizer cannot be removed."
+
+
+def run(subject: Subject) -> Iterator[Fault | Unchecked]:
+    for rule in subject.rules:
+        builder = subject.builder_for(rule.place)
+        if builder is None:
+            yield subject.unbuilt("wedge", rule.place, rule)
+        elif wedge := find_wedge(builder, rule):
+            yield _fault(subject, rule, wedge)
+
+
+def _fault(subject: Subject, rule: PlacedRule, wedge: Wedge) -> Fault:
+    obj, labelled = wedge.steps
+    path = _culprit(subject, rule, obj)
+    at = concrete(obj, subject.schema, path)
+    value = value_at(obj, at)
+    shape = (
+        f"without {format_path(at)}" if value is ABSENT else f"with {stories.assignment(at, value)}"
+    )
+    _, erred, cause = wedge.error.message.rpartition("fails with an error: ")
+    if erred and not wedge.error.message.startswith("the rule"):
+        cause = cause.removesuffix(")")
+    how = f"ends in an error ({cause})" if erred else "is false"
+    proof = subject.proof(
+        "refused",
+        (obj, f"create it {shape}" if path else "create it"),
+        (labelled, "add a label, which is refused"),
+    )
+    message = (
+        f"the rule on {format_path(rule.place) or 'the root'} {how} when nothing has changed, "
+        "so a finalizer cannot be removed"
+    )
+    return subject.fault("wedge", "error", path, message, rule, proof)
+
+
+def _culprit(subject: Subject, rule: PlacedRule, obj: Object) -> FieldPath:
+    """The field that the rule reads though the object lacks it, or else the first it reads."""
+    named = mentions(rule.tree, {"self": rule.place, "oldSelf": rule.place})
+    read = [mention.path for mention in named if mention.reads_value]
+    tested = [mention.path for mention in named if not mention.reads_value]
+    stored = with_defaults(obj, subject.schema)
+    absent = (p for p in read if value_at(stored, concrete(stored, subject.schema, p)) is ABSENT)
+    return next((path for path in absent if path not in tested), read[0] if read else rule.place)

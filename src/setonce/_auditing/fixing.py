@@ -1,0 +1,135 @@
+"""`audit --fix`: add rules until the search finds no detour that a rule can close."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import TypeAlias
+
+import msgspec
+
+from setonce._apiserver.custom.definitions import Definition
+from setonce._auditing.inputs import Inputs
+from setonce._auditing.places import RULES_KEY, place_in_crd
+from setonce._auditing.remedies import Addition, NoRemedyError, remedy
+from setonce._auditing.results import Fix, Track
+from setonce._auditing.run import cluster_of, refusals
+from setonce._auditing.subjects import Cluster, Subject
+from setonce._cel.estimates import estimate_schema
+from setonce._errors import InputError
+from setonce._fields.paths import FieldPath, format_path, value_at, with_value
+from setonce._fields.values import Object, canonical
+from setonce._manifests.editing import EditedFile
+from setonce._manifests.editing_files import write_all
+from setonce._manifests.objects import Manifest
+from setonce._search.bypasses import find_bypass
+from setonce._search.guards import Guard
+
+# Closing one detour can bring the next to light: removal, then emptying, then another version.
+_ROUNDS = 4
+
+# By version, guarded field, place and purpose.
+_Additions: TypeAlias = Mapping[tuple[str, FieldPath, FieldPath, str], Addition]
+
+
+class Repairs(msgspec.Struct):
+    fixes: list[Fix] = []
+    notes: list[str] = []
+    errors: list[InputError] = []
+
+
+def fix_files(inputs: Inputs, minor: int, track: Track) -> Repairs:
+    """Writes every file that can be mended or, if one cannot be written, none."""
+    cluster, repairs = cluster_of(inputs, minor), Repairs()
+    edited: dict[Path, EditedFile] = {}
+    for definition in track(inputs.definitions, "Fixing"):
+        crd = definition.manifest
+        try:
+            additions, left_open = _plan(cluster, definition)
+            if additions and crd.document:
+                path = Path(crd.document.file)
+                file = edited.get(path) or EditedFile(path)
+                file.change(crd, _with_rules(definition, additions))
+                edited[path] = file
+        except InputError as error:
+            repairs.errors.append(error)
+            continue
+        repairs.fixes += _fixes(definition, additions)
+        repairs.notes += [
+            f"{definition.name}: {format_path(field)} is not fixed: {reason}"
+            for field, reason in left_open.items()
+        ]
+    write_all({path: file.data() for path, file in edited.items()})
+    return repairs
+
+
+def _plan(cluster: Cluster, definition: Definition) -> tuple[_Additions, dict[FieldPath, str]]:
+    additions: _Additions = {}
+    left_open: dict[FieldPath, str] = {}
+    subjects = [] if refusals(cluster, definition) else cluster.subjects(definition)
+    pending = [(subject.version.name, guard) for subject in subjects for guard in subject.guards]
+    for _ in range(_ROUNDS):
+        by_version = {subject.version.name: subject for subject in subjects}
+        found = {
+            number: wanted
+            for number, (version, guard) in enumerate(pending)
+            if (wanted := _wanted(by_version[version], guard, left_open))
+        }
+        grown = {**additions, **{key: new for each in found.values() for key, new in each.items()}}
+        if grown == additions:
+            break
+        mended = Definition(Manifest(_with_rules(definition, grown)))
+        if not _installs(cluster, mended):
+            reason = "the server would refuse the CRD with the added rules"
+            left_open |= {pending[number][1].path: reason for number in found}
+            break
+        # A rule that was copied to another version has holes of its own there.
+        copied = {(version, field) for version, field, _, _ in grown.keys() - additions.keys()}
+        additions, subjects = grown, cluster.subjects(mended)
+        still_open = [pending[number] for number in found]
+        pending = still_open + [
+            (subject.version.name, guard)
+            for subject in subjects
+            for guard in subject.guards
+            if (subject.version.name, guard.path) in copied - {(v, g.path) for v, g in still_open}
+        ]
+    return additions, left_open
+
+
+def _wanted(subject: Subject, guard: Guard, left_open: dict[FieldPath, str]) -> _Additions:
+    builder = subject.builder_for(guard.path)
+    bypass = find_bypass(builder, guard).bypass if builder else None
+    if builder is None or bypass is None:
+        return {}
+    try:
+        additions = remedy(subject, builder, guard, bypass)
+    except NoRemedyError as reason:
+        left_open[guard.path] = str(reason)
+        return {}
+    return {(each.version, guard.path, each.place, each.purpose): each for each in additions}
+
+
+def _installs(cluster: Cluster, definition: Definition) -> bool:
+    schemas = (version.schema for version in definition.versions.values())
+    within_budget = all(estimate_schema(schema, cluster.minor).accepted for schema in schemas)
+    return within_budget and not refusals(cluster, definition)
+
+
+def _with_rules(definition: Definition, additions: _Additions) -> Object:
+    content = definition.manifest.content
+    for addition in additions.values():
+        place = (*place_in_crd(definition.versions[addition.version], addition.place), RULES_KEY)
+        rules = value_at(content, place, None) or []
+        if addition.rule not in rules:
+            content = with_value(content, place, [*rules, addition.rule])
+    return content
+
+
+def _fixes(definition: Definition, additions: _Additions) -> Iterator[Fix]:
+    """A rule that went into several versions is told once."""
+    fixes: dict[tuple[FieldPath, bytes], Fix] = {}
+    for (version, field, place, _), addition in additions.items():
+        key = place, canonical(addition.rule)
+        versions = tuple(dict.fromkeys((*(fixes[key].versions if key in fixes else ()), version)))
+        fixes[key] = Fix(
+            definition=definition, versions=versions, path=field, place=place, rule=addition.rule
+        )
+    return iter(fixes.values())

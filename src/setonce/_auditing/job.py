@@ -1,0 +1,72 @@
+"""A whole audit, from paths to a report."""
+
+import contextlib
+from collections.abc import Collection, Sequence
+
+import msgspec
+
+from setonce._apiserver.versions import NEWEST_MINOR
+from setonce._auditing.inputs import read_inputs
+from setonce._auditing.results import AuditReport, Track
+from setonce._auditing.run import CHECKS, run_audit
+from setonce._errors import InputError
+from setonce._findings import Severity
+from setonce._manifests.files import STANDARD_INPUT
+
+
+class AuditOptions(msgspec.Struct, frozen=True, kw_only=True):
+    checks: Collection[str] = tuple(CHECKS)
+    minor: int = NEWEST_MINOR
+    fail_on: Severity | None = "error"
+    strict: bool = False
+    fix: bool = False
+    verify: bool = False
+
+
+def audit_paths(paths: Sequence[str], options: AuditOptions, track: Track) -> AuditReport:
+    """With `fix`, the findings are those that are left in the files afterwards."""
+    if options.fix and STANDARD_INPUT in paths:
+        raise InputError("--fix edits files, so it cannot read standard input")
+    if options.verify:
+        _require_server()
+    minor = min(options.minor, NEWEST_MINOR)
+    report = _fix_and_audit(paths, options, minor, track) if options.fix else None
+    report = report or run_audit(read_inputs(paths, track), minor, options.checks, track)
+    report.fail_on, report.strict = options.fail_on, options.strict
+    if options.minor > minor:
+        report.notes.append(
+            f"Kubernetes 1.{options.minor} is judged as 1.{minor}, the newest known"
+        )
+    if options.verify and report.faults:
+        _verify(report, track)
+    return report
+
+
+def _fix_and_audit(
+    paths: Sequence[str], options: AuditOptions, minor: int, track: Track
+) -> AuditReport:
+    from setonce._auditing.fixing import fix_files
+
+    repairs = fix_files(read_inputs(paths, track), minor, track)
+    report = run_audit(read_inputs(paths, track), minor, options.checks, track)
+    report.fixes = repairs.fixes
+    report.notes += repairs.notes
+    known = set(map(str, report.errors))
+    report.errors += [error for error in repairs.errors if str(error) not in known]
+    return report
+
+
+def _require_server() -> None:
+    """Before any work is done, or any file changed."""
+    from setonce._controlplane.binaries import find_program
+
+    for program in "etcd", "kube-apiserver":
+        find_program(program)
+
+
+def _verify(report: AuditReport, track: Track) -> None:
+    from setonce._auditing.replay import replayed
+    from setonce._controlplane.plane import control_plane
+
+    with control_plane() as plane, contextlib.closing(plane.client()) as client:
+        report.faults = replayed(report.faults, client, track)

@@ -1,0 +1,96 @@
+"""Descriptions that say a field cannot change."""
+
+import re
+from collections.abc import Iterator
+
+from setonce._enforcement.marks import without_promise
+from setonce._fields.paths import EACH, FieldPath, Step
+from setonce._fields.schemas import Schema
+
+_CANNOT = r"(?:can ?not|can't|can never|(?:may|must|should) (?:not|never)|is not allowed to)"
+_CHANGED = r"(?:changed|updated|modified|edited|altered|mutated)"
+# What may follow the word when it is said of the field, rather than of an image or a tag.
+_NO_NOUN = r"(?=\s*(?:$|[.,;:(]|(?:after|once|and|when|since|for|but|unless|except|so|as|in|if)\b))"
+_CLAIMS = (
+    r"(?:\b(?:is|are|be|becomes?|remains?|and)|'s) (?:\w+ly |considered |also )?immutable"
+    + _NO_NOUN,
+    rf"\b{_CANNOT} be (?:\w+ or )?{_CHANGED}\b(?! due to| by (?:the )?users?| directly| while)",
+    rf"\b{_CANNOT} change(?=\.|$| after| once)",
+    r"\b(?:can|may) only be (?:set|specified) (?:once\b|(?:at|on|during|upon) (?:\w+ )?creat)",
+    r"\b(?:can|may) only be (?:set|specified) when creating (?!or)",
+    r"\b(?:is|are) (?:not (?:mutable|updatable|changeable)|unchangeable|write-once)\b",
+)
+_CLAIM = re.compile("|".join(_CLAIMS), re.IGNORECASE)
+_LABEL = re.compile(
+    r"(?:^|[(\[]|^(?:required|optional|note)[,:] )immutable(?: field)?"
+    r"(?:\s*(?:$|[.:;)\]])|, (?!if|when)| after| once)",
+    re.IGNORECASE,
+)
+_ITSELF = re.compile(
+    r"\b(?:this|it|its|these|they|fields?|value|once|after|which)\b", re.IGNORECASE
+)
+_SOMETHING_ELSE = re.compile(r"\b(?:that|if|whether|most|some|other)\s+(?:\w+\s+)?$", re.IGNORECASE)
+_MAY_PROMISE = re.compile(
+    r"mutab|chang|updat|modif|edit|alter|mutat|only be|write-once", re.IGNORECASE
+)
+
+# Properties that, found together, mark a type of Kubernetes' own. Its promises are about pods,
+# jobs and services, not about the template that a custom resource holds.
+_CORE_TYPES = (
+    {"image", "imagePullPolicy", "terminationMessagePath"},
+    {"containers", "restartPolicy", "dnsPolicy"},
+    {"claims", "limits", "requests"},
+    {"backoffLimit", "completions", "parallelism", "template"},
+    {"clusterIP", "sessionAffinity", "externalName"},
+    {"accessModes", "volumeName", "storageClassName", "dataSourceRef"},
+    {"accessModes", "claimRef", "persistentVolumeReclaimPolicy"},
+    {"podManagementPolicy", "serviceName", "volumeClaimTemplates", "updateStrategy", "template"},
+    {"resourceClaimName", "resourceClaimTemplateName"},
+    {"generateName", "ownerReferences"},
+)
+_UPSTREAM_LINK = re.compile(r"kubernetes\.io/docs|k8s\.io/community")
+
+
+def promises(schema: Schema, path: FieldPath = ()) -> Iterator[tuple[FieldPath, str]]:
+    """Each field that promises, with the sentence."""
+    if path[-1:] == ("metadata",) or any(schema.properties.keys() >= c for c in _CORE_TYPES):
+        return
+    children: list[tuple[Step, Schema | None]]
+    children = [*schema.properties.items(), (EACH, schema.items or schema.values)]
+    for step, child in children:
+        if child is None:
+            continue
+        repeats_parent = step is EACH and promise_in(schema, str(path[-1] if path else ""))
+        if not repeats_parent and (sentence := promise_in(child, str(step))):
+            yield (*path, step), sentence
+        yield from promises(child, (*path, step))
+
+
+def promise_in(schema: Schema, name: str) -> str | None:
+    description = schema.raw.get("description") or ""
+    # A field called `immutable` is a switch that freezes something else.
+    if "immutable" in name.lower() or not _MAY_PROMISE.search(description):
+        return None
+    for sentence in _sentences(without_promise(description)):
+        copied = sentence == "Cannot be updated." and _UPSTREAM_LINK.search(description)
+        if not copied and _promises(sentence, name):
+            return sentence
+    return None
+
+
+def _sentences(description: str) -> list[str]:
+    parts = re.split(r"(?<=[.!?])\s+|\n\s*\n", description)
+    return [" ".join(part.split()) for part in parts]
+
+
+def _promises(sentence: str, name: str) -> bool:
+    if _LABEL.search(sentence):
+        return True
+    for claim in _CLAIM.finditer(sentence.replace("\u2019", "'")):
+        before = sentence[: claim.start()]
+        letters = re.sub(r"\W", "", before).lower()
+        about_field = not letters or name.lower() in letters or _ITSELF.search(before)
+        continues = claim[0].lower().startswith("and ") or before.endswith(" and ")
+        if (about_field or continues) and not _SOMETHING_ELSE.search(before):
+            return True
+    return False

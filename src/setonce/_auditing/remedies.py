@@ -1,0 +1,141 @@
+"""The rules that close one bypass, and forbid as little else as they can.
+
+The author's rule stays, and goes on judging values. Mostly all that is missing is that the
+field, once set, stays set.
+"""
+
+from collections.abc import Iterator
+
+import msgspec
+
+from setonce._apiserver.custom.definitions import Version
+from setonce._auditing.subjects import Subject
+from setonce._cel.literals import string_literal
+from setonce._enforcement.expressions.equality import Comparer
+from setonce._enforcement.expressions.logic import FALSE, all_of, any_of, equal, negated
+from setonce._enforcement.expressions.references import Missing, Reference
+from setonce._enforcement.fixing import _rule, freezing_rule, keeping_rule
+from setonce._fields.comparison import Equivalence
+from setonce._fields.paths import EACH, FieldPath, format_path
+from setonce._fields.schemas import UNTYPED, Schema
+from setonce._fields.values import Object, to_json
+from setonce._search import scalars
+from setonce._search.builder import Builder, Held
+from setonce._search.bypasses import Bypass
+from setonce._search.changes import changes_from, is_refused
+from setonce._search.guards import Guard, is_conditional, is_plain_equality
+
+
+class NoRemedyError(Exception):
+    """Why a bypass is left open, as a clause for the user."""
+
+
+class Addition(msgspec.Struct, frozen=True):
+    version: str
+    place: FieldPath
+    rule: Object
+    purpose: str
+    """Of two additions for one field, place and purpose, the later replaces the earlier."""
+
+
+class _Bite(msgspec.Struct, frozen=True):
+    """From which values the author's rule allows any change: these or, if `inverted`, others."""
+
+    values: list[str | bool] = []
+    inverted: bool = False
+
+    def spares(self, old: Reference) -> str:
+        literals = [string_literal(v) if isinstance(v, str) else to_json(v) for v in self.values]
+        tests = [equal(old.value, literal) for literal in literals]
+        return all_of(*map(negated, tests)) if self.inverted else any_of(*tests)
+
+
+def remedy(subject: Subject, builder: Builder, guard: Guard, bypass: Bypass) -> list[Addition]:
+    """Raises NoRemedyError where a CRD rule cannot close it, or would change the meaning."""
+    if bypass.via == "rename-key":
+        raise NoRemedyError("no CRD rule sees a renamed key; `setonce enforce` can write a policy")
+    if bypass.via == "other-version":
+        other = subject.definition.versions[bypass.middle["apiVersion"].rpartition("/")[2]]
+        return list(_in_other_version(other, guard, subject.cluster.minor))
+    if is_conditional(guard):
+        raise NoRemedyError("its rule hangs on other fields, so its author must say when it can go")
+    bite = _bite(builder, guard)
+    rules = _keeping(subject.schema, guard.path, bite, bypass.via == "empty", subject.cluster.minor)
+    return [Addition(subject.version.name, place, rule, "keep") for place, rule in rules]
+
+
+def _in_other_version(version: Version, guard: Guard, minor: int) -> Iterator[Addition]:
+    if version.schema.at(guard.path) is None:
+        raise NoRemedyError(f"{version.name} lacks the field, so any write through it erases it")
+    plain = is_plain_equality(guard)
+    if plain and (
+        rule := freezing_rule(version.schema, guard.path, "set-once", minor, strict=False)
+    ):
+        yield Addition(version.name, (), rule, "freeze")
+        return
+    for own in guard.rules:
+        yield Addition(version.name, own.place, own.declared, own.source)
+
+
+def _bite(builder: Builder, guard: Guard) -> _Bite:
+    """Asks the model about each value that the schema or the rules single out."""
+    node, held = builder.schema.at(guard.path) or UNTYPED, builder.holding(guard.path)
+    if held is None or node.type not in ("string", "boolean") or node.format:
+        return _Bite()
+    ordinary = builder.examples.scalars(node)
+    named = [c for c in scalars.constants([rule.tree for rule in guard.rules]) if type(c) is str]
+    is_finite = node.type == "boolean" or "enum" in node.raw
+    special = [value for value in dict.fromkeys(ordinary if is_finite else named) if value != ""]
+
+    def is_free(value: str | bool) -> bool:
+        obj = builder.setting(held.obj, held.path, value)
+        changes = list(changes_from(builder, Held(obj, held.path))) if obj else []
+        return bool(changes) and not any(is_refused(change, guard) for change in changes)
+
+    if is_plain_equality(guard):
+        return _Bite()
+    if not is_finite and any(is_free(value) for value in ordinary if value not in special):
+        return _Bite([value for value in special if not is_free(value)], inverted=True)
+    return _Bite([value for value in special if is_free(value)])
+
+
+def _keeping(
+    schema: Schema, path: FieldPath, bite: _Bite, filled: bool, minor: int
+) -> Iterator[tuple[FieldPath, Object]]:
+    """One rule on the root or, where its loop is too dear, one there and others on the items."""
+
+    def verdict(_: Comparer, old: Reference, new: Reference) -> str:
+        stays = FALSE if isinstance(new, Missing) else new.present
+        if filled:
+            stays = all_of(stays, negated(_is_empty(new, zero_too=True)))
+        return any_of(negated(old.present), _is_empty(old, filled), bite.spares(old), stays)
+
+    if bite.inverted and not bite.values:
+        raise NoRemedyError("it is not clear for which values its rule is meant")
+    breach = f"cannot be {'emptied or ' if filled else ''}removed once it is set"
+    if rule := _rule(schema, path, minor, Equivalence.LIST_TYPES, verdict, breach):
+        yield (), rule
+        return
+    split = path.index(EACH) if EACH in path else None
+    if split is None or not (rule := keeping_rule(schema, path[:split], minor)):
+        raise NoRemedyError(f"no CRD rule can hold {format_path(path)} in place")
+    yield (), rule
+    item, rest = path[: split + 1], path[split + 1 :]
+    for place, inner in (
+        _keeping(schema.at(item) or UNTYPED, rest, bite, filled, minor) if rest else ()
+    ):
+        yield (*item, *place), inner
+
+
+def _is_empty(field: Reference, zero_too: bool) -> str:
+    """An empty value is not set yet, and a Go client drops it in adding a finalizer."""
+    schema = field.schema
+    if isinstance(field, Missing) or schema.format in ("date", "date-time", "duration"):
+        return FALSE
+    if schema.type == "array" or schema.values or schema.format == "byte":
+        return equal(f"size({field.value})", "0")
+    if schema.type == "string":
+        takes_it = not schema.raw.get("minLength") and "" in (schema.raw.get("enum") or [""])
+        return equal(field.value, "''") if takes_it else FALSE
+    zeros = {"integer": "0", "number": "0.0", "boolean": "false"}
+    return equal(field.value, zeros[schema.type]) if zero_too and schema.type in zeros else FALSE

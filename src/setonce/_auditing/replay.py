@@ -1,0 +1,103 @@
+"""Put each proof to a real API server."""
+
+import http
+from collections.abc import Iterator, Sequence
+
+import msgspec
+
+from setonce._apiserver.custom.definitions import Definition
+from setonce._auditing.results import Fault, Proof, Track
+from setonce._controlplane.client import Client, Response, wait_until
+from setonce._fields.paths import with_value
+from setonce._fields.values import Object, without
+
+
+def replayed(faults: Sequence[Fault], client: Client, track: Track) -> list[Fault]:
+    """The faults, each with the server's word on it. The server must be a throwaway one."""
+    disagreements: dict[int, str] = {}
+    for batch in _batches(faults):
+        crds = {faults[n].definition.name: installable(faults[n]) for n in batch}
+        # All first: the server holds up each create for a CRD that is only seconds old.
+        installed = {name: _install(client, crds[name]) for name in track(list(crds), "Installing")}
+        for number in track(batch, "Replaying"):
+            fault = faults[number]
+            disagreements[number] = _disagreement(client, fault, installed[fault.definition.name])
+    return [
+        msgspec.structs.replace(fault, replayed=not disagreements[n], disagreement=disagreements[n])
+        for n, fault in enumerate(faults)
+    ]
+
+
+def installable(fault: Fault) -> Object:
+    """The CRD to prove a fault on: with no conversion webhook at hand, only the one version."""
+    crd = fault.definition.manifest.content
+    metadata = {
+        key: crd["metadata"][key] for key in ("name", "annotations") if key in crd["metadata"]
+    }
+    crd = without(crd, "status") | {"metadata": metadata}
+    if not fault.definition.converts_by_webhook:
+        return crd
+    alone = [
+        v | {"storage": True} for v in crd["spec"]["versions"] if v["name"] == fault.versions[0]
+    ]
+    reduced: Object = with_value(
+        crd, ("spec",), without(crd["spec"], "conversion") | {"versions": alone}
+    )
+    return reduced
+
+
+def _batches(faults: Sequence[Fault]) -> Iterator[list[int]]:
+    """The faults' numbers, in groups that need no two different CRDs of one name."""
+    waiting = list(range(len(faults)))
+    while waiting:
+        chosen: dict[str, tuple[Definition, str | None]] = {}
+        batch: list[int] = []
+        later: list[int] = []
+        for number in waiting:
+            definition, version = faults[number].definition, faults[number].versions[0]
+            form = definition, version if definition.converts_by_webhook else None
+            (batch if chosen.setdefault(definition.name, form) == form else later).append(number)
+        yield batch
+        waiting = later
+
+
+def _install(client: Client, crd: Object) -> Response:
+    if client.delete(crd).ok:
+        wait_until(lambda: not client.get(crd).ok, f"CRD {crd['metadata']['name']} to go")
+    return client.install_crd(crd)
+
+
+def _disagreement(client: Client, fault: Fault, installed: Response) -> str:
+    if fault.proof is None:
+        return "the server installs the CRD" if installed.ok else ""
+    if not installed.ok:
+        return f"the server refuses the CRD: {installed.message}"
+    try:
+        return proof_disagreement(client, fault.proof)
+    finally:
+        client.delete(fault.proof.steps[0])
+
+
+def proof_disagreement(client: Client, proof: Proof) -> str:
+    """Where the server departs from a proof, or nothing. The object is left in place."""
+    first, *middle, last = proof.steps
+    answer = client.create(first)
+    if answer.ok and proof.writes_status:
+        answer = client.replace(first, subresource="status")
+    if not answer.ok:
+        return f"step 1 is refused: {answer.message}"
+    if proof.shows != "accepted":
+        direct = _update(client, last, proof, dryRun="All")
+        if direct.status != http.HTTPStatus.UNPROCESSABLE_ENTITY:
+            return f"the last step is not refused as invalid after step 1 {direct.message}".strip()
+    for number, step in enumerate([] if proof.shows == "refused" else [*middle, last], 2):
+        if not (answer := _update(client, step, proof)).ok:
+            return f"step {number} is refused: {answer.message}"
+    return ""
+
+
+def _update(client: Client, obj: Object, proof: Proof, **query: str) -> Response:
+    answer = client.replace(obj, subresource="", **query)
+    if answer.ok and proof.writes_status:
+        return client.replace(obj, subresource="status", **query)
+    return answer

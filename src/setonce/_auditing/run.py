@@ -1,0 +1,95 @@
+"""Run the checks on each CRD, and report a field once however many versions have it."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import TypeVar
+
+import msgspec
+
+from setonce._apiserver.admission.policies import admission_policies
+from setonce._apiserver.custom.definitions import Definition
+from setonce._auditing.checks import bypass, respelling, unenforced, uninstallable, wedge
+from setonce._auditing.inputs import Inputs
+from setonce._auditing.results import SEVERITIES, AuditReport, Fault, Track, Unchecked
+from setonce._auditing.subjects import Cluster
+from setonce._errors import InputError
+
+CHECKS = {
+    "bypass": bypass,
+    "wedge": wedge,
+    "unenforced": unenforced,
+    "respelling": respelling,
+    "uninstallable": uninstallable,
+}
+
+_Result = TypeVar("_Result", Fault, Unchecked)
+
+
+def cluster_of(inputs: Inputs, minor: int) -> Cluster:
+    """An admission policy that cannot be read joins the errors, and none is then applied."""
+    try:
+        admission = admission_policies(inputs.manifests, minor, complete=True)
+    except InputError as error:
+        inputs.errors.append(error)
+        admission = []
+    return Cluster(minor, inputs.others, admission)
+
+
+def run_audit(inputs: Inputs, minor: int, checks: Collection[str], track: Track) -> AuditReport:
+    cluster = cluster_of(inputs, minor)
+    report = AuditReport(errors=list(inputs.errors))
+    for definition in track(inputs.definitions, "Auditing"):
+        try:
+            results = list(_results(cluster, definition, checks))
+        except InputError as error:
+            report.errors.append(error)
+            continue
+        faults = _merged([result for result in results if isinstance(result, Fault)])
+        proven = {_identity(fault) for fault in faults}
+        unchecked = _merged([result for result in results if isinstance(result, Unchecked)])
+        report.audited.append(definition)
+        report.faults += faults
+        report.unchecked += [result for result in unchecked if _identity(result) not in proven]
+    return report
+
+
+def refusals(cluster: Cluster, definition: Definition) -> list[Fault]:
+    """Why the CRD cannot be installed. Versions that are not served count too."""
+    subjects = cluster.subjects(definition, served_only=False)
+    return [fault for subject in subjects for fault in uninstallable.run(subject)]
+
+
+def _results(
+    cluster: Cluster, definition: Definition, checks: Collection[str]
+) -> Iterator[Fault | Unchecked]:
+    others = [name for name in CHECKS if name in checks and name != "uninstallable"]
+    refused = refusals(cluster, definition)
+    yield from refused if "uninstallable" in checks else ()
+    if refused:
+        yield from _not_run(others, refused[0])
+        return
+    for subject in cluster.subjects(definition):
+        for name in others:
+            yield from CHECKS[name].run(subject)
+
+
+def _not_run(checks: Iterable[str], refusal: Fault) -> Iterator[Unchecked]:
+    reason = "the CRD cannot be installed, so nothing could be proven on it"
+    for name in checks:
+        finding = msgspec.structs.replace(
+            refusal.finding, code=name, severity="note", message=reason, path=()
+        )
+        yield Unchecked(finding=finding, definition=refusal.definition, versions=refusal.versions)
+
+
+def _identity(result: Fault | Unchecked) -> tuple[str, str]:
+    return result.finding.code, result.finding.field
+
+
+def _merged(results: Sequence[_Result]) -> list[_Result]:
+    """The gravest of each field's results stands for all, and the gravest fields come first."""
+    merged: dict[tuple[str, str], _Result] = {}
+    for result in sorted(results, key=lambda result: SEVERITIES.index(result.finding.severity)):
+        first = merged.setdefault(_identity(result), result)
+        versions = tuple(dict.fromkeys(first.versions + result.versions))
+        merged[_identity(result)] = msgspec.structs.replace(first, versions=versions)
+    return list(merged.values())

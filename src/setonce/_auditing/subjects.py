@@ -1,0 +1,142 @@
+"""One version of one CRD, with all that a check needs to question the model about it."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Literal
+
+from setonce._apiserver.custom.definitions import Definition, Version
+from setonce._apiserver.server import Admission, Server
+from setonce._auditing.places import RULES_KEY, place_in_crd
+from setonce._auditing.results import Fault, Proof, Unchecked
+from setonce._fields.paths import FieldPath, format_path, values_at, with_value
+from setonce._fields.values import ABSENT, Object
+from setonce._findings import Finding, Severity
+from setonce._manifests.objects import Manifest
+from setonce._search.builder import Builder, writes_status
+from setonce._search.guards import Guard, guards_of
+from setonce._search.rules import PlacedRule, transition_rules
+
+_SAMPLES_TRIED = 3
+
+
+class Cluster:
+    """What the inputs say of the cluster, besides the CRD in hand."""
+
+    def __init__(
+        self, minor: int, others: Sequence[Manifest] = (), admission: Sequence[Admission] = ()
+    ) -> None:
+        self.minor = minor
+        self.others = others
+        self.admission = admission
+
+    def subjects(self, definition: Definition, served_only: bool = True) -> list["Subject"]:
+        """One for each version, the stored one first."""
+        server = Server([definition.manifest], self.minor, self.admission)
+        versions = sorted(definition.versions.values(), key=lambda version: not version.storage)
+        return [
+            Subject(self, server, definition, v) for v in versions if v.served or not served_only
+        ]
+
+
+class Subject:
+    def __init__(
+        self, cluster: Cluster, server: Server, definition: Definition, version: Version
+    ) -> None:
+        self.cluster = cluster
+        self.definition = definition
+        self.version = version
+        self.schema = version.schema
+        self._server = server
+        self._api_version = f"{definition.group}/{version.name}"
+
+    @cached_property
+    def rules(self) -> list[PlacedRule]:
+        return transition_rules(self.schema)
+
+    @cached_property
+    def guards(self) -> list[Guard]:
+        return guards_of(self.schema)
+
+    def builder_for(self, path: FieldPath) -> Builder | None:
+        """One that has an object with that field which the model is sure to accept."""
+        for builder in self._builders:
+            if (held := builder.holding(path)) and builder.after([held.obj]):
+                return builder
+        return None
+
+    @cached_property
+    def _builders(self) -> list[Builder]:
+        """Samples come last: what is built from the schema alone is smaller, and safe to share."""
+        identity = self._api_version, self.definition.kind
+        samples = [m for m in self.cluster.others if (m.api_version, m.kind) == identity]
+        return [
+            Builder(self._server, *identity, sample, self.cluster.minor)
+            for sample in (None, *map(self._shareable, samples[:_SAMPLES_TRIED]))
+        ]
+
+    def _shareable(self, sample: Manifest) -> Object:
+        labels = sample.content["metadata"].get("labels")
+        metadata = {"name": sample.name or "example"} | ({"labels": labels} if labels else {})
+        obj: Object = {**sample.content, "metadata": metadata}
+        for path, node in self.schema.walk():
+            if node.format == "password":
+                for place, _ in reversed(list(values_at(obj, path))):
+                    obj = with_value(obj, place, ABSENT)
+        return obj
+
+    def proof(
+        self, shows: Literal["detour", "accepted", "refused"], *steps: tuple[Object, str]
+    ) -> Proof:
+        objects = [obj for obj, _ in steps]
+        by_subresource = any(writes_status(self._server, obj) for obj in objects)
+        return Proof(objects, [words for _, words in steps], shows, by_subresource)
+
+    def fault(
+        self,
+        check: str,
+        severity: Severity,
+        path: FieldPath,
+        message: str,
+        at: PlacedRule | str,
+        proof: Proof | None = None,
+        *,
+        via: str | None = None,
+        promise: str | None = None,
+    ) -> Fault:
+        """`at` is the rule to point at, or a keyword of the field's own schema."""
+        finding = Finding(code=check, severity=severity, message=message, path=path)
+        return Fault(
+            finding=self._located(finding, at),
+            definition=self.definition,
+            versions=(self.version.name,),
+            proof=proof,
+            via=via,
+            promise=promise,
+        )
+
+    def unchecked(
+        self, check: str, path: FieldPath, reason: str, at: PlacedRule | str
+    ) -> Unchecked:
+        finding = Finding(code=check, severity="note", message=reason, path=path)
+        return Unchecked(
+            finding=self._located(finding, at),
+            definition=self.definition,
+            versions=(self.version.name,),
+        )
+
+    def unbuilt(self, check: str, path: FieldPath, at: PlacedRule | str) -> Unchecked:
+        """For a field that `builder_for` has no builder for."""
+        builder = self._builders[0]
+        what = f"with {format_path(path)} " if path and builder.base() else ""
+        reason = f"no valid object {what}could be built; add a sample to the inputs"
+        if held := builder.holding(path):
+            doubt = builder.send(None, held.obj).findings[-1].message
+            reason = f"cannot tell whether the server takes an object {what.strip()}: {doubt}"
+        return self.unchecked(check, path, reason, at)
+
+    def _located(self, finding: Finding, at: PlacedRule | str) -> Finding:
+        if isinstance(at, str):
+            place = (*place_in_crd(self.version, finding.path), at)
+        else:
+            place = (*place_in_crd(self.version, at.place), RULES_KEY, at.index, "rule")
+        return self.definition.manifest.locate(finding, place)

@@ -1,0 +1,50 @@
+"""A first policy file, from the promises that nothing enforces."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from setonce._auditing.places import unkeyed_list
+from setonce._auditing.results import Fault
+from setonce._fields.paths import FieldPath, format_path, starts_with
+from setonce._fields.schemas import UNTYPED, Schema
+from setonce._manifests.writing import scalar
+from setonce._policy.file_format import Mode
+
+_HEADER = """\
+# Suggested by `setonce audit` from the CRDs' descriptions. Review it before `setonce enforce`:
+# a description can be out of date, and a controller may fill in a field after creation.
+version: 1
+kinds:
+"""
+_ONLY_AT_CREATION = re.compile(r"only be (?:set|specified) (?!once)", re.IGNORECASE)
+_LONGEST_QUOTE = 100
+
+
+def suggested_policy(faults: Sequence[Fault]) -> str | None:
+    """None if no promise is left unenforced."""
+    kinds: dict[str, dict[FieldPath, Fault]] = {}
+    for fault in faults:
+        if fault.promise and fault.finding.path[0] != "status":
+            name = f"{fault.definition.kind}.{fault.definition.group}"
+            kinds.setdefault(name, {})[fault.finding.path] = fault
+    lines = (line for name, fields in kinds.items() for line in _kind(name, fields))
+    return _HEADER + "".join(f"  {line}\n" for line in lines) if kinds else None
+
+
+def _kind(name: str, fields: dict[FieldPath, Fault]) -> Iterator[str]:
+    yield f"{scalar(name)}:"
+    for path, fault in fields.items():
+        if any(other != path and starts_with(path, other) for other in fields):
+            continue
+        schema = fault.definition.versions[fault.versions[0]].schema
+        entry = f"{scalar(format_path(path))}: {_mode(schema, path, fault.promise or '')}"
+        if (unkeyed := unkeyed_list(schema, path)) is None:
+            yield f"  {entry}  # {scalar((fault.promise or '')[:_LONGEST_QUOTE])}"
+        else:
+            yield f"  # {entry}  # needs list keys on {scalar(format_path(unkeyed))}"
+
+
+def _mode(schema: Schema, path: FieldPath, promise: str) -> Mode:
+    """Where the words leave it open, an optional field can still be set late."""
+    required = path[-1] in (schema.at(path[:-1]) or UNTYPED).required and len(path) <= 2
+    return "immutable" if required or _ONLY_AT_CREATION.search(promise) else "set-once"

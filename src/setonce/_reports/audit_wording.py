@@ -1,0 +1,53 @@
+"""What every form of an audit's report says, in plain and unescaped text."""
+
+from collections import Counter
+
+from setonce._auditing.results import SEVERITIES, AuditReport, Fault, Fix, Unchecked
+from setonce._fields.paths import format_path
+from setonce._fields.values import to_json
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number} {noun if number == 1 else plural or f'{noun}s'}"
+
+
+def title(result: Fault | Unchecked | Fix) -> str:
+    return f"{result.definition.name} {', '.join(result.versions)}"
+
+
+def story(fault: Fault) -> list[str]:
+    proof = fault.proof
+    lines = [f"{number}. {step}" for number, step in enumerate(proof.story if proof else (), 1)]
+    if proof and proof.writes_status:
+        lines.append("Each step's status goes to the /status subresource.")
+    if fault.promise:
+        lines.insert(0, f"It says: {fault.promise}")
+    if fault.disagreement:
+        lines.append(f"This did not replay on the real server: {fault.disagreement}")
+    return lines
+
+
+def marker(fix: Fix) -> str:
+    """The kubebuilder marker that generates the same rule."""
+    arguments = ",".join(f"{key}={to_json(value)}" for key, value in fix.rule.items())
+    return f"// +kubebuilder:validation:XValidation:{arguments}"
+
+
+def marker_place(fix: Fix) -> str:
+    owner = f"the type of {format_path(fix.place)}" if fix.place else f"type {fix.definition.kind}"
+    return f"If the CRD is generated, put this on {owner}:"
+
+
+def summary(report: AuditReport) -> str:
+    counts = Counter(fault.finding.severity for fault in report.faults)
+    found = ", ".join(counted(counts[each], each) for each in SEVERITIES if counts[each])
+    parts = [f"{found or 'no findings'} in {counted(len(report.audited), 'CRD')}"]
+    if report.unchecked:
+        parts.append(f"{len(report.unchecked)} not checked")
+    if report.fixes:
+        parts.append(f"{counted(len(report.fixes), 'rule')} added")
+    if replayed := [fault.replayed for fault in report.faults if fault.replayed is not None]:
+        parts.append(f"{sum(replayed)} of {len(replayed)} confirmed by a real server")
+    if report.errors:
+        parts.append(f"{counted(len(report.errors), 'input')} could not be used")
+    return "; ".join(parts)
