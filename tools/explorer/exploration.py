@@ -50,11 +50,11 @@ class Explorer:
         self._random = Random(seed)
         self._names = (f"x{seed}-{number:05}" for number in count())
         self._catalog = Catalog(oracle.minor, [])
-        self._cluster = load_cluster()
+        self._cluster = [obj for obj in load_cluster() if _is_served(obj, oracle.minor)]
         self._seeds = [
             seed
             for seed in load_seeds()
-            if (seed.manifest["apiVersion"], seed.manifest["kind"]) in resources(oracle.minor)
+            if _is_served(seed.manifest, oracle.minor)
             and (not kinds or seed.manifest["kind"] in kinds)
         ]
         for obj in self._cluster:
@@ -130,11 +130,15 @@ class Explorer:
                 verdict="rejected" if refusal else "accepted",
                 old=export,
                 new=draft.new,
-                cluster=self._cluster if draft.new["kind"] == "PersistentVolumeClaim" else [],
+                cluster=[obj for obj in self._cluster if obj["kind"] == seed.consults],
                 server_said=refusal[:_MAX_MESSAGE],
             )
             case = _in_form(exported, form, draft.old)
             yield Result(case, _outcome(case, exported), self._oracle.client.get(draft.new).body)
+
+
+def _is_served(obj: Object, minor: int) -> bool:
+    return (obj["apiVersion"], obj["kind"]) in resources(minor)
 
 
 def _filled(value: Json, name: str, slot: int) -> Json:

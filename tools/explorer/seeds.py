@@ -17,6 +17,7 @@ class Seed(msgspec.Struct, forbid_unknown_fields=True):
     variants: list[Object] = []
     pod_spec: str | None = None
     live: list[Object] = []
+    consults: str | None = None
 
 
 def _read(name: str) -> list[Object]:

@@ -1,4 +1,5 @@
 - weight: 16
+  consults: ServiceCIDR
   manifest:
     apiVersion: v1
     kind: Service

@@ -1,4 +1,5 @@
 - weight: 14
+  consults: StorageClass
   manifest:
     apiVersion: v1
     kind: PersistentVolumeClaim

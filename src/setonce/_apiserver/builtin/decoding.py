@@ -12,8 +12,7 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from setonce._apiserver.answers import violation
-from setonce._apiserver.builtin.gates import Gate, closed_gate
-from setonce._apiserver.builtin.rules import Rules, ignored
+from setonce._apiserver.builtin.rules import Gate, Rules, ignored
 from setonce._apiserver.builtin.schemas import POINTER, definitions
 from setonce._apiserver.shapes import type_violation, unknown_field
 from setonce._fields.paths import FieldPath
@@ -69,7 +68,7 @@ class Decoder:
             return _read_quantity
         if element := schema.items or schema.values:
             read = _read_resource if element.is_quantity else self.reader(element.raw)
-            zero = _ZEROS[element.type or "integer"]
+            zero = None if element.format == "byte" else _ZEROS[element.type or "integer"]
             collect = _read_list if schema.items else _read_map
             return functools.partial(collect, schema, read, zero)
         return functools.partial(_read_bytes if schema.format == "byte" else _read_scalar, schema)
@@ -114,8 +113,8 @@ class _Struct:
             return False
         read = self._decoder.reader(raw)
         keeps_zero = POINTER in raw or "x-kubernetes-preserve-unknown-fields" in raw
-        gate = closed_gate(self._name, name, self._decoder.minor)
-        if gate and self._decoder.rules.drops_gated_fields:
+        gate = self._decoder.rules.gates.get(self._name, {}).get(name)
+        if gate and gate.drops_in(self._decoder.minor):
             read = functools.partial(_read_gated, gate, read)
         elif raw.get("type") == "string" and raw.get("format") != "byte":
             self._texts.add(name)
@@ -154,7 +153,7 @@ def _read_map(
 
 def _read_bytes(schema: Schema, value: Json, path: FieldPath, findings: list[Finding]) -> Json:
     if not isinstance(value, str):
-        return _refuse(type_violation(value, schema, path), findings)
+        return None if value is None else _refuse(type_violation(value, schema, path), findings)
     try:
         data = binascii.a2b_base64(value.replace("\n", "").replace("\r", ""), strict_mode=True)
     except ValueError:

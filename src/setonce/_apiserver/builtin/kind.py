@@ -11,7 +11,7 @@ from setonce._apiserver.builtin.schemas import Resource, definitions
 from setonce._apiserver.kinds import Kind
 from setonce._fields.paths import with_value
 from setonce._fields.schemas import Schema
-from setonce._fields.values import ABSENT, Object, without
+from setonce._fields.values import ABSENT, Object
 from setonce._findings import Finding
 
 
@@ -43,7 +43,10 @@ class BuiltInKind(Kind):
     def store(self, obj: Object) -> Object:
         if metadata.is_export(obj):
             obj = self.decode(obj)[0]
-        return without(obj, *(name for name in self._rules.empty_differs if obj.get(name) == {}))
+        for name in self._rules.empty_differs:
+            entries = {key: value or "" for key, value in obj.get(name, {}).items()}
+            obj = with_value(obj, (name,), entries or ABSENT)
+        return obj
 
     def client_patched(self, previous: Object, manifest: Object, live: Object) -> Object | None:
         return strategic_merge(previous, manifest, live, self.schema)

@@ -14,6 +14,7 @@ _GROUPS = {
     "autoscaling": "autoscaling",
     "batch": "batch",
     "certificates.k8s.io": "certificates",
+    "coordination.k8s.io": "coordination",
     "discovery.k8s.io": "discovery",
     "events.k8s.io": "events",
     "flowcontrol.apiserver.k8s.io": "flowcontrol",

@@ -79,6 +79,24 @@ Defaults: TypeAlias = Mapping[str, Object | Callable[[Object], Object]]
 """By the name of a Go type: values for absent fields, or a function of the decoded fields."""
 
 
+class Gate(msgspec.Struct, frozen=True):
+    """A feature gate. While it is off, which is judged by its default, its field is dropped."""
+
+    name: str
+    on_since: int | None = None
+    dropped_since: int = 0
+    """Before this release the server kept the field although the gate was off."""
+    stand_in: Json = ABSENT
+    """What takes the value's place. A zero lets the parent's defaults drop more along with it."""
+
+    def drops_in(self, minor: int) -> bool:
+        return self.dropped_since <= minor and (self.on_since is None or minor < self.on_since)
+
+
+Gates: TypeAlias = Mapping[str, Mapping[str, Gate]]
+"""By the name of a Go type, and then of its field."""
+
+
 def paths(*texts: str) -> list[FieldPath]:
     return [parse_path(text) for text in texts]
 
@@ -150,15 +168,16 @@ class Rules(msgspec.Struct, frozen=True, kw_only=True):
 
     frozen: Sequence[Frozen] = ()
     defaults: Defaults = {}
+    gates: Gates = {}
     prepare: Callable[[Update], Object] | None = None
     """The new object with what the server generates, carries over or clears."""
     checks: Sequence[Check] = ()
     """Validation that a sound manifest can fail once it is merged with the stored object."""
     admission: Check | None = None
     warnings: Sequence[Callable[[Applied], Iterable[Finding]]] = ()
-    drops_gated_fields: bool = True
     empty_differs: Sequence[str] = ()
-    """Top-level maps where `{}` is not the same as absent, though it is stored as absent."""
+    """Top-level maps that the server compares exactly, though storage turns `{}` into absent
+    and null bytes into empty ones."""
 
 
 def ignored(path: FieldPath, message: str, old: Json = None) -> Finding:

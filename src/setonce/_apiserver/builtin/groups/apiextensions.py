@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from setonce._apiserver.answers import violation
-from setonce._apiserver.builtin.rules import Applied, Frozen, Rules, Update, trap
+from setonce._apiserver.builtin.rules import Applied, Frozen, Gate, Rules, Update, trap
 from setonce._fields.paths import value_at, with_value
 from setonce._fields.values import Object
 from setonce._findings import Finding
@@ -78,6 +78,11 @@ KINDS = {
             "CustomResourceDefinitionSpec": {"conversion": {"strategy": "None"}},
             "CustomResourceDefinitionNames": _names,
             "ServiceReference": {"port": 443},
+        },
+        gates={
+            "CustomResourceDefinitionVersion": {
+                "selectableFields": Gate("CustomResourceFieldSelectors", on_since=31)
+            }
         },
         prepare=_with_stored_version,
         checks=[_consistent],

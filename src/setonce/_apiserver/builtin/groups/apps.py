@@ -1,15 +1,16 @@
 """Deployment, ReplicaSet, DaemonSet, StatefulSet and ControllerRevision."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from setonce._apiserver.answers import violation
+from setonce._apiserver.builtin.groups.core.pod_gates import POD_SPEC_GATES
 from setonce._apiserver.builtin.groups.core.pod_spec import POD_SPEC_DEFAULTS
 from setonce._apiserver.builtin.groups.core.templates import (
     TEMPLATE,
     selects_its_pods,
     version_labels,
 )
-from setonce._apiserver.builtin.rules import Applied, Frozen, Rules, Update, paths
+from setonce._apiserver.builtin.rules import Applied, Frozen, Gate, Rules, Update, paths
 from setonce._fields.values import Object
 from setonce._findings import Finding
 
@@ -57,6 +58,11 @@ def _surges_or_drains(update: Update) -> Iterator[Finding]:
             yield violation("invalid", ("spec", "updateStrategy", "rollingUpdate"), message)
 
 
+def _stateful_template_faults(update: Update) -> Iterable[Finding]:
+    """Until 1.34 the server did not look into a StatefulSet's pod spec."""
+    return TEMPLATE.faults(update) if update.minor >= 34 else ()
+
+
 def _frozen_versions(applied: Applied) -> Iterator[Finding]:
     return version_labels(applied, *_FROZEN_LABELS)
 
@@ -75,12 +81,14 @@ KINDS = {
             },
             "DeploymentStrategy": lambda s: _rolling(s, maxUnavailable="25%", maxSurge="25%"),
         },
+        gates=POD_SPEC_GATES,
         checks=[TEMPLATE.faults, selects_its_pods, _rolls_only_if_rolling],
         warnings=_WARNINGS,
     ),
     "ReplicaSet": Rules(
         frozen=[Frozen("spec.selector")],
         defaults={**POD_SPEC_DEFAULTS, "ReplicaSetSpec": {"replicas": 1}},
+        gates=POD_SPEC_GATES,
         checks=[TEMPLATE.faults, selects_its_pods],
         warnings=_WARNINGS,
     ),
@@ -91,6 +99,7 @@ KINDS = {
             "DaemonSetSpec": {"revisionHistoryLimit": 10},
             "DaemonSetUpdateStrategy": lambda s: _rolling(s, maxUnavailable=1, maxSurge=0),
         },
+        gates=POD_SPEC_GATES,
         checks=[TEMPLATE.faults, selects_its_pods, _surges_or_drains],
         warnings=_WARNINGS,
     ),
@@ -100,7 +109,7 @@ KINDS = {
             Frozen("spec.serviceName"),
             Frozen("spec.podManagementPolicy"),
             Frozen("spec.volumeClaimTemplates"),
-            Frozen("spec.revisionHistoryLimit", until=30),
+            Frozen("spec.revisionHistoryLimit", until=32),
         ],
         defaults={
             **POD_SPEC_DEFAULTS,
@@ -115,7 +124,13 @@ KINDS = {
             "PersistentVolumeClaim": _claim_template,
             "PersistentVolumeClaimStatus": {"phase": "Pending"},
         },
-        checks=[TEMPLATE.faults, selects_its_pods, _rolls_only_if_rolling],
+        gates={
+            **POD_SPEC_GATES,
+            "RollingUpdateStatefulSetStrategy": {
+                "maxUnavailable": Gate("MaxUnavailableStatefulSet")
+            },
+        },
+        checks=[_stateful_template_faults, selects_its_pods, _rolls_only_if_rolling],
         warnings=_WARNINGS,
     ),
     "ControllerRevision": Rules(frozen=[Frozen("data")]),

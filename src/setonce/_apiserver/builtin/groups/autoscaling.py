@@ -1,6 +1,6 @@
 """HorizontalPodAutoscaler. Nothing in it is frozen."""
 
-from setonce._apiserver.builtin.rules import Rules
+from setonce._apiserver.builtin.rules import Gate, Rules
 from setonce._fields.values import Object
 
 _CPU = {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": 80}}
@@ -30,6 +30,7 @@ KINDS = {
         defaults={
             "HorizontalPodAutoscaler": _autoscaler,
             "HorizontalPodAutoscalerBehavior": _behavior,
-        }
+        },
+        gates={"HPAScalingRules": {"tolerance": Gate("HPAConfigurableTolerance")}},
     ),
 }

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from setonce._apiserver.answers import violation
+from setonce._apiserver.builtin.groups.core.pod_gates import POD_SPEC_GATES
 from setonce._apiserver.builtin.groups.core.pod_spec import POD_SPEC_DEFAULTS, PodSpecAt
 from setonce._apiserver.builtin.groups.core.templates import (
     TEMPLATE,
@@ -11,7 +12,15 @@ from setonce._apiserver.builtin.groups.core.templates import (
     version_labels,
     with_template_labels,
 )
-from setonce._apiserver.builtin.rules import Applied, Defaults, Frozen, Rules, Update, paths
+from setonce._apiserver.builtin.rules import (
+    Applied,
+    Defaults,
+    Frozen,
+    Gate,
+    Rules,
+    Update,
+    paths,
+)
 from setonce._fields.paths import FieldPath, value_at, with_value
 from setonce._fields.values import Object, without
 from setonce._findings import Finding
@@ -130,6 +139,10 @@ KINDS = {
             Frozen("spec.managedBy"),
         ],
         defaults={**_SHARED_DEFAULTS, "Job": with_template_labels, "JobSpec": _job_spec},
+        gates={
+            **POD_SPEC_GATES,
+            "JobSpec": {"successPolicy": Gate("JobSuccessPolicy", on_since=31)},
+        },
         prepare=_prepare,
         checks=[TEMPLATE.faults, selects_its_pods, _keeps_generated_labels, _consistent],
         warnings=[_frozen_versions, TEMPLATE.kept_account],
@@ -143,6 +156,7 @@ KINDS = {
                 "failedJobsHistoryLimit": 1,
             },
         },
+        gates=POD_SPEC_GATES,
         checks=[_SCHEDULED.faults],
         warnings=[_SCHEDULED.kept_account],
     ),

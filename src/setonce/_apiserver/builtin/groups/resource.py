@@ -1,6 +1,6 @@
-"""ResourceClaim, ResourceClaimTemplate and ResourceSlice. Nothing in a DeviceClass is frozen."""
+"""ResourceClaim, ResourceClaimTemplate, ResourceSlice and DeviceClass."""
 
-from setonce._apiserver.builtin.rules import Defaults, Frozen, Rules
+from setonce._apiserver.builtin.rules import Defaults, Frozen, Gate, Gates, Rules
 from setonce._fields.values import Object
 
 
@@ -15,12 +15,31 @@ _DEFAULTS: Defaults = {
     "DeviceToleration": {"operator": "Equal"},
 }
 
+_CAPACITY = Gate("DRAConsumableCapacity")
+_PARTITIONS = Gate("DRAPartitionableDevices")
+_BINDING = Gate("DRADeviceBindingConditions")
+_GATES: Gates = {
+    "ExactDeviceRequest": {"capacity": _CAPACITY},
+    "DeviceSubRequest": {"capacity": _CAPACITY},
+    "DeviceConstraint": {"distinctAttribute": _CAPACITY},
+    "DeviceCapacity": {"requestPolicy": _CAPACITY},
+    "DeviceClassSpec": {"extendedResourceName": Gate("DRAExtendedResource")},
+    "ResourceSliceSpec": dict.fromkeys(["perDeviceNodeSelection", "sharedCounters"], _PARTITIONS),
+    "Device": {
+        **dict.fromkeys(["allNodes", "consumesCounters", "nodeName", "nodeSelector"], _PARTITIONS),
+        **dict.fromkeys(["bindingConditions", "bindingFailureConditions", "bindsToNode"], _BINDING),
+        "allowMultipleAllocations": _CAPACITY,
+        "taints": Gate("DRADeviceTaints"),
+    },
+}
+
 KINDS = {
-    "ResourceClaim": Rules(frozen=[Frozen("spec")], defaults=_DEFAULTS),
-    "ResourceClaimTemplate": Rules(
-        frozen=[Frozen("spec")], defaults=_DEFAULTS, drops_gated_fields=False
-    ),
+    "ResourceClaim": Rules(frozen=[Frozen("spec")], defaults=_DEFAULTS, gates=_GATES),
+    # A template keeps the gated fields that its claims will lose.
+    "ResourceClaimTemplate": Rules(frozen=[Frozen("spec")], defaults=_DEFAULTS),
     "ResourceSlice": Rules(
-        frozen=[Frozen("spec.driver"), Frozen("spec.nodeName"), Frozen("spec.pool.name")]
+        frozen=[Frozen("spec.driver"), Frozen("spec.nodeName"), Frozen("spec.pool.name")],
+        gates=_GATES,
     ),
+    "DeviceClass": Rules(gates=_GATES),
 }

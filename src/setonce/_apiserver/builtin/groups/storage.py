@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from setonce._apiserver.answers import violation
 from setonce._apiserver.builtin.groups.core.pod_spec import VOLUME_DEFAULTS
-from setonce._apiserver.builtin.rules import Frozen, Rules, Update
+from setonce._apiserver.builtin.rules import Frozen, Gate, Rules, Update
 from setonce._fields.comparison import differences
 from setonce._findings import Finding
 
@@ -37,6 +37,11 @@ KINDS = {
                 "attachRequired": True,
                 "fsGroupPolicy": "ReadWriteOnceWithFSType",
                 "volumeLifecycleModes": ["Persistent"],
+            }
+        },
+        gates={
+            "CSIDriverSpec": {
+                "nodeAllocatableUpdatePeriodSeconds": Gate("MutableCSINodeAllocatableCount")
             }
         },
     ),

@@ -5,7 +5,16 @@ from fractions import Fraction
 
 from setonce._apiserver.answers import violation
 from setonce._apiserver.builtin.groups.core.pod_spec import VOLUME_DEFAULTS
-from setonce._apiserver.builtin.rules import Applied, Frozen, If, Rules, Update, paths, trap
+from setonce._apiserver.builtin.rules import (
+    Applied,
+    Frozen,
+    Gate,
+    If,
+    Rules,
+    Update,
+    paths,
+    trap,
+)
 from setonce._apiserver.metadata import text_map
 from setonce._fields.paths import value_at
 from setonce._fields.quantities import parse_quantity
@@ -180,6 +189,11 @@ KINDS = {
             ),
         ],
         defaults=VOLUME_DEFAULTS,
+        gates={
+            "PersistentVolumeClaimSpec": {
+                "volumeAttributesClassName": Gate("VolumeAttributesClass", on_since=34)
+            }
+        },
         prepare=_prepare,
         admission=_class_allows_growth,
         warnings=[_erases_the_binding],

@@ -1,6 +1,10 @@
 """What the server adds to a Pod, and not to a template. A later update must leave it there."""
 
-from setonce._apiserver.builtin.groups.core.pod_spec import CONTAINER_LISTS, each_container
+from setonce._apiserver.builtin.groups.core.pod_spec import (
+    CONTAINER_LISTS,
+    containers,
+    each_container,
+)
 from setonce._apiserver.builtin.rules import Update, paths
 from setonce._fields.paths import value_at, values_at, with_value
 from setonce._fields.quantities import parse_quantity
@@ -77,7 +81,9 @@ def admitted(update: Update) -> Object:
     for terms in _AFFINITY_TERMS + (_SPREAD_TERMS if update.minor >= 34 else []):
         for path, term in values_at(spec, terms):
             spec = with_value(spec, path, _selecting_own_labels(term, metadata.get("labels", {})))
-    return update.new | {"spec": spec}
+    if update.minor < 34 and (copied := _profile_annotations(spec)):
+        metadata = metadata | {"annotations": copied | metadata.get("annotations", {})}
+    return update.new | {"metadata": metadata, "spec": spec}
 
 
 def _with_default_tolerations(spec: Object) -> Object:
@@ -102,6 +108,17 @@ def _with_profile(container: Object, spec: Object, annotations: Object) -> Objec
         return container
     changed: Object = with_value(container, _PROFILE, profile)
     return changed
+
+
+def _profile_annotations(spec: Object) -> Object:
+    """Until 1.34 the field was copied back too, for older kubelets."""
+    texts = {kind: text for text, kind in _PROFILE_TYPES.items()}
+    return {
+        APP_ARMOR + container.get("name", ""): texts.get(profile.get("type"))
+        or f"localhost/{profile.get('localhostProfile')}"
+        for _, container in containers(spec, ())
+        if (profile := value_at(container, _PROFILE) or value_at(spec, _PROFILE))
+    }
 
 
 def _selecting_own_labels(term: Object, labels: Object) -> Object:

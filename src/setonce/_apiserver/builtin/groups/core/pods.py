@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from setonce._apiserver.answers import violation
 from setonce._apiserver.builtin.groups.core import pod_creation
+from setonce._apiserver.builtin.groups.core.pod_gates import POD_SPEC_GATES
 from setonce._apiserver.builtin.groups.core.pod_spec import POD_SPEC_DEFAULTS, PodSpecAt, containers
 from setonce._apiserver.builtin.rules import Frozen, If, Rules, Update, paths
 from setonce._fields.paths import FieldPath, value_at
@@ -130,6 +131,7 @@ KINDS = {
         ],
         defaults={**POD_SPEC_DEFAULTS, "Pod": pod_creation.with_defaults},
         prepare=pod_creation.admitted,
+        gates=POD_SPEC_GATES,
         checks=[_SPEC.faults, _requests_within_limits],
         warnings=[_SPEC.kept_account],
     ),

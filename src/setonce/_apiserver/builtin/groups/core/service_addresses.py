@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from setonce._apiserver.answers import violation
 from setonce._apiserver.builtin.rules import If, Update
+from setonce._fields.paths import EACH, values_at
 from setonce._fields.values import Object
 from setonce._findings import Finding
 
@@ -19,6 +20,10 @@ def has_address(spec: Object) -> bool:
 
 def is_headless(spec: Object) -> bool:
     return spec.get("clusterIP") == "None"
+
+
+def _family(address: str) -> str:
+    return "IPv6" if ":" in address else "IPv4"
 
 
 def _is_unbacked(spec: Object) -> bool:
@@ -57,7 +62,7 @@ def _families(spec: Object, old: Object) -> list[str]:
         return (families or both[:1]) if spec["ipFamilyPolicy"] == _SINGLE else both
     if is_headless(spec):
         return families
-    implied = [_FAMILIES[":" in address] for address in spec.get("clusterIPs", ())]
+    implied = list(map(_family, spec.get("clusterIPs", ())))
     return families + implied[len(families) :] or old.get("ipFamilies", [])[:1]
 
 
@@ -108,8 +113,20 @@ def fits_the_policy(update: Update) -> Iterator[Finding]:
     if policy != _SINGLE and any(0 < len(spec.get(n, ())) < len(old.get(n, ())) for n in _LISTS):
         yield violation("invalid", path, f"must be {_SINGLE} to release an address or family")
     if _is_unbacked(old) and not _is_unbacked(spec):
-        families = spec.get("ipFamilies", [])
-        if policy == "RequireDualStack" or len(families) > 1:
-            yield If("the cluster is dual-stack").finding(("spec", "selector"))
-        elif families == ["IPv6"]:
-            yield If("the cluster has IPv6").finding(("spec", "selector"))
+        yield from _cluster_has_the_families(update)
+
+
+def _cluster_has_the_families(update: Update) -> Iterator[Finding]:
+    """The families that a Service had without a selector are now checked against the cluster."""
+    needed, path = set(update.spec.get("ipFamilies", ())), ("spec", "selector")
+    if update.spec["ipFamilyPolicy"] == "RequireDualStack":
+        needed = set(_FAMILIES)
+    elif update.spec["ipFamilyPolicy"] == update.old_spec.get("ipFamilyPolicy") != _SINGLE:
+        return
+    default_ranges = update.cluster("networking.k8s.io", "ServiceCIDR").get("kubernetes")
+    ranges = [str(text) for _, text in values_at(default_ranges, ("spec", "cidrs", EACH))]
+    condition = f"the cluster has {' and '.join(sorted(needed))} service addresses"
+    if ranges and needed - set(map(_family, ranges)):
+        yield violation("invalid", path, f"can be added only if {condition}; set ipFamilyPolicy")
+    elif not ranges and needed - {"IPv4"}:
+        yield If(condition).finding(path)

@@ -9,7 +9,15 @@ from collections.abc import Callable, Iterator
 from setonce._apiserver.answers import violation
 from setonce._apiserver.builtin.groups.core import service_addresses as addresses
 from setonce._apiserver.builtin.groups.core.pod_spec import repeated
-from setonce._apiserver.builtin.rules import Applied, Frozen, If, Rules, Update, ignored
+from setonce._apiserver.builtin.rules import (
+    Applied,
+    Frozen,
+    Gate,
+    If,
+    Rules,
+    Update,
+    ignored,
+)
 from setonce._fields.paths import EACH, value_at, values_at
 from setonce._fields.values import Object, without
 from setonce._findings import Finding
@@ -156,6 +164,9 @@ KINDS = {
             ),
         ],
         defaults={"ServiceSpec": _service_spec, "ServicePort": _service_port},
+        gates={
+            "ServiceSpec": {"trafficDistribution": Gate("ServiceTrafficDistribution", on_since=31)}
+        },
         prepare=_prepare,
         checks=[_consistent, addresses.fits_the_policy],
         warnings=[_stays_headless, _ports_lost_in_the_merge],

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from setonce._apiserver.answers import violation
+from setonce._apiserver.builtin.groups.core.pod_gates import POD_SPEC_GATES
 from setonce._apiserver.builtin.groups.core.pod_spec import POD_SPEC_DEFAULTS, PodSpecAt
 from setonce._apiserver.builtin.rules import Applied, Rules, Update, trap
 from setonce._fields.paths import FieldPath, value_at, values_at
@@ -67,6 +68,7 @@ _BARE_TEMPLATE = PodSpecAt("template", "spec")
 KINDS = {
     "PodTemplate": Rules(
         defaults=POD_SPEC_DEFAULTS,
+        gates=POD_SPEC_GATES,
         checks=[_BARE_TEMPLATE.faults],
         warnings=[_BARE_TEMPLATE.kept_account],
     ),
@@ -76,6 +78,7 @@ KINDS = {
             "ReplicationController": with_template_labels,
             "ReplicationControllerSpec": _controller_spec,
         },
+        gates=POD_SPEC_GATES,
         checks=[TEMPLATE.faults, _controller_selects_its_pods],
         warnings=[TEMPLATE.kept_account],
     ),

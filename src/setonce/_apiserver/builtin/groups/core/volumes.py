@@ -1,8 +1,12 @@
 """PersistentVolume."""
 
+from collections.abc import Iterator
+
+from setonce._apiserver.answers import violation
 from setonce._apiserver.builtin.groups.core.pod_spec import VOLUME_DEFAULTS
-from setonce._apiserver.builtin.rules import Frozen, Rules, Update, paths, set_once
+from setonce._apiserver.builtin.rules import Frozen, Gate, Rules, Update, paths, set_once
 from setonce._fields.paths import FieldPath
+from setonce._findings import Finding
 
 _FREE = paths(
     "spec.accessModes",
@@ -23,6 +27,12 @@ _RENAMED_LABELS = {
     "failure-domain.beta.kubernetes.io/zone": "topology.kubernetes.io/zone",
 }
 _AFFINITY: FieldPath = ("spec", "nodeAffinity")
+_ATTRIBUTES = Gate("VolumeAttributesClass", on_since=34, dropped_since=31)
+
+
+def _attributes_need_csi(update: Update) -> Iterator[Finding]:
+    if "volumeAttributesClassName" in update.old_spec and "csi" not in update.spec:
+        yield violation("invalid", ("spec", "volumeAttributesClassName"), "needs a csi source")
 
 
 def _affinity_is_new_or_renamed(update: Update) -> bool:
@@ -57,5 +67,7 @@ KINDS = {
                 "volumeMode": "Filesystem",
             },
         },
+        gates={"PersistentVolumeSpec": {"volumeAttributesClassName": _ATTRIBUTES}},
+        checks=[_attributes_need_csi],
     ),
 }

@@ -1,0 +1,7 @@
+"""Lease. Nothing in it is frozen."""
+
+from setonce._apiserver.builtin.rules import Gate, Rules
+
+_ELECTION = Gate("CoordinatedLeaderElection")
+
+KINDS = {"Lease": Rules(gates={"LeaseSpec": {"preferredHolder": _ELECTION, "strategy": _ELECTION}})}
