@@ -148,3 +148,8 @@ def test_a_later_kubernetes_is_judged_as_the_newest():
 def test_bad_input(arguments, cause):
     with pytest.raises(setonce.InputError, match=cause):
         setonce.check(**{"old_objects": [ONE], "new_objects": [TWO], "crds": CRD} | arguments)
+
+
+def test_only_a_deletion_sets_the_deletion_timestamp():
+    [finding] = widget(ONE, object_of({"a": "1"}, deletionGracePeriodSeconds=0)).findings
+    assert (finding.code, finding.field) == ("immutable", "metadata.deletionGracePeriodSeconds")

@@ -60,6 +60,8 @@ BAD = {
         "unrendered template",
     ),
     "merge conflict": (CLEAN + "<<<<<<< ours\n  a: 1\n=======\n", 7, "merge conflict"),
+    "code fence": (f"```yaml\n{CLEAN}```\n", 1, "code fence"),
+    "no-break space": (CLEAN.replace(": ", ":\xa0", 1), 1, "no-break space"),
     "control character": (CLEAN + "  a: \x1b[0m\n", 7, "control characters"),
     "broken JSON": ('{"apiVersion": "v1",\n "kind" "Thing"}', 2, "not valid JSON"),
     "no kind": (CLEAN.replace("kind: Thing\n", ""), 1, "kind is not set"),

@@ -11,13 +11,13 @@ from setonce._fields.values import Json, Object
 from setonce._findings import Finding
 
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+_DELETION = ("deletionTimestamp", "deletionGracePeriodSeconds")
 SERVER_SET = (
     "uid",
     "resourceVersion",
     "generation",
     "creationTimestamp",
-    "deletionTimestamp",
-    "deletionGracePeriodSeconds",
+    *_DELETION,
     "managedFields",
     "selfLink",
 )
@@ -80,6 +80,7 @@ def carry_over(new: Object, old: Object | None) -> Object:
         return new
     metadata = {key: value for key, value in new["metadata"].items() if key not in SERVER_SET}
     if old is not None:
+        metadata |= {key: new["metadata"][key] for key in _DELETION if key in new["metadata"]}
         metadata |= {key: value for key, value in old["metadata"].items() if key in SERVER_SET}
     return {**new, "metadata": metadata}
 
@@ -91,6 +92,9 @@ def validate(new: Json, old: Json, path: FieldPath = ("metadata",)) -> Iterator[
             yield violation("invalid", (*path, "labels", key), f"the key {problem}")
         for problem in _value_problems(value):
             yield violation("invalid", (*path, "labels", key), problem)
+    for name in _DELETION if old else ():
+        if new.get(name) is not None and name not in old:
+            yield violation("immutable", (*path, name), "can be set only by a deletion")
     if annotations := text_map(new, "annotations"):
         yield from _validate_annotations(annotations, (*path, "annotations"))
     if finalizers := _items(new, "finalizers"):

@@ -11,12 +11,14 @@ import msgspec
 
 from setonce._apiserver.answers import Answer
 from setonce._fields.comparison import Difference, Equivalence, differences
-from setonce._fields.paths import EACH, FieldPath, overlaps, starts_with, value_at, with_value
+from setonce._fields.paths import EACH, FieldPath, starts_with, value_at, with_value
 from setonce._fields.schemas import Schema
-from setonce._fields.values import ABSENT, Json, Object, identical
+from setonce._fields.values import ABSENT, Json, Object, canonical, identical
 from setonce._findings import Finding
 
-_MAX_EXPERIMENTS = 200
+# Past these, a finding stays where the server would put it.
+_MAX_SUSPECTS = 200
+_MAX_BYTES_ASKED = 4 * 2**20
 # These are about their own place, whichever edit brought them out.
 _SELF_LOCATING = {"unknown-field", "duplicate", "too-large", "version-not-served"}
 _IN_THE_AUTHORS_WORDS = {
@@ -47,6 +49,8 @@ def blame(
 
 
 class _Inquiry:
+    """Edits are known by their index."""
+
     def __init__(
         self,
         old: Object,
@@ -56,13 +60,21 @@ class _Inquiry:
         ask: Callable[[Object], Answer],
     ) -> None:
         self._edits = edits
+        self._loud: list[int] = []
         # A removal that leaves the value in place is hardly an edit, but it can move a default.
-        self._quiet = [
-            index
-            for index, edit in enumerate(edits)
-            if edit.new is ABSENT and identical(edit.old, value_at(result, edit.path))
-        ]
-        self._loud = sorted(set(range(len(edits))) - set(self._quiet))
+        self._quiet: list[int] = []
+        self._at: dict[FieldPath, list[int]] = {}
+        self._below: dict[FieldPath, list[int]] = {}
+        for index, edit in enumerate(edits):
+            if edit.new is ABSENT and identical(edit.old, value_at(result, edit.path)):
+                self._quiet.append(index)
+                continue
+            self._loud.append(index)
+            self._at.setdefault(edit.path, []).append(index)
+            for depth in range(len(edit.path)):
+                self._below.setdefault(edit.path[:depth], []).append(index)
+        self._tried: set[int] = set()
+        self._most_tried = min(_MAX_SUSPECTS, 1 + _MAX_BYTES_ASKED // len(canonical([old, new])))
 
         def complaints(manifest: Object) -> set[Hashable]:
             # With no change at all kubectl sends nothing, which would clear every edit's name.
@@ -74,18 +86,22 @@ class _Inquiry:
         self._with_all_but = cache(lambda index: complaints(_undo(edits[index], new)))
 
     def culprits(self, finding: Finding) -> list[Difference]:
-        near = [i for i in self._loud if overlaps(self._edits[i].path, finding.path)]
-        at_or_above = [i for i in near if starts_with(finding.path, self._edits[i].path)]
-        if len(near) == 1 and at_or_above:
-            return [self._edits[near[0]]]
+        path = finding.path
+        above = [i for depth in range(len(path) + 1) for i in self._at.get(path[:depth], ())]
+        below = self._below.get(path, [])
+        if len(above) == 1 and not below:
+            return [self._edits[above[0]]]
         complaint = _complaint(finding)
-        for suspects in near, sorted(set(self._loud) - set(near)), self._quiet:
+        for suspects in above + below, self._loud, self._quiet:
             if guilty := list(self._causing(complaint, suspects)):
                 return [self._edits[index] for index in guilty]
-        return [self._edits[index] for index in at_or_above]
+        return [self._edits[index] for index in above]
 
     def _causing(self, complaint: Hashable, suspects: list[int]) -> Iterator[int]:
-        for index in suspects[:_MAX_EXPERIMENTS]:
+        for index in suspects[: self._most_tried]:
+            if index not in self._tried and len(self._tried) >= self._most_tried:
+                continue
+            self._tried.add(index)
             if complaint not in self._with_all_but(index) or (
                 complaint in self._with_only(index) and complaint not in self._with_none()
             ):

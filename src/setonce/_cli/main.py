@@ -64,6 +64,9 @@ def _run() -> int:
         for line in str(error).split("\n") if error.file is None else [str(error)]:
             tell(f"setonce: {line}")
         return EXIT_BAD_INPUT
+    except MemoryError:
+        tell("setonce: out of memory; check fewer files at a time")
+        return EXIT_BAD_INPUT
     except (click.Abort, KeyboardInterrupt):
         return EXIT_INTERRUPTED
     except Exception as error:

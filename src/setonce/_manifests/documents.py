@@ -21,6 +21,15 @@ _PREAMBLE = re.compile(r"(?:(?:%YAML|Pulled:|Digest:) \S+\n)+")
 # Valid in JSON strings but not to libyaml, which finds the positions for JSON too.
 _JSON_ONLY = r"\\\\|\\u[dD][89a-fA-F]..|[\x7f-\x9f\u2028\u2029\ufffe\uffff]"
 _EXCERPT_MARGIN = 100
+# The parser trips some way after these, and complains of something else.
+_USUAL_CAUSES = {
+    r"^<{7} ": "a merge conflict is not resolved",
+    r"^[ \t]*+(?:- +)*+(?:[\w./-]++: +)?\{\{": (
+        "this looks like an unrendered template; render it first, as with helm template"
+    ),
+    r"^```": "a Markdown code fence is not YAML; remove it",
+    r"^[ -]*+(?:[\w./-]++:)?\xa0": "a no-break space stands where YAML needs a plain one",
+}
 
 
 class Place(msgspec.Struct, frozen=True):
@@ -134,12 +143,10 @@ def _yaml_documents(
 
 def _input_error(error: UnreadableError, text: str, file: str, first_line: int) -> InputError:
     problem, index = str(error), min(error.index, len(text) - 1)
-    line_end = text.find("\n", index) % (len(text) + 1)
-    unquoted_action = r"(?m)^[ \t]*(?:- +)*(?:[\w./-]+: +)?\{\{"
-    conflict = re.search(r"(?m)^<{7} ", text)
-    if conflict:
-        problem, index = "a merge conflict is not resolved", conflict.start()
-    elif template := re.search(unquoted_action, text[:line_end]):
-        problem = "this looks like an unrendered template; render it first, as with helm template"
-        index = template.end()
+    if problem.startswith("not valid") or "key" in problem:
+        line_end = text.find("\n", index) % (len(text) + 1)
+        for pattern, cause in _USUAL_CAUSES.items():
+            if found := re.search(pattern, text[:line_end], re.MULTILINE):
+                problem, index = cause, found.start()
+                break
     return InputError(problem, file, first_line + text.count("\n", 0, index))

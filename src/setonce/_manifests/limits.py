@@ -1,6 +1,6 @@
 """Limits on input, each far above what real manifests need."""
 
-MAX_FILE_BYTES = 256 * 2**20
+MAX_FILE_BYTES = 128 * 2**20
 MAX_DOCUMENT_CHARACTERS = 64 * 2**20
 MAX_DEPTH = 128
 MAX_ALIAS_GROWTH = 100

@@ -64,7 +64,7 @@ def _prune_fields(
 def _coerce_metadata(value: Json, path: FieldPath, refused: list[Finding]) -> Object:
     """Metadata goes through its Go type, which has no room for empty or mistyped values."""
     coerced = _coerce(value, metadata.SCHEMA, path, refused)
-    return {name: field for name, field in (coerced or {}).items() if field}
+    return {name: field for name, field in (coerced or {}).items() if field or field == 0}
 
 
 def _coerce(value: Json, schema: Schema, path: FieldPath, refused: list[Finding]) -> Json:
