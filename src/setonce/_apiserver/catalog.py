@@ -4,10 +4,11 @@ from collections.abc import Iterable
 
 from setonce._apiserver.answers import NOT_FOUND, NoAnswerError, doubt, violation
 from setonce._apiserver.builtin import served
-from setonce._apiserver.builtin.schemas import Resource, resources
+from setonce._apiserver.builtin.schemas import resources
 from setonce._apiserver.custom.definitions import Definition, defined_kind, is_crd
 from setonce._apiserver.kinds import Kind
 from setonce._apiserver.versions import NEWEST_MINOR
+from setonce._fields.spelling import did_you_mean
 from setonce._fields.values import Object
 from setonce._manifests.objects import Manifest, group_of
 
@@ -55,18 +56,17 @@ class Catalog:
         definition = self.definition(group, kind)
         if definition is not None:
             return self._custom(definition, api_version.rpartition("/")[2])
-        if resource := resources(self._minor).get((api_version, kind)):
-            return self._built_in(api_version, kind, resource)
+        if (api_version, kind) in resources(self._minor):
+            from setonce._apiserver.builtin.kind import BuiltInKind
+
+            return BuiltInKind(api_version, kind, self._minor, self._objects_of)
         if served.is_built_in_group(group):
             raise NoAnswerError(served.why_not_served(api_version, kind, self._minor), NOT_FOUND)
+        # Another spelling may be another CRD, but another case may not.
+        siblings = [known for known_group, known in self._crds if known_group == group]
+        if siblings and (hint := did_you_mean(kind, siblings, cutoff=1)):
+            raise NoAnswerError(served.no_such_kind(api_version, kind, hint), NOT_FOUND)
         raise NoAnswerError(doubt("missing-crd", f"no CRD for {kind}.{group}"))
-
-    def _built_in(self, api_version: str, kind: str, resource: Resource) -> Kind:
-        from setonce._apiserver.builtin.kind import BuiltInKind
-        from setonce._apiserver.builtin.registry import rules_of
-
-        rules = rules_of(group_of(api_version), kind)
-        return BuiltInKind(api_version, resource, rules, self._minor, self._objects_of)
 
     def _objects_of(self, group: str, kind: str) -> dict[str, Object]:
         if (group, kind) not in self._objects:

@@ -48,9 +48,10 @@ def _fields_patch(
     changes: Object = {name: None for name in previous if name not in wanted}
     for name, value in wanted.items():
         current = live.get(name, ABSENT)
-        if type(value) is not type(current):
+        shape = type(value)
+        if shape is not type(current):
             changes[name] = value
-        elif not isinstance(value, dict | list):
+        elif shape is not dict and shape is not list:
             if value != current:
                 changes[name] = value
         elif value != current or value != previous.get(name):
@@ -78,9 +79,10 @@ def _nested_patch(
 def _items_patch(
     previous: Json, wanted: list[Json], live: list[Json], schema: Schema, path: FieldPath
 ) -> _ItemsPatch | None:
-    order = _keys(wanted, schema, path)
     previous = previous if isinstance(previous, list) else []
-    unpaired_previous, unpaired_live = _by_key(previous, schema, path), _by_key(live, schema, path)
+    order, live_order = _keys(wanted, schema, path), _keys(live, schema, path)
+    unpaired_previous = _by_key(_keys(previous, schema, path), previous)
+    unpaired_live = _by_key(live_order, live)
     retains = "retainKeys" in schema.raw[_STRATEGY]
     changes = []
     # kubectl's sort turns round the items that share a key, so they pair up from the last.
@@ -94,7 +96,7 @@ def _items_patch(
             if patch := _fields_patch(was, item, current, items, (*path, index), retains):
                 changes.append((key, patch))
     deleted = {key for key, items in unpaired_previous.items() if items}
-    if not changes and not deleted and order == _keys(live, schema, path):
+    if not changes and not deleted and order == live_order:
         return None
     changes = [change for change in changes if change[0] not in deleted]
     changes.sort(key=lambda change: order.index(change[0]))
@@ -109,16 +111,17 @@ def _keys(items: list[Json], schema: Schema, path: FieldPath) -> list[Hashable]:
     name = schema.raw.get(_MERGE_KEY)
     if name is None:
         return [canonical(item) for item in items]
-    for index, item in enumerate(items):
-        if not isinstance(item, dict) or name not in item:
-            problem = f"needs a {name} for client-side apply to merge it by"
-            raise NoAnswerError(violation("required", (*path, index), problem), BAD_REQUEST)
-    return [canonical(item[name]) for item in items]
+    try:
+        return [str(item[name]) for item in items]
+    except (KeyError, TypeError):
+        index = next(i for i, it in enumerate(items) if not (isinstance(it, dict) and name in it))
+        problem = f"needs a {name} for client-side apply to merge it by"
+        raise NoAnswerError(violation("required", (*path, index), problem), BAD_REQUEST) from None
 
 
-def _by_key(items: list[Json], schema: Schema, path: FieldPath) -> dict[Hashable, list[Json]]:
+def _by_key(keys: list[Hashable], items: list[Json]) -> dict[Hashable, list[Json]]:
     grouped: dict[Hashable, list[Json]] = defaultdict(list)
-    for key, item in zip(_keys(items, schema, path), items, strict=True):
+    for key, item in zip(keys, items, strict=True):
         grouped[key].append(item)
     return grouped
 

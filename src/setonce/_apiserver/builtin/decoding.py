@@ -67,20 +67,25 @@ class Decoder:
         if schema.is_quantity:
             return _read_quantity
         if element := schema.items or schema.values:
-            read = _read_resource if element.is_quantity else self.reader(element.raw)
-            zero = None if element.format == "byte" else _ZEROS[element.type or "integer"]
-            collect = _read_list if schema.items else _read_map
-            return functools.partial(collect, schema, read, zero)
-        return functools.partial(_read_bytes if schema.format == "byte" else _read_scalar, schema)
+            return self._collection_reader(schema, element)
+        return functools.partial(_FORMATTED.get(schema.format or "", _read_scalar), schema)
+
+    def _collection_reader(self, schema: Schema, element: Schema) -> _Reader:
+        shape, collect = (list, _read_list) if schema.items else (dict, _read_map)
+        read_one = _read_resource if element.is_quantity else self.reader(element.raw)
+        zero = None if element.format == "byte" else _ZEROS[element.type or "integer"]
+        read = functools.partial(collect, schema, read_one, zero)
+        is_text = element.type == "string" and not element.format
+        return functools.partial(_read_texts, shape, read) if is_text else read
 
 
 class _Struct:
     def __init__(self, decoder: Decoder, definition: str) -> None:
         self._decoder = decoder
         self._name = definition.rpartition(".")[2]
-        self._schema = Schema({"$ref": definition}, definitions(decoder.minor))
-        self._properties: Object = self._schema.raw["properties"]
-        self._texts: set[str] = set()
+        self.schema = Schema({"$ref": definition}, definitions(decoder.minor))
+        self._properties: Object = self.schema.raw["properties"]
+        self._plain: dict[str, type] = {}
         self._readers: dict[str, tuple[_Reader, bool]] = {}
         defaults = decoder.rules.defaults.get(self._name, {})
         self._finish = defaults if callable(defaults) else None
@@ -93,13 +98,13 @@ class _Struct:
 
     def read(self, given: Json, path: FieldPath, findings: list[Finding]) -> Json:
         if not isinstance(given, dict):
-            return _refuse(type_violation(given, self._schema, path), findings)
-        fields, texts, readers = self._start.copy(), self._texts, self._readers
+            return _refuse(type_violation(given, self.schema, path), findings)
+        fields, plain, readers = self._start.copy(), self._plain, self._readers
         for name, value in given.items():
-            if type(value) is str and value and name in texts:
+            if type(value) is plain.get(name) and value:
                 fields[name] = value
             elif name not in readers and not self._learn(name):
-                findings.append(unknown_field((*path, name), self._schema))
+                findings.append(unknown_field((*path, name), self.schema))
             elif value is not None:
                 read, keeps_zero = readers[name]
                 value = read(value, (*path, name), findings)
@@ -116,8 +121,8 @@ class _Struct:
         gate = self._decoder.rules.gates.get(self._name, {}).get(name)
         if gate and gate.drops_in(self._decoder.minor):
             read = functools.partial(_read_gated, gate, read)
-        elif raw.get("type") == "string" and raw.get("format") != "byte":
-            self._texts.add(name)
+        elif raw.get("type", "") in _SCALARS and raw.get("format") not in _FORMATTED:
+            self._plain[name] = _SCALARS[raw["type"]][0]
         self._readers[name] = read, keeps_zero
         return True
 
@@ -131,6 +136,15 @@ def _read_scalar(schema: Schema, value: Json, path: FieldPath, findings: list[Fi
     if type(value) in _SCALARS[schema.type]:
         return value
     return _refuse(type_violation(value, schema, path), findings)
+
+
+def _read_texts(
+    shape: type, read: _Reader, given: Json, path: FieldPath, findings: list[Finding]
+) -> Json:
+    """Labels and the like are nearly always fine as they are."""
+    if type(given) is shape and {*map(type, given.values() if shape is dict else given)} == {str}:
+        return given
+    return read(given, path, findings)
 
 
 def _read_list(
@@ -159,6 +173,21 @@ def _read_bytes(schema: Schema, value: Json, path: FieldPath, findings: list[Fin
     except ValueError:
         return _refuse(violation("invalid", path, "must be base64"), findings)
     return binascii.b2a_base64(data, newline=False).decode()
+
+
+def _read_time(schema: Schema, value: Json, path: FieldPath, findings: list[Finding]) -> Json:
+    if isinstance(value, str) and value.endswith("Z"):
+        return value
+    from datetime import UTC, datetime
+
+    try:
+        return datetime.fromisoformat(value).astimezone(UTC).isoformat().replace("+00:00", "Z")
+    except (TypeError, ValueError, OverflowError):
+        problem = "must be a time, such as 2024-01-01T00:00:00Z"
+        return _refuse(violation("invalid", path, problem), findings)
+
+
+_FORMATTED = {"byte": _read_bytes, "date-time": _read_time}
 
 
 def _read_quantity(value: Json, path: FieldPath, findings: list[Finding]) -> Json:

@@ -1,34 +1,41 @@
 """One version of a built-in kind, as the API server handles it."""
 
+import functools
 from collections.abc import Iterator
 
 from setonce._apiserver import metadata
 from setonce._apiserver.answers import rejects
 from setonce._apiserver.apply.strategic import strategic_merge
 from setonce._apiserver.builtin.decoding import Decoder
-from setonce._apiserver.builtin.rules import Applied, Cluster, Rules, Update
-from setonce._apiserver.builtin.schemas import Resource, definitions
+from setonce._apiserver.builtin.registry import rules_of
+from setonce._apiserver.builtin.rules import Applied, Cluster, Update
+from setonce._apiserver.builtin.schemas import resources
 from setonce._apiserver.kinds import Kind
 from setonce._fields.paths import with_value
-from setonce._fields.schemas import Schema
 from setonce._fields.values import ABSENT, Object
 from setonce._findings import Finding
+from setonce._manifests.objects import group_of
+
+
+@functools.cache
+def _decoder(api_version: str, kind: str, minor: int) -> Decoder:
+    """Shared, so that what it has learnt of the schema serves every server and every check."""
+    return Decoder(minor, rules_of(group_of(api_version), kind))
 
 
 class BuiltInKind(Kind):
-    def __init__(
-        self, api_version: str, resource: Resource, rules: Rules, minor: int, cluster: Cluster
-    ) -> None:
-        self.schema = Schema({"$ref": resource.definition}, definitions(minor))
+    def __init__(self, api_version: str, kind: str, minor: int, cluster: Cluster) -> None:
+        resource = resources(minor)[api_version, kind]
+        self._decoder = _decoder(api_version, kind, minor)
+        self.schema = self._decoder.struct(resource.definition).schema
         self.namespaced = resource.namespaced
         self.plural = resource.plural
         self._api_version = api_version
         self._resource = resource
-        self._rules = rules
+        self._rules = self._decoder.rules
         self._minor = minor
         self._cluster = cluster
-        self._frozen = [rule for rule in rules.frozen if rule.holds_in(minor)]
-        self._decoder = Decoder(minor, rules)
+        self._frozen = [rule for rule in self._rules.frozen if rule.holds_in(minor)]
 
     def _update(self, new: Object, old: Object | None) -> Update:
         return Update(new, old or {}, self._minor, self.schema, self._cluster)

@@ -10,7 +10,7 @@ from setonce._apiserver.metadata import is_export
 from setonce._fields.comparison import Difference, Equivalence, differences
 from setonce._fields.paths import FieldPath, parse_path, starts_with, value_at
 from setonce._fields.schemas import Schema
-from setonce._fields.values import ABSENT, Json, Object
+from setonce._fields.values import ABSENT, Json, Object, identical
 from setonce._findings import Finding
 
 Cluster: TypeAlias = Callable[[str, str], Mapping[str, Object]]
@@ -44,7 +44,7 @@ class Update(msgspec.Struct, frozen=True):
 
     def changes(self, path: FieldPath) -> list[Difference]:
         old, new = value_at(self.old, path), value_at(self.new, path)
-        if old == new:
+        if identical(old, new):
             return []
         schema = self.schema.at(path)
         if schema and schema.values and old and not new:

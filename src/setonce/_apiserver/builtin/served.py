@@ -98,8 +98,12 @@ def why_not_served(api_version: str, kind: str, minor: int) -> Finding:
         return _not_served(f"{api_version} has no {kind}{advice}")
     siblings = [known for version, known in resources(minor) if version == api_version]
     if hint := did_you_mean(kind, siblings, _NEARLY_THE_SAME):
-        return violation("version-not-served", ("kind",), f"{api_version} has no {kind}{hint}")
+        return no_such_kind(api_version, kind, hint)
     return doubt("unmodelled-kind", f"{api_version} {kind} is not a kind that setonce knows")
+
+
+def no_such_kind(api_version: str, kind: str, hint: str) -> Finding:
+    return violation("version-not-served", ("kind",), f"{api_version} has no {kind}{hint}")
 
 
 def _not_served(message: str) -> Finding:

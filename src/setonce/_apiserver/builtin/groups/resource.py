@@ -18,9 +18,13 @@ _DEFAULTS: Defaults = {
 _CAPACITY = Gate("DRAConsumableCapacity")
 _PARTITIONS = Gate("DRAPartitionableDevices")
 _BINDING = Gate("DRADeviceBindingConditions")
-_GATES: Gates = {
+# Neither kind drops a request's tolerations, and a template keeps distinctAttribute too.
+_REQUEST_GATES: Gates = {
     "ExactDeviceRequest": {"capacity": _CAPACITY},
     "DeviceSubRequest": {"capacity": _CAPACITY},
+}
+_GATES: Gates = {
+    **_REQUEST_GATES,
     "DeviceConstraint": {"distinctAttribute": _CAPACITY},
     "DeviceCapacity": {"requestPolicy": _CAPACITY},
     "DeviceClassSpec": {"extendedResourceName": Gate("DRAExtendedResource")},
@@ -35,8 +39,9 @@ _GATES: Gates = {
 
 KINDS = {
     "ResourceClaim": Rules(frozen=[Frozen("spec")], defaults=_DEFAULTS, gates=_GATES),
-    # A template keeps the gated fields that its claims will lose.
-    "ResourceClaimTemplate": Rules(frozen=[Frozen("spec")], defaults=_DEFAULTS),
+    "ResourceClaimTemplate": Rules(
+        frozen=[Frozen("spec")], defaults=_DEFAULTS, gates=_REQUEST_GATES
+    ),
     "ResourceSlice": Rules(
         frozen=[Frozen("spec.driver"), Frozen("spec.nodeName"), Frozen("spec.pool.name")],
         gates=_GATES,
