@@ -16,7 +16,17 @@ _SAME = Equivalence.SCHEMA_QUANTITIES | Equivalence.EMPTY_IS_ABSENT | Equivalenc
 # Allocated, generated, or set by a controller or an admission plugin, and frozen by no rule.
 _NOT_MODELLED = {
     *SERVER_SET,
-    *(LAST_APPLIED, "status", "finalizers", "taints", "secrets", "username", "groups", "extra"),
+    *(
+        LAST_APPLIED,
+        "status",
+        "finalizers",
+        "taints",
+        "secrets",
+        "deprecatedTopology",
+        "username",
+        "groups",
+        "extra",
+    ),
     *("clusterIP", "clusterIPs", "ipFamilies", "nodePort", "healthCheckNodePort"),
     *(
         "controller-uid",

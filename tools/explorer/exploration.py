@@ -49,6 +49,7 @@ class Explorer:
         self._oracle = oracle
         self._random = Random(seed)
         self._names = (f"x{seed}-{number:05}" for number in count())
+        self._namespaces: set[str] = set()
         self._catalog = Catalog(oracle.minor, [])
         self._cluster = [obj for obj in load_cluster() if _is_served(obj, oracle.minor)]
         self._seeds = [
@@ -74,16 +75,19 @@ class Explorer:
                 self._oracle.remove(draft.old)
             yield from results
 
+    def _namespace(self, name: str) -> str:
+        if name not in self._namespaces:
+            self._namespaces.add(name)
+            namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
+            self._oracle.client.create(namespace)
+        return name
+
     def _draft(self, seed: Seed, slot: int) -> _Draft:
         kind = self._catalog.kind(seed.manifest["apiVersion"], seed.manifest["kind"])
         name, random = next(self._names), self._random
         metadata = {"name": name} | seed.manifest.get("metadata", {})
         if kind.namespaced:
-            metadata["namespace"] = f"explored-{kind.plural}"
-            namespace = {"name": metadata["namespace"]}
-            self._oracle.client.create(
-                {"apiVersion": "v1", "kind": "Namespace", "metadata": namespace}
-            )
+            metadata["namespace"] = self._namespace(f"explored-{kind.plural}")
         manifest, variants = _filled(
             [seed.manifest | {"metadata": metadata}, seed.variants], name, slot
         )
@@ -91,6 +95,8 @@ class Explorer:
 
         def edited(obj: Object, stored: Object, edits: int) -> tuple[Object, bool]:
             """Mostly valid: a few draws are made in search of that."""
+            if not edits:
+                return obj, True
             for _ in range(_DRAWS):
                 result = obj
                 for _ in range(edits):
@@ -114,10 +120,10 @@ class Explorer:
     def _updated(self, seed: Seed, drafts: list[_Draft], method: Method) -> Iterator[Result]:
         forms = [self._random.choice(_FORMS) for _ in drafts]
         for draft, form in zip(drafts, forms, strict=True):
-            self._oracle.settled(draft.old)
+            self._oracle.settle(draft.old)
             if form != "manifest" and seed.live and self._random.random() < 0.8:
                 self._oracle.act_as_controller(draft.old, self._random.choice(seed.live))
-        exports = [self._oracle.settled(draft.old) for draft in drafts]
+        exports = [self._oracle.client.get(draft.old).body for draft in drafts]
         refusals = self._oracle.update([draft.new for draft in drafts], method) if drafts else []
         for draft, form, export, refusal in zip(drafts, forms, exports, refusals, strict=True):
             # A manifest that could not be created either is a matter for plain validation.

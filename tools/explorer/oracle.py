@@ -45,11 +45,10 @@ class Oracle:
         names = [manifest["metadata"]["name"] for manifest in manifests]
         return ["" if name in applied else _error_about(name, errors) for name in names]
 
-    def settled(self, manifest: Object) -> Object:
-        """The stored object, once the server's own controllers are done with it."""
+    def settle(self, manifest: Object) -> None:
+        """Wait for the server's own controllers to be done with a new object."""
         if manifest["kind"] == "CustomResourceDefinition":
             wait_until(lambda: self._has_conditions(manifest), "a CRD's names to be judged")
-        return self.client.get(manifest).body
 
     def _has_conditions(self, crd: Object) -> bool:
         conditions = value_at(self.client.get(crd).body, ("status", "conditions"), None) or []
@@ -67,8 +66,9 @@ class Oracle:
             )
 
     def remove(self, manifest: Object) -> None:
-        self.client.delete(manifest, gracePeriodSeconds="0", propagationPolicy="Background")
-        if manifest["kind"] != "CustomResourceDefinition":
+        left = self.client.delete(manifest, gracePeriodSeconds="0", propagationPolicy="Background")
+        is_held = value_at(left.body, ("metadata", "finalizers"))
+        if is_held and manifest["kind"] != "CustomResourceDefinition":
             self.client.patch(manifest, {"metadata": {"finalizers": None}})
 
 

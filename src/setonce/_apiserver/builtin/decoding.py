@@ -142,7 +142,8 @@ def _read_texts(
     shape: type, read: _Reader, given: Json, path: FieldPath, findings: list[Finding]
 ) -> Json:
     """Labels and the like are nearly always fine as they are."""
-    if type(given) is shape and {*map(type, given.values() if shape is dict else given)} == {str}:
+    parts = given.values() if isinstance(given, dict) else given
+    if isinstance(given, shape) and {*map(type, parts)} == {str}:
         return given
     return read(given, path, findings)
 

@@ -142,7 +142,7 @@ class Frozen:
         if isinstance(allowed, If):
             yield allowed.finding(self.path)
         elif not allowed:
-            message = f"cannot change {self.condition}" if self._unless else "cannot change"
+            message = "cannot change" if self._but else f"cannot change {self.condition}".rstrip()
             for change in changes:
                 yield violation("immutable", change.path, message, change.old, change.new)
 

@@ -66,7 +66,7 @@ def _prepare(update: Update) -> Object:
     if update.old:
         return job
     if update.minor < 32:
-        # With JobManagedBy off, a create drops the field, but an update does not.
+        # JobManagedBy is off, but only a create drops the field.
         job = job | {"spec": without(update.spec, "managedBy")}
     return job if update.spec["manualSelector"] else _with_generated_selector(job)
 
@@ -151,7 +151,8 @@ KINDS = {
             Frozen("spec.podFailurePolicy"),
             Frozen("spec.backoffLimitPerIndex"),
             Frozen("spec.successPolicy", since=31),
-            Frozen("spec.managedBy"),
+            Frozen("spec.managedBy", since=32),
+            Frozen("spec.managedBy", "from absent, and a create drops it before 1.32", until=31),
         ],
         defaults={**_SHARED_DEFAULTS, "Job": with_template_labels, "JobSpec": _job_spec},
         gates={
