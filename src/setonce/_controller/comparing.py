@@ -80,7 +80,9 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
 
     def _is_unlocked(self, rule: FieldRule, pair: Pair, exchange: Exchange | None) -> bool:
         """Admission asks for the spec's old value, which the backend may have rewritten."""
-        olds = [pair, *([msgspec.structs.replace(pair, old=exchange.sent)] if exchange else [])]
+        olds = [pair]
+        if exchange and rule.unlock:
+            olds.append(msgspec.structs.replace(pair, old=exchange.sent_value(pair)))
         unlock = rule.unlock
         return unlock is not None and any(
             unlocks.is_open(unlock, self.desired, each, rule.equivalence) for each in olds

@@ -18,15 +18,24 @@ from setonce._policy.rules import Policy
 from setonce._policy.showing import is_hidden
 
 FORGOTTEN: Final = "\0a sensitive value that is no longer at hand"
+_DIGEST = "$scrypt"
 
 
 class Exchange(msgspec.Struct, frozen=True):
+    """Both sides as recorded, with a digest in place of each sensitive value."""
+
     sent: Json
     returned: Json
+    salt: str
 
     def child(self, key: str) -> "Exchange":
-        sides = self.sent, self.returned
-        return Exchange(*(side if side is FORGOTTEN else value_at(side, (key,)) for side in sides))
+        return Exchange(_child(self.sent, key), _child(self.returned, key), self.salt)
+
+    def sent_value(self, pair: Pair) -> Json:
+        return _restored(self.sent, [pair.new, pair.old], self.salt)
+
+    def returned_value(self, pair: Pair) -> Json:
+        return _restored(self.returned, [pair.old, pair.new], self.salt)
 
 
 class _Entry(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -35,44 +44,53 @@ class _Entry(msgspec.Struct, frozen=True, omit_defaults=True):
     sent: list[Any] = []
     returned: list[Any] | None = None
     """None where it came back as it was sent."""
-    salt: str | None = None
-    """Set where the sides hold digests instead of values."""
 
 
-class _Stored(msgspec.Struct, frozen=True):
+class _Stored(msgspec.Struct, frozen=True, omit_defaults=True):
     version: Literal[1]
     fields: dict[str, _Entry]
+    salt: str = ""
 
 
 def write_record(policy: Policy, sent: Object, returned: Object) -> str:
-    schema, uid = policy.schema_of(sent), value_at(sent, ("metadata", "uid"), "")
-    fields = {}
-    for rule in policy.rules_for(sent):
-        for pair in pairs(returned, sent, schema, rule.path, rule.equivalence):
-            label = _label(pair, returned, sent, schema)
-            salt = f"{uid}/{label}" if is_hidden(policy, sent, pair.path) else None
-            answer = None if identical(pair.old, pair.new) else _kept(pair.old, salt)
-            fields[label] = _Entry(_kept(pair.new, salt), answer, salt)
-    return canonical(_Stored(1, fields)).decode()
+    schema, salt = policy.schema_of(sent), str(value_at(sent, ("metadata", "uid"), ""))
+
+    def sealed(value: Json, path: FieldPath) -> Json:
+        if value in (None, "", []) or not is_hidden(policy, sent, path):
+            return value
+        if isinstance(value, dict):
+            return {key: sealed(child, (*path, key)) for key, child in value.items()}
+        return _digest(value, salt)
+
+    def side(value: Json, path: FieldPath) -> list[Json]:
+        return [] if value is ABSENT else [sealed(value, path)]
+
+    fields = {
+        _label(pair, returned, sent, schema): _Entry(
+            side(pair.new, pair.path),
+            None if identical(pair.old, pair.new) else side(pair.old, pair.path),
+        )
+        for rule in policy.rules_for(sent)
+        for pair in pairs(returned, sent, schema, rule.path, rule.equivalence)
+    }
+    return canonical(_Stored(1, fields, salt)).decode()
 
 
 class Record:
     def __init__(self, text: str | None) -> None:
         try:
-            self._fields = msgspec.json.decode(text, type=_Stored).fields if text else {}
-        except (msgspec.DecodeError, TypeError, RecursionError):
+            self._stored = msgspec.json.decode(text, type=_Stored) if text else _Stored(1, {})
+        except (ValueError, TypeError, RecursionError):
             raise InputError("record is not a string that Policy.record returned") from None
 
     def recall(
         self, pair: Pair, observed: Object, desired: Object, schema: Schema | None
     ) -> Exchange | None:
-        entry = self._fields.get(_label(pair, observed, desired, schema))
+        entry = self._stored.fields.get(_label(pair, observed, desired, schema))
         if entry is None:
             return None
         returned = entry.sent if entry.returned is None else entry.returned
-        return Exchange(
-            _restored(entry.sent, entry.salt, pair.new), _restored(returned, entry.salt, pair.old)
-        )
+        return Exchange(value_at(entry.sent, (0,)), value_at(returned, (0,)), self._stored.salt)
 
 
 def _label(pair: Pair, backend: Object, spec: Object, schema: Schema | None) -> str:
@@ -90,18 +108,28 @@ def _label(pair: Pair, backend: Object, spec: Object, schema: Schema | None) -> 
     return format_path(tuple(step_at(pair.path[: end + 1]) for end in range(len(pair.path))))
 
 
-def _kept(value: Json, salt: str | None) -> list[Json]:
-    if value is ABSENT:
-        return []
-    if salt is None:
-        return [value]
-    # Slow on purpose: anyone who can read the status could otherwise guess at great speed.
-    return [hashlib.scrypt(canonical(value), salt=salt.encode(), n=2**14, r=8, p=1, dklen=16).hex()]
+def _digest(value: Json, salt: str) -> Object:
+    """Slow on purpose: anyone who can read the status could otherwise guess at great speed."""
+    key = hashlib.scrypt(canonical(value), salt=salt.encode(), n=2**14, r=8, p=1, dklen=16)
+    return {_DIGEST: key.hex()}
 
 
-def _restored(kept: list[Json], salt: str | None, present: Json) -> Json:
-    if not kept:
-        return ABSENT
-    if salt is None:
-        return kept[0]
-    return present if _kept(present, salt) == kept else FORGOTTEN
+def _is_digest(kept: Json) -> bool:
+    return isinstance(kept, dict) and _DIGEST in kept
+
+
+def _child(kept: Json, key: str) -> Json:
+    return kept if _is_digest(kept) else value_at(kept, (key,))
+
+
+def _restored(kept: Json, at_hand: list[Json], salt: str) -> Json:
+    """With each digest turned back into the value at hand that has it, if one does."""
+    if _is_digest(kept):
+        matches = (v for v in at_hand if v is not ABSENT and _digest(v, salt) == kept)
+        return next(matches, FORGOTTEN)
+    if not isinstance(kept, dict):
+        return kept
+    return {
+        key: _restored(child, [value_at(value, (key,)) for value in at_hand], salt)
+        for key, child in kept.items()
+    }

@@ -63,7 +63,9 @@ class Sorter(msgspec.Struct, frozen=True, kw_only=True):
             return "equivalent"
         if exchange is None or (self.unsupported and self._unset(pair.new)):
             return self._guess(pair)
-        return self._deduce(pair, normal(exchange.sent), normal(exchange.returned))
+        return self._deduce(
+            pair, normal(exchange.sent_value(written)), normal(exchange.returned_value(written))
+        )
 
     def _guess(self, pair: Pair) -> Cause | None:
         """With no record, what the spec leaves open is taken to be the backend's doing."""
@@ -72,29 +74,26 @@ class Sorter(msgspec.Struct, frozen=True, kw_only=True):
         return "filled-in" if self._permits(self._without_fills(pair)) else "conflict"
 
     def _deduce(self, pair: Pair, sent: Json, returned: Json) -> Cause | None:
-        spec_is_as_sent = self._same(pair, sent, pair.new)
-        since_returned = self._without_fills(_replace(pair, new=returned, item_removed=False))
-        backend_is_as_returned = self._same(pair, since_returned.old, returned)
         guess = self._guess(pair)
-        if spec_is_as_sent:
-            if guess == "filled-in":
-                return guess
-            if backend_is_as_returned:
+        if self._same(pair, sent, pair.new):
+            if guess != "filled-in" and self._backend_holds(pair, returned):
                 return "rewritten"
-            return guess and "backend-changed"
-        if guess is None:
-            return None
-        if not self._permits(_replace(pair, old=sent)):
-            # To drop a value that the backend never took is to agree with it.
-            agrees = guess == "filled-in" and not self._holds_all_of(pair, sent)
-            return "filled-in" if agrees else "spec-changed"
-        if guess == "filled-in":
-            return guess
-        return "rewritten" if backend_is_as_returned else "backend-changed"
+            return "backend-changed" if guess == "conflict" else guess
+        if self._permits(_replace(pair, old=sent)):
+            if guess != "conflict":
+                return guess
+            if self._unset(sent):  # the backend filled it in first
+                return "spec-changed"
+            return "rewritten" if self._backend_holds(pair, returned) else "backend-changed"
+        # What looks filled in was removed from the spec, unless the backend never took it.
+        if guess == "conflict" or (guess and self._backend_holds(pair, sent)):
+            return "spec-changed"
+        return guess
 
-    def _holds_all_of(self, pair: Pair, sent: Json) -> bool:
-        as_sent = self._without_fills(_replace(pair, new=sent))
-        return sent is FORGOTTEN or self._same(pair, as_sent.old, sent)
+    def _backend_holds(self, pair: Pair, value: Json) -> bool:
+        """Whether it has this value, and beyond it only what it filled in."""
+        bare = self._without_fills(_replace(pair, new=value, item_removed=False))
+        return self._same(pair, bare.old, value)
 
     def _without_fills(self, pair: Pair) -> Pair:
         """The pair with those values taken from the backend's side that the other leaves open."""

@@ -24,9 +24,10 @@ class Cluster(Connection):
             force_conflicts=True,
         )
 
-    def apply_over(self, version: str, path: str, obj: Object) -> str | None:
+    def apply_over(self, version: str | None, path: str, obj: Object) -> str | None:
         """The new resourceVersion, or None if someone else has written since `version`."""
-        conditional = obj | {"metadata": obj["metadata"] | {"resourceVersion": version}}
+        condition = {"resourceVersion": version} if version else {}
+        conditional = obj | {"metadata": obj["metadata"] | condition}
         try:
             return str(self.apply(path, conditional)["metadata"]["resourceVersion"])
         except ClusterError as error:

@@ -10,7 +10,7 @@ from setonce._policy.binding import schema_at
 from setonce._policy.rules import FieldRule, KindName, Policy
 from setonce._policy.subresources import subresources_writing
 from setonce._webhook import scope
-from setonce._webhook.settings import REVIEW_PATH, SERVICE_PORT, Settings
+from setonce._webhook.settings import REVIEW_PATH, Settings
 
 API_VERSION = "admissionregistration.k8s.io/v1"
 PLURAL = "validatingwebhookconfigurations"
@@ -46,7 +46,7 @@ def _address(settings: Settings) -> Object:
     if settings.url:
         return {"url": settings.url.rstrip("/").removesuffix(REVIEW_PATH) + REVIEW_PATH}
     service = {"namespace": settings.namespace, "name": settings.name}
-    return {"service": service | {"port": SERVICE_PORT, "path": REVIEW_PATH}}
+    return {"service": service | {"port": settings.address()[1], "path": REVIEW_PATH}}
 
 
 def _webhooks(policy: Policy, name: KindName, minor: int) -> Iterator[Object]:

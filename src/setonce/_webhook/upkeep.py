@@ -59,7 +59,7 @@ class Upkeep:
         while True:
             # Read before the Secret, so that an older bundle can never replace a newer one.
             live = self._cluster.get(self._path)
-            version = live["metadata"]["resourceVersion"] if live else ""
+            version = live["metadata"]["resourceVersion"] if live else None
             keyring = self._keeper.fetch(time.time())
             wanted = registration.configuration(
                 self._policy, self._settings, keyring.bundle, self._binder.minor
@@ -67,7 +67,7 @@ class Upkeep:
             if self._applied == (version, wanted) or self._apply(wanted, version):
                 return keyring
 
-    def _apply(self, wanted: Object, version: str) -> bool:
+    def _apply(self, wanted: Object, version: str | None) -> bool:
         written = self._cluster.apply_over(version, self._path, wanted)
         if written is None:
             return False
