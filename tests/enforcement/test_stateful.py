@@ -42,5 +42,5 @@ def test_the_server_does_what_the_policy_plainly_means(client, engine):
         walk(client, scenario, strict=strict, tally=tally)
     print(engine, len(plan.choices), "fields", sum(c.strict for c in plan.choices), "strict")
     print(tally.accepted, "accepted", tally.refused, "refused", tally.excused, "excused")
-    assert not tally.disagreements, "\n".join(tally.disagreements[:8])
+    assert not tally.disagreements, "\n".join(tally.disagreements)
     assert min(tally.accepted, tally.refused) > 5 * len(scenarios)

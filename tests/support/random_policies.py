@@ -23,9 +23,11 @@ SCALARS = {
         {"x-kubernetes-int-or-string": True, "pattern": QUANTITY},
         ["1Gi", "1024Mi", "2Gi", "1000m", 1, "1", 2],
     ),
+    "bytes": ({"type": "string", "format": "byte"}, ["YQ==", "Yg=="]),
     "time": ({"type": "string", "format": "duration"}, ["1h", "60m", "2h"]),
 }
 UNTYPED_VALUES = ["a", "", 1, [], [1], {}, {"a": 1}, {"z": 1}, {"a": 2}, {"a": {"b": ""}}]
+NEVER_NULL = ("untyped", "enum")
 NAMES = ["a", "b", "c", "d", "namespace", "x-y", "p.q", "in", "u__v", "1st", "two words"]
 NAME_WEIGHTS = [6, 6, 6, 6, 2, 2, 1, 1, 1, 0.5, 0.5]
 COMPARE = [["exact"], ["quantity"], ["case-insensitive"], ["unordered"], ["zero-is-absent"]]
@@ -81,7 +83,7 @@ class Node:
             self.schema["x-kubernetes-preserve-unknown-fields"] = True
         for name in rng.choices(NAMES, NAME_WEIGHTS, k=rng.randint(1, 3)):
             child, luck = Node(rng, depth - 1), rng.random()
-            if luck < 0.15 and child.form != "untyped":
+            if luck < 0.15 and child.form not in NEVER_NULL:
                 child.schema["nullable"] = True
             elif luck < 0.25 and child.form in SCALARS:
                 child.schema["default"] = rng.choice(child.values)
@@ -89,14 +91,22 @@ class Node:
 
     def _make_collection(self, rng, depth):
         if self.form == "set":
-            self.element = Node(rng, 0, rng.choice(["string", "short", "integer", "enum"]))
+            self.element = Node(
+                rng,
+                0,
+                rng.choice(["string", "short", "integer", "enum", "number", "time", "quantity"]),
+            )
         else:
             self.element = Node(rng, depth - 1, "object" if self.form == "keyed" else None)
         if self.form == "map":
             self.schema = {"type": "object", "additionalProperties": self.element.schema}
         else:
             self.schema = {"type": "array", "items": self.element.schema}
-        if self.form in ("map", "list") and self.element.form != "untyped" and rng.random() < 0.1:
+        if (
+            self.form in ("map", "list")
+            and self.element.form not in NEVER_NULL
+            and rng.random() < 0.1
+        ):
             self.element.schema["nullable"] = True
         if self.form == "set":
             self.schema["x-kubernetes-list-type"] = "set"

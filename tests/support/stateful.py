@@ -76,7 +76,8 @@ def _compare(scenario, old, new, expected, answer, strict, tally):
                 "change": [_holder(old, path), _holder(new, path)],
                 "expected": sorted(expected[path]),
             }
-        tally.disagreements.append(json.dumps(story))
+        if not any(f'"{scenario.kind}"' in earlier for earlier in tally.disagreements[-1:]):
+            tally.disagreements.append(json.dumps(story))
 
 
 def _excuses(scenario, path, answer):

@@ -13,12 +13,19 @@ from setonce._enforcement.run import plan_files
 from setonce._manifests.editing_files import write_all
 from setonce._manifests.objects import Manifest
 from setonce._manifests.writing import to_yaml_stream
+from setonce._policy.file_format import json_schema
 from setonce._policy.loading import DEFAULT_FILE
 from setonce._reports.terminal import inert
 from setonce._webhook.manifests import webhook_objects
 from setonce._webhook.settings import DEFAULT_NAMESPACE
 
 _PATH = click.Path(allow_dash=True, readable=False)
+
+
+def _print_schema(context: click.Context, _: click.Parameter, wanted: bool) -> None:
+    if wanted:
+        emit(json_schema())
+        context.exit()
 
 
 @click.command()
@@ -40,6 +47,13 @@ _PATH = click.Path(allow_dash=True, readable=False)
 )
 @click.option("-n", "--namespace", default=DEFAULT_NAMESPACE, help="For the webhook, if any.")
 @click.option("--image", help="For the webhook, if any.  [default: setonce:VERSION]")
+@click.option(
+    "--schema",
+    is_flag=True,
+    expose_value=False,
+    callback=_print_schema,
+    help="Print the JSON Schema of the policy file, and exit.",
+)
 def enforce(
     policy_file: str,
     crds: tuple[str, ...],

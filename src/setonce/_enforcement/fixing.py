@@ -18,7 +18,7 @@ from setonce._policy.file_format import Mode
 from setonce._policy.rules import DEFAULT_EQUIVALENCE
 from setonce._policy.wording import BREACHES
 
-_Verdict = Callable[[Comparer, Reference, Reference], str]
+Verdict = Callable[[Comparer, Reference, Reference], str]
 
 
 def freezing_rule(
@@ -30,7 +30,7 @@ def freezing_rule(
         return modes.permits(mode, comparer, old, new)
 
     rules = Equivalence.LIST_TYPES if strict else DEFAULT_EQUIVALENCE
-    return _rule(schema, path, minor, rules, verdict, BREACHES[mode])
+    return root_rule(schema, path, minor, rules, verdict, BREACHES[mode])
 
 
 def keeping_rule(schema: Schema, path: FieldPath, minor: int = 34) -> Object | None:
@@ -45,11 +45,11 @@ def keeping_rule(schema: Schema, path: FieldPath, minor: int = 34) -> Object | N
             kept = for_all(old.value, "key", f"key in {new.value}")
         return any_of(comparer.holds_nothing(old), all_of(new.present, kept))
 
-    return _rule(schema, path, minor, Equivalence.LIST_TYPES, verdict, "cannot lose an item")
+    return root_rule(schema, path, minor, Equivalence.LIST_TYPES, verdict, "cannot lose an item")
 
 
-def _rule(
-    schema: Schema, path: FieldPath, minor: int, rules: Equivalence, verdict: _Verdict, breach: str
+def root_rule(
+    schema: Schema, path: FieldPath, minor: int, rules: Equivalence, verdict: Verdict, breach: str
 ) -> Object | None:
     traits = Traits(rules, Dialect(in_crd=True, minor=minor), times_by_value=True)
     exact_first = efforts(path)

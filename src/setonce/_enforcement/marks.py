@@ -5,6 +5,7 @@ value, so they survive JSON, kustomize, Helm and a trip through the cluster.
 """
 
 import re
+from collections.abc import Iterator
 
 from setonce._fields.values import Json, Object, canonical
 
@@ -43,6 +44,12 @@ def without_promise(description: str) -> str:
             break
         description = description[: start.start()] + description[start.end() + length :]
     return description
+
+
+def promises(description: str) -> Iterator[str]:
+    for start in _ANY_PROMISE_START.finditer(description):
+        if (length := _closing(description[start.end() :])) is not None:
+            yield " ".join(description[start.end() : start.end() + length - 1].split())
 
 
 def _closing(text: str) -> int | None:

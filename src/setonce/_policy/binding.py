@@ -200,10 +200,10 @@ def _check_condition(
     from setonce._cel.errors import CompileError
 
     known = {variable: kind for variable, kind in kinds.items() if kind in served}
-    for read in condition.reads:
-        if read.root in known and read.steps:
-            kind = known[read.root]
-            _resolve(read.path, kind, served[kind], rule.origin, *keys, "when")
+    paths = [(read.root, read.path) for read in condition.reads if read.steps]
+    for root, path in paths + condition.optional_paths:
+        if root in known:
+            _resolve(path, known[root], served[known[root]], rule.origin, *keys, "when")
     schemas = {name: next(iter(served[kind].values())).schema for name, kind in known.items()}
     try:
         condition.check_types(schemas, NEWEST_MINOR)

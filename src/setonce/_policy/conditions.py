@@ -28,6 +28,8 @@ Schemas: TypeAlias = Mapping[str, Schema | None]
 _MAX_CHARACTERS = 10_000
 _ZEROS = {"string": "''", "boolean": "false", "integer": "0", "number": "0.0"}
 _ZEROS |= {"array": "[]", "object": "{}"}
+_TYPED = {"string": "string({})", "boolean": "bool({})", "integer": "int({})"}
+_TYPED |= {"array": "[{}]", "object": "{{'': {}}}"}
 _LOGIC = ("&&", "||", "!")
 _TAKE_ANYTHING = {"==", "!=", "type", "dyn", "hasValue", "orValue"}
 _NEVER_FAIL = {*_LOGIC, *_TAKE_ANYTHING, "?:", "<", "<=", ">", ">=", "in", "size", "isQuantity"}
@@ -80,6 +82,8 @@ class Condition:
         finder = _Finder(self.source)
         scope = {name: (name, ()) for name in variables}
         self.reads = sorted(finder.reads(parse(self.source), None, scope), key=lambda r: r.start)
+        self.optional_paths = finder.optional_paths
+        """The variable and path of each chain with `.?` that is left as the author wrote it."""
         self._partial = finder.partial
         self._compiled: dict[tuple[Schema | None, ...], Expression] = {}
 
@@ -117,15 +121,12 @@ class Condition:
     def check_types(self, schemas: Schemas, minor: int) -> None:
         """Raises CompileError where, say, a number is compared with text."""
 
+        anything = f"dyn({self.variables[0]})"
+
         def spell(read: Read) -> str:
-            schema = read.schema(schemas)
-            if read.tests_presence:
-                return "true"
-            if not read.steps or schema is None or schema.type in (None, "number"):
-                return "dyn(0)"
-            return {"array": "[dyn(0)]", "object": "{'': dyn(0)}"}.get(
-                schema.type, _ZEROS[schema.type]
-            )
+            schema = read.schema(schemas) if read.steps else None
+            kind = "boolean" if read.tests_presence else str(schema and schema.type)
+            return _TYPED.get(kind, "{}").format(anything)
 
         typed = compile_expression(self.rewritten(spell), self.variables, minor=minor, new=True)
         if typed.result_type.name not in ("bool", "dyn"):
@@ -171,11 +172,16 @@ class _Finder:
         self._source = source
         self._tokens = tokenize(source)
         self.partial: str | None = None
+        self.optional_paths: list[tuple[str, FieldPath]] = []
 
     def reads(self, node: syntax.Node, parent: syntax.Node | None, scope: _Scope) -> Iterator[Read]:
         if read := self._read(node, parent, scope):
             yield read
             return
+        variable, steps, _ = _chain(node)
+        if variable and variable.name in scope:
+            root, prefix = scope[variable.name]
+            self.optional_paths.append((root, (*prefix, *steps)))
         if isinstance(node, syntax.Select | syntax.Index) and not node.optional:
             self.partial = "a lookup by a computed key or position"
         elif isinstance(node, syntax.Call) and node.function not in _NEVER_FAIL:

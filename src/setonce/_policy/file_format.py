@@ -93,3 +93,9 @@ class PolicyFile(_Entry):
         | None
     ) = None
     waivers: list[WaiverEntry] | None = None
+
+
+def json_schema() -> str:
+    schema = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    encoded = msgspec.json.encode(schema | msgspec.json.schema(PolicyFile))
+    return f"{msgspec.json.format(encoded).decode()}\n"

@@ -13,6 +13,7 @@ from setonce._enforcement.expressions.logic import (
     for_some,
 )
 from setonce._enforcement.expressions.references import Reference
+from setonce._enforcement.expressions.traits import own_defect
 
 if TYPE_CHECKING:
     from setonce._enforcement.expressions.equality import Comparer
@@ -84,8 +85,7 @@ def same_key(parent: Reference, was: Reference, now: Reference) -> str:
 
 def keeps_keys(comparer: Comparer, old: Reference, new: Reference) -> str:
     """Each old item's key, or each member of a set, is still there."""
-    traits = comparer.traits
-    if traits.dialect.in_crd and merges(comparer, old):
+    if merges(comparer, old):
         return equal(f"size({new.value} + {old.value})", f"size({new.value})")
     with comparer.names as number:
         was, now = old.item(f"o{number}"), new.item(f"n{number}")
@@ -95,6 +95,5 @@ def keeps_keys(comparer: Comparer, old: Reference, new: Reference) -> str:
 
 def merges(comparer: Comparer, field: Reference) -> bool:
     """Whether `+` joins such lists by identity, at a cost that needs no `maxItems`."""
-    traits = comparer.traits
-    is_keyed = traits.dialect.in_crd and field.schema.list_type != "atomic"
-    return is_keyed and not traits.list_defect(field.schema)
+    is_keyed = comparer.traits.dialect.in_crd and field.schema.list_type != "atomic"
+    return is_keyed and not own_defect(field.schema)

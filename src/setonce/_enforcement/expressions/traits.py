@@ -4,7 +4,7 @@ import msgspec
 
 from setonce._cel import regexes
 from setonce._cel.errors import EvaluationError
-from setonce._cel.names import escape
+from setonce._cel.names import escape, unescape
 from setonce._enforcement.expressions.references import element_of, is_open, is_untyped
 from setonce._fields.comparison import Equivalence
 from setonce._fields.schemas import Schema
@@ -14,7 +14,6 @@ EMPTINESS = Equivalence.EMPTY_IS_ABSENT | Equivalence.ZERO_IS_ABSENT
 _BY_SCHEMA = Equivalence.LIST_TYPES | Equivalence.SCHEMA_QUANTITIES
 _ZEROS = {"integer": "0", "number": "0.0", "boolean": "false"}
 _TIMES = ("date-time", "duration")
-_NULL_EQUALITY_FIXED = 34
 # Only built-in schemas refer to themselves; what lies deeper is taken to need care.
 _DEEPEST = 16
 
@@ -72,7 +71,7 @@ class Traits(msgspec.Struct, frozen=True):
 
     def is_native(self, schema: Schema, depth: int = 0) -> bool:
         """Whether `==` gives the policy's answer for any two values that are there."""
-        if depth > _DEEPEST:
+        if depth > _DEEPEST or (self.dialect.in_crd and own_defect(schema)):
             return False
         if is_untyped(schema) or is_open(schema):
             if self.dialect.in_crd or self.rules & ~_BY_SCHEMA:
@@ -101,28 +100,12 @@ class Traits(msgspec.Struct, frozen=True):
         engine_ignores_order = self.dialect.in_crd and schema.list_type != "atomic"
         if ignores_order(schema, self.rules) != engine_ignores_order:
             return False
-        if self.dialect.in_crd and self.list_defect(schema):
-            return False
         return self._is_native_part(element_of(schema), depth, always_there=True)
 
     def defect(self, schema: Schema) -> str | None:
         """Why this engine's `==` cannot be trusted at all on such a value."""
-        for _, node in schema.walk() if self.dialect.in_crd else ():
-            if node.preserves_unknown or node.embedded_resource or is_open(node):
-                return "a CRD rule does not notice when an unknown field is renamed"
-            nullable = any(child.nullable for child in node.properties.values())
-            if nullable and self.dialect.minor < _NULL_EQUALITY_FIXED:
-                return "before 1.34 a CRD rule finds an object that holds null unequal to itself"
-            if defect := self.list_defect(node):
-                return defect
-        return None
-
-    def list_defect(self, schema: Schema) -> str | None:
-        if any(escape(key) != key for key in schema.list_map_keys):
-            return "a CRD rule mismatches the items of a list whose key needs escaping"
-        if schema.list_type == "set" and element_of(schema).type in ("object", "array"):
-            return "a CRD rule cannot compare sets of objects"
-        return None
+        nodes = schema.walk() if self.dialect.in_crd else ()
+        return next(filter(None, (own_defect(node) for _, node in nodes)), None)
 
     def has_distinct_items(self, schema: Schema) -> bool:
         """Whether no two items of a list can count as the same."""
@@ -132,6 +115,24 @@ class Traits(msgspec.Struct, frozen=True):
         keys = [items.child(key) for key in schema.list_map_keys] or [items]
         lenient = msgspec.structs.replace(self, times_by_value=True)
         return all(key and not key.nullable and lenient.is_native(key) for key in keys)
+
+
+def own_defect(schema: Schema) -> str | None:
+    """What is wrong with a CRD rule's `==` on this node, leaving aside those below it."""
+    element, properties = schema.items or schema.values, schema.properties
+    if schema.preserves_unknown or schema.embedded_resource or is_open(schema):
+        return "a CRD rule does not notice when an unknown field is renamed"
+    if any(escape(name) is None or unescape(name) != name for name in properties):
+        return "a CRD rule overlooks a field whose name it cannot spell"
+    if any(child.nullable for child in properties.values()) or (element and element.nullable):
+        return "a CRD rule miscompares values that hold null"
+    if any(escape(key) != key for key in schema.list_map_keys):
+        return "a CRD rule mismatches the items of a list whose key needs escaping"
+    if schema.list_type == "set" and element:
+        converted = element.type == "number" or element.format in (*_TIMES, "date", "byte")
+        if converted or element.type in ("object", "array"):
+            return "a CRD rule finds such a set unequal to itself"
+    return None
 
 
 def _allows_empty_text(schema: Schema) -> bool:

@@ -52,7 +52,7 @@ def _holds_value(comparer: Comparer, key: Reference, old: Reference) -> str:
         return comparer.same(old, key)
     if old.schema.type == "number":
         is_number = f"{key.value}.matches({string_literal(NUMBER)})"
-        return all_of(is_number, equal(f"double({key.value})", old.dynamic))
+        return all_of(is_number, equal(f"double({key.dynamic})", old.dynamic))
     nested = ("map", "list") if is_untyped(old.schema) else ()
     text = Schema({"type": "string", "format": "quantity" if old.schema.is_quantity else None})
     sources = f"string({old.dynamic})", key.value

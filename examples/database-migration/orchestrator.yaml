@@ -1,0 +1,6 @@
+apiVersion: stacks.example.com/v1
+kind: Orchestrator
+metadata:
+  name: main
+spec:
+  databaseInstance: shared
