@@ -40,6 +40,7 @@ def variable(field):
         ({"a": "1"}, {"a": "${A}"}, variable("spec.a")),
         ({"a": "${A}"}, {"a": "1"}, variable("spec.a")),
         ({"a": "x-${A}"}, {"a": "x-${B:=1}"}, variable("spec.a")),
+        ({"a": "${A}-1"}, {"a": "${A}-2"}, ("rejected", [("immutable", "spec.a")])),
         ({"n": 1}, {"n": "${N}"}, variable("spec.n")),
         ({"b": "1"}, {"b": "${LONG_NAME}"}, variable("spec.b")),
         ({"a": "${A}", "b": "1"}, {"a": "${A}", "b": "2"}, ("accepted", [])),
@@ -102,9 +103,34 @@ def test_built_in_kinds():
         [("immutable", "spec.selector.matchLabels.app")],
     )
     assert said(job(), job("app:${TAG}")) == variable("spec.template.spec.containers[0].image")
+    assert said(job("${REGISTRY}/app:1"), job("${REGISTRY}/app:2"))[0] == "rejected"
     size = "spec.resources.requests.storage"
     assert said(claim(), edited(claim(), size, "${SIZE}")) == variable(size)
     assert said(edited(claim(), size, "${SIZE}"), claim())[0] != "rejected"
+    assert said(*(edited(claim(), size, f"${{N}}{unit}") for unit in ("Gi", "Ti")))[0] != "rejected"
+
+
+@pytest.mark.parametrize("obj", [widget(a="1"), job(), workload("Deployment"), claim()])
+def test_variables_in_the_name_and_namespace(obj):
+    named = edited(edited(obj, "metadata.name", "app-${ENV}"), "metadata.namespace", "${TEAM}")
+    assert said(None, named) == ("created", [])
+    assert said(named, edited(named, "metadata.labels.team", "shop")) == ("accepted", [])
+
+
+def test_a_variable_that_decides_what_is_frozen_or_defaulted():
+    old = job(suspend="${SUSPEND}")
+    assert said(old, edited(old, "spec.template.spec.nodeSelector.disk", "ssd"))[0] == "unknown"
+    policy = "spec.template.spec.containers[0].imagePullPolicy"
+    assert said(job("${IMAGE}"), edited(job("${IMAGE}"), policy, "Never"))[0] == "unknown"
+
+
+def test_a_variable_as_a_list_key_or_a_name():
+    old = built_in("v1", "Service", spec={"ports": [{"name": "web", "port": "${PORT}"}]})
+    assert said(old, edited(old, "metadata.labels.team", "shop")) == ("accepted", [])
+    old = edited(workload("Deployment"), "spec.template.spec.volumes", [{"name": "${DISK}"}])
+    mounts = [{"name": "data", "mountPath": "/data"}]
+    old = edited(old, "spec.template.spec.containers[0].volumeMounts", mounts)
+    assert said(old, edited(old, "spec.replicas", 2)) == ("accepted", [])
 
 
 def test_a_check_on_a_neighbour_of_a_variable():
@@ -150,3 +176,10 @@ def test_values_that_differ_between_renders():
 def test_an_object_whose_old_self_could_not_be_read():
     unseen = doubt("unreadable-object", "listing it is forbidden")
     assert rendered(None, widget(a="1"), unseen) == ("unknown", ["unreadable-object"])
+
+
+def test_a_file_that_is_encrypted_throughout():
+    text = "ENC[AES256_GCM,data:b25l/x,iv:aXY=,tag:dGFn,type:str]"
+    obj = built_in(text, text, text, sops={"mac": text}, data={"password": text})
+    assert said(obj, edited(obj, "data.password", text.replace("b25l", "dHdv")))[0] != "rejected"
+    assert said(None, obj)[0] != "rejected"

@@ -78,6 +78,28 @@ def test_an_applications_pruning_options():
     assert fate(stateful_set(), None, **orphaning) == "removed deleted"
 
 
+@pytest.mark.parametrize(
+    ("deployer", "mark"),
+    [
+        ("flux", f'labels["{FLUX}name"]'),
+        ("argocd", 'annotations["argocd.argoproj.io/tracking-id"]'),
+        ("helm", 'annotations["meta.helm.sh/release-name"]'),
+    ],
+)
+def test_of_an_export_only_the_deployers_own_is_pruned(deployer, mark):
+    exported = edited(claim(), "metadata.uid", "1")
+    assert fate(exported, None, deployer=deployer) == "removed skipped"
+    assert fate(edited(exported, f"metadata.{mark}", "app"), None, deployer=deployer) == LOST
+
+
+def test_an_export_shows_that_a_hook_did_not_clean_up():
+    hook = {"helm.sh/hook": "pre-upgrade", "helm.sh/hook-delete-policy": "hook-succeeded"}
+    old, new = widget(hook, a="1"), widget(hook, a="2")
+    for deployer in ("helm", "helm3", "argocd"):
+        assert fate(old, new, deployer=deployer) == "accepted recreated"
+        assert fate(edited(old, "metadata.uid", "1"), new, deployer=deployer) == "rejected fails"
+
+
 def test_a_renamed_claim_is_lost():
     report = setonce.check(claim(), claim(name="two"), deployer="helm")
     assert [(o.name, o.data_loss) for o in report.objects] == [("two", False), ("one", True)]

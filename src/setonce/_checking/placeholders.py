@@ -16,10 +16,12 @@ from setonce._fields.paths import FieldPath, overlaps, starts_with, value_at, wi
 from setonce._fields.values import ABSENT, Json, Object, identical
 from setonce._findings import Finding
 
-_VARIABLE = r"(?<!\$)\$\{[#A-Za-z_]"
+_VARIABLE = r"(?<!\$)\$\{[#A-Za-z_][^}]*"
 _ENCRYPTED = doubt("encrypted-value", "the verdict hangs on a value that SOPS has encrypted")
 _SUBSTITUTED = doubt("substituted-value", "the verdict hangs on a variable that Flux fills in")
 _IDENTITY = ("apiVersion", "kind")
+# In built-in kinds these decide whether other fields are frozen, or what those hold.
+_DECIDING = [("spec", name) for name in ("suspend", "completionMode", "podCIDR", "dataSource")]
 
 Ask: TypeAlias = Callable[[Object], Answer]
 
@@ -39,6 +41,7 @@ class _Trials(msgspec.Struct):
     """In creating the old object, which the server did."""
     misread: list[FieldPath]
     """The placeholders that a built-in kind refuses as they stand."""
+    deciding: list[FieldPath]
 
 
 class Placeholders:
@@ -71,6 +74,7 @@ class Placeholders:
             repeated=_complaints(ask(self._old)) if self._old else set(),
             first_time=_complaints(create(self._old)) if self._old else set(),
             misread=[f.path for f in answer.findings if built_in and f.path in self._notes],
+            deciding=[path for path in self._notes if built_in and path[:2] in _DECIDING],
         )
         left: dict[Hashable, Finding] = {}
         for finding in answer.findings:
@@ -99,9 +103,10 @@ class Placeholders:
         if complaint in trials.repeated:
             # Even no edit is refused, as when a placeholder keeps a list from being merged.
             misread = [p for p in near if p in trials.misread or finding.code != "immutable"]
-            return misread or held or beside
-        held = [p for p in held if isinstance(p[-1], int) or self._differs(p)]
-        return held or (beside if finding.code != "immutable" else [])
+            return misread or held or beside or trials.deciding
+        open_to_doubt = self._edited if finding.code == "immutable" else filter(self._differs, held)
+        held = [p for p in open_to_doubt if p in held] + [p for p in held if isinstance(p[-1], int)]
+        return held or trials.deciding or (beside if finding.code != "immutable" else [])
 
     def _copied_to(self, path: FieldPath, stored: Object) -> list[FieldPath]:
         """The server fills some fields in from others, such as a Job's labels."""
@@ -139,6 +144,8 @@ class Placeholders:
         if isinstance(edit.path[-1], int) and ABSENT in (edit.old, edit.new):
             return  # A list that grew or shrank has changed, whatever the item holds.
         above = [p for p in self._unstable if starts_with(edit.path, p)]
+        if not above and _has_the_same_variables(edit.old, edit.new):
+            return  # What stands around them has changed.
         if above or edit.path in self._notes or edit.old_path in self._notes:
             own = edit.path if edit.path in self._notes else edit.old_path
             yield (above[0] if above else own), edit.path, edit.old
@@ -156,6 +163,11 @@ class Placeholders:
             if isinstance(path[-1], str) and path[0] not in _IDENTITY:
                 manifest = with_value(manifest, path, ABSENT)
         return manifest
+
+
+def _has_the_same_variables(old: Json, new: Json) -> bool:
+    found = [re.findall(_VARIABLE, text) if isinstance(text, str) else [] for text in (old, new)]
+    return bool(found[0]) and found[0] == found[1]
 
 
 def _neighbourhood(path: FieldPath) -> FieldPath:

@@ -18,6 +18,7 @@ from setonce._deployers.base import Deployer, Settings
 from setonce._deployers.choice import choose
 from setonce._manifests.changes import Change
 from setonce._manifests.objects import Manifest
+from setonce._workers import spread
 
 if TYPE_CHECKING:
     from setonce._checking.freezing import Freezes
@@ -41,7 +42,7 @@ def run_check(changes: Sequence[Change], options: Options) -> Report:
     objects: list[ObjectReport] = []
     for change in changes:
         judge, pairs = _prepare(change, deployer, policy_file, minor, options.namespace)
-        objects += map(judge.judge, pairs)
+        objects += spread(judge.judge, pairs, "checking")
     return Report(
         ok=options.warn_only or not any(blocks(result, options.strict) for result in objects),
         objects=tuple(objects),

@@ -1,5 +1,6 @@
 """An Argo CD sync, as read from Argo CD 3.5 and its gitops-engine."""
 
+from setonce._apiserver.metadata import LAST_APPLIED, is_export
 from setonce._apiserver.server import Applier, Method
 from setonce._deployers import helm
 from setonce._deployers.base import Deployer, Plan, Settings, annotation, listed
@@ -26,6 +27,7 @@ class ArgoCD(Deployer):
     pausing = "Turn automated sync off until the change is merged, or it may undo the next step."
     keeping = f"first deploy it with the annotation {_OPTIONS}: Prune=false"
     restores_after_force = True
+    _marks = ("argocd.argoproj.io/tracking-id", "argocd.argoproj.io/instance", LAST_APPLIED)
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
@@ -45,7 +47,7 @@ class ArgoCD(Deployer):
             return Plan(applier, "skip", f"it has {_HOOK}: Skip")
         if _is_hook(new) and not _runs_in_a_sync(new):
             return Plan(applier, "idle" if live else "apply")
-        if live and _is_hook(live) and "HookSucceeded" in _delete_policies(live):
+        if live and _cleaned_up(live):
             return Plan(applier, "create")
         if live and _is_hook(new) and "BeforeHookCreation" in _delete_policies(new):
             return helm.recreated_hook(applier)
@@ -96,6 +98,10 @@ def _is_hook(obj: Object) -> bool:
     if annotation(obj, _HOOK):
         return _hook_types(obj) != {"Skip"}
     return annotation(obj, helm.HOOK) not in ("", "crd-install")
+
+
+def _cleaned_up(live: Object) -> bool:
+    return _is_hook(live) and "HookSucceeded" in _delete_policies(live) and not is_export(live)
 
 
 def _hook_types(obj: Object) -> set[str]:

@@ -6,6 +6,7 @@ from typing import ClassVar, Literal, TypeAlias
 import msgspec
 
 from setonce._apiserver.answers import INVALID, Answer
+from setonce._apiserver.metadata import is_export
 from setonce._apiserver.server import Applier, Method
 from setonce._fields.values import Object
 
@@ -55,6 +56,8 @@ class Deployer(abc.ABC):
     """How to keep an object that leaves the manifests."""
     restores_after_force: ClassVar[bool] = False
     """Whether the old object is put back when a forced create is refused."""
+    _marks: ClassVar[tuple[str, ...]]
+    """The labels or annotations that it leaves on what it deploys."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -66,7 +69,13 @@ class Deployer(abc.ABC):
     def prunes(self, live: Object) -> bool:
         """Whether an object that left the manifests is deleted."""
         wanted = self.prunes_by_default if self.settings.prune is None else self.settings.prune
-        return wanted and not self._keeps(live)
+        return wanted and self._manages(live) and not self._keeps(live)
+
+    def _manages(self, live: Object) -> bool:
+        """An export may hold what others made, such as the claims of a StatefulSet."""
+        if not is_export(live):
+            return True
+        return any(annotation(live, key) or annotation(live, key, "labels") for key in self._marks)
 
     def _keeps(self, live: Object) -> bool:
         return False

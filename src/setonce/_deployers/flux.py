@@ -18,6 +18,7 @@ class Flux(Deployer):
     name = "Flux"
     pausing = "Suspend the Kustomization until the change is merged, or Flux undoes the next step."
     keeping = f"first deploy it with the annotation {_PREFIX}prune: disabled"
+    _marks = (f"{_PREFIX}name",)
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)

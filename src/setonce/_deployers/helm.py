@@ -4,12 +4,14 @@ from typing import ClassVar
 
 import msgspec
 
+from setonce._apiserver.metadata import is_export
 from setonce._apiserver.server import Applier, Method
 from setonce._deployers.base import Deployer, Plan, Settings, annotation, listed
 from setonce._fields.values import Object
 
 HOOK = "helm.sh/hook"
 DELETE_POLICY = "helm.sh/hook-delete-policy"
+_RELEASE = "meta.helm.sh/release-name"
 _UPGRADE_EVENTS = {"pre-upgrade", "post-upgrade"}
 _DEPLOY_EVENTS = {"pre-install", "post-install", *_UPGRADE_EVENTS}
 
@@ -17,6 +19,7 @@ _DEPLOY_EVENTS = {"pre-install", "post-install", *_UPGRADE_EVENTS}
 class Helm(Deployer):
     name = "Helm"
     keeping = "first deploy it with the annotation helm.sh/resource-policy: keep"
+    _marks = (_RELEASE,)
     _method: ClassVar[Method] = "server"
 
     def __init__(self, settings: Settings) -> None:
@@ -32,7 +35,7 @@ class Helm(Deployer):
     def plan(self, live: Object | None, new: Object) -> Plan:
         if annotation(new, HOOK):
             return self._plan_hook(live, new)
-        if live and _is_left_behind(live) and not annotation(live, "meta.helm.sh/release-name"):
+        if live and _is_left_behind(live) and not annotation(live, _RELEASE):
             why = "it was left behind by a hook, and Helm does not adopt it into the release"
             way_out = "Give the object a new name, or upgrade once with --take-ownership."
             return Plan(self._applier, "refuse", why, way_out)
@@ -70,6 +73,8 @@ def recreated_hook(applier: Applier) -> Plan:
 
 def _is_left_behind(hook: Object) -> bool:
     """Whether this is a hook that ran, and that a successful run leaves in the cluster."""
+    if is_export(hook):
+        return bool(annotation(hook, HOOK))
     if not _words(hook, HOOK) & _DEPLOY_EVENTS:
         return False
     return _is_crd(hook) or "hook-succeeded" not in _words(hook, DELETE_POLICY)

@@ -1,5 +1,6 @@
 """`kubectl apply` and `kubectl replace`. They heed no label or annotation."""
 
+from setonce._apiserver.metadata import LAST_APPLIED
 from setonce._apiserver.server import Applier
 from setonce._deployers.base import Deployer, Plan, Settings
 from setonce._errors import InputError
@@ -11,6 +12,7 @@ class Kubectl(Deployer):
     prunes_by_default = False
     keeping = "apply without --prune"
     restores_after_force = True
+    _marks = (LAST_APPLIED,)
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)

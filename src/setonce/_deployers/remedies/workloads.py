@@ -17,13 +17,14 @@ def stateful_set(rejection: Rejection) -> Remedy:
     steps = [*rejection.by_hand(text, rejection.kubectl("delete", _ORPHAN)), *_relabel(rejection)]
     risks = []
     if rejection.touches(*_CLAIM_TEMPLATES):
-        risks.append("Existing claims stay as they are, so to grow them, edit each claim too.")
+        grows = any("storage" in path for path in rejection.paths)
+        risks.append(f"Existing claims stay as they are{'; grow each by hand' if grows else ''}.")
     if rejection.touches("spec", "serviceName"):
         restart = rejection.kubectl("rollout restart")
         steps.append(Step("After the deploy, restart the pods:", (restart,)))
         risks.append("Until they restart, the pods keep the old subdomain.")
     if deletes_its_claims(rejection.old):
-        risks.append(f"Without {_ORPHAN}, whenDeleted: Delete destroys the claims.")
+        risks.append("Any other way of deleting it destroys the claims.")
     return Remedy(
         tuple(steps), " ".join(risks) or "Until the deploy, nothing replaces a pod that dies."
     )

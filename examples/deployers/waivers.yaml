@@ -1,0 +1,6 @@
+version: 1
+waivers:
+  - kind: StatefulSet.apps
+    name: db
+    field: spec.volumeClaimTemplates
+    reason: The staging cluster is built anew for this release.
