@@ -40,6 +40,9 @@ class Bench:
             seen = read.body
         return stored, self._send(trial, seen, replicas)
 
+    def accepts(self, obj: Object) -> bool:
+        return self._create(obj, dryRun="All").ok
+
     def stored(self, related: Object) -> Object:
         """An object that others refer to, and which so keeps its name."""
         return self._stage(related, rename=False)

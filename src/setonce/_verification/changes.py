@@ -7,15 +7,18 @@ import msgspec
 
 from setonce._fields.paths import EACH, FieldPath, format_path, starts_with, value_at, with_value
 from setonce._fields.quantities import parse_quantity
+from setonce._fields.schemas import UNTYPED
 from setonce._fields.values import ABSENT, Json
 from setonce._policy.binding import schema_at
+from setonce._policy.subresources import subresources_writing
 from setonce._search.builder import Held
-from setonce._verification.specimens import Specimens
+from setonce._search.examples import concrete
+from setonce._verification.results import CHANGE
+from setonce._verification.specimens import EMPTY, Specimens
 from setonce._verification.trials import Check, Trial
 
-CHANGE = "change"
-_EMPTY: dict[str | None, Json] = {"string": "", "array": [], "object": {}, "boolean": False}
-_EMPTY |= {"integer": 0, "number": 0}
+_DEEP_PLACES = 3
+_NO_OTHER_VALUE = "found no second valid value; pass one with --samples"
 
 
 def change_checks(of: Specimens, held: Held) -> Iterator[Check]:
@@ -25,9 +28,7 @@ def change_checks(of: Specimens, held: Held) -> Iterator[Check]:
             if relation(len(new), len(old)):
                 yield trial
 
-    has_one_value = len(of.schema.raw.get("enum") or ()) == 1
-    lacking = None if has_one_value else "found no second valid value"
-    yield Check(CHANGE, "breach", of.changes(held), lacking)
+    yield Check(CHANGE, "breach", of.changes(held), _lacking(of))
     if of.rule.mode == "grow-only":
         growing = (trial for trial in of.changes(held) if _grows(trial, held.path))
         yield Check("increase", "change", growing, "found no larger valid value")
@@ -37,6 +38,25 @@ def change_checks(of: Specimens, held: Held) -> Iterator[Check]:
         yield Check("add an entry", "change", sized(int.__gt__), None)
         yield Check("edit an entry", "change", sized(int.__eq__), None)
         yield Check("drop an entry", "change", sized(int.__lt__), None)
+    if isinstance(held.value, dict) and held.value and not of.schema.properties:
+        entry = (*held.path, next(iter(held.value)))
+        yield Check("rename an entry", "change", _item_renamings(of, held, entry), None)
+    if of.rule.mode in ("immutable", "set-once") and (of.schema.properties or of.schema.items):
+        yield Check("change its deepest part", "breach", _deep_changes(of, held), None)
+
+
+def _deep_changes(of: Specimens, held: Held) -> Iterator[Trial]:
+    """The least object has little inside the field, and a comparison may stop short."""
+    paths = sorted((path for path, _ in of.schema.walk(held.path)), key=len, reverse=True)
+    for path in paths[:_DEEP_PLACES] if len(paths[0]) > len(held.path) + 1 else ():
+        place = concrete(held.obj, of.builder.schema, path)
+        value = of.builder.examples.filled(of.builder.schema.at(place) or UNTYPED)
+        if start := of.builder.setting(held.obj, place, value):
+            yield from itertools.islice(of.changes(Held(start, place)), 2)
+
+
+def _lacking(of: Specimens) -> str | None:
+    return None if len(of.schema.raw.get("enum") or ()) == 1 else _NO_OTHER_VALUE
 
 
 def _grows(trial: Trial, path: FieldPath) -> bool:
@@ -46,14 +66,16 @@ def _grows(trial: Trial, path: FieldPath) -> bool:
 
 def detour_checks(of: Specimens, held: Held) -> Iterator[Check]:
     """A detour is closed by refusing its first step."""
-    yield Check("remove", "change", _setting(of, held, held.path, ABSENT))
-    yield Check("set to null", "change", _setting(of, held, held.path, None))
-    empty = _EMPTY.get(of.schema.type, "")
-    yield Check("set to empty", "change", _setting(of, held, held.path, empty))
+    yield Check("remove", "detour", _setting(of, held, held.path, ABSENT))
+    yield Check("set to null", "detour", _setting(of, held, held.path, None))
+    empty = EMPTY.get(of.schema.type, "")
+    yield Check("set to empty", "detour", _setting(of, held, held.path, empty))
     for depth in range(len(held.path) - 1, 0, -1):
         yield from _parent_checks(of, held, depth)
     if _is_optional(of, of.rule.path):
-        yield Check("set later", "change", _reversed(_setting(of, held, held.path, ABSENT)), None)
+        yield Check(
+            "set later", "change", _reversed(of, _setting(of, held, held.path, ABSENT)), None
+        )
 
 
 def _parent_checks(of: Specimens, held: Held, depth: int) -> Iterator[Check]:
@@ -62,15 +84,15 @@ def _parent_checks(of: Specimens, held: Held, depth: int) -> Iterator[Check]:
     if parent == ("metadata",):
         return
     if of.rule.path[depth - 1] is not EACH:
-        yield Check(f"remove {name}", "change", _setting(of, held, parent, ABSENT))
+        yield Check(f"remove {name}", "detour", _setting(of, held, parent, ABSENT))
         if (node := schema.at(parent)) and node.nullable:
-            yield Check(f"set {name} to null", "change", _setting(of, held, parent, None))
+            yield Check(f"set {name} to null", "detour", _setting(of, held, parent, None))
         return
     owner = format_path(of.rule.path[: depth - 1])
-    yield Check(f"remove an item of {owner}", "change", _item_removals(of, held, parent))
+    yield Check(f"remove an item of {owner}", "detour", _item_removals(of, held, parent))
     yield Check(f"rename an item of {owner}", "change", _item_renamings(of, held, parent), None)
     yield Check(
-        f"add an item to {owner}", "change", _reversed(_item_removals(of, held, parent)), None
+        f"add an item to {owner}", "change", _reversed(of, _item_removals(of, held, parent)), None
     )
 
 
@@ -79,8 +101,9 @@ def _setting(of: Specimens, held: Held, path: FieldPath, value: Json) -> Iterato
         yield from (of.trial(start, goal) for goal in of.edits(start, path, value))
 
 
-def _reversed(trials: Iterable[Trial]) -> Iterator[Trial]:
-    return (msgspec.structs.replace(trial, start=trial.goal, goal=trial.start) for trial in trials)
+def _reversed(of: Specimens, trials: Iterable[Trial]) -> Iterator[Trial]:
+    valid = (trial for trial in trials if of.builder.send(None, trial.goal).verdict != "rejected")
+    return (of.trial(trial.goal, trial.start) for trial in valid)
 
 
 def _item_removals(of: Specimens, held: Held, item: FieldPath) -> Iterator[Trial]:
@@ -119,12 +142,18 @@ def route_checks(of: Specimens, held: Held) -> Iterator[Check]:
         if of.custom and of.custom.definition.converts_by_webhook:
             yield Check(label, "breach", (), "it needs the CRD's conversion webhook")
         elif schema_at(served[api_version].schema, of.rule.path):
-            trials = itertools.chain(of.changes(held), _setting(of, held, held.path, ABSENT))
-            yield Check(label, "breach", _through(trials, api_version))
+            removals = _setting(of, held, held.path, ABSENT)
+            yield Check(label, "breach", _through(of.changes(held), api_version), _lacking(of))
+            yield Check(f"remove through {version}", "detour", _through(removals, api_version))
         else:
             rewrites = (of.trial(start, start) for start in of.starts(held))
             label = f"erase through {version}, which lacks the field"
             yield Check(label, "breach", _through(rewrites, api_version))
+    if of.route != "status" and "status" in subresources_writing(
+        [held.path], of.rule.kind, of.builder.kind
+    ):
+        by_status = (msgspec.structs.replace(trial, route="status") for trial in of.changes(held))
+        yield Check(f"{CHANGE} through /status", "breach", by_status, None)
     if of.replicas and starts_with(of.replicas, of.rule.path):
         yield Check(f"{CHANGE} through /scale", "breach", _scalings(of, held, of.replicas))
 

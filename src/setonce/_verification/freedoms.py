@@ -5,10 +5,8 @@ from collections.abc import Iterator
 
 import msgspec
 
-from setonce._fields.comparison import equivalent
-from setonce._fields.paths import FieldPath, overlaps, value_at, with_value
-from setonce._fields.quantities import parse_quantity
-from setonce._fields.schemas import UNTYPED, Schema
+from setonce._fields.paths import overlaps, value_at, with_value
+from setonce._fields.schemas import UNTYPED
 from setonce._fields.values import ABSENT, Json, Object, identical
 from setonce._policy.rules import Unlock
 from setonce._policy.unlocks import opening_value
@@ -19,7 +17,6 @@ from setonce._verification.trials import Check, Trial
 LABEL = ("metadata", "labels", "setonce-verify")
 _FINALIZERS = ("metadata", "finalizers")
 _NEIGHBOURS = 12
-_RESPELLINGS = 12
 
 
 def life_cycle_checks(of: Specimens, held: Held) -> Iterator[Check]:
@@ -59,45 +56,6 @@ def _neighbouring_edits(of: Specimens, held: Held) -> Iterator[Trial]:
         goal = of.builder.setting(held.obj, path, value, of.builder.send(None, held.obj).obj)
         if goal and value is not now and identical(value_at(goal, held.path), held.value):
             yield of.trial(held.obj, goal)
-
-
-def respelling_check(of: Specimens, held: Held, strict: bool) -> Check:
-    label = "write the same value another way"
-    if strict:
-        return Check(label, "change", (), "enforce warns that it compares strictly")
-    return Check(label, "change", itertools.islice(_respellings(of, held), _RESPELLINGS), None)
-
-
-def _respellings(of: Specimens, held: Held) -> Iterator[Trial]:
-    """A quantity in other units, a set in another order, an empty value left out."""
-    for path, old, new in _spellings(of, held.value, of.schema, held.path):
-        start = of.builder.setting(held.obj, path, old)
-        if start is None:
-            continue
-        goal = with_value(start, path, new)
-        before = of.builder.send(None, start).obj
-        after = of.builder.send(before, goal)
-        was, now = value_at(before, held.path), value_at(after.obj, held.path)
-        respelt = not identical(was, now) and equivalent(was, now, of.schema, of.rule.equivalence)
-        if respelt and after.verdict != "rejected":
-            yield of.trial(start, goal)
-
-
-def _spellings(
-    of: Specimens, value: Json, schema: Schema, path: FieldPath
-) -> Iterator[tuple[FieldPath, Json, Json]]:
-    if schema.is_quantity or (isinstance(value, str) and parse_quantity(value)):
-        yield path, "1Gi", "1024Mi"
-    if isinstance(value, list):
-        several = of.builder.examples.resized(value, schema, max(len(value), 2))
-        yield from [(path, several, several[::-1])] * (len(several) > 1)
-    if isinstance(value, dict | list):
-        for step, part in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _spellings(of, part, schema.child(step) or UNTYPED, (*path, step))
-    if isinstance(value, str) and value.swapcase() != value:
-        yield path, value, value.swapcase()
-    if isinstance(path[-1], str) and value is not None:
-        yield path, type(value)(), ABSENT
 
 
 def exception_checks(of: Specimens, held: Held) -> Iterator[Check]:

@@ -74,8 +74,8 @@ def install_users(client: Client, policy: Policy) -> None:
     for has_verbs, user in USERS.items() if unlocking else ():
         subject = {"apiGroup": _RBAC, "kind": "User", "name": user}
         role = with_value(subject, ("kind",), "ClusterRole")
-        client.create(_named(_RBAC, "ClusterRole", user, rules=[editing, *unlocking * has_verbs]))
-        client.create(_named(_RBAC, "ClusterRoleBinding", user, subjects=[subject], roleRef=role))
+        client.apply(_named(_RBAC, "ClusterRole", user, rules=[editing, *unlocking * has_verbs]))
+        client.apply(_named(_RBAC, "ClusterRoleBinding", user, subjects=[subject], roleRef=role))
         _await_user(client, user)
 
 

@@ -17,14 +17,14 @@ from setonce._policy.meaning import Breach, Context, breaches
 from setonce._policy.modes import pairs, permits
 from setonce._policy.rules import KindName
 from setonce._verification.bench import Bench, StagingError
-from setonce._verification.changes import CHANGE
-from setonce._verification.results import Result
+from setonce._verification.results import CHANGE, Result
 from setonce._verification.specimens import Specimens
 from setonce._verification.trials import Check, Trial
 
 _TRIALS = 16
 _SPARE_TRIALS = 3
 _LONGEST_MESSAGE = 300
+_NO_EFFECT = "the server stores the field as it was"
 
 
 class Rehearsed(msgspec.Struct, frozen=True):
@@ -53,7 +53,7 @@ class Prover:
         for trial in itertools.islice(check.trials, _TRIALS):
             found = self._rehearse(check, trial)
             if isinstance(found, Result):
-                ends.append(found)
+                ends += [found] * bool(check.lacking or found.detail != _NO_EFFECT)
                 continue
             if all(breach.rule is self._rule for breach in found.breaches):
                 return found
@@ -106,7 +106,7 @@ class Prover:
         own = [breach for breach in found if breach.rule is rule]
         places = list(pairs(old, new, self._of.builder.kind.schema, rule.path, rule.equivalence))
         if check.needs != "nothing" and all(identical(at.old, at.new) for at in places):
-            return "the server stores the field as it was"
+            return _NO_EFFECT
         if check.needs == "breach" and not own:
             return "found no such request that goes against the policy"
         against_mode = rule.mode and not all(
@@ -124,19 +124,26 @@ class Prover:
     def _refused_anyway(
         self, check: Check, trial: Trial, old: Object | None, answer: Response
     ) -> Result:
-        """It counts only if the edit is what is refused, and is a breach where one is needed."""
+        """It counts only if the edit is what is refused, and not the objects on either side."""
         untried = self._untried(check.label, trial, answer)
         if check.needs in ("exception", "nothing") or old is None:
             return untried
         own = [b for b in self._breaches(trial, trial.start, trial.goal) if b.rule is self._rule]
-        unedited = msgspec.structs.replace(trial, goal=trial.start)
-        if (check.needs == "breach" and not own) or not self._run(unedited)[1].ok:
+        ends = [trial.start] if check.needs == "detour" else [trial.start, trial.goal]
+        if (check.needs == "breach" and not own) or not all(self._is_valid(trial, o) for o in ends):
             return untried
         said = self._said(trial, answer)
         if check.label == CHANGE and self._rule.recreate == "never" and answer.status == INVALID:
             detail = f"recreate: never cannot hold, as the kind's own rule answers first: {said}"
             return Result(check.label, "failed", answer.status, detail)
         return Result(check.label, "closed", answer.status, said)
+
+    def _is_valid(self, trial: Trial, obj: Object) -> bool:
+        """Whether the object can be stored, and sent back unchanged the way the trial goes."""
+        try:
+            return self._run(msgspec.structs.replace(trial, start=obj, goal=obj))[1].ok
+        except StagingError:
+            return False
 
     def prove(self, rehearsed: Rehearsed) -> Result:
         label, trial = rehearsed.label, rehearsed.trial

@@ -6,6 +6,9 @@ import msgspec
 
 from setonce._policy.rules import FieldRule
 
+CHANGE = "change"
+"""The check without which the others say little."""
+
 Outcome: TypeAlias = Literal["refused", "warned", "accepted", "closed", "untried", "failed"]
 """`closed`: the server refuses it even without the policy."""
 
@@ -29,7 +32,8 @@ class FieldReport(msgspec.Struct, frozen=True):
         outcomes = {result.outcome for result in self.results}
         if "failed" in outcomes:
             return "failed"
-        if outcomes.isdisjoint(("refused", "warned", "closed")):
+        unchanged = any(r.check == CHANGE and r.outcome == "untried" for r in self.results)
+        if outcomes.isdisjoint(("refused", "warned")) and (unchanged or "closed" not in outcomes):
             return "unproved"
         return "incomplete" if "untried" in outcomes else "proved"
 

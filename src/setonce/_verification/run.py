@@ -13,11 +13,12 @@ from setonce._enforcement.plan import Choice, Plan
 from setonce._fields.values import Object
 from setonce._manifests.objects import Manifest
 from setonce._policy.binding import bind
-from setonce._policy.rules import Policy
+from setonce._policy.rules import KindName, Policy
 from setonce._verification import changes, freedoms, installing
 from setonce._verification.bench import Bench
 from setonce._verification.proving import Prover, Rehearsed
-from setonce._verification.results import FieldReport, Result, Verification
+from setonce._verification.respellings import respelling_checks
+from setonce._verification.results import CHANGE, FieldReport, Result, Verification
 from setonce._verification.specimens import Builders, Specimens
 from setonce._verification.trials import Check
 from setonce._verification.unsupported import unsupported_checks
@@ -34,7 +35,9 @@ def verify(
     progress: Callable[[str], None],
 ) -> Verification:
     """Raises InputError for a faulty policy, if it can before anything is started."""
-    bind(policy, Catalog(NEWEST_MINOR, crds))
+    kinds = bind(policy, Catalog(NEWEST_MINOR, crds)).served
+    if samples and not any(KindName.of(sample) in kinds for sample in samples):
+        progress("warning: no sample is of a kind that the policy names")
     progress("starting a throwaway control plane")
     with control_plane() as plane, contextlib.closing(plane.client()) as client:
         verifier = Verifier(client, policy, crds, samples)
@@ -77,7 +80,7 @@ class Verifier:
 
     def _rehearsed(self, choice: Choice) -> Callable[[], FieldReport]:
         """What is left to do once the policy is installed."""
-        of = Specimens(choice.rule, self._builders)
+        of = Specimens(choice.rule, self._builders, self._bench.accepts)
         prover = Prover(of, self._bench)
         steps = list(filter(None, map(prover.rehearse, _checks(of, choice, prover))))
 
@@ -97,11 +100,11 @@ def _checks(of: Specimens, choice: Choice, prover: Prover) -> Iterator[Check]:
         yield from changes.change_checks(of, of.held)
         yield from changes.detour_checks(of, of.held)
         yield from changes.route_checks(of, of.held)
-        yield freedoms.respelling_check(of, of.held, choice.strict)
+        yield from respelling_checks(of, of.held, choice.strict)
         yield from freedoms.exception_checks(of, of.held)
     elif rule.mode:
         lacking = "found no valid object for which `when` is true; pass one with --samples"
-        yield Check(changes.CHANGE, "breach", (), lacking)
+        yield Check(CHANGE, "breach", (), lacking)
     if rule.unsupported:
         yield from unsupported_checks(of, of.plain, rule.unsupported)
     yield from freedoms.life_cycle_checks(of, of.held or of.plain)

@@ -8,23 +8,21 @@ from functools import cached_property
 from setonce._apiserver import metadata
 from setonce._apiserver.custom.kind import CustomKind
 from setonce._apiserver.server import Server
-from setonce._fields.paths import FieldPath, parse_path, value_at, values_at, with_value
+from setonce._fields.paths import FieldPath, value_at, values_at, with_value
 from setonce._fields.schemas import UNTYPED, Schema
 from setonce._fields.values import ABSENT, Json, Object, identical
 from setonce._policy.binding import schema_at
 from setonce._policy.conditions import Condition
 from setonce._policy.rules import FieldRule, KindName, Policy
+from setonce._policy.subresources import replicas_path
 from setonce._search.builder import Builder, Held
+from setonce._verification.starters import STARTERS
 from setonce._verification.trials import Route, Trial
 
+EMPTY: dict[str | None, Json] = {"array": [], "object": {}, "boolean": False}
+EMPTY |= {"string": "", "integer": 0, "number": 0}
 _VALUES = 8
-_REPLICAS = ("spec", "replicas")
-_BUILT_IN_SCALES = {
-    "Deployment.apps",
-    "ReplicaSet.apps",
-    "StatefulSet.apps",
-    "ReplicationController",
-}
+_OTHER_STARTS = 3
 
 
 class Builders:
@@ -44,10 +42,16 @@ class Builders:
             s for s in self._samples if s["kind"] == name.kind and s["apiVersion"] in versions
         ]
         sample = max(samples, key=lambda each: any(values_at(each, path)), default=None)
+        sample = sample or STARTERS.get(name)
         key = sample["apiVersion"] if sample else versions[0], name.kind, id(sample)
         if key not in self._made:
             self._made[key] = Builder(self._server, key[0], name.kind, sample)
         return self._made[key]
+
+    def samples_like(self, obj: Object) -> list[Object]:
+        return [
+            s for s in self._samples if all(s[key] == obj[key] for key in ("apiVersion", "kind"))
+        ]
 
 
 def _as_new(sample: Object) -> Object:
@@ -55,36 +59,37 @@ def _as_new(sample: Object) -> Object:
     fresh = metadata.carry_over(sample, None)
     for name in ("namespace", "finalizers", "ownerReferences", "generateName"):
         fresh = with_value(fresh, ("metadata", name), ABSENT)
-    return fresh
+    return {**fresh, "metadata": {"name": "example"} | fresh["metadata"]}
 
 
 class Specimens:
-    def __init__(self, rule: FieldRule, builders: Builders) -> None:
+    def __init__(
+        self, rule: FieldRule, builders: Builders, accepts: Callable[[Object], bool]
+    ) -> None:
+        """`accepts` asks the server, which knows more of built-in kinds than the model does."""
         self.rule = rule
+        self._accepts = accepts
         self.builders = builders
         self.builder = builders.of(rule.kind, rule.path)
         self.schema: Schema = schema_at(self.builder.kind.schema, rule.path) or UNTYPED
         self.has_status = self.builder.has_status or (
             not self.custom and "status" in self.builder.schema.properties
         )
+        self.replicas = replicas_path(rule.kind, self.builder.kind)
         self.route: Route = "status" if self.has_status and rule.path[0] == "status" else "update"
 
     @property
     def custom(self) -> CustomKind | None:
         return self.builder.kind if isinstance(self.builder.kind, CustomKind) else None
 
-    @property
-    def replicas(self) -> FieldPath | None:
-        """The field that /scale writes."""
-        if self.custom:
-            scale = self.custom.version.scale
-            return parse_path(scale.spec_replicas_path) if scale else None
-        return _REPLICAS if str(self.rule.kind) in _BUILT_IN_SCALES else None
-
     @cached_property
     def plain(self) -> Held | None:
         """An object that has the field, whatever the conditions say."""
-        return self.builder.holding(self.rule.path)
+        held = self.builder.holding(self.rule.path)
+        if held is None or self.custom:
+            return held
+        others = itertools.chain([held.obj], self._others(held))
+        return Held(next(filter(self._accepts, others), held.obj), held.path)
 
     @cached_property
     def held(self) -> Held | None:
@@ -107,18 +112,27 @@ class Specimens:
             return value_at(obj, held.path) is not ABSENT
 
         edits = steered(self.builder, held.obj, condition, "object|oldObject", outcome, keeps)
-        return next((Held(obj, held.path) for obj in edits if comes_out(obj)), None)
+        found = itertools.chain(edits, filter(keeps, self.builders.samples_like(held.obj)))
+        return next((Held(obj, held.path) for obj in found if comes_out(obj)), None)
+
+    def _others(self, held: Held) -> Iterator[Object]:
+        """The object with other values of the field, those of the samples first."""
+        for sample in self.builders.samples_like(held.obj):
+            value = value_at(sample, held.path, held.value)
+            if not identical(value, held.value):
+                yield with_value(held.obj, held.path, value)
+        yield from itertools.islice(self.builder.changed(held), _VALUES)
 
     def changes(self, held: Held) -> Iterator[Trial]:
         """To other values of the field, and back from each."""
-        for other in itertools.islice(self.builder.changed(held), _VALUES):
+        for other in self._others(held):
             yield self.trial(held.obj, other)
             yield self.trial(other, held.obj)
 
     def starts(self, held: Held) -> Iterator[Object]:
-        """The object and, as its value may be the default or zero, one with another."""
+        """The object and, as its value may be the default or zero, some with another."""
         yield held.obj
-        yield from itertools.islice(self.builder.changed(held), 1)
+        yield from itertools.islice(self._others(held), _OTHER_STARTS)
 
     def edits(self, obj: Object, path: FieldPath, value: Json) -> Iterator[Object]:
         """The object with that value: with what else it takes to stay valid, and without."""

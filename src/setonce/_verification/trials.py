@@ -28,9 +28,11 @@ class Check(msgspec.Struct, frozen=True):
     """Something to show, and requests that might show it, of which the first that does is used."""
 
     label: str
-    needs: Literal["breach", "change", "exception", "nothing"]
-    """A breach of the rule; any change of the field, breach or not; a change against the mode
-    that is let through all the same; or no more than a request that the policy allows."""
+    needs: Literal["breach", "change", "detour", "exception", "nothing"]
+    """A breach of the rule; any change of the field, breach or not; the same, but where an invalid
+    result closes the way too; a change against the mode that is let through all the same; or no
+    more than a request that the policy allows."""
     trials: Iterable[Trial]
     lacking: str | None = "found no valid object for it"
-    """Why it is not tried if there are no trials. None if it then does not apply."""
+    """Why it is not tried if there are no trials. None if it then does not apply, nor if none of
+    them reaches the field."""

@@ -42,7 +42,7 @@ def _where_unsupported(of: Specimens, held: Held, scene: _Scene) -> Iterator[Che
     yield Check("set it where unsupported", "breach", updates(*((obj, having) for obj in bare)))
     yield Check("create without it where unsupported", "nothing", creations[1:])
     yield Check("edit an object that already has it", "nothing", updates((having, labelled)))
-    yield Check("shed it where unsupported", "change", updates(*((having, obj) for obj in bare)))
+    yield Check("shed it where unsupported", "detour", updates(*((having, obj) for obj in bare)))
 
 
 def _scene(of: Specimens, held: Held, unsupported: Unsupported, outcome: bool) -> _Scene | None:
@@ -65,7 +65,10 @@ def _with_related(
         return all(value_at(obj, path) is not ABSENT for path in (held.path, related.name_path))
 
     objects = steered(of.builder, referring, when, "object", outcome, keeps)
-    others = steered(builder, base, when, "related", outcome, lambda _: True)
+    others = itertools.chain(
+        of.builders.samples_like(base),
+        steered(builder, base, when, "related", outcome, lambda _: True),
+    )
     schemas = {"object": of.builder.kind.schema, "related": builder.kind.schema}
     for obj, other in itertools.product(
         *(itertools.islice(e, _PROPOSALS) for e in (objects, others))

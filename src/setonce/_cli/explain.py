@@ -1,0 +1,60 @@
+"""`setonce explain`."""
+
+import os
+
+import click
+
+from setonce._apiserver.versions import NEWEST_MINOR, parse_minor
+from setonce._cli.output import emit, tell
+from setonce._explaining.run import Explainer
+from setonce._manifests.files import Reader
+from setonce._policy.loading import DEFAULT_FILE, load_policy
+from setonce._reports import explanation
+
+_PATH = click.Path(allow_dash=True, readable=False)
+
+
+@click.command()
+@click.argument("targets", metavar="KIND[.FIELD]...", nargs=-1, required=True)
+@click.option("--crds", type=_PATH, multiple=True, help="CRDs: a file or a folder. Repeatable.")
+@click.option(
+    "--policy",
+    type=_PATH,
+    metavar="FILE",
+    help=f"A policy file.  [default: {DEFAULT_FILE}, if there is one]",
+)
+@click.option(
+    "--kubernetes-version",
+    metavar="VERSION",
+    default=f"1.{NEWEST_MINOR}",
+    show_default=True,
+    help="The cluster's version, for built-in kinds.",
+)
+@click.option(
+    "-o", "--output", type=click.Choice(["text", "markdown"]), default="text", show_default=True
+)
+def explain(
+    targets: tuple[str, ...],
+    crds: tuple[str, ...],
+    policy: str | None,
+    kubernetes_version: str,
+    output: str,
+) -> int:
+    """Say what is frozen in a kind, when, and how to unlock it.
+
+    Name the kind as for kubectl: StatefulSet, sts, stacks.example.com, Stack.spec.database.
+    """
+    asked = parse_minor(kubernetes_version)
+    if asked > NEWEST_MINOR:
+        tell(f"note: Kubernetes 1.{asked} is explained as 1.{NEWEST_MINOR}, the newest known")
+    if policy is None and os.path.lexists(DEFAULT_FILE):
+        policy = DEFAULT_FILE
+    manifests = [manifest for path in crds for manifest in Reader().read(path).manifests]
+    rules = None if policy is None else load_policy(policy)
+    explainer = Explainer(manifests, rules, min(asked, NEWEST_MINOR))
+    explanations = list(map(explainer.explain, targets))
+    render = explanation.as_markdown if output == "markdown" else explanation.as_text
+    emit("\n".join(map(render, explanations)))
+    for note in (note for each in explanations for note in each.notes):
+        tell(f"note: {note}")
+    return 0

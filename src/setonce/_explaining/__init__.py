@@ -1,0 +1,1 @@
+"""The explain job: what is frozen in a kind, when, and how to unlock it."""

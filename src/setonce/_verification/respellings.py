@@ -1,0 +1,80 @@
+"""Checks that a value may be written another way, as clients do when they send an object back."""
+
+import itertools
+from collections.abc import Callable, Iterator
+
+from setonce._fields.comparison import Equivalence, equivalent
+from setonce._fields.paths import FieldPath, value_at, with_value
+from setonce._fields.schemas import Schema
+from setonce._fields.values import ABSENT, Json, identical
+from setonce._policy.modes import ignores_order
+from setonce._search.builder import Held
+from setonce._search.examples import concrete
+from setonce._verification.specimens import EMPTY, Specimens
+from setonce._verification.trials import Check, Trial
+
+_Spellings = Callable[[Specimens, Schema], tuple[Json, Json] | None]
+"""Two ways to write one value of a node, if the rule takes them to be the same."""
+
+_PLACES = 6
+
+
+def respelling_checks(of: Specimens, held: Held, strict: bool) -> Iterator[Check]:
+    if strict:
+        reason = "enforce warns that it compares strictly"
+        yield Check("write the same value another way", "change", (), reason)
+        return
+    ways: dict[str, _Spellings] = {
+        "write a quantity in other units": _quantity,
+        "reorder": _order,
+        "change the case": _case,
+        "leave out an empty value": _emptiness,
+    }
+    for label, spellings in ways.items():
+        yield Check(label, "change", _respellings(of, held, spellings), None)
+
+
+def _quantity(of: Specimens, node: Schema) -> tuple[Json, Json] | None:
+    any_text = Equivalence.QUANTITIES in of.rule.equivalence and node.type in ("string", None)
+    return ("1Gi", "1024Mi") if node.is_quantity or any_text else None
+
+
+def _order(of: Specimens, node: Schema) -> tuple[Json, Json] | None:
+    if not (node.items and ignores_order(node, of.rule.equivalence)):
+        return None
+    items = of.builder.examples.resized([], node, max(node.raw.get("minItems") or 0, 2))
+    return items, items[::-1]
+
+
+def _case(of: Specimens, node: Schema) -> tuple[Json, Json] | None:
+    if node.type != "string" or Equivalence.CASE_INSENSITIVE not in of.rule.equivalence:
+        return None
+    text = of.builder.examples.least(node)
+    return text, text.swapcase()
+
+
+def _emptiness(of: Specimens, node: Schema) -> tuple[Json, Json] | None:
+    empty = EMPTY.get(node.type, "")
+    return (empty, ABSENT) if equivalent(empty, ABSENT, node, of.rule.equivalence) else None
+
+
+def _respellings(of: Specimens, held: Held, spellings: _Spellings) -> Iterator[Trial]:
+    found = (
+        (path, pair) for path, node in of.schema.walk(held.path) if (pair := spellings(of, node))
+    )
+    for path, (old, new) in itertools.islice(found, _PLACES):
+        if trial := _respelt(of, held, concrete(held.obj, of.builder.schema, path), old, new):
+            yield trial
+
+
+def _respelt(of: Specimens, held: Held, path: FieldPath, old: Json, new: Json) -> Trial | None:
+    """None unless both spellings are valid, and are still two once the server has stored them."""
+    start = of.builder.setting(held.obj, path, old)
+    if start is None:
+        return None
+    goal = with_value(start, path, new)
+    before = of.builder.send(None, start).obj
+    after = of.builder.send(before, goal)
+    was, now = value_at(before, held.path), value_at(after.obj, held.path)
+    respelt = not identical(was, now) and equivalent(was, now, of.schema, of.rule.equivalence)
+    return of.trial(start, goal) if respelt and after.verdict != "rejected" else None
