@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+import setonce
 from setonce._apiserver.admission.policies import BINDING_KIND, POLICY_KIND, admission_policies
 from setonce._apiserver.server import Applier, Server
 from setonce._errors import InputError
@@ -160,3 +161,21 @@ def test_without_policies_the_language_is_not_even_imported():
     )
     output = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert output.stdout == "[] []\n"
+
+
+def test_check_traces_each_denial_to_its_edit():
+    tests = [SAME_ZONE, "object.spec.size >= oldObject.spec.size"]
+    policy = {
+        "matchConstraints": {"resourceRules": [UPDATES]},
+        "validations": [{"expression": test} for test in tests],
+    }
+    binding = {"policyName": "p", "validationActions": ["Deny"]}
+    policies = [declared(POLICY_KIND, "p", policy), declared(BINDING_KIND, "b", binding)]
+    old, new = pool(zone="a", size=2, limit="a"), pool(zone="b", size=1, limit="b")
+    report = setonce.check([old, *policies], [new, *policies], crds=[crd.content for crd in CRDS])
+    assert [
+        (f.field, f.old, f.new) for f in report.objects[0].findings if f.severity == "error"
+    ] == [
+        ("spec.zone", "a", "b"),
+        ("spec.size", 2, 1),
+    ]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from setonce._apiserver.admission.attempts import Attempt
+from setonce._apiserver.admission.serializing import serialized
 from setonce._apiserver.admission.surroundings import NAME_LABEL, Surroundings, not_in_the_files
 from setonce._apiserver.custom.kind import CustomKind
 from setonce._apiserver.kinds import Kind
@@ -17,6 +18,10 @@ USER = Unknown("it needs the requesting user")
 _SET_BY_THE_SERVER = {
     name: Unknown(not_in_the_files(f"metadata.{name}"))
     for name in ("uid", "resourceVersion", "creationTimestamp", "generation", "managedFields")
+}
+_ALLOCATED = {
+    name: Unknown(not_in_the_files(f"spec.{name}"))
+    for name in ("clusterIP", "clusterIPs", "ipFamilies")
 }
 _STATUS = Unknown(not_in_the_files("the status of the live object"))
 _GENERATED_NAME = Unknown(not_in_the_files("the generated name"))
@@ -60,10 +65,19 @@ def request_variables(attempt: Attempt, version: str, cluster: Surroundings) -> 
 
 def as_live(obj: Object, kind: Kind | None, cluster: Surroundings) -> Object:
     """An object that exists, of which a manifest lacks what the server and controllers add."""
-    live = {**obj, "metadata": _SET_BY_THE_SERVER | obj["metadata"]}
+    live = _as_written(obj, kind) | {"metadata": _SET_BY_THE_SERVER | obj["metadata"]}
     if cluster.complete or is_export(obj) or not (kind and _keeps_status(kind)):
         return live
     return live | {"status": _STATUS}
+
+
+def _as_written(obj: Object, kind: Kind | None) -> Object:
+    if kind is None or isinstance(kind, CustomKind):
+        return obj
+    written: Object = serialized(obj, kind.schema)
+    if obj["kind"] == "Service" and written["spec"].get("type") != "ExternalName":
+        return written | {"spec": _ALLOCATED | written["spec"]}
+    return written
 
 
 def _keeps_status(kind: Kind) -> bool:
@@ -85,8 +99,8 @@ def _new(attempt: Attempt, cluster: Surroundings) -> Object | None:
     if attempt.old is None:
         metadata = without(metadata, "resourceVersion") | {"name": attempt.name or _GENERATED_NAME}
     elif attempt.subresource != "status":
-        new = as_live(new, attempt.kind, cluster)
-    return {**new, "metadata": metadata}
+        return as_live(new, attempt.kind, cluster) | {"metadata": metadata}
+    return _as_written(new, attempt.kind) | {"metadata": metadata}
 
 
 def _generation(new: Object, old: Object | None, kind: Kind) -> object:
