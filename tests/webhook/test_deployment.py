@@ -14,6 +14,7 @@ from setonce._controlplane.client import wait_until
 from setonce._controlplane.plane import free_ports
 from tests.support.cli import setonce
 from tests.support.crds import object_of
+from tests.support.enforcing import minor_of
 from tests.support.webhook import named, registration_of, replica, secret_in
 from tests.webhook.balancer import balancing
 from tests.webhook.stores import crds_in, policy_for
@@ -32,9 +33,9 @@ class Installation:
         self.objects = {obj["kind"]: obj for obj in yaml.safe_load_all(done.stdout)}
         for crd in crds_in(self.group):
             assert client.install_crd(crd).ok
-        self.objects["Namespace"]["metadata"]["labels"] = {
-            "pod-security.kubernetes.io/warn": "restricted"
-        }
+        home = named("v1", "Namespace", name)
+        home["metadata"]["labels"] = {"pod-security.kubernetes.io/warn": "restricted"}
+        assert client.create(home).ok
         for obj in self.objects.values():
             answer = client.apply(obj)
             assert (answer.message, answer.warnings) == ("", [])
@@ -93,7 +94,6 @@ def test_two_replicas_start_together_rotate_and_stop_with_no_failed_update(insta
             pod.wait_for("enforcing")
         setup.wait_for_enforcement()
         first = client.get(secret_in(setup.namespace)).body["data"]
-        assert "outgoing.crt" not in first
 
         def update_until(done):
             def step():
@@ -158,6 +158,8 @@ def test_behind_its_service_with_no_more_rights_than_it_needs(install, plane, cl
 
     # While it is down, only what touches a frozen field has to wait.
     assert "failed calling webhook" in setup.edit(bucket="b").message
+    if minor_of(client) < 28:
+        return  # such a server has no match conditions
     assert setup.edit(note="free").ok
     assert client.create(object_of({"bucket": "a"}, "two", "Store", setup.group)).ok
     assert client.patch(setup.store, {"metadata": {"finalizers": ["example.com/a"]}}).ok

@@ -8,8 +8,8 @@ import pytest
 
 from setonce._controlplane.client import wait_until
 from setonce._policy.wording import DELETION_CUE
-from tests.support.crds import object_of
-from tests.support.webhook import named, registration_of
+from tests.support.crds import crd_of, fields, object_of
+from tests.support.webhook import named, registration_of, serving
 from tests.webhook.stores import GROUP, HOME, USERS
 
 MIGRATE = "example.com/migrate"
@@ -226,3 +226,21 @@ def test_only_the_policys_kinds_are_registered(webhook, client):
         (["deployments"], ["UPDATE"]),
         (["deployments/scale"], ["UPDATE"]),
     ]
+
+
+def test_every_version_that_has_the_field_is_covered(plane, client, tmp_path):
+    group, text = "versions.webhook.example.com", {"type": "string"}
+    with_field, without = (fields(spec=fields(**{name: text})) for name in ("bucket", "other"))
+    assert client.install_crd(crd_of(with_field, with_field, without, group=group)).ok
+    first, second = (object_of({"bucket": "a"}, group=group, version=v) for v in ("v1", "v2"))
+    assert client.create(first).ok
+    policy = f"version: 1\nkinds:\n  Widget.{group}: {{spec.bucket: immutable}}\n"
+    with serving(plane, tmp_path, policy, "webhook-versions"):
+        change = {"spec": {"bucket": "b"}}
+        wait_until(lambda: client.patch(first, change, dryRun="All").status == 422, "the webhook")
+        assert client.patch(second, change).status == 422
+        (hook,) = client.get(registration_of("webhook-versions")).body["webhooks"]
+        assert (hook["rules"][0]["apiVersions"], hook["matchPolicy"]) == (
+            ["v1", "v2"],
+            "Equivalent",
+        )

@@ -29,8 +29,10 @@ def webhook_objects(
     port = {"name": "https", "port": SERVICE_PORT, "targetPort": "https"}
     budget = {"maxUnavailable": 1, "selector": {"matchLabels": settings.labels}}
     own_secret = _grant("", "secrets", _APPLY_VERBS, [settings.name])
+    # Any other namespace is the user's, and must not be pruned along with the webhook.
+    home = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}}
     return [
-        {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}},
+        *([home] if namespace == DEFAULT_NAMESPACE else []),
         _object("v1", "ServiceAccount", settings),
         *_role("Role", settings, [own_secret]),
         *_role("ClusterRole", settings, _cluster_grants(policy, settings)),

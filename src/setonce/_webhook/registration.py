@@ -15,6 +15,7 @@ from setonce._webhook.settings import REVIEW_PATH, Settings
 API_VERSION = "admissionregistration.k8s.io/v1"
 PLURAL = "validatingwebhookconfigurations"
 _FIRST_MINOR_WITH_CONDITIONS = 28
+_LONGEST_EXPRESSION = 100_000  # that the server's CEL parser takes
 _TIMEOUT_SECONDS = 10
 
 
@@ -66,8 +67,9 @@ def _webhooks(policy: Policy, name: KindName, minor: int) -> Iterator[Object]:
         if any(rule.unsupported for rule in rules):
             match["operations"] = ["CREATE", "UPDATE"]
         webhook: Object = {"name": title, "rules": [match]}
-        if minor >= _FIRST_MINOR_WITH_CONDITIONS:
-            webhook["matchConditions"] = [{"name": "touches-a-field", "expression": _touch(rules)}]
+        touch = _touch(rules)
+        if minor >= _FIRST_MINOR_WITH_CONDITIONS and len(touch) <= _LONGEST_EXPRESSION:
+            webhook["matchConditions"] = [{"name": "touches-a-field", "expression": touch}]
         yield webhook
         if any(scope.is_reached_by_scale(rule, kind) for rule in rules for kind in kinds):
             yield {"name": f"scale.{title}", "rules": [target | {"resources": [f"{plural}/scale"]}]}

@@ -131,8 +131,12 @@ class _Server(uvicorn.Server):
 
     def _load(self, identity: Identity) -> None:
         """New connections get this certificate; open ones are left alone."""
-        with tempfile.TemporaryDirectory(prefix="setonce-") as folder:
-            file = Path(folder, "tls.pem")
-            file.write_bytes(identity.certificate + identity.key)
-            self._tls.load_cert_chain(file)
+        try:
+            with tempfile.TemporaryDirectory(prefix="setonce-") as folder:
+                file = Path(folder, "tls.pem")
+                file.write_bytes(identity.certificate + identity.key)
+                self._tls.load_cert_chain(file)
+        except OSError as error:
+            problem = f"cannot load the certificate through a temporary file: {error.strerror}"
+            raise InputError(problem) from None
         self._metrics.certificate_expires = identity.expires
