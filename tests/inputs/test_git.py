@@ -193,3 +193,18 @@ def test_outside_a_repository_git_says_why(check):
     shutil.rmtree(".git")
     with pytest.raises(InputError, match="not a git repository"):
         check("--base", "main", ".")
+
+
+def test_a_changed_policy_file_says_what_it_freezes_and_frees():
+    policy = "version: 1\nkinds:\n  ConfigMap:\n    data.{}: {}\n"
+    forced = (
+        "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: settings\n"
+        "  annotations: {kustomize.toolkit.fluxcd.io/force: enabled}\n"
+    )
+    commit({"apps/a.yaml": forced, "setonce.yaml": policy.format("a", "immutable")})
+    write({"setonce.yaml": policy.format("b", "{mode: set-once, recreate: never}")})
+    done = setonce("check", "--base", "main", "apps", "--deployer", "flux")
+    assert done.returncode == 0
+    assert "setonce.yaml: this change freezes data.b of ConfigMap" in done.stdout
+    assert "setonce.yaml: this change frees data.a of ConfigMap" in done.stdout
+    assert "data.a no longer makes force recreate this object" in done.stdout

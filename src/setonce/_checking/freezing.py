@@ -1,21 +1,25 @@
-"""Say when a changed CRD or admission policy freezes or frees a field."""
+"""Say when a changed CRD, admission policy or policy file freezes or frees a field."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from setonce._apiserver.custom.definitions import CRD_KIND
 from setonce._checking.asking import Cluster
-from setonce._checking.guards import Guard, guards_in, resource_name
+from setonce._checking.guards import Guard, guards_in, guards_of_policy, resource_name
 from setonce._checking.pairing import Pair
 from setonce._checking.rulings import remark
 from setonce._deployers import argocd, flux
 from setonce._fields.paths import FieldPath, format_path, starts_with
 from setonce._findings import Finding
 from setonce._manifests.objects import Manifest
+from setonce._policy.rules import Policy
 
 
 class Freezes:
-    """`changed` are the pairs of CRDs, policies and bindings whose two sides differ."""
+    """`changed` are the pairs of CRDs, policies and bindings whose two sides differ.
+
+    `policies` are the old and the new policy file, if they do.
+    """
 
     def __init__(
         self,
@@ -23,6 +27,7 @@ class Freezes:
         before: Sequence[Manifest],
         after: Sequence[Manifest],
         cluster: Cluster,
+        policies: tuple[Policy, Policy] | None,
     ) -> None:
         self._cluster = cluster
         self._changed = {(side.kind, side.name) for pair in changed for side in pair if side}
@@ -31,6 +36,9 @@ class Freezes:
         self._was = _by_resource(guards_in(before, crd_names))
         self._now = _by_resource(guards_in(after, crd_names))
         self._on_holders: defaultdict[tuple[str, str], dict[Finding, None]] = defaultdict(dict)
+        for side, policy in zip((self._was, self._now), policies or (), strict=False):
+            for guard in guards_of_policy(policy, cluster.after.catalog):
+                side[guard.resource].append(guard)
         for guard in _uncovered(self._now, self._was):
             self._say(guard, "field-frozen", "freezes", "a rule now limits how it can change")
         for guard in _uncovered(self._was, self._now):

@@ -7,12 +7,15 @@ import msgspec
 
 from setonce._apiserver.admission.declarations import BindingSpec, PolicySpec, read_spec
 from setonce._apiserver.admission.policies import BINDING_KIND, GROUP, POLICY_KIND
+from setonce._apiserver.catalog import Catalog
 from setonce._apiserver.custom.definitions import Definition, is_crd
+from setonce._checking.policy_file import freezing_rules
 from setonce._deployers.flux import reads_as_immutable
 from setonce._errors import InputError
 from setonce._fields.paths import FieldPath, overlaps, starts_with
 from setonce._fields.values import canonical
 from setonce._manifests.objects import Manifest
+from setonce._policy.rules import Policy
 from setonce._search.references import Mention, field_of, mentions, parsed
 
 _POLICY_SCOPE: dict[str, FieldPath] = {
@@ -48,6 +51,15 @@ def guards_in(manifests: Iterable[Manifest], crd_names: set[str] | None) -> list
             elif kind == BINDING_KIND:
                 found += _of_binding(manifest, latest)
     return found
+
+
+def guards_of_policy(policy: Policy, catalog: Catalog) -> Iterator[Guard]:
+    for rule in freezing_rules(policy):
+        for api_version in catalog.served_versions(*rule.kind)[:1]:
+            plural = catalog.kind(api_version, rule.kind.kind).plural
+            yield Guard(
+                resource_name(plural, rule.kind.group), rule.path, rule.recreate == "allow", ()
+            )
 
 
 def _of_crd(crd: Manifest) -> Iterator[Guard]:

@@ -1,29 +1,52 @@
 """The policy file of one check, which every overlay and chart shares."""
 
+import contextlib
 from collections.abc import Iterator, Sequence
 
 from setonce._checking.policing import Policing
 from setonce._checking.results import ObjectReport
 from setonce._checking.waivers import Waivers
+from setonce._errors import InputError
+from setonce._fields.paths import starts_with
 from setonce._fields.spelling import did_you_mean
 from setonce._manifests.objects import Manifest, group_of
-from setonce._policy.loading import load_policy
-from setonce._policy.rules import KindName
+from setonce._policy.loading import load_policy, parse_policy
+from setonce._policy.rules import FieldRule, KindName, Policy
 
 _SLIP = 0.9
 
 
+def freezing_rules(policy: Policy) -> list[FieldRule]:
+    return [rule for rule in policy.rules if rule.mode and rule.action == "deny"]
+
+
 class PolicyFile:
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, previous: str | None) -> None:
         self._policy = load_policy(path)
         self._waivers = Waivers(self._policy.waivers)
+        self.versions: tuple[Policy, Policy] | None = None
+        """The old and the new policy, where the file has changed."""
+        if previous is not None and previous != self._policy.text:
+            # A file that did not load enforced nothing, and mending it must not fail the check.
+            with contextlib.suppress(InputError):
+                self.versions = parse_policy(previous, path), self._policy
 
     def policing(self, held: Sequence[Manifest], minor: int, namespace: str) -> Policing:
         return Policing(self._policy, self._waivers, held, minor, namespace)
 
     def notes(self, results: Sequence[ObjectReport]) -> Iterator[str]:
+        if self.versions:
+            old, new = self.versions
+            yield from self._only_in(new, old, "freezes")
+            yield from self._only_in(old, new, "frees")
         yield from self._misnamed_kinds(results)
         yield from self._waivers.notes(results)
+
+    def _only_in(self, policy: Policy, other: Policy, verb: str) -> Iterator[str]:
+        others = freezing_rules(other)
+        for rule in freezing_rules(policy):
+            if not any(o.kind == rule.kind and starts_with(rule.path, o.path) for o in others):
+                yield f"{policy.file}: this change {verb} {rule.field} of {rule.kind}"
 
     def _misnamed_kinds(self, results: Sequence[ObjectReport]) -> Iterator[str]:
         """A kind that is missing is no error here, so a slip in its name would allow everything."""

@@ -27,7 +27,10 @@ if TYPE_CHECKING:
 _RULE_HOLDERS = (CRD_KIND, POLICY_KIND, BINDING_KIND)
 
 
-def run_check(changes: Sequence[Change], options: Options) -> Report:
+def run_check(
+    changes: Sequence[Change], options: Options, previous_policy: str | None = None
+) -> Report:
+    """`previous_policy` is the text of the policy file on the old side, where that is known."""
     asked = parse_minor(options.kubernetes_version)
     minor = min(asked, NEWEST_MINOR)
     notes = [f"Kubernetes 1.{asked} is judged as 1.{minor}, the newest known"] * (asked > minor)
@@ -38,7 +41,7 @@ def run_check(changes: Sequence[Change], options: Options) -> Report:
         prune=options.prune,
     )
     deployer = choose(options.deployer, settings)
-    policy_file = None if options.policy is None else _read_policy(options.policy)
+    policy_file = None if options.policy is None else _read_policy(options.policy, previous_policy)
     objects: list[ObjectReport] = []
     for change in changes:
         judge, pairs = _prepare(change, deployer, policy_file, minor, options.namespace)
@@ -50,10 +53,10 @@ def run_check(changes: Sequence[Change], options: Options) -> Report:
     )
 
 
-def _read_policy(path: str) -> PolicyFile:
+def _read_policy(path: str, previous: str | None) -> PolicyFile:
     from setonce._checking.policy_file import PolicyFile
 
-    return PolicyFile(path)
+    return PolicyFile(path, previous)
 
 
 def _prepare(
@@ -67,7 +70,8 @@ def _prepare(
     after = Server(held, minor, admission_steps(guards, policing))
     cluster = Cluster(before, after, deployer, guards, policing)
     pairs = list(pair_up(change.old, change.new, after.catalog, namespace))
-    return Judge(cluster, _freezes(change, pairs, held, cluster), change.source), pairs
+    freezes = _freezes(change, pairs, held, cluster, policy_file)
+    return Judge(cluster, freezes, change.source), pairs
 
 
 def _in_force(change: Change, deployer: Deployer) -> list[Manifest]:
@@ -81,14 +85,19 @@ def _in_force(change: Change, deployer: Deployer) -> list[Manifest]:
 
 
 def _freezes(
-    change: Change, pairs: list[Pair], held: list[Manifest], cluster: Cluster
+    change: Change,
+    pairs: list[Pair],
+    held: list[Manifest],
+    cluster: Cluster,
+    policy_file: PolicyFile | None,
 ) -> Freezes | None:
     changed = list(filter(_changes_rules, pairs))
-    if not changed:
+    policies = policy_file.versions if policy_file else None
+    if not changed and not policies:
         return None
     from setonce._checking.freezing import Freezes
 
-    return Freezes(changed, [*change.context, *change.old], held, cluster)
+    return Freezes(changed, [*change.context, *change.old], held, cluster, policies)
 
 
 def _changes_rules(pair: Pair) -> bool:

@@ -56,6 +56,7 @@ class Inquiry:
             deployer=options.deployer,
         )
         self.reader = Reader()
+        self.previous_policy: str | None = None
         self.values = {name: read_text(name) for name in rendering.values}
         self.old_values = {name: read_text(name) for name in rendering.old_values} or None
 
@@ -84,7 +85,7 @@ class Inquiry:
             raise InputError("--values, --set and --release-name are for charts, and there is none")
         given = [*context, *read_crds(self._crds, [*old.manifests, *new.manifests])]
         changes, remarks = match_parts(old, new, given, self._options.namespace)
-        report = run_check(changes, self._options)
+        report = run_check(changes, self._options, self.previous_policy)
         notes = [*old.notes, *new.notes, *remarks, *self._chart_notes(old, new, report)]
         return msgspec.structs.replace(
             report,

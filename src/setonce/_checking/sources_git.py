@@ -40,6 +40,8 @@ def check_against_base(
         old.skipped_files, old.notes = [], []
         if not old.manifests:
             require_objects(new, paths)
+        if options.policy:
+            inquiry.previous_policy = base.text_of(options.policy)
         return inquiry.judge(old, new)
 
 
@@ -69,11 +71,16 @@ class _Base:
         old = {}
         for name, text in current.items():
             inside = self._repository.path_inside(Path(name))
-            if inside and (copy := self._find(inside)):
-                old[name] = read_text(copy)
+            if (former := self.text_of(name)) is not None:
+                old[name] = former
             elif not (inside and self._repository.tracks(inside)):
                 old[name] = text
         return old
+
+    def text_of(self, file: str) -> str | None:
+        inside = self._repository.path_inside(Path(file))
+        copy = self._find(inside) if inside else None
+        return read_text(copy) if copy else None
 
     def blamed(self, error: InputError) -> InputError:
         """The same error, saying that it is not about today's files."""
