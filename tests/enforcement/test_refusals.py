@@ -40,7 +40,8 @@ def test_hostile_text_stays_text(client, enforced, engine):
     paths = [f"spec[{json.dumps(name)}]" for name in names] + ['spec.m["it\'s"]']
     fields = {path: {"mode": "immutable", "why": f"{HOSTILE}\nmore"} for path in paths}
     enforced({f"{kind}.{GROUP}": fields}, [crd(kind, GROUP, spec)], engine=engine)
-    assert client.create(obj := thing(kind)).ok
+    obj = thing(kind)
+    assert client.create(obj).ok
     for path in paths:
         answer = client.replace(with_value(obj, parse_path(path), "x"))
         assert (answer.status, f"{HOSTILE} more" in answer.message) == (422, True), answer.message
@@ -148,14 +149,15 @@ def test_built_in_kinds(client, enforced):
     enforced(kinds, unlocks={"move": {"annotation": MOVE}}, name="refusals")
     head = {"metadata": {"name": "refusals"}}
 
-    def deployment(env, memory="1Gi", labels=None):
+    def deployment(env, memory="1Gi"):
         container = {"name": "a", "image": "a", "resources": {"limits": {"memory": memory}}}
         container["env"] = [{"name": name, "value": value} for name, value in env.items()]
         template = {"metadata": {"labels": {"a": "b"}}, "spec": {"containers": [container]}}
         spec = {"replicas": 3, "selector": {"matchLabels": {"a": "b"}}, "template": template}
         return head | {"apiVersion": "apps/v1", "kind": "Deployment", "spec": spec}
 
-    assert client.create(obj := deployment({"A": "1", "B": "2"})).ok
+    obj = deployment({"A": "1", "B": "2"})
+    assert client.create(obj).ok
     assert status(client, deployment({"B": "2", "A": "1"}, "1073741824")) == 200
     assert status(client, deployment({"A": "1", "B": "3"})) == 422
     assert status(client, deployment({"A": "1", "B": "2"}, "2Gi")) == 422

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from setonce._cel.literals import string_literal
 from setonce._enforcement.expressions.logic import choice
-from setonce._enforcement.targets import Check, Validation
+from setonce._enforcement.targets import Check, Refusal
 from setonce._fields.values import Object
 from setonce._policy.file_format import Action
 from setonce._policy.rules import KindName, Policy
@@ -96,8 +96,7 @@ def _plural(policy: Policy, audience: _Audience) -> str:
 
 
 def _policy_spec(policy: Policy, audience: _Audience, checks: list[Check]) -> Object:
-    # A policy whose parameter kind is gone, or that only warns, must not block anything.
-    lenient = audience.action == "warn" or (audience.parameters and not audience.on_scale)
+    lenient = audience.action == "warn" or all(check.fails_open for check in checks)
     spec: Object = {"failurePolicy": "Ignore" if lenient else "Fail"}
     if audience.parameters:
         spec["paramKind"] = dict(zip(("apiVersion", "kind"), audience.parameters, strict=True))
@@ -117,7 +116,9 @@ def _policy_spec(policy: Policy, audience: _Audience, checks: list[Check]) -> Ob
         for name, expression in check.variables.items()
     ]
     validations = [validation for check in checks for validation in check.validations]
-    spec["validations"] = list(map(_validation, sorted(validations, key=lambda v: not v.forbidden)))
+    spec["validations"] = [
+        _validation(*each) for each in sorted(validations, key=lambda each: not each[1].forbidden)
+    ]
     records = [_record(check) for check in checks if check.record]
     return spec | ({"auditAnnotations": records} if records else {})
 
@@ -131,11 +132,11 @@ def _resources(policy: Policy, audience: _Audience, checks: list[Check]) -> list
     return [plural, *(f"{plural}/{name}" for name in sorted(names))]
 
 
-def _validation(validation: Validation) -> Object:
-    content = {"expression": str(validation.expression), "message": validation.message}
-    if validation.message_expression:
-        content["messageExpression"] = validation.message_expression
-    return content | {"reason": "Forbidden" if validation.forbidden else "Invalid"}
+def _validation(expression: str, refusal: Refusal) -> Object:
+    content = {"expression": str(expression), "message": refusal.message}
+    if refusal.message_expression:
+        content["messageExpression"] = refusal.message_expression
+    return content | {"reason": "Forbidden" if refusal.forbidden else "Invalid"}
 
 
 def _record(check: Check) -> Object:

@@ -37,7 +37,8 @@ def warnings(policy: Policy, choice: Choice, approximations: list[Approximation]
 
 
 def _strict_comparison(rule: FieldRule, approximations: list[Approximation]) -> Iterator[str]:
-    paths = list(dict.fromkeys(format_path(each.path) for each in approximations))
+    worst_first = sorted(approximations, key=lambda each: (not each.grave, len(each.path)))
+    paths = list(dict.fromkeys(format_path(each.path) for each in worst_first))
     if not paths:
         return
     more = f" and {len(paths) - _MOST_NAMED} more" if len(paths) > _MOST_NAMED else ""

@@ -4,24 +4,25 @@ Whatever else a rule needs, such as an unlock, comes from the scaled object itse
 policy takes as a parameter.
 """
 
+from msgspec.structs import replace
+
 from setonce._enforcement.expressions import modes, unlocks
 from setonce._enforcement.expressions.equality import Comparer
 from setonce._enforcement.expressions.logic import (
     FALSE,
     TRUE,
-    all_of,
     any_of,
     choice,
     equal,
     negated,
 )
-from setonce._enforcement.expressions.references import PolicyReference, Reference
-from setonce._enforcement.targets import Check, Target, Validation, has_verb
+from setonce._enforcement.expressions.references import PolicyReference
+from setonce._enforcement.targets import Check, Refusal, Target, make_check
 from setonce._fields.paths import EACH, FieldPath, starts_with
 from setonce._fields.schemas import Schema
 from setonce._policy import wording
 from setonce._policy.conditions import Condition
-from setonce._policy.rules import FieldRule
+from setonce._policy.rules import FieldRule, Unlock
 from setonce._policy.subresources import replicas_path
 
 # A Scale leaves out a zero.
@@ -52,23 +53,24 @@ class _Scale:
 
     def mode(self) -> list[Check]:
         rule = self._rule
-        forbidden = rule.recreate == "never"
-        refusal = wording.refusal(rule)
-        checks = []
-        if not (rule.when or rule.unlock):
-            # Parameters come from a cache, so refuse what can be told without them at once.
-            checks.append(self._check("Scaled", self._plainly_kept(), refusal, forbidden, False))
-            if self._target.built_in:
-                return checks
+        refusal = Refusal(wording.refusal(rule), forbidden=rule.recreate == "never")
         exempt = negated(self._spell(rule.when)) if rule.when else FALSE
-        passes = any_of(_ANOTHER, self._kept(), exempt)
-        return [*checks, self._check("Scaled", passes, refusal, forbidden, True, self._unlocked())]
+        full = self._check("Kept", any_of(_ANOTHER, self._kept(), exempt), refusal, rule.unlock)
+        if rule.when or rule.unlock:
+            return [full]
+        # Parameters come from a cache, so refuse at once what can be told without them. They
+        # then only have to tell an absent count from zero.
+        plain = replace(self._check("Kept", self._plainly_kept(), refusal), parameters=None)
+        if self._target.built_in or rule.mode == "grow-only":
+            return [plain]
+        return [plain, replace(full, fails_open=True)]
 
     def unsupported(self) -> Check:
         assert self._rule.unsupported
         already_had = modes.set_once(self._comparer, self._new, self._old)
         passes = any_of(_ANOTHER, already_had, negated(self._spell(self._rule.unsupported.when)))
-        return self._check("Supported", passes, wording.unsupported_refusal(self._rule), True, True)
+        refusal = Refusal(wording.unsupported_refusal(self._rule), forbidden=True)
+        return self._check("Supported", passes, refusal)
 
     def _plainly_kept(self) -> str:
         rule = self._rule
@@ -99,13 +101,10 @@ class _Scale:
         free = FALSE if rule.mode == "immutable" else comparer.unset(part)
         return any_of(is_added, comparer.same(self._old, self._new), free)
 
-    def _unlocked(self) -> str | None:
-        rule = self._rule
-        if rule.unlock is None:
-            return None
-        is_count = len(rule.path) == len(self._path)
-        old: Reference = self._old if is_count else self._parent.at(self._path[: len(rule.path)])
-        return unlocks.is_open(self._comparer, rule.unlock, self._parent, old)
+    def _is_open(self, unlock: Unlock) -> str:
+        depth = len(self._rule.path)
+        old = self._old if depth == len(self._path) else self._parent.at(self._path[:depth])
+        return unlocks.is_open(self._comparer, unlock, self._parent, old)
 
     def _spell(self, condition: Condition) -> str:
         renamed = {"object": "params", "oldObject": "params"}
@@ -113,25 +112,13 @@ class _Scale:
         return f"({condition.for_admission(self._target.schemas, renamed, given)})"
 
     def _check(
-        self,
-        suffix: str,
-        passes: str,
-        message: str,
-        forbidden: bool,
-        with_parent: bool,
-        unlocked: str | None = None,
+        self, suffix: str, condition: str, refusal: Refusal, unlock: Unlock | None = None
     ) -> Check:
-        rule, name = self._rule, self._target.variable_prefix(self._rule)
-        variables, passes, record = {name + suffix: passes}, f"variables.{name}{suffix}", None
-        if unlocked:
-            variables[f"{name}Unlocked"] = unlocked
-            record = all_of(negated(passes), f"variables.{name}Unlocked")
-            passes = any_of(passes, all_of(f"variables.{name}Unlocked", has_verb(rule)))
-        return Check(
-            rule=rule,
-            variables=variables,
-            validations=[Validation(passes, message, forbidden=forbidden)],
-            record=record,
-            on_scale=True,
-            parameters=(self._target.api_version, rule.kind.kind) if with_parent else None,
+        check = make_check(
+            self._rule,
+            self._target.variable_prefix(self._rule),
+            {suffix: condition, **({"Unlocked": self._is_open(unlock)} if unlock else {})},
+            refusal,
         )
+        parent = self._target.api_version, self._rule.kind.kind
+        return replace(check, on_scale=True, parameters=parent)

@@ -8,14 +8,13 @@ import msgspec
 from setonce._apiserver.custom.kind import CustomKind
 from setonce._apiserver.kinds import Kind
 from setonce._cel.literals import string_literal
-from setonce._enforcement.expressions.logic import TRUE
+from setonce._enforcement.expressions.logic import TRUE, all_of, any_of, negated
 from setonce._enforcement.expressions.references import PolicyReference
 from setonce._fields.schemas import Schema
 from setonce._policy.rules import FieldRule, Policy
 
 
-class Validation(msgspec.Struct, frozen=True):
-    expression: str
+class Refusal(msgspec.Struct, frozen=True):
     message: str
     message_expression: str | None = None
     forbidden: bool = False
@@ -26,11 +25,14 @@ class Check(msgspec.Struct, frozen=True, kw_only=True):
 
     rule: FieldRule
     variables: dict[str, str]
-    validations: list[Validation]
+    validations: list[tuple[str, Refusal]]
+    """Each is an expression that must be true, and the answer if it is not."""
     record: str | None = None
     """True when an unlock is used, which the audit log is to show."""
     on_create: bool = False
     on_scale: bool = False
+    fails_open: bool = False
+    """Whether a request may pass when the server cannot run it, as when `parameters` is gone."""
     parameters: tuple[str, str] | None = None
     """The apiVersion and kind of the objects that it runs once for, as `params`."""
 
@@ -59,7 +61,16 @@ class Target:
         return _word(rule) + (str(namesakes.index(rule) + 1) if len(namesakes) > 1 else "")
 
 
-def has_verb(rule: FieldRule) -> str:
+def make_check(rule: FieldRule, prefix: str, conditions: dict[str, str], refusal: Refusal) -> Check:
+    """A request passes if the first condition holds, or the second, which is the unlock's."""
+    variables = {prefix + suffix: condition for suffix, condition in conditions.items()}
+    kept, *unlocked = (f"variables.{name}" for name in variables)
+    passes = any_of(kept, *(all_of(each, _has_verb(rule)) for each in unlocked))
+    record = all_of(negated(kept), *unlocked) if unlocked else None
+    return Check(rule=rule, variables=variables, validations=[(passes, refusal)], record=record)
+
+
+def _has_verb(rule: FieldRule) -> str:
     """The verb is granted on the resource, also for a request to one of its subresources."""
     if not (rule.unlock and rule.unlock.verb):
         return TRUE

@@ -14,14 +14,17 @@ from setonce._enforcement.expressions.logic import FALSE, TRUE, all_of, any_of, 
 from setonce._enforcement.expressions.references import InexpressibleError
 from setonce._enforcement.expressions.traits import Dialect, Traits
 from setonce._enforcement.scaling import scale_checks
-from setonce._enforcement.targets import Check, Target, Validation, has_verb
+from setonce._enforcement.targets import Check, Refusal, Target, make_check
 from setonce._policy import wording
 from setonce._policy.conditions import Condition
 from setonce._policy.rules import FieldRule
 
-# The server takes 100,000 characters, but the time it needs to compile them grows faster.
-_LONGEST = 30_000
-_DEPTHS = (32, 8, 6, 5, 4, 3, 2, 1, 0)
+# The server takes 100,000 characters, but the time it needs to compile them grows as the square.
+_LONGEST = 28_000
+# How deep below the field to unroll, and whether to go on towards quantities and free orders.
+_EFFORTS = [(depth, True) for depth in (32, 8, 6, 5, 4, 3, 2, 1, 0)] + [
+    (depth, False) for depth in (6, 4, 2, 0)
+]
 
 
 class FieldChecks(msgspec.Struct, frozen=True):
@@ -33,14 +36,15 @@ def field_checks(rule: FieldRule, target: Target) -> FieldChecks:
     """As exact as the length of an expression allows. Raises InexpressibleError."""
     _require_no_failure(rule, target)
     dialect = Dialect(in_crd=False, minor=target.minor, built_in=target.built_in)
-    for depth in _DEPTHS:
-        comparer = Comparer(Traits(rule.equivalence, dialect), Effort(len(rule.path) + depth))
+    for depth, pursues_grave in _EFFORTS:
+        effort = Effort(len(rule.path) + depth, pursues_grave=pursues_grave)
+        comparer = Comparer(Traits(rule.equivalence, dialect), effort)
         try:
             checks = _Builder(rule, target, comparer).checks()
             for check in checks:
                 _require_compilable(check, target.minor)
         except InexpressibleError:
-            if depth == 0:
+            if (depth, pursues_grave) == _EFFORTS[-1]:
                 raise
         else:
             break
@@ -86,28 +90,23 @@ class _Builder:
         return f"({condition.for_admission(self._target.schemas, names)})"
 
     def _mode(self) -> Check:
-        rule, name = self._rule, self._target.variable_prefix(self._rule)
-        variables = {f"{name}Kept": any_of(equal("oldObject", "null"), self._conditions.kept())}
-        passes, record = f"variables.{name}Kept", None
-        if rule.unlock:
-            variables[f"{name}Unlocked"] = self._conditions.unlocked()
-            unlocked = f"variables.{name}Unlocked"
-            record = all_of(negated(passes), unlocked)
-            passes = any_of(passes, all_of(unlocked, has_verb(rule)))
-        validations = [self._refusal(passes, forbidden=rule.recreate == "never")]
-        fills_in_refused = rule.mode in ("immutable", "fixed-keys") and rule.recreate == "allow"
-        if rule.unsupported and rule.unsupported.related and fills_in_refused:
-            # Policies answer in no fixed order, and the one that can see the related object
-            # must not be overtaken by a 422.
-            variables[f"{name}Unfilled"] = self._conditions.fills_nothing_in()
-            unfilled = any_of(passes, f"variables.{name}Unfilled")
-            validations.insert(0, self._refusal(unfilled, forbidden=True))
-        return Check(rule=rule, variables=variables, validations=validations, record=record)
+        rule, prefix = self._rule, self._target.variable_prefix(self._rule)
+        conditions = {"Kept": any_of(equal("oldObject", "null"), self._conditions.kept())}
+        conditions |= {"Unlocked": self._conditions.unlocked()} if rule.unlock else {}
+        check = make_check(rule, prefix, conditions, self._refusal(rule.recreate == "never"))
+        refuses_filling_in = rule.mode in ("immutable", "fixed-keys") and rule.recreate == "allow"
+        if not (rule.unsupported and rule.unsupported.related and refuses_filling_in):
+            return check
+        # Policies answer in no fixed order, and the one that can see the related object must
+        # not be overtaken by a 422.
+        unfilled = any_of(check.validations[0][0], self._conditions.fills_nothing_in())
+        first = unfilled, self._refusal(forbidden=True)
+        return msgspec.structs.replace(check, validations=[first, *check.validations])
 
-    def _refusal(self, passes: str, forbidden: bool) -> Validation:
+    def _refusal(self, forbidden: bool) -> Refusal:
         message = wording.refusal(self._rule, forbidden=forbidden)
         computed = unlocks.message_expression(self._comparer, self._rule, self._old, forbidden)
-        return Validation(passes, message, computed, forbidden)
+        return Refusal(message, computed, forbidden)
 
     def _unsupported(self) -> Check:
         rule = self._rule
@@ -127,12 +126,8 @@ class _Builder:
         passes = any_of(
             unrelated, self._conditions.holds_no_value(), negated(self._spell(when)), already_had
         )
-        name = f"{self._target.variable_prefix(rule)}Supported"
-        message = wording.unsupported_refusal(rule)
-        return Check(
-            rule=rule,
-            variables={name: passes},
-            validations=[Validation(f"variables.{name}", message, forbidden=True)],
-            on_create=True,
-            parameters=self._target.related_kind,
+        refusal = Refusal(wording.unsupported_refusal(rule), forbidden=True)
+        check = make_check(rule, self._target.variable_prefix(rule), {"Supported": passes}, refusal)
+        return msgspec.structs.replace(
+            check, on_create=True, fails_open=bool(related), parameters=self._target.related_kind
         )

@@ -19,7 +19,7 @@ from setonce._cel.literals import string_literal
 from setonce._cel.names import RESERVED
 from setonce._cel.parser import parse
 from setonce._fields.paths import EACH, FieldPath
-from setonce._fields.schemas import Schema
+from setonce._fields.schemas import UNTYPED, Schema
 from setonce._fields.values import Object
 
 Schemas: TypeAlias = Mapping[str, Schema | None]
@@ -63,10 +63,14 @@ class Read(msgspec.Struct, frozen=True):
         return self.fallback or _ZEROS.get(str(schema and schema.type), self.guess)
 
 
-def optional_step(name: str) -> str:
+def select(source: str, name: str, parent: Schema | None) -> str:
     """How an admission policy selects a field that may be absent. It escapes no names."""
     plain = name.isascii() and name.isidentifier() and name not in RESERVED
-    return f".?{name}" if plain else f"[?{string_literal(name)}]"
+    step = f".?{name}" if plain else f"[?{string_literal(name)}]"
+    if parent is None or parent.type:
+        return source + step
+    # Without a type the parent could be a list, and selecting from that is an error.
+    return f"[dyn({source}.orValue(null))].map(v, type(v) == map ? v{step} : optional.none())[0]"
 
 
 class Condition:
@@ -106,7 +110,10 @@ class Condition:
                 return "true" if read.tests_presence else value
             start = read.variable if read.path != read.steps else None
             variable = start or (renamed or {}).get(read.variable, read.variable)
-            chain = variable + "".join(map(optional_step, read.steps))
+            chain, root = variable, schemas.get(read.root)
+            for depth, step in enumerate(read.steps, len(read.path) - len(read.steps)):
+                parent = (root.at(read.path[:depth]) or UNTYPED) if root else None
+                chain = select(chain, step, None if chain == variable else parent)
             if not read.steps:
                 return chain
             if read.tests_presence:

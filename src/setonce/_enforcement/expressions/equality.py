@@ -23,12 +23,12 @@ from setonce._enforcement.expressions.references import (
     InexpressibleError,
     Missing,
     Names,
+    PolicyReference,
     Reference,
     is_open,
     is_untyped,
 )
 from setonce._enforcement.expressions.traits import EMPTINESS, Traits
-from setonce._fields.comparison import Equivalence
 from setonce._fields.paths import FieldPath
 from setonce._fields.schemas import Schema
 from setonce._policy.modes import ignores_order
@@ -44,6 +44,8 @@ class Effort(msgspec.Struct, frozen=True):
 
     depth: int
     loops: bool = True
+    pursues_grave: bool = False
+    """Whether to go deeper all the same towards quantities and lists whose order is free."""
 
 
 class Approximation(msgspec.Struct, frozen=True):
@@ -75,7 +77,7 @@ class Comparer:
         if not traits.can_be_blank(schema):
             return negated(field.present)
         if self._out_of_effort(field):
-            self._approximate(field)
+            self.approximations.append(Approximation(field.path, grave=False))
             countable = schema.values or not traits.dialect.in_crd
             return self.holds_nothing(field) if countable else negated(field.present)
         declared = self.each_property([field], self.unset)
@@ -109,16 +111,31 @@ class Comparer:
                 return equal(old.or_else(zeros[0]), new.or_else(zeros[0]))
             if not (traits.can_be_blank(schema) or traits.zeros(schema)):
                 return old.identical(new)
+        too_deep = self._effort.pursues_grave and len(old.path) > self._effort.depth
+        if too_deep and not self._is_grave(old):
+            self._approximate(old)
+            return old.identical(new)
         # Cheap where nothing changed, which keeps an update of metadata from ever failing.
         shortcut = FALSE if traits.dialect.in_crd else old.identical(new)
-        if traits.empty_is_absent and schema.type == "object" and self.unrolls(old):
-            return any_of(shortcut, self._same_fields(old, new))
+        if traits.empty_is_absent and schema.type in ("array", "object") and self.unrolls(old):
+            if isinstance(old, PolicyReference) and isinstance(new, PolicyReference):
+                return any_of(shortcut, self._same_once_named(old, new))
+            if schema.type == "object":
+                return self._same_fields(old, new)
         both_there = all_of(old.present, new.present, self._same_values(old, new))
         return any_of(shortcut, all_of(self.unset(old), self.unset(new)), both_there)
+
+    def _same_once_named(self, old: PolicyReference, new: PolicyReference) -> str:
+        """With a short name for each side, in which absent reads as empty."""
+        with self.names as number:
+            (was, name_old), (now, name_new) = old.named(f"a{number}"), new.named(f"b{number}")
+            return name_old(name_new(self._same_values(was, now)))
 
     def unrolls(self, field: Reference) -> bool:
         if self.traits.is_native(field.schema):
             return False
+        if self._effort.pursues_grave and self._is_grave(field):
+            return True
         # An object that cannot be compared whole still can be, field by field.
         return not self._out_of_effort(field) or bool(
             field.schema.properties and self.traits.defect(field.schema)
@@ -222,10 +239,11 @@ class Comparer:
             self.approximations.append(Approximation(field.path, grave=True))
 
     def _approximate(self, field: Reference) -> None:
-        traits = self.traits
-        lenient = Traits(Equivalence(traits.rules & ~EMPTINESS), traits.dialect, True)
-        grave = not (lenient.is_native(field.schema) or is_untyped(field.schema))
-        self.approximations.append(Approximation(field.path, grave))
+        self.approximations.append(Approximation(field.path, self._is_grave(field)))
+
+    def _is_grave(self, field: Reference) -> bool:
+        lenient = Traits(self.traits.rules & ~EMPTINESS, self.traits.dialect, times_by_value=True)
+        return not (lenient.is_native(field.schema) or is_untyped(field.schema))
 
 
 def quantity_text(field: Reference) -> str:

@@ -18,7 +18,7 @@ class _Disjunction(str):
 
 
 class _Comparison(str):
-    opposite: str
+    opposite: "_Comparison"
 
 
 def any_of(*conditions: str) -> str:
@@ -45,7 +45,8 @@ def negated(condition: str) -> str:
 
 def equal(left: str, right: str) -> str:
     comparison = _Comparison(f"{left} == {right}")
-    comparison.opposite = f"{left} != {right}"
+    comparison.opposite = _Comparison(f"{left} != {right}")
+    comparison.opposite.opposite = comparison
     return comparison
 
 

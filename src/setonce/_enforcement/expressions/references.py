@@ -7,13 +7,23 @@ admission policy sees plain JSON, in which null is a value and no name is escape
 from __future__ import annotations
 
 import abc
+from collections.abc import Callable
+from functools import partial
 
 from setonce._cel.literals import string_literal
 from setonce._cel.names import escape
-from setonce._enforcement.expressions.logic import FALSE, TRUE, all_of, choice, equal, negated
+from setonce._enforcement.expressions.logic import (
+    FALSE,
+    TRUE,
+    all_of,
+    choice,
+    equal,
+    for_all,
+    negated,
+)
 from setonce._fields.paths import EACH, FieldPath, format_path
 from setonce._fields.schemas import UNTYPED, Schema
-from setonce._policy.conditions import optional_step
+from setonce._policy.conditions import select
 
 
 class InexpressibleError(Exception):
@@ -175,7 +185,7 @@ class PolicyReference(Reference):
     ) -> None:
         self.schema, self.path = schema, path
         self._source, self._certain, self._built_in = source, certain, built_in
-        self._nullable = bool(path) and may_be_null(schema, built_in)
+        self._nullable = bool(path) and may_be_null(schema, built_in and not certain)
         self.value = source if certain else f"{source}.value()"
         self.exists = self.present = TRUE if certain else f"{source}.hasValue()"
         if self._nullable:
@@ -187,7 +197,8 @@ class PolicyReference(Reference):
 
     def field(self, name: str) -> Reference:
         schema = self.schema.child(name) or UNTYPED
-        return self._child(self._source + optional_step(name), schema, name, certain=False)
+        source = select(self._source, name, None if self._certain else self.schema)
+        return self._child(source, schema, name, certain=False)
 
     def entry(self, key: str, schema: Schema | None = None) -> Reference:
         schema = schema or element_of(self.schema)
@@ -198,6 +209,15 @@ class PolicyReference(Reference):
 
     def item(self, expression: str) -> Reference:
         return self._child(expression, element_of(self.schema), None, certain=True)
+
+    def named(self, name: str) -> tuple[Reference, Callable[[str], str]]:
+        """This list or object as a variable, empty if absent, and what binds that variable."""
+        if self.present == TRUE and self._source.isidentifier():
+            return self, lambda condition: condition
+        schema = self.schema.nested({**self.schema.raw, "nullable": False})
+        variable = PolicyReference(name, schema, self.path, certain=True, built_in=self._built_in)
+        value = self.or_else("[]" if schema.type == "array" else "{}")
+        return variable, partial(for_all, f"[dyn({value})]", name)
 
     def or_else(self, fallback: str) -> str:
         if self._nullable or self._certain:
@@ -215,6 +235,7 @@ class PolicyReference(Reference):
 
     @property
     def dynamic(self) -> str:
+        # Otherwise the checker settles on one overload, from the first use that it sees.
         return f"dyn({self.value})"
 
 
