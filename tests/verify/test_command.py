@@ -1,10 +1,14 @@
 """`setonce verify` as users run it. Each run that gets that far starts a server of its own."""
 
 import json
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
+from setonce._controlplane.client import wait_until
 from tests.support.cli import setonce
 from tests.support.snapshots import assert_snapshot
 
@@ -82,3 +86,13 @@ def test_a_bad_policy_is_reported_before_the_programs_are_looked_for(policy, mes
     result = setonce("verify", "--crds", HERE / "crds.yaml", cwd=tmp_path, env=env)
     assert (result.returncode, result.stdout) == (2, "")
     assert message in result.stderr
+
+
+@pytest.mark.server
+def test_a_cancelled_run_leaves_nothing_behind(binaries, tmp_path):
+    command = [sys.executable, "-m", "setonce", "verify", "--crds", "crds.yaml"]
+    with subprocess.Popen(command, cwd=HERE, env=os.environ | {"TMPDIR": str(tmp_path)}) as process:
+        wait_until(lambda: list(tmp_path.glob("*/certs")), "the control plane")
+        process.terminate()
+    assert process.returncode == 130
+    assert list(tmp_path.iterdir()) == []

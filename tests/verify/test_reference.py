@@ -16,6 +16,12 @@ from setonce._verification.run import Verifier
 
 CRDS = int(os.environ.get("SETONCE_VERIFY_CRDS", "4"))
 FIELDS = 3
+UNLOCKS = {
+    "open": {"annotation": "example.com/open", "opens": "while-set"},
+    "replace": {"annotation": "example.com/replace", "verb": "replace-value"},
+}
+# No rule can mend these, and enforce warns of both.
+HOLES_IN_THE_CRD = ("which lacks the field", "the kind's own rule answers first")
 
 
 def sampled_fields(definition, chance):
@@ -31,7 +37,10 @@ def sampled_fields(definition, chance):
         modes += ["append-only"] * bool(node.items or node.values)
         modes += ["fixed-keys"] * bool(node.values or node.list_type != "atomic")
         modes += ["grow-only"] * (node.type == "integer" or node.is_quantity)
-        yield format_path(path), chance.choice(modes)
+        keys = [{}, {}, {"recreate": "never"}, {"action": "warn"}, {"engine": "admission-policy"}]
+        keys += [{"unlock": "open"}, {"compare": ["zero-is-absent", "case-insensitive"]}]
+        keys += [{"unlock": "replace"}] * (node.type in ("string", "integer", "boolean"))
+        yield format_path(path), {"mode": chance.choice(modes), **chance.choice(keys)}
 
 
 def test_sampled_fields_of_real_crds(client, reference):
@@ -42,7 +51,9 @@ def test_sampled_fields_of_real_crds(client, reference):
         definition = Definition(crd)
         fields = dict(sampled_fields(definition, chance))
         kinds = {f"{definition.kind}.{definition.group}": fields}
-        text = json.dumps({"version": 1, "name": f"verify-{number}", "kinds": kinds})
+        text = json.dumps(
+            {"version": 1, "name": f"verify-{number}", "unlocks": UNLOCKS, "kinds": kinds}
+        )
         if not fields:
             continue
         verifier = Verifier(client, parse_policy(text), [crd], [])
@@ -53,8 +64,8 @@ def test_sampled_fields_of_real_crds(client, reference):
             outcomes.update(check.outcome for check in field.results)
             for check in field.results:
                 line = f"{crd.name} {field.rule.field} {field.rule.mode} {field.engine}: {check}"
-                # A version that lacks the field erases it, whatever is installed.
-                failures += [line] * (check.outcome == "failed" and "erase" not in check.check)
+                known = any(hole in line for hole in HOLES_IN_THE_CRD)
+                failures += [line] * (check.outcome == "failed" and not known)
                 if check.outcome in ("failed", "untried"):
                     print(line)
         for obj in [*verifier.plan.admission, crd.content]:
