@@ -33,6 +33,7 @@ FIELDS = {
     "peers": keyed("namespace"),
     "values": {"type": "object", "x-kubernetes-preserve-unknown-fields": True},
     "1st": TEXT,
+    "host": TEXT | {"default": "%"},
     "guarded": TEXT | OWN_RULE,
 }
 BOX = crd("Box", "example.com", FIELDS)
@@ -116,6 +117,7 @@ def test_an_engine_that_cannot_do_the_job_says_what_can(path, minor, entry, mess
         ("spec.values.a", 34, {"compare": ["exact"]}, ["undeclared-field"]),
         ("spec.text", 34, {"when": "oldObject.spec.flag"}, ["free-condition"]),
         ("spec.text", 34, {"when": "oldObject.spec.guarded == object.metadata.name"}, []),
+        ("spec.host", 34, {"unsupported": {"when": "object.spec.flag"}}, ["unsupported-default"]),
         ("spec.guarded", 34, {}, []),
         ("spec.guarded", 34, {"recreate": "never"}, ["own-rule-first"]),
         ("spec.guarded", 34, {"unlock": "flag"}, ["own-rule-first"]),
@@ -139,6 +141,19 @@ def test_a_version_without_the_field_is_a_warning_or_with_conversion_needs_a_pol
     converted = with_value(definition, ("spec", "conversion"), {"strategy": "Webhook"})
     plan = plan_of("spec.text", 34, converted)
     assert plan.admission[0]["spec"]["matchConstraints"]["matchPolicy"] == "Equivalent"
+
+
+def test_a_403_comes_before_the_422_of_a_field_that_overlaps_it():
+    never = {"mode": "set-once", "recreate": "never"}
+    plan = compiled(policy({"spec.labels": "fixed-keys", "spec.labels.a": never}), [BOX])
+    reasons = [validation["reason"] for validation in plan.admission[0]["spec"]["validations"]]
+    assert reasons == ["Forbidden", "Invalid"]
+
+
+def test_a_pod_template_keeps_its_quantities_when_it_is_too_large_to_unroll():
+    plan = compiled({"version": 1, "kinds": {"Job.batch": {"spec.template": "immutable"}}}, [])
+    [warning] = plan.warnings
+    assert "so dropping an empty value inside can be refused" in warning.message
 
 
 def test_for_1_25_a_rule_has_only_the_keys_that_it_knows():

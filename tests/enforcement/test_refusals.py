@@ -1,13 +1,15 @@
 """What a real server answers, and what kubectl does with that answer."""
 
+import contextlib
 import json
 import re
 
 import pytest
 
 from setonce._controlplane.client import wait_until
+from setonce._controlplane.plane import control_plane
 from setonce._fields.paths import parse_path, with_value
-from tests.support.enforcing import crd
+from tests.support.enforcing import compiled, crd, install, minor_of
 
 GROUP = "refusals.test"
 TEXT, COUNT = {"type": "string"}, {"type": "integer"}
@@ -223,3 +225,27 @@ def test_long_lists_stay_within_the_cost_limit(client, enforced, list_type):
     assert client.create(thing(kind, items=items[:-1])).ok
     assert status(client, thing(kind, items=items)) == 200
     assert status(client, thing(kind, items=items[:-2] + items[-1:])) == 403
+
+
+@pytest.mark.server
+def test_the_audit_log_shows_an_unlock_and_a_warning(tmp_path, program):
+    program("kube-apiserver")
+    rules = [{"level": "Metadata", "resources": [{"group": GROUP}]}]
+    audit = {"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": rules}
+    (tmp_path / "audit.json").write_text(json.dumps(audit))
+    log = tmp_path / "audit.log"
+    flags = [f"--audit-policy-file={tmp_path / 'audit.json'}", f"--audit-log-path={log}"]
+    fields = {"spec.db": {"mode": "set-once", "unlock": "move"}}
+    fields["spec.zone"] = {"mode": "immutable", "action": "warn"}
+    policy = {"version": 1, "unlocks": {"move": {"annotation": MOVE}}}
+    policy["kinds"] = {f"Logged.{GROUP}": fields}
+    with control_plane(flags=flags) as plane, contextlib.closing(plane.client()) as client:
+        plan = compiled(
+            policy, [crd("Logged", GROUP, {"db": TEXT, "zone": TEXT})], minor_of(client)
+        )
+        install(client, [*plan.crds, *plan.admission])
+        assert client.create(thing("Logged", annotations={MOVE: "a"}, db="a")).ok
+        answer = client.replace(thing("Logged", annotations={MOVE: "a"}, db="b", zone="z"))
+        assert (answer.ok, "spec.zone is immutable" in answer.warnings[0]) == (True, True)
+        wait_until(lambda: "spec.zone is immutable" in log.read_text(), "the audit log")
+    assert log.read_text().count('/dbUnlocked":"spec.db changed under the unlock move"') == 1

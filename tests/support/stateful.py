@@ -57,7 +57,7 @@ def _compare(scenario, old, new, expected, answer, strict, tally):
     if agrees:
         tally.accepted += answer.ok
         tally.refused += not answer.ok
-    elif any(path in strict and _excuses(scenario, path, answer) for path in changed):
+    elif any(_excuses(scenario, path, path in changed, answer) for path in strict):
         tally.excused += 1
     else:
         story = {
@@ -80,12 +80,12 @@ def _compare(scenario, old, new, expected, answer, strict, tally):
             tally.disagreements.append(json.dumps(story))
 
 
-def _excuses(scenario, path, answer):
+def _excuses(scenario, path, changed, answer):
     """Strictness may refuse more. Only a CRD rule's own equality can also refuse less."""
     schema = json.dumps(scenario.spec.children[path[1]].schema)
     looser = "exact" in scenario.entries[path].get("compare", []) or "duration" in schema
     said = " ".join([answer.message, *answer.warnings])
-    return "error" not in said and (looser or path[1] in said or "preserve-unknown" in schema)
+    return "error" not in said and ((looser and changed) or f"spec.{path[1]}" in said)
 
 
 def _holder(obj, path):

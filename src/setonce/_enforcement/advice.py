@@ -8,6 +8,7 @@ from setonce._cel.names import unescape
 from setonce._enforcement.expressions.equality import Approximation
 from setonce._enforcement.marks import is_generated
 from setonce._enforcement.plan import Choice
+from setonce._fields.comparison import is_unset
 from setonce._fields.paths import EACH, FieldPath, format_path, overlaps, starts_with
 from setonce._fields.schemas import UNTYPED, Schema
 from setonce._findings import Finding
@@ -27,6 +28,7 @@ def warnings(policy: Policy, choice: Choice, approximations: list[Approximation]
         "free-condition": _free_conditions(policy, rule),
         "own-rule-first": _own_rules(policy, rule),
         "missing-in-version": _missing_versions(policy, rule),
+        "unsupported-default": _unsupported_default(policy, rule),
         "undeclared-field": _undeclared(policy, rule),
     }
     return [
@@ -45,9 +47,11 @@ def _strict_comparison(rule: FieldRule, approximations: list[Approximation]) -> 
     grave = any(each.grave for each in approximations)
     effect = "an equal value spelled another way" if grave else "dropping an empty value inside"
     where = "" if paths == [rule.field] else f" at {', '.join(paths[:_MOST_NAMED])}{more}"
+    looser = any(each.looser for each in approximations)
+    also = "; a new order, a null or a time spelled another way can also pass" if looser else ""
     yield (
         f"{rule.field} is compared strictly{where}, by the server's own ==, "
-        f"so {effect} can be refused"
+        f"so {effect} can be refused{also}"
     )
 
 
@@ -113,6 +117,13 @@ def _missing_versions(policy: Policy, rule: FieldRule) -> Iterator[str]:
                 f"{name} has no {rule.field} and there is no conversion webhook, so an update "
                 "through that version erases the field, and no rule can stop it"
             )
+
+
+def _unsupported_default(policy: Policy, rule: FieldRule) -> Iterator[str]:
+    for kind in policy.served[rule.kind].values() if rule.unsupported else ():
+        field = kind.schema.at(rule.path)
+        if field and not is_unset(field.default, rule.equivalence):
+            yield f"{rule.field} has a default, so leaving it out does not get past unsupported"
 
 
 def _undeclared(policy: Policy, rule: FieldRule) -> Iterator[str]:

@@ -26,7 +26,7 @@ def compile_policy(policy: Policy, catalog: Catalog, minor: int = NEWEST_MINOR) 
     chosen = [chooser.choose(rule) for rule in policy.rules]
     revisions = [
         revise(definition, [(c.rule, compiled) for c, compiled in chosen if c.rule.kind == kind])
-        for kind in policy.kinds
+        for kind in {**policy.kinds, **policy.served}
         if (definition := catalog.definition(*kind))
     ]
     return Plan(

@@ -13,7 +13,7 @@ from setonce._enforcement.plan import Choice
 from setonce._enforcement.targets import Check, Target
 from setonce._enforcement.validations import field_checks
 from setonce._errors import InputError
-from setonce._fields.paths import format_path
+from setonce._fields.paths import format_path, overlaps
 from setonce._fields.schemas import Schema
 from setonce._policy.binding import schema_at
 from setonce._policy.rules import FieldRule, KindName, Policy
@@ -38,26 +38,25 @@ class Chooser:
         if rule.engine == "webhook":
             return Choice(rule, "webhook", "pinned"), Compiled()
         exact = self._as_crd(rule, efforts(rule.path)[0])
-        in_crd = exact
         if isinstance(exact, Compiled) and not exact.approximations:
-            shortfall = None
+            if rule.engine != "admission-policy":
+                return self._take_crd(rule, exact, "a CRD rule is exact and fits the cost budget")
+            shortfall = "pinned"
         else:
             shortfall = exact if isinstance(exact, str) else _inexact(exact)
-        if shortfall is None and rule.engine != "admission-policy":
-            assert isinstance(in_crd, Compiled)
-            return self._take_crd(rule, in_crd, "a CRD rule is exact and fits the cost budget")
         in_policy = self._as_admission_policy(rule)
         if rule.engine != "crd" and isinstance(in_policy, Compiled):
-            reason = shortfall if shortfall and rule.engine == "auto" else "pinned"
+            reason = shortfall if rule.engine == "auto" else "pinned"
             strict = bool(in_policy.approximations)
             return Choice(rule, "admission-policy", reason, strict), in_policy
+        in_crd = exact
         for effort in efforts(rule.path)[1:]:
             in_crd = self._as_crd(rule, effort) if isinstance(in_crd, str) else in_crd
         if rule.engine == "admission-policy" or isinstance(in_crd, str):
             raise _cannot(rule, in_crd, in_policy)
-        # Only empty values inside it are at stake otherwise, which is worth a warning, no more.
+        # Where only empty values deep inside are at stake, a warning will do.
         if _is_grave(in_crd) and isinstance(in_policy, Compiled) and not _is_grave(in_policy):
-            raise _cannot(rule, str(shortfall), in_policy)
+            raise _cannot(rule, shortfall, in_policy)
         return self._take_crd(rule, in_crd, str(in_policy))
 
     def _take_crd(self, rule: FieldRule, found: Compiled, reason: str) -> tuple[Choice, Compiled]:
@@ -72,7 +71,7 @@ class Chooser:
 
     def _as_crd(self, rule: FieldRule, effort: Effort) -> Compiled | str:
         """The rules, or why there can be none."""
-        if obstacle := _crd_obstacle(rule):
+        if obstacle := _crd_obstacle(rule, self._policy.kinds[rule.kind]):
             return obstacle
         rules, served, versions = {}, self._policy.served[rule.kind], self._versions(rule)
         for version in versions:
@@ -106,7 +105,7 @@ class Chooser:
         return Compiled({}, checks, [a for each in found.values() for a in each.approximations])
 
 
-def _crd_obstacle(rule: FieldRule) -> str | None:
+def _crd_obstacle(rule: FieldRule, siblings: tuple[FieldRule, ...]) -> str | None:
     unlock = rule.unlock
     reads = [read.path for read in rule.when.reads] if rule.when else []
     paths = [rule.path, *reads, *([unlock.path] if unlock else [])]
@@ -114,6 +113,11 @@ def _crd_obstacle(rule: FieldRule) -> str | None:
         "a CRD rule cannot warn": rule.action == "warn",
         "recreate: never needs a 403, and a CRD rule answers 422": rule.recreate == "never",
         "unsupported needs a 403, and a CRD rule answers 422": rule.unsupported,
+        "a CRD rule would answer 422 ahead of the 403 for a field that it overlaps": any(
+            overlaps(rule.path, other.path) and other.action == "deny"
+            for other in siblings
+            if other.recreate == "never" or other.unsupported
+        ),
         "a CRD rule cannot ask for an RBAC verb": unlock and unlock.verb,
         "a CRD rule cannot read annotations or labels": any(
             path[:1] == ("metadata",) and path[1:] != ("name",) for path in paths

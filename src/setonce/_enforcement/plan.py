@@ -30,7 +30,7 @@ class Revision(msgspec.Struct, frozen=True):
 class Plan(msgspec.Struct, frozen=True):
     choices: list[Choice]
     revisions: list[Revision]
-    """The CRD of each kind in the policy."""
+    """The CRD of each kind that the policy names, related ones too."""
     admission: list[Object]
     """Each admission policy, followed by its binding."""
     warnings: list[Finding]

@@ -15,7 +15,7 @@ Compare: TypeAlias = Literal["exact", "quantity", "case-insensitive", "unordered
 
 DEFAULT_NAME = "setonce"
 _Text: TypeAlias = Annotated[str, Meta(min_length=1)]
-_Why: TypeAlias = Annotated[str, Meta(max_length=1000)]
+_Why: TypeAlias = Annotated[str, Meta(max_length=4000)]
 
 
 class _Entry(msgspec.Struct, forbid_unknown_fields=True):

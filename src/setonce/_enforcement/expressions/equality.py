@@ -54,6 +54,8 @@ class Approximation(msgspec.Struct, frozen=True):
     path: FieldPath
     grave: bool
     """False if that affects only empty values inside it, or the spelling of a time."""
+    looser: bool = False
+    """Whether it can also let through what the policy calls a change."""
 
 
 class Comparer:
@@ -236,10 +238,11 @@ class Comparer:
 
     def _require_visible_null(self, field: Reference) -> None:
         if self.traits.dialect.in_crd and field.schema.nullable and not self.traits.empty_is_absent:
-            self.approximations.append(Approximation(field.path, grave=True))
+            self.approximations.append(Approximation(field.path, grave=True, looser=True))
 
     def _approximate(self, field: Reference) -> None:
-        self.approximations.append(Approximation(field.path, self._is_grave(field)))
+        looser = self.traits.is_looser(field.schema)
+        self.approximations.append(Approximation(field.path, self._is_grave(field), looser))
 
     def _is_grave(self, field: Reference) -> bool:
         lenient = Traits(self.traits.rules & ~EMPTINESS, self.traits.dialect, times_by_value=True)

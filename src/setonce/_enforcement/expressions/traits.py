@@ -58,6 +58,14 @@ class Traits(msgspec.Struct, frozen=True):
         """Whether a CRD rule sees a time where the policy sees text."""
         return self.dialect.in_crd and schema.format in _TIMES and not self.times_by_value
 
+    def is_looser(self, schema: Schema) -> bool:
+        """Whether this engine's `==` overlooks a difference that the policy sees."""
+        return self.dialect.in_crd and any(
+            self.is_retyped(node)
+            or (node.list_type != "atomic" and not ignores_order(node, self.rules))
+            for _, node in schema.walk()
+        )
+
     def can_be_blank(self, schema: Schema) -> bool:
         """Whether a valid value that is there can count as absent."""
         if self.empty_is_absent and (schema.nullable or is_untyped(schema)):
