@@ -183,3 +183,12 @@ def test_a_file_that_is_encrypted_throughout():
     obj = built_in(text, text, text, sops={"mac": text}, data={"password": text})
     assert said(obj, edited(obj, "data.password", text.replace("b25l", "dHdv")))[0] != "rejected"
     assert said(None, obj)[0] != "rejected"
+
+
+def test_a_variable_may_be_the_class_that_moves_out_of_its_annotation():
+    claim = {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "data"}}
+    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    annotated = {"name": "data", "annotations": {"volume.beta.kubernetes.io/storage-class": "fast"}}
+    old = claim | {"metadata": annotated, "spec": spec}
+    new = claim | {"spec": spec | {"storageClassName": "${CLASS}"}}
+    assert setonce.check(old, new, deployer="flux").objects[0].verdict == "unknown"

@@ -64,7 +64,7 @@ def test_a_variable_never_turns_an_accepted_update_into_an_alarm(reference, file
                             [(f.field, f.message) for f in result.findings],
                         )
                     )
-    assert alarms == []
+    assert not alarms, "\n".join(map(str, alarms))
 
 
 @pytest.mark.parametrize("file", ["builtin.jsonl", "custom.jsonl"])

@@ -12,7 +12,7 @@ import msgspec
 
 from setonce._apiserver.answers import Answer, doubt
 from setonce._fields.comparison import Difference, differences
-from setonce._fields.paths import FieldPath, overlaps, starts_with, value_at, with_value
+from setonce._fields.paths import EACH, FieldPath, Step, overlaps, starts_with, value_at, with_value
 from setonce._fields.values import ABSENT, Json, Object, identical
 from setonce._findings import Finding
 
@@ -22,6 +22,13 @@ _SUBSTITUTED = doubt("substituted-value", "the verdict hangs on a variable that 
 _IDENTITY = ("apiVersion", "kind")
 # In built-in kinds these decide whether other fields are frozen, or what those hold.
 _DECIDING = [("spec", name) for name in ("suspend", "completionMode", "podCIDR", "dataSource")]
+# And a finding below one of these steps hangs on a field elsewhere, whose path ends like this.
+_REFERENCES: dict[Step, FieldPath] = {
+    "volumeMounts": ("volumes", EACH, "name"),
+    "volumeDevices": ("volumes", EACH, "name"),
+    "versions": ("versions", EACH, "name"),
+    "volume.beta.kubernetes.io/storage-class": ("spec", "storageClassName"),
+}
 
 Ask: TypeAlias = Callable[[Object], Answer]
 
@@ -79,6 +86,8 @@ class Placeholders:
         left: dict[Hashable, Finding] = {}
         for finding in answer.findings:
             suspects = self._suspects(finding, trials) or self._copied_to(finding.path, answer.obj)
+            if built_in and not suspects:
+                suspects = self._referred_to(finding.path)
             if finding.severity == "note" or not suspects:
                 left[_complaint(finding)] = finding
             elif finding.severity == "error" and not self._passed_before(finding, suspects, trials):
@@ -114,6 +123,10 @@ class Placeholders:
         if path in self._notes or not self._note_on(value):
             return []
         return [p for p in self._notes if value_at(self._new, p) == value]
+
+    def _referred_to(self, path: FieldPath) -> list[FieldPath]:
+        ends = [_REFERENCES[step] for step in path if step in _REFERENCES]
+        return [p for p in self._notes for end in ends if starts_with(p[-len(end) :], end)]
 
     def _passed_before(self, finding: Finding, suspects: list[FieldPath], trials: _Trials) -> bool:
         """What the server took the last time, in the very same words, it takes again."""
