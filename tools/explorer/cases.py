@@ -23,6 +23,8 @@ class Case(msgspec.Struct, omit_defaults=True):
     cluster: list[Object] = []
     """Other objects that the model is shown."""
     server_said: str = ""
+    known_miss: str = ""
+    """Why the model accepts this although the server does not; written in afterwards."""
 
     def judged(self) -> setonce.ObjectReport:
         old, new = [self.old, *self.cluster], [self.new, *self.cluster]

@@ -74,6 +74,8 @@ def _prepare(update: Update) -> Object:
 def _with_generated_selector(job: Object) -> Object:
     labels = _generated_labels(job) | value_at(job, TEMPLATE_LABELS, {})
     selected = {_UID_LABEL: _UID} | value_at(job, _SELECTED, {})
+    if job["metadata"].get("labels") == value_at(job, TEMPLATE_LABELS, None):
+        job = with_value(job, ("metadata", "labels"), labels)
     generated: Object = with_value(with_value(job, _SELECTED, selected), TEMPLATE_LABELS, labels)
     return generated
 
@@ -168,6 +170,7 @@ KINDS = {
             **_SHARED_DEFAULTS,
             "CronJobSpec": {
                 "concurrencyPolicy": "Allow",
+                "suspend": False,
                 "successfulJobsHistoryLimit": 3,
                 "failedJobsHistoryLimit": 1,
             },

@@ -6,7 +6,10 @@ KINDS = {
     "FlowSchema": Rules(defaults={"FlowSchemaSpec": {"matchingPrecedence": 1000}}),
     "PriorityLevelConfiguration": Rules(
         defaults={
-            "LimitedPriorityLevelConfiguration": {"nominalConcurrencyShares": 30},
+            "LimitedPriorityLevelConfiguration": {
+                "nominalConcurrencyShares": 30,
+                "lendablePercent": 0,
+            },
             "QueuingConfiguration": {"handSize": 8, "queues": 64, "queueLengthLimit": 50},
         }
     ),

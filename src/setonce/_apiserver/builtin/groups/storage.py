@@ -35,6 +35,8 @@ KINDS = {
         defaults={
             "CSIDriverSpec": {
                 "attachRequired": True,
+                **dict.fromkeys(["podInfoOnMount", "requiresRepublish"], False),
+                **dict.fromkeys(["seLinuxMount", "storageCapacity"], False),
                 "fsGroupPolicy": "ReadWriteOnceWithFSType",
                 "volumeLifecycleModes": ["Persistent"],
             }

@@ -66,7 +66,13 @@ def _container(container: Object) -> Object:
 
 
 VOLUME_DEFAULTS: Defaults = {
-    "AzureDiskVolumeSource": {"cachingMode": "ReadWrite", "fsType": "ext4", "kind": "Shared"},
+    "AzureDiskVolumeSource": {
+        "cachingMode": "ReadWrite",
+        "fsType": "ext4",
+        "kind": "Shared",
+        "readOnly": False,
+    },
+    "HostPathVolumeSource": {"type": ""},
     "ISCSIPersistentVolumeSource": _ISCSI,
     "ISCSIVolumeSource": _ISCSI,
     "PersistentVolumeClaimSpec": {"volumeMode": "Filesystem"},

@@ -1,0 +1,61 @@
+"""Verdicts that the explorer recorded from real servers. These need no server."""
+
+import msgspec
+import pytest
+
+from setonce._apiserver.builtin.registry import frozen_fields
+from setonce._apiserver.builtin.served import served_kinds
+from setonce._apiserver.versions import NEWEST_MINOR, OLDEST_MINOR
+from setonce._fields.paths import overlaps
+from tools.explorer.cases import Case, read_cases
+
+CASES = read_cases()
+WITH_FROZEN_FIELDS = [
+    served
+    for served in served_kinds(NEWEST_MINOR)
+    if frozen_fields(served.group, served.kind, NEWEST_MINOR)
+]
+
+
+def as_parameter(case):
+    marks = [pytest.mark.xfail(reason=case.known_miss, strict=True)] if case.known_miss else []
+    return pytest.param(case, id=case.id, marks=marks)
+
+
+@pytest.mark.parametrize("case", list(map(as_parameter, CASES)))
+def test_the_model_agrees(case):
+    assert case.judged().verdict == case.verdict, case.server_said
+
+
+def test_every_release_and_way_of_applying_is_recorded():
+    assert {(case.kubernetes, case.apply) for case in CASES} == {
+        (f"1.{minor}", method)
+        for minor in range(OLDEST_MINOR, NEWEST_MINOR + 1)
+        for method in ("client", "server", "replace")
+    }
+
+
+@pytest.mark.parametrize("served", WITH_FROZEN_FIELDS, ids=lambda served: served.kind)
+def test_a_server_has_confirmed_every_frozen_field(served):
+    refused = [
+        finding.path
+        for case in CASES
+        if case.new["kind"] == served.kind and case.verdict == "rejected"
+        for finding in case.judged().findings
+        if finding.severity == "error"
+    ]
+    # These two are part of a CRD's name, so they cannot change while the name stays.
+    unreachable = [("spec", "group"), ("spec", "names", "plural")]
+    frozen = [field.path for field in frozen_fields(served.group, served.kind, NEWEST_MINOR)]
+    unconfirmed = [path for path in frozen if not any(overlaps(path, r) for r in refused)]
+    assert [path for path in unconfirmed if path not in unreachable] == []
+
+
+def test_the_larger_reference_set(reference):
+    wrong = []
+    for line in (reference / "cases" / "builtin.jsonl").read_bytes().splitlines():
+        case = msgspec.json.decode(line, type=Case)
+        open_ended = msgspec.json.decode(line).get("may_be_unknown")
+        if case.judged().verdict not in (case.verdict, open_ended and "unknown"):
+            wrong.append(case.id)
+    assert wrong == []
