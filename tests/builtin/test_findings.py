@@ -126,6 +126,19 @@ def test_a_bare_version_label_is_a_trap_if_it_names_a_release(version, traps):
     assert (result.verdict, found(result)) == ("created", [("upgrade-trap", labels[0])] * traps)
 
 
-def test_replacing_a_claim_is_a_trap():
-    result = judge(claim("2Gi"), claim("2048Mi"), apply="replace")
-    assert (result.verdict, found(result)) == ("accepted", [("upgrade-trap", "spec.volumeName")])
+@pytest.mark.parametrize(
+    ("kind", "field"), [("PersistentVolumeClaim", "spec.volumeName"), ("Pod", "spec.nodeName")]
+)
+def test_replacing_what_the_cluster_fills_in_is_a_trap(kind, field):
+    result = judge(manifest(kind), manifest(kind), apply="replace")
+    assert (result.verdict, found(result)) == ("accepted", [("upgrade-trap", field)])
+
+
+def test_dropping_an_older_crd_version_is_a_trap_unless_an_export_tells():
+    new = manifest("CustomResourceDefinition")
+    older = {"spec.versions[1]": new["spec"]["versions"][0] | {"name": "v0", "storage": False}}
+    result = judge(manifest("CustomResourceDefinition", older), new)
+    assert (result.verdict, [f.code for f in result.findings]) == ("accepted", ["upgrade-trap"])
+    for stored, verdict in (["v1"], "accepted"), (["v0", "v1"], "rejected"):
+        old = export("CustomResourceDefinition", older | {"status.storedVersions": stored})
+        assert judge(old, new).verdict == verdict

@@ -16,8 +16,9 @@ _SCALING: Object = {
 
 
 def _autoscaler(autoscaler: Object) -> Object:
-    has_metrics = autoscaler.get("apiVersion") != "autoscaling/v1"
-    metrics = {"metrics": [{"type": "Resource", "resource": _CPU}]} if has_metrics else {}
+    metrics: Object = {"metrics": [{"type": "Resource", "resource": _CPU}]}
+    if autoscaler.get("apiVersion") == "autoscaling/v1":
+        metrics = {"targetCPUUtilizationPercentage": 80}
     return autoscaler | {"spec": {"minReplicas": 1, **metrics, **autoscaler.get("spec", {})}}
 
 

@@ -6,7 +6,7 @@ from setonce._apiserver.answers import violation
 from setonce._apiserver.builtin.groups.core import pod_creation
 from setonce._apiserver.builtin.groups.core.pod_gates import POD_SPEC_GATES
 from setonce._apiserver.builtin.groups.core.pod_spec import POD_SPEC_DEFAULTS, PodSpecAt, containers
-from setonce._apiserver.builtin.rules import Frozen, If, Rules, Update, paths
+from setonce._apiserver.builtin.rules import Applied, Frozen, If, Rules, Update, paths, trap
 from setonce._fields.paths import FieldPath, value_at
 from setonce._fields.quantities import parse_quantity
 from setonce._fields.values import Object, without
@@ -89,6 +89,16 @@ def _requests_within_limits(update: Update) -> Iterator[Finding]:
                 yield violation("invalid", (*path, "resources", "requests", name), message)
 
 
+def _erases_the_node(applied: Applied) -> Iterator[Finding]:
+    if (
+        applied.replacing
+        and not applied.update.knows_live_state
+        and "nodeName" not in applied.update.spec
+    ):
+        message = "is filled in by the scheduler; replacing the Pod would then erase it, and fail"
+        yield trap(("spec", "nodeName"), message)
+
+
 _SPEC = PodSpecAt("spec")
 
 KINDS = {
@@ -125,7 +135,7 @@ KINDS = {
             ),
             Frozen(
                 "metadata.annotations",
-                "where they name an AppArmor profile or mark a mirror Pod",
+                "in its AppArmor and mirror Pod annotations",
                 by=_special_annotations,
             ),
         ],
@@ -133,6 +143,6 @@ KINDS = {
         prepare=pod_creation.admitted,
         gates=POD_SPEC_GATES,
         checks=[_SPEC.faults, _requests_within_limits],
-        warnings=[_SPEC.kept_account],
+        warnings=[_SPEC.kept_account, _erases_the_node],
     ),
 }

@@ -113,6 +113,8 @@ def _consistent(update: Update) -> Iterator[Finding]:
         message = f"cannot be {spec['type']} while the Service is headless, which it stays for life"
         yield violation("immutable" if update.old else "invalid", ("spec", "type"), message)
     ports = spec.get("ports", [])
+    if not ports and addresses.has_address(spec) and not addresses.is_headless(spec):
+        yield violation("required", path, "would be left empty")
     if len(ports) > 1:
         yield from repeated(ports, ("name",), path)
         yield from repeated(ports, ("port", "protocol"), path)
