@@ -13,9 +13,8 @@ from setonce._auditing.remedies import Addition, NoRemedyError, remedy
 from setonce._auditing.results import Fix, Track
 from setonce._auditing.run import cluster_of, refusals
 from setonce._auditing.subjects import Cluster, Subject
-from setonce._cel.estimates import estimate_schema
 from setonce._errors import InputError
-from setonce._fields.paths import FieldPath, format_path, value_at, with_value
+from setonce._fields.paths import FieldPath, value_at, with_value
 from setonce._fields.values import Object, canonical
 from setonce._manifests.editing import EditedFile
 from setonce._manifests.editing_files import write_all
@@ -32,7 +31,8 @@ _Additions: TypeAlias = Mapping[tuple[str, FieldPath, FieldPath, str], Addition]
 
 class Repairs(msgspec.Struct):
     fixes: list[Fix] = []
-    notes: list[str] = []
+    left_open: dict[tuple[str, FieldPath], str] = {}
+    """Why no rule was added, by CRD and field. Another field's rule may close it all the same."""
     errors: list[InputError] = []
 
 
@@ -53,10 +53,7 @@ def fix_files(inputs: Inputs, minor: int, track: Track) -> Repairs:
             repairs.errors.append(error)
             continue
         repairs.fixes += _fixes(definition, additions)
-        repairs.notes += [
-            f"{definition.name}: {format_path(field)} is not fixed: {reason}"
-            for field, reason in left_open.items()
-        ]
+        repairs.left_open |= {(definition.name, path): why for path, why in left_open.items()}
     write_all({path: file.data() for path, file in edited.items()})
     return repairs
 
@@ -108,9 +105,10 @@ def _wanted(subject: Subject, guard: Guard, left_open: dict[FieldPath, str]) -> 
 
 
 def _installs(cluster: Cluster, definition: Definition) -> bool:
-    schemas = (version.schema for version in definition.versions.values())
-    within_budget = all(estimate_schema(schema, cluster.minor).accepted for schema in schemas)
-    return within_budget and not refusals(cluster, definition)
+    try:
+        return not refusals(cluster, definition)
+    except InputError:
+        return False
 
 
 def _with_rules(definition: Definition, additions: _Additions) -> Object:

@@ -50,7 +50,10 @@ def _fix_and_audit(
     repairs = fix_files(read_inputs(paths, track), minor, track)
     report = run_audit(read_inputs(paths, track), minor, options.checks, track)
     report.fixes = repairs.fixes
-    report.notes += repairs.notes
+    for fault in report.faults:
+        name, finding = fault.definition.name, fault.finding
+        if finding.code == "bypass" and (why := repairs.left_open.get((name, finding.path))):
+            report.notes.append(f"{name}: {finding.field} is not fixed: {why}")
     known = set(map(str, report.errors))
     report.errors += [error for error in repairs.errors if str(error) not in known]
     return report

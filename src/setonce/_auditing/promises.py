@@ -41,7 +41,7 @@ _CORE_TYPES = (
     {"containers", "restartPolicy", "dnsPolicy"},
     {"claims", "limits", "requests"},
     {"backoffLimit", "completions", "parallelism", "template"},
-    {"clusterIP", "sessionAffinity", "externalName"},
+    {"externalTrafficPolicy", "sessionAffinity", "externalName"},
     {"accessModes", "volumeName", "storageClassName", "dataSourceRef"},
     {"accessModes", "claimRef", "persistentVolumeReclaimPolicy"},
     {"podManagementPolicy", "serviceName", "volumeClaimTemplates", "updateStrategy", "template"},
@@ -51,8 +51,14 @@ _CORE_TYPES = (
 _UPSTREAM_LINK = re.compile(r"kubernetes\.io/docs|k8s\.io/community")
 
 
-def promises(schema: Schema, path: FieldPath = ()) -> Iterator[tuple[FieldPath, str]]:
-    """Each field that promises, with the sentence."""
+def promises(root: Schema) -> dict[FieldPath, str]:
+    """Each field that promises, with the sentence. The kind's description can speak for spec."""
+    of_spec = _promise_in(root, "spec") if "spec" in root.properties else None
+    found = dict(_promises_below(root, ()))
+    return {("spec",): of_spec, **found} if of_spec and re.search(r"\bspec\b", of_spec) else found
+
+
+def _promises_below(schema: Schema, path: FieldPath) -> Iterator[tuple[FieldPath, str]]:
     if path[-1:] == ("metadata",) or any(schema.properties.keys() >= c for c in _CORE_TYPES):
         return
     children: list[tuple[Step, Schema | None]]
@@ -60,20 +66,20 @@ def promises(schema: Schema, path: FieldPath = ()) -> Iterator[tuple[FieldPath, 
     for step, child in children:
         if child is None:
             continue
-        repeats_parent = step is EACH and promise_in(schema, str(path[-1] if path else ""))
-        if not repeats_parent and (sentence := promise_in(child, str(step))):
+        repeats_parent = step is EACH and _promise_in(schema, str(path[-1] if path else ""))
+        if not repeats_parent and (sentence := _promise_in(child, str(step))):
             yield (*path, step), sentence
-        yield from promises(child, (*path, step))
+        yield from _promises_below(child, (*path, step))
 
 
-def promise_in(schema: Schema, name: str) -> str | None:
+def _promise_in(schema: Schema, name: str) -> str | None:
     description = schema.raw.get("description") or ""
     # A field called `immutable` is a switch that freezes something else.
     if "immutable" in name.lower() or not _MAY_PROMISE.search(description):
         return None
     for sentence in _sentences(without_promise(description)):
         copied = sentence == "Cannot be updated." and _UPSTREAM_LINK.search(description)
-        if not copied and _promises(sentence, name):
+        if not copied and _is_promise(sentence, name):
             return sentence
     return None
 
@@ -83,7 +89,7 @@ def _sentences(description: str) -> list[str]:
     return [" ".join(part.split()) for part in parts]
 
 
-def _promises(sentence: str, name: str) -> bool:
+def _is_promise(sentence: str, name: str) -> bool:
     if _LABEL.search(sentence):
         return True
     for claim in _CLAIM.finditer(sentence.replace("\u2019", "'")):

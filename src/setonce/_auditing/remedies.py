@@ -14,7 +14,7 @@ from setonce._cel.literals import string_literal
 from setonce._enforcement.expressions.equality import Comparer
 from setonce._enforcement.expressions.logic import FALSE, all_of, any_of, equal, negated
 from setonce._enforcement.expressions.references import Missing, Reference
-from setonce._enforcement.fixing import _rule, freezing_rule, keeping_rule
+from setonce._enforcement.fixing import freezing_rule, keeping_rule, root_rule
 from setonce._fields.comparison import Equivalence
 from setonce._fields.paths import EACH, FieldPath, format_path
 from setonce._fields.schemas import UNTYPED, Schema
@@ -113,7 +113,7 @@ def _keeping(
     if bite.inverted and not bite.values:
         raise NoRemedyError("it is not clear for which values its rule is meant")
     breach = f"cannot be {'emptied or ' if filled else ''}removed once it is set"
-    if rule := _rule(schema, path, minor, Equivalence.LIST_TYPES, verdict, breach):
+    if rule := root_rule(schema, path, minor, Equivalence.LIST_TYPES, verdict, breach):
         yield (), rule
         return
     split = path.index(EACH) if EACH in path else None

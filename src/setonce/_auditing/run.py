@@ -1,6 +1,6 @@
 """Run the checks on each CRD, and report a field once however many versions have it."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import TypeVar
 
 import msgspec
@@ -65,20 +65,19 @@ def _results(
     refused = refusals(cluster, definition)
     yield from refused if "uninstallable" in checks else ()
     if refused:
-        yield from _not_run(others, refused[0])
+        yield from [_not_run(refused[0])] if others else []
         return
     for subject in cluster.subjects(definition):
         for name in others:
             yield from CHECKS[name].run(subject)
 
 
-def _not_run(checks: Iterable[str], refusal: Fault) -> Iterator[Unchecked]:
-    reason = "the CRD cannot be installed, so nothing could be proven on it"
-    for name in checks:
-        finding = msgspec.structs.replace(
-            refusal.finding, code=name, severity="note", message=reason, path=()
-        )
-        yield Unchecked(finding=finding, definition=refusal.definition, versions=refusal.versions)
+def _not_run(refusal: Fault) -> Unchecked:
+    reason = "the CRD cannot be installed, so no other check can prove anything on it"
+    finding = msgspec.structs.replace(
+        refusal.finding, code="all", severity="note", message=reason, path=()
+    )
+    return Unchecked(finding=finding, definition=refusal.definition, versions=refusal.versions)
 
 
 def _identity(result: Fault | Unchecked) -> tuple[str, str]:

@@ -41,28 +41,25 @@ def digest_of(report: AuditReport) -> Digest:
 
 
 def _name(result: Fault | Unchecked) -> str:
-    return f"{result.definition.name} {result.finding.field}".rstrip()
+    return f"{result.definition.name} {result.finding.code} {result.finding.field}".rstrip()
 
 
 def _fault(fault: Fault, fails: bool) -> Subject:
     return Subject(
         name=_name(fault),
-        headline=f"fails the {fault.finding.code} check in {', '.join(fault.versions)}",
+        headline=f"is found in {', '.join(fault.versions)}",
         state="failed" if fails else "passed",
         findings=[fault.finding],
         advice=[Advice(line) for line in wording.story(fault)],
-        group=fault.finding.code,
     )
 
 
 def _unchecked(unchecked: Unchecked, strict: bool) -> Subject:
-    check = unchecked.finding.code
     return Subject(
         name=_name(unchecked),
-        headline=f"could not be checked for {check}",
+        headline="could not be checked",
         state="failed" if strict else "undecided",
         findings=[msgspec.structs.replace(unchecked.finding, code=_UNCHECKED)],
-        group=check,
     )
 
 

@@ -12,6 +12,7 @@ from setonce._search import scalars
 
 _SCALARS_WANTED = 3
 _MOST_ITEMS = 100
+_MOST_BYTES = 8 * 1024
 MAP_KEY = "key"
 
 
@@ -60,7 +61,7 @@ class Examples:
 
     def resized(self, value: Json, schema: Schema, size: int) -> Json:
         """A list or map with parts added or taken from its end."""
-        while len(value) < min(size, _MOST_ITEMS):
+        while len(value) < min(size, _MOST_ITEMS) and len(canonical(value)) < _MOST_BYTES:
             if (larger := next(self._grown(value, schema), None)) is None:
                 break
             value = larger

@@ -15,7 +15,7 @@ from setonce._cel import regexes
 from setonce._cel.errors import EvaluationError
 
 _ATTEMPTS = 24
-_LONGEST = 4096
+LONGEST = 4096
 _FULL = 3  # with this many extra repeats, no optional part is left out
 _ALPHABETS = (string.ascii_lowercase, "123456789", string.ascii_uppercase, string.printable, "éЖ中")
 _TOKEN = re.compile(
@@ -83,16 +83,16 @@ def _one_of(texts: list[str]) -> _Writer:
 def _repeated(part: _Writer, token: re.Match[str]) -> _Writer:
     least = int(token["least"] or token[0][0] == "+")
     if token["least"]:
-        most = int(token["most"] or _LONGEST) if token["comma"] else least
+        most = int(token["most"] or LONGEST) if token["comma"] else least
     else:
-        most = 1 if token[0][0] == "?" else _LONGEST
+        most = 1 if token[0][0] == "?" else LONGEST
 
     def write(dice: random.Random, extra: int) -> str:
         wanted = least + (extra if least or extra == _FULL or dice.random() < 0.5 else 0)
         text = ""
-        for _ in range(min(wanted, most)):
+        for count in range(min(wanted, most)):
             text += part(dice, extra)
-            if len(text) > _LONGEST:
+            if len(text) > LONGEST or (count >= least and not text):
                 break
         return text
 

@@ -19,6 +19,8 @@ _OTHER_VALUES = 8
 _RULE_CODES = ("rule-failed", "rule-error")
 # Edits in a row that may fail to help before a line of search is dropped.
 _PATIENCE = 2
+# A large object takes longer to judge, so it counts as several tries.
+_BYTES_PER_TRY = 4096
 
 
 class _Lead(NamedTuple):
@@ -50,6 +52,7 @@ class Repairer:
                 heapq.heappop(queue)
             elif (key := canonical(edited)) not in seen and keeps(edited):
                 seen.add(key)
+                tries -= len(key) // _BYTES_PER_TRY
                 errors = [f for f in judge(edited).findings if f.severity == "error"]
                 if not errors:
                     return edited

@@ -27,13 +27,18 @@ class PlacedRule(msgspec.Struct, frozen=True):
         return parsed(self.declared["rule"])
 
 
-def transition_rules(schema: Schema) -> list[PlacedRule]:
-    """The rules that read `oldSelf`."""
+def rules_of(schema: Schema) -> list[PlacedRule]:
     return [
         PlacedRule(place, index, declared)
         for place, node in schema.walk()
         for index, declared in enumerate(node.rules)
-        if "oldSelf" in declared["rule"] and uses_old_self(parsed(declared["rule"]))
+    ]
+
+
+def transition_rules(schema: Schema) -> list[PlacedRule]:
+    """The rules that read `oldSelf`."""
+    return [
+        r for r in rules_of(schema) if "oldSelf" in r.declared["rule"] and uses_old_self(r.tree)
     ]
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from setonce._cel import syntax
 from setonce._fields.schemas import Schema
 from setonce._fields.values import ABSENT, Json
-from setonce._search.patterns import matching_strings
+from setonce._search.patterns import LONGEST, matching_strings
 from setonce._search.references import constant_of, parsed
 
 WORDS = ("alpha", "bravo", "delta")
@@ -97,7 +97,7 @@ def _numbers(schema: Schema, rules: list[syntax.Node]) -> Iterator[Json]:
 
 
 def _strings(schema: Schema, rules: list[syntax.Node]) -> Iterator[str]:
-    least, most = schema.raw.get("minLength") or 0, schema.raw.get("maxLength")
+    least, most = min(schema.raw.get("minLength") or 0, LONGEST), schema.raw.get("maxLength")
     for part in _with_branches(schema):
         name = (part.format or "").replace("-", "")
         yield from _WITH_CHECKSUMS.get(name, ())

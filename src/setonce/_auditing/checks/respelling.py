@@ -21,7 +21,8 @@ _QUANTITIES_TRIED = 3
 def run(subject: Subject) -> Iterator[Fault | Unchecked]:
     for guard in subject.guards:
         below = (subject.schema.at(guard.path) or UNTYPED).walk(guard.path)
-        quantities = sorted((path for path, node in below if node.is_quantity), key=len)
+        quantities = [path for path, node in below if node.is_quantity]
+        quantities.sort(key=lambda path: ("status" in path, len(path)))
         if quantities:
             yield from itertools.islice(_judged(subject, guard, quantities), 1)
 

@@ -20,7 +20,7 @@ _WEBHOOK_KINDS = ("ValidatingWebhookConfiguration", "MutatingWebhookConfiguratio
 
 
 def run(subject: Subject) -> Iterator[Fault | Unchecked]:
-    for path, sentence in promises(subject.schema):
+    for path, sentence in promises(subject.schema).items():
         if _is_list_key(subject, path):
             continue
         builder = subject.builder_for(path)

@@ -8,10 +8,11 @@ from setonce._auditing.subjects import Subject
 from setonce._cel.errors import CompileError
 from setonce._cel.estimates import RULE_LIMIT, TOTAL_LIMIT, RuleCost, estimate_schema
 from setonce._cel.rules import compile_rule
+from setonce._errors import InputError
 from setonce._fields.paths import FieldPath, format_path
 from setonce._fields.schemas import UNTYPED
 from setonce._search.references import uses_old_self
-from setonce._search.rules import PlacedRule
+from setonce._search.rules import PlacedRule, rules_of
 
 MEANING = "The server refuses the CRD because of a transition rule."
 
@@ -19,19 +20,18 @@ _HUGE = 100
 
 
 def run(subject: Subject) -> Iterator[Fault]:
-    rules = [
-        PlacedRule(place, index, declared)
-        for place, node in subject.schema.walk()
-        for index, declared in enumerate(node.rules)
-        if "oldSelf" in declared["rule"] or "optionalOldSelf" in declared
-    ]
-    too_dear = _over_budget(subject, rules) if rules else {}
-    for rule in rules:
+    """Raises InputError if it is another kind of rule that makes the CRD invalid."""
+    too_dear = _over_budget(subject)
+    for rule in rules_of(subject.schema):
         reason = _uncorrelated(subject, rule) or _miswritten(subject, rule)
         if reason := reason or too_dear.get((rule.place, rule.index)):
             place = format_path(rule.place) or "the root"
             message = f"the server refuses the rule on {place}: {reason}"
-            yield subject.fault("uninstallable", "error", rule.place, message, rule)
+            fault = subject.fault("uninstallable", "error", rule.place, message, rule)
+            if "oldSelf" not in rule.source and not rule.declared.get("optionalOldSelf"):
+                message = f"CRD {subject.definition.name} is not valid: {message}"
+                raise InputError(message, fault.finding.file, fault.finding.line)
+            yield fault
 
 
 def _uncorrelated(subject: Subject, rule: PlacedRule) -> str | None:
@@ -64,19 +64,14 @@ def _miswritten(subject: Subject, rule: PlacedRule) -> str | None:
     return None
 
 
-def _over_budget(subject: Subject, rules: list[PlacedRule]) -> dict[tuple[FieldPath, int], str]:
+def _over_budget(subject: Subject) -> dict[tuple[FieldPath, int], str]:
     estimate = estimate_schema(subject.schema, subject.cluster.minor)
-    ours = {(rule.place, rule.index) for rule in rules}
-    costs = [cost for cost in estimate.rules if (cost.path, cost.index) in ours]
-    reasons = {(c.path, c.index): _too_dear(c) for c in costs if c.cost > RULE_LIMIT}
-    others = estimate.total - sum(cost.cost for cost in costs)
-    if not reasons and estimate.total > TOTAL_LIMIT >= others:
-        dearest = max(costs, key=lambda cost: cost.cost)
-        reasons[dearest.path, dearest.index] = (
-            f"the schema's rules together cost {_times(estimate.total, TOTAL_LIMIT)} the budget, "
-            "and this is the dearest transition rule"
-        )
-    return reasons
+    if estimate.refused or estimate.accepted:
+        return {(cost.path, cost.index): _too_dear(cost) for cost in estimate.refused}
+    dearest = max(estimate.rules, key=lambda cost: cost.cost)
+    together = _times(estimate.total, TOTAL_LIMIT)
+    reason = f"the schema's rules together cost {together} the budget, and none more than this"
+    return {(dearest.path, dearest.index): reason}
 
 
 def _too_dear(cost: RuleCost) -> str:
