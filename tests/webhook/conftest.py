@@ -19,7 +19,7 @@ def webhook(plane, client, tmp_path_factory):
         assert client.install_crd(crd).ok
     for name, engine in ("postgres", "POSTGRES_16"), ("mysql", "MYSQL_8"):
         engine = object_of({"version": engine}, name, "Engine", GROUP, namespace=USERS)
-        assert client.create(engine).ok
+        assert client.apply(engine).ok
     probe = object_of({"engine": "postgres", "host": "%"}, "probe", "Store", GROUP, namespace=USERS)
     with serving(plane, tmp_path_factory.mktemp("webhook"), POLICY, HOME) as running:
         wait_until(lambda: client.create(probe, dryRun="All").status == 403, "the webhook")

@@ -126,6 +126,7 @@ data:
     engine: webhook
     unlocks:
       migration: {annotation: example.com/migrate}
+      relogin: {field: spec.oldLogin}
       transfer: {annotation: example.com/transfer, opens: while-set, verb: transfer}
     kinds:
       Store.webhook.example.com:
@@ -134,7 +135,7 @@ data:
         spec.database: {mode: set-once, recreate: never, unlock: migration}
         spec.owner: {mode: immutable, unlock: transfer}
         spec.tier: {mode: immutable, action: warn}
-        spec.login: immutable
+        spec.login: {mode: immutable, unlock: relogin}
         spec.limits: {mode: immutable, compare: [quantity]}
         spec.replicas: {mode: grow-only, unlock: migration}
         spec.extra.a-b: immutable
@@ -187,7 +188,7 @@ spec:
         app.kubernetes.io/name: setonce
         app.kubernetes.io/instance: setonce-webhook
       annotations:
-        setonce/policy-sha256: bf4889bad01fe0eff77b11b94b768198b420261ade857fbae7cd0d1f8a00cfef
+        setonce/policy-sha256: "4a58e0eb95933539191fcd70decc582e2d0efece02497f44d1baf6e28fabe8c4"
     spec:
       serviceAccountName: setonce-webhook
       securityContext:

@@ -6,11 +6,13 @@ GROUP = "webhook.example.com"
 HOME, USERS = "webhook-home", "webhook-users"
 TEXT = {"type": "string"}
 TEXTS = {"type": "object", "additionalProperties": TEXT}
+LOGIN = fields(user=TEXT, password=TEXT | {"format": "password"})
 
 SPEC = fields(
     **dict.fromkeys(["bucket", "database", "engine", "host", "note", "region", "tier"], TEXT),
     owner=TEXT,
-    login=fields(user=TEXT, password=TEXT | {"format": "password"}),
+    login=LOGIN,
+    oldLogin=LOGIN,
     limits=TEXTS,
     replicas={"type": "integer"},
     extra={"x-kubernetes-preserve-unknown-fields": True, "nullable": True},
@@ -34,6 +36,7 @@ version: 1
 engine: webhook
 unlocks:
   migration: {{annotation: example.com/migrate}}
+  relogin: {{field: spec.oldLogin}}
   transfer: {{annotation: example.com/transfer, opens: while-set, verb: transfer}}
 kinds:
   Store.{group}:
@@ -42,7 +45,7 @@ kinds:
     spec.database: {{mode: set-once, recreate: never, unlock: migration}}
     spec.owner: {{mode: immutable, unlock: transfer}}
     spec.tier: {{mode: immutable, action: warn}}
-    spec.login: immutable
+    spec.login: {{mode: immutable, unlock: relogin}}
     spec.limits: {{mode: immutable, compare: [quantity]}}
     spec.replicas: {{mode: grow-only, unlock: migration}}
     spec.extra.a-b: immutable

@@ -182,17 +182,19 @@ def test_it_repairs_what_is_deleted_and_follows_its_crds(install, client):
 
         assert client.delete(registration_of("repair")).ok
         wait_until(lambda: client.get(registration_of("repair")).ok, "a new registration")
+        lenient = [{"op": "replace", "path": "/webhooks/0/failurePolicy", "value": "Ignore"}]
+        assert client.patch(registration_of("repair"), lenient, "json-patch+json").ok
+
+        def hook():
+            return client.get(registration_of("repair")).body["webhooks"][0]
+
+        wait_until(lambda: hook()["failurePolicy"] == "Fail", "the change to be undone")
 
         crd = crds_in(setup.group)[0]
         (first,) = crd["spec"]["versions"]
         crd["spec"]["versions"].append(first | {"name": "v2", "storage": False})
         assert client.install_crd(crd).ok
-
-        def versions():
-            hook = client.get(registration_of("repair")).body["webhooks"][0]
-            return hook["rules"][0]["apiVersions"]
-
-        wait_until(lambda: versions() == ["v1", "v2"], "the new version")
+        wait_until(lambda: hook()["rules"][0]["apiVersions"] == ["v1", "v2"], "the new version")
 
         assert client.delete(crds_in(setup.group)[1]).ok
         pod.wait_for("carrying on as before")

@@ -1,5 +1,6 @@
 """The webhook's own endpoints, called directly."""
 
+import asyncio
 import json
 import re
 import time
@@ -8,7 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from setonce._webhook.app import MAX_BODY_BYTES
+from setonce._webhook.app import MAX_BODY_BYTES, App
+from setonce._webhook.metrics import Metrics
 from tests.support.crds import object_of
 from tests.webhook.stores import GROUP, USERS
 
@@ -142,3 +144,15 @@ def test_metrics_count_what_happened(webhook):
     }
     assert rises['setonce_review_duration_seconds_bucket{le="+Inf"}'] == 2
     assert after["setonce_certificate_expiry_timestamp_seconds"] > time.time() + 89 * 24 * 3600
+
+
+def test_a_body_that_never_comes_is_not_waited_for(monkeypatch):
+    monkeypatch.setattr("setonce._webhook.app._BODY_SECONDS", 0)
+    sent = []
+
+    async def send(message):
+        sent.append(message)
+
+    scope = {"path": "/validate", "method": "POST", "headers": []}
+    asyncio.run(App(None, Metrics())(scope, asyncio.Event().wait, send))
+    assert sent[0]["status"] == 408

@@ -13,7 +13,7 @@ from setonce._fields.values import Object
 from setonce._policy.meaning import Breach
 from setonce._policy.rules import KindName, Policy
 from setonce._policy.showing import is_hidden, shown
-from setonce._policy.wording import without_cues
+from setonce._policy.wording import refusal, without_cues
 from setonce._webhook.protocol import Request, Response
 
 _REASONS = {FORBIDDEN: "Forbidden", INVALID: "Invalid", INTERNAL_ERROR: "InternalError"}
@@ -48,7 +48,7 @@ def answer(
     response = Response(
         request.uid,
         allowed=not refused,
-        status=_refusal(request, refused) if refused else None,
+        status=_denial(request, refused) if refused else None,
         warnings=[without_cues(text) if refused else text for _, text in warned],
         audit_annotations={key: text for key, text in notes.items() if text},
     )
@@ -80,10 +80,14 @@ def _describe(policy: Policy, obj: Object, breach: Breach, failure: str) -> str:
         changes.append(f"{format_path(path)}: {shown(old, hidden)} -> {shown(new, hidden)}")
     if len(changes) > _MOST_VALUES_A_FIELD:
         changes[-1] = "and more"
-    return f"{breach.message} ({'; '.join(changes)})"
+    message = breach.message
+    if breach.cause == "mode" and is_hidden(policy, obj, breach.path):
+        # The way out quotes the old value, which may hold a password further down.
+        message = refusal(breach.rule, forbidden=breach.status == FORBIDDEN)
+    return f"{message} ({'; '.join(changes)})"
 
 
-def _refusal(request: Request, refused: Sequence[tuple[Breach, str]]) -> Object:
+def _denial(request: Request, refused: Sequence[tuple[Breach, str]]) -> Object:
     """A 422 invites recreation, so it is given only if every breach would have one."""
     codes = {INTERNAL_ERROR if breach.doubt else breach.status for breach, _ in refused}
     code = next(code for code in (FORBIDDEN, INTERNAL_ERROR, INVALID) if code in codes)
