@@ -3,6 +3,7 @@
 import msgspec
 import pytest
 
+import setonce
 from setonce._apiserver.answers import doubt
 from setonce._checking.options import Options
 from setonce._checking.run import run_check

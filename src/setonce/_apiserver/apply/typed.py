@@ -48,15 +48,22 @@ def _fits(value: Json, schema: Schema) -> bool:
 
 def _key_errors(items: list[Json], schema: Schema, path: FieldPath) -> Iterator[Finding]:
     seen: set[Hashable] = set()
-    keyless = schema.item_key(dict.fromkeys(schema.list_map_keys))
     for index, item in enumerate(items):
         key = schema.item_key(item)
         if schema.list_type == "set" and isinstance(item, dict | list | None):
             problem = "server-side apply takes only scalars in a set"
             yield violation("invalid", (*path, index), problem)
-        elif schema.list_type == "map" and (item is None or key == keyless):
+        elif schema.list_type == "map" and not _has_a_key(item, schema):
             problem = f"needs its key: {', '.join(schema.list_map_keys)}"
             yield violation("required", (*path, index), problem)
         elif key in seen:
             yield duplicate_item((*path, index), schema)
         seen.add(key)
+
+
+def _has_a_key(item: Json, schema: Schema) -> bool:
+    """Null is a key like any other. An item of the wrong type is reported as that."""
+    if not isinstance(item, dict):
+        return item is not None
+    defaults = schema.items.defaults if schema.items else {}
+    return any(name in item or name in defaults for name in schema.list_map_keys)
