@@ -63,7 +63,9 @@ def test_sampled_fields_of_real_crds(client, reference):
             states[field.state] += 1
             outcomes.update(check.outcome for check in field.results)
             for check in field.results:
-                line = f"{crd.name} {field.rule.field} {field.rule.mode} {field.engine}: {check}"
+                line = (
+                    f"{check.outcome}: {crd.name} {field.rule.field}: {check.check}: {check.detail}"
+                )
                 known = any(hole in line for hole in HOLES_IN_THE_CRD)
                 failures += [line] * (check.outcome == "failed" and not known)
                 if check.outcome in ("failed", "untried"):

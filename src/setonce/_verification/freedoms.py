@@ -11,6 +11,7 @@ from setonce._fields.values import ABSENT, Json, Object, identical
 from setonce._policy.rules import Unlock
 from setonce._policy.unlocks import opening_value
 from setonce._search.builder import Held
+from setonce._verification.results import UNLOCKED_CHANGE
 from setonce._verification.specimens import Specimens
 from setonce._verification.trials import Check, Trial
 
@@ -66,7 +67,7 @@ def exception_checks(of: Specimens, held: Held) -> Iterator[Check]:
         yield Check("change while `when` is false", "exception", trials)
     if unlock := rule.unlock:
         with_verb = True if unlock.verb else None
-        yield Check("change with the unlock", "exception", _unlocked(of, held, unlock, with_verb))
+        yield Check(UNLOCKED_CHANGE, "exception", _unlocked(of, held, unlock, with_verb))
         if unlock.verb:
             label = f"change with the unlock but not the verb {unlock.verb}"
             yield Check(label, "breach", _unlocked(of, held, unlock, False))

@@ -17,7 +17,7 @@ from setonce._policy.meaning import Breach, Context, breaches
 from setonce._policy.modes import pairs, permits
 from setonce._policy.rules import KindName
 from setonce._verification.bench import Bench, StagingError
-from setonce._verification.results import CHANGE, Result
+from setonce._verification.results import CHANGE, UNLOCKED_CHANGE, Result
 from setonce._verification.specimens import Specimens
 from setonce._verification.trials import Check, Trial
 
@@ -126,15 +126,18 @@ class Prover:
     ) -> Result:
         """It counts only if the edit is what is refused, and not the objects on either side."""
         untried = self._untried(check.label, trial, answer)
-        if check.needs in ("exception", "nothing") or old is None:
+        unlocked = check.label == UNLOCKED_CHANGE
+        if old is None or (check.needs in ("exception", "nothing") and not unlocked):
             return untried
         own = [b for b in self._breaches(trial, trial.start, trial.goal) if b.rule is self._rule]
         ends = [trial.start] if check.needs == "detour" else [trial.start, trial.goal]
         if (check.needs == "breach" and not own) or not all(self._is_valid(trial, o) for o in ends):
             return untried
         said = self._said(trial, answer)
-        if check.label == CHANGE and self._rule.recreate == "never" and answer.status == INVALID:
-            detail = f"recreate: never cannot hold, as the kind's own rule answers first: {said}"
+        recreates = check.label == CHANGE and answer.status == INVALID
+        if unlocked or (recreates and self._rule.recreate == "never"):
+            promise = "the unlock cannot open it" if unlocked else "recreate: never cannot hold"
+            detail = f"{promise}, as the kind's own rule answers first: {said}"
             return Result(check.label, "failed", answer.status, detail)
         return Result(check.label, "closed", answer.status, said)
 

@@ -8,6 +8,7 @@ from setonce._policy.rules import FieldRule
 
 CHANGE = "change"
 """The check without which the others say little."""
+UNLOCKED_CHANGE = "change with the unlock"
 
 Outcome: TypeAlias = Literal["refused", "warned", "accepted", "closed", "untried", "failed"]
 """`closed`: the server refuses it even without the policy."""
