@@ -125,7 +125,9 @@ def test_the_model_agrees_with_the_server(seed, client, kubectl, record_property
         for manifest, new in zip(olds, news, strict=True):
             name = name_of(new)
             verdicts.append(name in accepted)
-            for old in manifest, exports[name]:
+            # An export with no managed fields does not say who owns what.
+            telling = method != "server" or "managedFields" in exports[name]["metadata"]
+            for old in [manifest, exports[name]] if telling else [manifest]:
                 case = {"apply": method, "old": old, "new": new}
                 result = verdict_of([old_crd, old], new, scenario.crd, method)
                 compare(result, name in accepted, said, **case)

@@ -82,3 +82,17 @@ def test_formats_in_the_model():
 def test_formats_on_the_server(client):
     client.install_crd(FORMATS_CRD)
     assert misjudged_formats(lambda obj: client.create(obj, dryRun="All").ok) == []
+
+
+def test_a_server_side_apply_that_changes_nothing_adds_no_default(client):
+    plain = fields(spec=fields(a={"type": "string"}))
+    defaulted = fields(spec=fields({"rule": "!has(self.a)"}, a={"type": "string", "default": "d"}))
+    crd = crd_of(plain, defaulted, group="no-op.example.com")
+    old, new = (object_of({}, group="no-op.example.com", version=v) for v in ("v1", "v2"))
+    client.install_crd(crd)
+    assert (client.apply(old).ok, client.apply(new).ok, client.replace(new).ok) == (
+        True,
+        True,
+        False,
+    )
+    assert [setonce.check(old, new, crds=crd, apply=way).ok for way in METHODS[1:]] == [True, False]

@@ -4,6 +4,7 @@ import gc
 import importlib.util
 import io
 import os
+import signal
 import sys
 
 import click
@@ -50,6 +51,8 @@ def main() -> None:
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     # Nearly all that we allocate lives to the end, so collecting often only costs time.
     gc.set_threshold(200_000, 20, 100)
+    # So that a cancelled job, too, stops its servers and removes its temporary files.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     use_every_core(show_progress if sys.stderr.isatty() else None)
     sys.exit(_run())
 

@@ -100,7 +100,7 @@ def _server_side(
 
     def owning(previous: Object, others: Sequence[Object] = ()) -> Answer:
         merged = server_side_merge(previous, manifest, live, others, kind.schema)
-        if merged is live and not mistyped and stored and stored.is_decoded(kind, manifest):
+        if merged is live and not mistyped:  # the server does not default it again either
             return target.write_decoded(live, [], INTERNAL_ERROR)
         new, refused = kind.decode(merged) if mistyped else kind.decode_applied(merged)
         return target.write_decoded(new, mistyped or refused, INTERNAL_ERROR)
