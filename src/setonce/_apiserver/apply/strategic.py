@@ -25,6 +25,8 @@ class _FieldsPatch(msgspec.Struct):
     """A further patch, a value to set, or None to delete."""
     retained: list[str] | None = None
     """The only fields that stay, where an object holds one of several alternatives."""
+    identity: Object = {}
+    """A list item's merge key."""
 
 
 class _ItemsPatch(msgspec.Struct):
@@ -94,17 +96,37 @@ def _items_patch(
         elif isinstance(current := unpaired_live[key].pop(), dict):
             items = schema.items or UNTYPED
             if patch := _fields_patch(was, item, current, items, (*path, index), retains):
+                patch.identity = {name: item[name]} if (name := schema.raw.get(_MERGE_KEY)) else {}
                 changes.append((key, patch))
     deleted = {key for key, items in unpaired_previous.items() if items}
     if not changes and not deleted and order == live_order:
         return None
-    changes = [change for change in changes if change[0] not in deleted]
+    changes = [(key, change) for key, change in changes if key not in deleted or _deletes(change)]
     changes.sort(key=lambda change: order.index(change[0]))
-    remaining = iter(order)
-    if not all(key in remaining for key, _ in changes):
+    if not _follows(order, changes):
         problem = f"repeats a {schema.raw.get(_MERGE_KEY, 'value')}, so it cannot be patched"
         raise NoAnswerError(violation("duplicate", path, problem), BAD_REQUEST)
     return _ItemsPatch(changes, deleted, order)
+
+
+def _deletes(patch: Json) -> bool:
+    """Deleting one item deletes all with its key. Only such a patch then makes a new one."""
+    return isinstance(patch, _FieldsPatch) and None in patch.changes.values()
+
+
+def _follows(order: list[Hashable], changes: list[tuple[Hashable, Json]]) -> bool:
+    """kubectl works out deletions apart, and merges the other changes into them by key."""
+    checked = [change for change in changes if not _only_deletes(change[1])] or changes
+    remaining = iter(order)
+    return all(key in remaining for key, _ in checked)
+
+
+def _only_deletes(patch: Json) -> bool:
+    if isinstance(patch, _ItemsPatch):
+        return all(_only_deletes(change) for _, change in patch.changes)
+    if isinstance(patch, _FieldsPatch):
+        return all(map(_only_deletes, patch.changes.values()))
+    return patch is None
 
 
 def _keys(items: list[Json], schema: Schema, path: FieldPath) -> list[Hashable]:
@@ -135,7 +157,7 @@ def _patched(live: Json, patch: Json, schema: Schema) -> Json:
 
 
 def _patched_fields(live: Object, patch: _FieldsPatch, schema: Schema) -> Object:
-    fields = dict(live)
+    fields = patch.identity | live
     for name in live.keys() - patch.retained if patch.retained else ():
         del fields[name]
     for name, change in patch.changes.items():
@@ -152,7 +174,8 @@ def _patched_items(live: list[Json], patch: _ItemsPatch, schema: Schema) -> list
     for key, change in patch.changes:
         index = next((i for i, entry in enumerate(entries) if entry[0] == key), None)
         if index is None:
-            entries.append((key, change))
+            is_patch = isinstance(change, _FieldsPatch)
+            entries.append((key, _patched({}, change, UNTYPED) if is_patch else change))
         else:
             fields = _FieldsPatch(change) if isinstance(change, dict) else change
             entries[index] = key, _patched(entries[index][1], fields, schema.items or UNTYPED)
