@@ -1,7 +1,6 @@
 """What the server adds to a Pod, and not to a template. A later update must leave it there."""
 
 from setonce._apiserver.builtin.groups.core.pod_spec import (
-    CONTAINER_LISTS,
     containers,
     each_container,
 )
@@ -46,21 +45,19 @@ def _requesting_its_limits(owner: Object) -> Object:
 
 
 def _summed_requests(spec: Object) -> Object:
-    """What the containers need together, or what an init container needs if that is more."""
-    totals = {}
-    for name in "cpu", "memory":
-        running, peak = 0, 0
-        for is_init, container in (
-            (n != "containers", c) for n in CONTAINER_LISTS for c in spec.get(n, ())
-        ):
-            size = int(
-                (parse_quantity(value_at(container, ("resources", "requests", name))) or 0) * 1000
-            )
-            peak = max(peak, running + size)
-            running += 0 if is_init and container.get("restartPolicy") != "Always" else size
-        if peak:
-            totals[name] = f"{peak}m"
-    return totals
+    return {name: f"{peak}m" for name in ("cpu", "memory") if (peak := _peak(spec, name))}
+
+
+def _peak(spec: Object, resource: str) -> int:
+    """In thousandths: what the containers request together, or an init container if it is more."""
+    running = peak = 0
+    for (list_name, _), container in containers(spec, ()):
+        requested = parse_quantity(value_at(container, ("resources", "requests", resource)))
+        size = int((requested or 0) * 1000)
+        peak = max(peak, running + size)
+        if list_name == "containers" or container.get("restartPolicy") == "Always":
+            running += size
+    return peak
 
 
 def _with_host_ports(container: Object) -> Object:
