@@ -150,6 +150,7 @@ def test_what_cannot_be_built_is_counted_until_a_sample_is_given(tmp_path):
     [
         (root(x={"description": "untyped"}), "spec.x has no type"),
         (root(x={"type": "array"}), "spec.x is an array without items"),
+        (root(x=text(default=5)), "spec.x has a default that must be of type string"),
         (root(x=text(pattern="(?=a)")), "spec.x has a bad pattern"),
         (root(x=text("self.nothing()")), "the server refuses the rule on spec.x"),
         (struct() | {"type": "string"}, "must have type: object"),

@@ -33,6 +33,7 @@ NODES = {
     "bounds": number(minimum=1000, maximum=1020, exclusiveMinimum=True, multipleOf=7),
     "negative": number(maximum=-5),
     "fraction": {"type": "number", "minimum": 0.1, "maximum": 0.2},
+    "enum of objects": struct(a=number()) | {"enum": [{"a": 7}, {"a": 8}]},
     "quantity": quantity(),
     "prefix by rule": text("self.startsWith('sg-') && self.endsWith('.x')"),
     "parts by rule": text("self.split('@')[0] in ['al2', 'al3']", "self.contains('@')"),
@@ -116,6 +117,7 @@ def test_a_built_in_kind_from_a_sample():
     "node",
     [
         text("false"),
+        number(minimum=1e308, multipleOf=0.001),
         text(minLength=10**9, maxLength=10**9, pattern="^(((a?)*)*)*$"),
         array(array(array(array(text(), minItems=999), minItems=999), minItems=999), minItems=999),
     ],

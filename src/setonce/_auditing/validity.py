@@ -6,11 +6,13 @@ A counterexample for a CRD that cannot be installed would prove nothing.
 from collections.abc import Iterator
 
 from setonce._apiserver.custom.definitions import Definition
+from setonce._apiserver.custom.validation import schema_violations
 from setonce._auditing.places import place_in_crd
 from setonce._cel import regexes
 from setonce._cel.errors import EvaluationError
 from setonce._fields.paths import format_path
 from setonce._fields.schemas import Schema
+from setonce._fields.values import ABSENT
 
 
 def require_valid(definition: Definition) -> Definition:
@@ -46,3 +48,6 @@ def _problems(node: Schema) -> Iterator[str]:
             regexes.compile_pattern(node.raw["pattern"])
         except EvaluationError as error:
             yield f"has a bad pattern: {error}"
+    if isinstance(node.default, str | int | float):
+        for violation in schema_violations(node.default, ABSENT, node):
+            yield f"has a default that {violation.message}"

@@ -88,7 +88,7 @@ class Examples:
 
     def others(self, value: Json, schema: Schema) -> Iterator[Json]:
         """Values that differ in one place: a part changed, then added, then dropped."""
-        if not isinstance(value, dict | list):
+        if not isinstance(value, dict | list) or schema.raw.get("enum"):
             yield from (other for other in self.scalars(schema) if not identical(other, value))
             return
         steps: list[Json] = [*range(len(value))] if isinstance(value, list) else [*value]
@@ -128,4 +128,6 @@ def concrete(value: Json, schema: Schema, path: FieldPath) -> FieldPath:
 
 
 def _is_scalar(schema: Schema) -> bool:
-    return schema.type not in ("object", "array") and not schema.properties
+    """A list or map that must be one of an enum is chosen whole, as a scalar is."""
+    has_parts = schema.type in ("object", "array") or schema.properties
+    return not has_parts or bool(schema.raw.get("enum"))

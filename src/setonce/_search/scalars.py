@@ -11,6 +11,7 @@ from setonce._search.patterns import LONGEST, matching_strings
 from setonce._search.references import constant_of, parsed
 
 WORDS = ("alpha", "bravo", "delta")
+_LARGEST = 2**63
 _QUANTITIES = ("1Gi", "2Gi", "3Gi")
 _UUID = "123e4567-e89b-{}2d3-a456-42661417400#"
 # Each # becomes 1, 2 and 3.
@@ -88,7 +89,7 @@ def _numbers(schema: Schema, rules: list[syntax.Node]) -> Iterator[Json]:
     keywords = "minimum", "maximum", "default"
     limits = [part.raw.get(keyword) for part in _with_branches(schema) for keyword in keywords]
     marks: list[Json] = [n for n in (*limits, *constants(rules)) if type(n) in (int, float)]
-    for mark in (*marks, 0):
+    for mark in (mark for mark in (*marks, 0) if abs(mark / step) < _LARGEST):
         for offset in 0, 1, 2, -1, -2:
             number = (math.ceil(mark / step) if step != 1 else math.ceil(mark)) + offset
             yield int(number * step) if number * step % 1 == 0 else number * step
