@@ -1,7 +1,5 @@
 """`setonce verify`."""
 
-import signal
-
 import click
 
 from setonce._cli.output import EXIT_FINDINGS, emit, tell
@@ -41,8 +39,6 @@ def verify(
         [manifest for path in paths for manifest in Reader().read(path).manifests]
         for paths in (crds, samples)
     )
-    # A cancelled CI job must not leave the control plane running.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     result = run.verify(rules, definitions, [sample.content for sample in objects], tell)
     emit(verification.as_json(result) if output == "json" else verification.as_text(result))
     return 0 if result.passes(strict) else EXIT_FINDINGS
