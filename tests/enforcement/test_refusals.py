@@ -102,6 +102,30 @@ def test_an_unlock_behind_a_verb(plane, client, enforced):
     assert f'{MOVE} to the old value, "a", as a user who has' in attempt("editor", "a").message
 
 
+@pytest.mark.parametrize("engine", ["crd", "admission-policy"])
+@pytest.mark.parametrize("mode", ["immutable", "set-once"])
+@pytest.mark.parametrize(("schema", "one", "two"), [(TEXT, "a", "b"), (COUNT, 0, 1)])
+def test_keyed_items(client, enforced, engine, mode, schema, one, two):
+    kind = f"Keyed{engine[:3]}{mode[:3]}{schema['type']}"
+    item = {"type": "object", "required": ["name"], "properties": {"name": TEXT, "v": schema}}
+    items = {"type": "array", "items": item, "maxItems": 100, "x-kubernetes-list-type": "map"}
+    definition = crd(kind, GROUP, {"items": items | {"x-kubernetes-list-map-keys": ["name"]}})
+    enforced({f"{kind}.{GROUP}": {"spec.items[*].v": mode}}, [definition], engine=engine)
+    full, bare = {"name": "full", "v": one}, {"name": "bare"}
+    assert client.create(thing(kind, items=[full, bare])).ok
+    while_unset = 200 if mode == "set-once" else 422
+    for items, expected in [
+        ([{"name": "new", "v": two}, bare, full], 200),
+        ([full | {"v": two}, bare], 422),
+        ([{"name": "full"}, bare], 422),
+        ([bare, full | {"name": "renamed"}], 422),
+        (None, 422),
+        ([full, bare | {"v": one}], while_unset),
+        ([full], while_unset),
+    ]:
+        assert status(client, thing(kind, items=items)) == expected, items
+
+
 def test_a_crd_rule_names_the_value_that_unlocks(client, enforced):
     fields = {"spec.db": {"mode": "set-once", "unlock": "move"}}
     definition = crd("Moved", GROUP, {"db": TEXT, "from": TEXT})

@@ -56,9 +56,10 @@ def test_an_unlock_needs_the_old_value_and_the_verb(token, has_verb, expected):
     assert 'set the annotation a.b/move to the old value, "a"' in breach.message
 
 
-def test_a_sensitive_value_is_not_in_the_message():
-    entry = "spec.db: {mode: set-once, unlock: move, sensitive: true}"
-    [breach] = judge(entry, {"db": "hunter2"}, {"db": "b"})
+@pytest.mark.parametrize(("sensitive", "old"), [("true", "hunter2"), ("false", {"a": "hunter2"})])
+def test_neither_a_sensitive_value_nor_a_whole_object_is_in_the_message(sensitive, old):
+    entry = f"spec.db: {{mode: set-once, unlock: move, sensitive: {sensitive}}}"
+    [breach] = judge(entry, {"db": old}, {"db": "b"})
     assert "hunter2" not in breach.message
 
 

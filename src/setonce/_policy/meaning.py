@@ -156,10 +156,10 @@ class _Judgement:
         return self._is_unsupported(self._new)
 
     def _opening_value(self, pair: Pair) -> str | None:
-        unlock = self._rule.unlock
-        value = (
-            unlocks.opening_value(unlock, pair.old, self._rule.equivalence) if unlock else ABSENT
-        )
+        """A list or an object is not spelled out: it could hold a password."""
+        if self._rule.unlock is None or isinstance(pair.old, dict | list):
+            return None
+        value = unlocks.opening_value(self._rule.unlock, pair.old, self._rule.equivalence)
         return None if value is ABSENT else to_json(value)
 
     def _related_doubt(self) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from setonce._enforcement.expressions import modes, unlocks
 from setonce._enforcement.expressions.equality import Comparer
+from setonce._enforcement.expressions.keyed import kept_by_merging
 from setonce._enforcement.expressions.logic import FALSE, TRUE, all_of, any_of, negated
 from setonce._enforcement.expressions.references import Missing, Reference
 from setonce._fields.paths import EACH
@@ -24,10 +25,10 @@ class FieldConditions:
 
     def kept(self) -> str:
         """The mode is respected, or does not hold just now."""
-        return any_of(self._everywhere(self._permitted), self.exempt())
-
-    def exempt(self) -> str:
-        return negated(self._spell(self._rule.when)) if self._rule.when else FALSE
+        rule = self._rule
+        merged = kept_by_merging(self._comparer, self._old, self._new, rule.path, rule.mode)
+        exempt = negated(self._spell(rule.when)) if rule.when else FALSE
+        return any_of(merged or self._everywhere(self._permitted), exempt)
 
     def unlocked(self) -> str:
         """Whatever goes against the mode has an open unlock."""
