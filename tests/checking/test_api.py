@@ -153,3 +153,10 @@ def test_bad_input(arguments, cause):
 def test_only_a_deletion_sets_the_deletion_timestamp():
     [finding] = widget(ONE, object_of({"a": "1"}, deletionGracePeriodSeconds=0)).findings
     assert (finding.code, finding.field) == ("immutable", "metadata.deletionGracePeriodSeconds")
+
+
+def test_two_crds_for_one_kind_get_a_note():
+    stale = crd_of(fields(spec=fields(a={"type": "string"})))
+    [note] = setonce.check(ONE, TWO, crds=[CRD, stale]).notes
+    assert "different CRDs for widgets.example.com" in note
+    assert setonce.check(ONE, TWO, crds=[CRD, CRD]).notes == ()

@@ -23,6 +23,7 @@ SAVED = {
     "BOM": (CLEAN.encode("utf-8-sig"), 6),
     "PowerShell": (f"---\n{CLEAN}".replace("\n", "\r\n").encode("utf-16"), 7),
     "comment-only documents": (f"# a\n---\n# b\n--- # c\n{CLEAN}---\n".encode(), 10),
+    "joined by cat": (b"# a\n---\n" + CLEAN.encode("utf-8-sig"), 8),
     "end marker": (f"{CLEAN}...\n".encode(), 6),
     "directive": (f"%YAML 1.1\n---\n{CLEAN}".encode(), 8),
     "Helm's chatter": (f"Pulled: example.com/a:1\nDigest: sha256:00\n---\n{CLEAN}".encode(), 9),
@@ -123,6 +124,8 @@ def test_a_folder_skips_and_counts_what_is_no_manifest(tmp_path):
     }
     for name, text in (others | {"a.yaml": CLEAN}).items():
         (tmp_path / name).write_text(text)
+    (tmp_path / "._a.yaml").write_bytes(b"\x00\x05\x16\x07\xff")
+    (tmp_path / ".#a.yaml").symlink_to("someone@somewhere.1")
     (tmp_path / ".git").mkdir()
     (tmp_path / ".git" / "b.yaml").write_text(CLEAN)
     inputs = Reader().read(tmp_path)
@@ -163,3 +166,19 @@ def test_places(path, line, marked):
         line,
         marked,
     )
+
+
+def test_too_many_values_are_refused_unparsed():
+    with pytest.raises(InputError, match=r"^a: over the limit"):
+        Reader().read_text("a: [" + "1," * (limits.MAX_VALUES + 1), "a")
+
+
+@pytest.mark.parametrize("path", [(), ("spec",), ("spec", "city"), ("spec", "absent")])
+@pytest.mark.parametrize("head", ['{"kind": "List", "items": ', "kind: List\nitems: "])
+def test_an_excerpt_keeps_out_of_its_neighbours_on_the_line(head, path):
+    secret = OBJECT | {"spec": {"password": "hunter2"}}
+    text = (
+        head + json.dumps([secret, OBJECT, secret], ensure_ascii=False) + "}" * head.startswith("{")
+    )
+    manifest = Reader().read_text(text, "a")[1]
+    assert "hunter2" not in manifest.document.place((*manifest.root, *path)).excerpt.text

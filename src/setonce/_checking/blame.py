@@ -4,6 +4,7 @@ The server names the node that a rule sits on, which may be far above the edit o
 Where several edits could be to blame, the model is asked again with one made, or one undone.
 """
 
+import time
 from collections.abc import Callable, Hashable, Iterator
 from functools import cache
 
@@ -13,12 +14,12 @@ from setonce._apiserver.answers import Answer
 from setonce._fields.comparison import Difference, Equivalence, differences
 from setonce._fields.paths import EACH, FieldPath, starts_with, value_at, with_value
 from setonce._fields.schemas import Schema
-from setonce._fields.values import ABSENT, Json, Object, canonical, identical
+from setonce._fields.values import ABSENT, Json, Object, identical
 from setonce._findings import Finding
 
 # Past these, a finding stays where the server would put it.
 _MAX_SUSPECTS = 200
-_MAX_BYTES_ASKED = 4 * 2**20
+_MAX_CPU_SECONDS = 2
 # These are about their own place, whichever edit brought them out.
 _SELF_LOCATING = {"unknown-field", "duplicate", "too-large", "version-not-served"}
 _IN_THE_AUTHORS_WORDS = {
@@ -73,8 +74,7 @@ class _Inquiry:
             self._at.setdefault(edit.path, []).append(index)
             for depth in range(len(edit.path)):
                 self._below.setdefault(edit.path[:depth], []).append(index)
-        self._tried: set[int] = set()
-        self._most_tried = min(_MAX_SUSPECTS, 1 + _MAX_BYTES_ASKED // len(canonical([old, new])))
+        self._deadline = time.process_time() + _MAX_CPU_SECONDS
 
         def complaints(manifest: Object) -> set[Hashable]:
             # With no change at all kubectl sends nothing, which would clear every edit's name.
@@ -98,10 +98,9 @@ class _Inquiry:
         return [self._edits[index] for index in above]
 
     def _causing(self, complaint: Hashable, suspects: list[int]) -> Iterator[int]:
-        for index in suspects[: self._most_tried]:
-            if index not in self._tried and len(self._tried) >= self._most_tried:
-                continue
-            self._tried.add(index)
+        for index in suspects[:_MAX_SUSPECTS]:
+            if time.process_time() > self._deadline:
+                return
             if complaint not in self._with_all_but(index) or (
                 complaint in self._with_only(index) and complaint not in self._with_none()
             ):

@@ -26,6 +26,7 @@ class Secrecy:
         self._sensitive = [("data",), ("stringData",)] if self._is_secret else sensitive
         self._paths: list[FieldPath] = []
         self._texts: set[str] = set()
+        self._messages: dict[str, str] = {}
         for obj in versions:
             self._collect(obj, schema, (), hidden=False)
 
@@ -42,14 +43,21 @@ class Secrecy:
     def scrub(self, finding: Finding) -> Finding:
         if not (self._is_secret or self._paths):
             return finding
-        message = finding.message
-        for text in sorted(self._texts, key=len, reverse=True):
-            if len(text) >= _SHORTEST_STRUCK_OUT:
-                message = message.replace(text, _HIDDEN)
         # Any line could hold a secret too, in flow style or JSON.
-        finding = msgspec.structs.replace(finding, message=message, excerpt=None)
+        finding = msgspec.structs.replace(
+            finding, message=self._struck_out(finding.message), excerpt=None
+        )
         if self._is_secret:
             is_open = finding.path in _OPEN_IN_A_SECRET
         else:
             is_open = not any(overlaps(finding.path, path) for path in self._paths)
         return finding if is_open else msgspec.structs.replace(finding, old=None, new=None)
+
+    def _struck_out(self, message: str) -> str:
+        if message not in self._messages:
+            quoted = [text for text in self._texts if text in message]
+            clean = message
+            for text in sorted(quoted, key=len, reverse=True):
+                clean = clean.replace(text, _HIDDEN) if len(text) >= _SHORTEST_STRUCK_OUT else clean
+            self._messages[message] = clean
+        return self._messages[message]

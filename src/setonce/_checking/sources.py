@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import msgspec
 
-from setonce._apiserver.custom.definitions import CRD_KIND
+from setonce._apiserver.custom.definitions import CRD_KIND, defined_kind, is_crd
 from setonce._apiserver.versions import parse_minor
 from setonce._checking.options import Options
 from setonce._checking.results import Report
@@ -83,8 +83,10 @@ class Inquiry:
         """`context` is what else the cluster is known to hold."""
         if self.rendering.has_chart_settings and not (old.has_charts or new.has_charts):
             raise InputError("--values, --set and --release-name are for charts, and there is none")
-        given = [*context, *read_crds(self._crds, [*old.manifests, *new.manifests])]
-        changes, remarks = match_parts(old, new, given, self._options.namespace)
+        objects = [*old.manifests, *new.manifests]
+        crds = read_crds(self._crds, objects)
+        changes, remarks = match_parts(old, new, [*context, *crds], self._options.namespace)
+        remarks += _rival_crds(crds, objects)
         report = run_check(changes, self._options, self.previous_policy)
         notes = [*old.notes, *new.notes, *remarks, *self._chart_notes(old, new, report)]
         return msgspec.structs.replace(
@@ -130,3 +132,14 @@ def read_crds(sources: Iterable[Source], objects: Iterable[Manifest]) -> list[Ma
             manifests_of(source) if isinstance(source, Mapping) else reader.read(source).manifests
         )
     ]
+
+
+def _rival_crds(crds: Iterable[Manifest], objects: Sequence[Manifest]) -> Iterator[str]:
+    """A stale copy of a CRD could hide a rejection without a word."""
+    first: dict[tuple[str, str], Manifest] = {}
+    for crd in filter(is_crd, crds):
+        kind = defined_kind(crd)
+        differs = first.setdefault(kind, crd).content.get("spec") != crd.content.get("spec")
+        if differs and any((manifest.group, manifest.kind) == kind for manifest in objects):
+            where = f", here in {crd.document.file}" if crd.document else ""
+            yield f"--crds holds different CRDs for {crd.name}; the last counts{where}"

@@ -10,6 +10,7 @@ from setonce._errors import InputError
 from setonce._fields.paths import FieldPath
 from setonce._fields.values import Json
 from setonce._findings import Excerpt
+from setonce._manifests import limits
 from setonce._manifests.json_values import parse_json
 from setonce._manifests.spans import Span, document_spans
 from setonce._manifests.yaml_values import UnreadableError, parse_yaml
@@ -53,15 +54,20 @@ class Document:
     def place(self, path: FieldPath = ()) -> Place:
         """The value at a path if it is short, else its key; the closest parent if it is absent."""
         span, exact = self._spans.nearest(path)
+        # There one line may hold other objects too, a Secret among them.
+        crowded = any(self._spans.nearest(path[:depth])[0].is_flow for depth in (0, 1))
         on_one_line = span.start < span.end and self._text.find("\n", span.start, span.end) < 0
-        if span.is_block or not (exact and on_one_line):
+        if span.is_block or not (exact and on_one_line) or (crowded and span.children):
             first_key = next((child.key for child in span.children.values()), None)
-            span = span.key or first_key or span
-        before = self._text[max(span.start - _EXCERPT_MARGIN, 0) : span.start].rpartition("\n")[2]
-        after = self._text[span.start : span.start + _EXCERPT_MARGIN].partition("\n")[0]
-        end = len(before) + min(span.end - span.start, len(after))
+            span = span.key or first_key or (Span(span.start, span.start + 1) if crowded else span)
+        start, end = span.start - _EXCERPT_MARGIN, span.start + _EXCERPT_MARGIN
+        if crowded:
+            start, end = max(start, (span.key or span).start), min(end, span.end)
+        before = self._text[max(start, 0) : span.start].rpartition("\n")[2]
+        after = self._text[span.start : end].partition("\n")[0]
+        marked = min(span.end - span.start, len(after))
         line = self._first_line + self._text.count("\n", 0, span.start)
-        return Place(self.file, line, Excerpt(before + after, len(before), end))
+        return Place(self.file, line, Excerpt(before + after, len(before), len(before) + marked))
 
     def error(self, message: str, path: FieldPath = ()) -> InputError:
         return InputError(message, self.file, self.place(path).line)
@@ -86,6 +92,10 @@ class Stream:
     """A file's text, cut at its `---` lines but not yet parsed."""
 
     def __init__(self, text: str, file: str) -> None:
+        if len(text) > limits.MAX_VALUES and max(map(text.count, ",\n")) > limits.MAX_VALUES:
+            raise InputError(limits.TOO_MANY_VALUES, file)
+        if "\ufeff" in text:  # files with a byte order mark, joined by cat
+            text = text.replace("\n\ufeff", "\n")
         if "\r" in text:
             text = text.replace("\r\n", "\n")
         if preamble := _PREAMBLE.match(text):

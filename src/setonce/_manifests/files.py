@@ -24,6 +24,7 @@ from setonce._workers import spread
 
 STANDARD_INPUT = "-"
 MANIFEST_SUFFIXES = (".yaml", ".yml", ".json")
+_EDITOR_LITTER = ("._", ".#")  # of macOS and Emacs
 
 
 class Inputs(msgspec.Struct):
@@ -125,7 +126,7 @@ def files_under(folder: Path, seen: set[Path] | None = None) -> Iterator[Path]:
     for entry in entries:
         is_folder = os.path.isdir(entry)  # noqa: PTH112 - never raises
         real = Path(os.path.realpath(entry))
-        if real in seen or (is_folder and entry.name.startswith(".")):
+        if real in seen or entry.name.startswith("." if is_folder else _EDITOR_LITTER):
             continue
         seen.add(real)
         if is_folder:

@@ -28,6 +28,10 @@ class Span(msgspec.Struct):
     key: Span | None = None
     is_block: bool = False
 
+    @property
+    def is_flow(self) -> bool:
+        return bool(self.children) and not self.is_block
+
     def nearest(self, path: FieldPath) -> tuple[Span, bool]:
         """The span at a path, or that of its closest parent, and whether it is the path's own."""
         span = self

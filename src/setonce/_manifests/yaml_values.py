@@ -77,7 +77,9 @@ def _build(text: str) -> list[Json]:
         for event in events(text):
             kind = type(event)
             if kind is ScalarEvent:
-                value = scalar_value(event)
+                value = (
+                    scalar_value(event) if event.tag or event.style else plain_scalar(event.value)
+                )
                 anchor = event.anchor
             elif kind is MappingStartEvent or kind is SequenceStartEvent:
                 stack.append((container, key, event.anchor))
