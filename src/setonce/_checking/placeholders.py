@@ -5,14 +5,14 @@ and turn each error that may hang on one into a doubt.
 """
 
 import re
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import TypeAlias
 
 import msgspec
 
 from setonce._apiserver.answers import Answer, doubt
 from setonce._fields.comparison import Difference, differences
-from setonce._fields.paths import EACH, FieldPath, Step, overlaps, starts_with, value_at, with_value
+from setonce._fields.paths import EACH, FieldPath, Step, starts_with, value_at, with_value
 from setonce._fields.values import ABSENT, Json, Object, identical
 from setonce._findings import Finding
 
@@ -33,6 +33,27 @@ _REFERENCES: dict[Step, FieldPath] = {
 Ask: TypeAlias = Callable[[Object], Answer]
 
 
+class _Index:
+    """Placeholders by the place that each bears on. An object may hold thousands."""
+
+    def __init__(
+        self, placeholders: Iterable[FieldPath], place: Callable[[FieldPath], FieldPath]
+    ) -> None:
+        self._at: dict[FieldPath, list[FieldPath]] = {}
+        self._below: dict[FieldPath, list[FieldPath]] = {}
+        for placeholder in placeholders:
+            path = place(placeholder)
+            self._at.setdefault(path, []).append(placeholder)
+            for depth in range(len(path)):
+                self._below.setdefault(path[:depth], []).append(placeholder)
+
+    def at_or_above(self, path: FieldPath) -> list[FieldPath]:
+        return [p for depth in range(len(path), -1, -1) for p in self._at.get(path[:depth], ())]
+
+    def below(self, path: FieldPath) -> list[FieldPath]:
+        return self._below.get(path, [])
+
+
 class _Trials(msgspec.Struct):
     """What the model complains of when it is asked in other ways."""
 
@@ -46,8 +67,10 @@ class _Trials(msgspec.Struct):
     """In applying the old manifest again."""
     first_time: set[Hashable]
     """In creating the old object, which the server did."""
-    misread: list[FieldPath]
+    misread: set[FieldPath]
     """The placeholders that a built-in kind refuses as they stand."""
+    neighbours: _Index
+    """The same, by what they may be compared with."""
     deciding: list[FieldPath]
 
 
@@ -61,26 +84,30 @@ class Placeholders:
         self._variables = variables
         self._unstable = {note.path: note for note in unstable}
         self._notes = dict(self._find(old)) | dict(self._find(new)) | self._unstable
+        self._written = _Index(self._notes, lambda path: path)
+        self._stored = _Index(self._notes, _stored_at)
         self.certain = new
         """The manifest with only those edits in which no placeholder has a part."""
-        self._edited: list[FieldPath] = []
+        self._edited: dict[FieldPath, None] = {}
         for edit in differences(old, new) if old and self._notes else ():
             for placeholder, path, was in self._undoings(edit):
                 self.certain = with_value(self.certain, path, was)
-                self._edited.append(placeholder)
+                self._edited[placeholder] = None
 
     def __bool__(self) -> bool:
         return bool(self._notes)
 
     def sift(self, answer: Answer, ask: Ask, create: Ask, built_in: bool) -> list[Finding]:
         """The findings that hold whatever the values are, and a note for each that may not."""
+        misread = [f.path for f in answer.findings if built_in and f.path in self._notes]
         trials = _Trials(
             undone=_complaints(ask(self.certain) if self._edited else answer),
             emptied=_complaints(ask(self._without_placeholders())),
             created=_complaints(create(self._new)),
             repeated=_complaints(ask(self._old)) if self._old else set(),
             first_time=_complaints(create(self._old)) if self._old else set(),
-            misread=[f.path for f in answer.findings if built_in and f.path in self._notes],
+            misread=set(misread),
+            neighbours=_Index(misread, _neighbourhood),
             deciding=[path for path in self._notes if built_in and path[:2] in _DECIDING],
         )
         left: dict[Hashable, Finding] = {}
@@ -99,22 +126,22 @@ class Placeholders:
         complaint, path = _complaint(finding), finding.path
         if finding.code == "unknown-field":
             return [path] if path in self._notes and self._note_on(path[-1]) else []
-        near = [p for p in self._notes if overlaps(p, path)]
+        near = self._written.at_or_above(path) + self._written.below(path)
         if complaint not in trials.undone:
-            return [p for p in self._edited if p in near] or self._edited
+            return [p for p in near if p in self._edited] or list(self._edited)
         # Built-in checks compare a field with its neighbours, such as a port with a Service's type.
-        beside = [p for p in trials.misread if starts_with(path, _neighbourhood(p))]
+        beside = trials.neighbours.at_or_above(path)
         if complaint in trials.created:
             is_artefact = complaint not in trials.emptied or complaint in trials.first_time
             return near or beside or (list(self._notes) if is_artefact else [])
         # It is about the step from old to new.
-        held = [p for p in self._notes if starts_with(path, _stored_at(p))]
+        held = self._stored.at_or_above(path)
         if complaint in trials.repeated:
             # Even no edit is refused, as when a placeholder keeps a list from being merged.
             misread = [p for p in near if p in trials.misread or finding.code != "immutable"]
             return misread or held or beside or trials.deciding
-        open_to_doubt = self._edited if finding.code == "immutable" else filter(self._differs, held)
-        held = [p for p in open_to_doubt if p in held] + [p for p in held if isinstance(p[-1], int)]
+        is_open = self._edited.__contains__ if finding.code == "immutable" else self._differs
+        held = [*filter(is_open, held), *(p for p in held if isinstance(p[-1], int))]
         return held or trials.deciding or (beside if finding.code != "immutable" else [])
 
     def _copied_to(self, path: FieldPath, stored: Object) -> list[FieldPath]:
@@ -167,7 +194,7 @@ class Placeholders:
             if (image := (*edit.path[:-1], "image")) in self._notes:
                 yield image, edit.path, edit.old
         elif edit.old is ABSENT:
-            below = (p for p in self._notes if starts_with(p, edit.path))
+            below = self._written.below(edit.path)
             yield from ((p, p, ABSENT) for p in below if isinstance(p[-1], str))
 
     def _without_placeholders(self) -> Object:
