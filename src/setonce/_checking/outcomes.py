@@ -1,5 +1,7 @@
 """Follow a deployer's plan for one object through the server's answers, to its outcome."""
 
+import msgspec
+
 from setonce._apiserver import metadata
 from setonce._apiserver.answers import Answer, doubt, rejects
 from setonce._checking.asking import Cluster
@@ -14,6 +16,8 @@ from setonce._manifests.objects import Manifest
 
 DATA_LOSS = "data-loss"
 _TTL = ("spec", "ttlSecondsAfterFinished")
+# Doubts about a rule that is at hand and judges creates too.
+_DOUBTS_ON_CREATE = ("uncompilable-rule", "admission-unknown", "policy-unknown")
 _CORRECT_IT = Remedy((Step("Correct the manifest: even an empty cluster would refuse it."),))
 _WAIVE_IT = Step("If the loss is meant, back the data up and add a waiver to the policy file.")
 
@@ -48,14 +52,15 @@ class Deploy:
     def _ask_to_create(self, new: Manifest, plan: Plan) -> list[Finding]:
         """Nothing is frozen yet, so a missing CRD is no reason for doubt."""
         answer = self._cluster.ask(None, new, plan.applier)
-        return [finding for finding in answer.findings if finding.severity != "note"]
+        return [f for f in answer.findings if f.severity != "note" or f.code in _DOUBTS_ON_CREATE]
 
     def _create(self, new: Manifest, plan: Plan) -> Ruling:
         findings = self._ask_to_create(new, plan)
         if rejects(findings):
             return Ruling("rejected", "fails", findings, _CORRECT_IT)
-        if unseen := [note for note in new.doubts if not note.path]:
-            return Ruling("unknown", "unknown", [*findings, *unseen])
+        findings += [note for note in new.doubts if not note.path]
+        if _leaves_doubt(findings):
+            return Ruling("unknown", "unknown", findings)
         return Ruling("created", "applied", findings)
 
     def _refuse(self, old: Manifest | None, new: Manifest, plan: Plan) -> Ruling:
@@ -90,8 +95,9 @@ class Deploy:
     def _after_rejection(self, old: Manifest, new: Manifest, plan: Plan, answer: Answer) -> Ruling:
         from setonce._checking.advice import advise
 
-        findings = answer.findings
-        creatable = not rejects(self._ask_to_create(new, plan))
+        on_create = self._ask_to_create(new, plan)
+        findings = [*answer.findings, *_only_on_create(on_create, answer.findings)]
+        creatable = not rejects(on_create)
         remedy = advise(self._cluster, old, new, plan, answer) if creatable else _CORRECT_IT
         if plan.forces and self._deployer.takes_as_cue(answer):
             outcome, more = self._recreate(old, plan, creatable)
@@ -119,7 +125,8 @@ class Deploy:
         if not creatable:
             return Ruling("rejected", outcome, findings, _CORRECT_IT)
         remedy = Remedy((Step(plan.way_out), _WAIVE_IT)) if rejects(findings) else None
-        return Ruling("accepted", outcome, findings, remedy)
+        verdict: Verdict = "unknown" if _leaves_doubt(findings) else "accepted"
+        return Ruling(verdict, outcome, findings, remedy)
 
     def _recreate(
         self, old: Manifest, plan: Plan, creatable: bool
@@ -158,6 +165,20 @@ class Deploy:
 
     def _deletes(self, old: Manifest, why: str) -> str:
         return f"{why}, so {self._deployer.name} deletes the {old.kind}"
+
+
+def _leaves_doubt(findings: list[Finding]) -> bool:
+    return any(finding.severity == "note" for finding in findings)
+
+
+def _only_on_create(on_create: list[Finding], on_update: list[Finding]) -> list[Finding]:
+    """Why recreating is no way out, where the refusal of the update does not say so."""
+    said = {finding.code for finding in on_update if finding.severity == "error"}
+    return [
+        msgspec.structs.replace(softened(f), message=f"{f.message} (if it is created anew)")
+        for f in on_create
+        if f.severity == "error" and f.code not in said
+    ]
 
 
 def _may_have_expired(old: Manifest) -> bool:
