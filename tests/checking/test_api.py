@@ -160,3 +160,8 @@ def test_two_crds_for_one_kind_get_a_note():
     [note] = setonce.check(ONE, TWO, crds=[CRD, stale]).notes
     assert "different CRDs for widgets.example.com" in note
     assert setonce.check(ONE, TWO, crds=[CRD, CRD]).notes == ()
+
+
+def test_an_old_crd_of_the_removed_api_gives_way_to_the_new_one():
+    ancient = CRD | {"apiVersion": "apiextensions.k8s.io/v1beta1"}
+    assert widget([ancient, ONE, None], [CRD, TWO], [None]).verdict == "rejected"

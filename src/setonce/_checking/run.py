@@ -63,7 +63,8 @@ def _prepare(
     change: Change, deployer: Deployer, policy_file: PolicyFile | None, minor: int, namespace: str
 ) -> tuple[Judge, list[Pair]]:
     # Each side's own CRDs come first for it, then those given apart, then the other side's.
-    before = Server([*filter(is_crd, change.new), *change.context, *change.old], minor)
+    old = [m for m in change.old if not (is_crd(m) and m.api_version.endswith("/v1beta1"))]
+    before = Server([*filter(is_crd, change.new), *change.context, *old], minor)
     held = _in_force(change, deployer)
     guards = admission_policies(held, minor, namespace=namespace)
     policing = policy_file.policing(held, minor, namespace) if policy_file else None

@@ -112,7 +112,11 @@ def require_objects(side: Side, sources: Sequence[Source]) -> None:
 
 
 def as_list(sources: Sources) -> list[Source]:
-    return [sources] if isinstance(sources, str | os.PathLike | Mapping) else list(sources)
+    return (
+        [sources]
+        if isinstance(sources, str | os.PathLike | Mapping)
+        else [source for source in sources if source is not None]
+    )
 
 
 def read_crds(sources: Iterable[Source], objects: Iterable[Manifest]) -> list[Manifest]:

@@ -1,7 +1,7 @@
 """The `setonce` command: finds the subcommand, and turns every ending into an exit status."""
 
 import gc
-import importlib.util
+import importlib
 import io
 import os
 import signal
@@ -29,7 +29,7 @@ class _LazyGroup(click.Group):
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _COMMANDS or not importlib.util.find_spec(f"setonce._cli.{cmd_name}"):
+        if cmd_name not in _COMMANDS:
             return None
         command: click.Command = getattr(
             importlib.import_module(f"setonce._cli.{cmd_name}"), cmd_name
