@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.deployers.objects import FORCED, admission_policy, codes, fate, judged, widget
+from tests.deployers.objects import FORCED, admission_policy, codes, fate, judged, widget, workload
 from tests.support.crds import crd_of, fields, frozen
 
 HOOK = {"helm.sh/hook": "pre-upgrade"}
@@ -38,3 +38,15 @@ def test_a_failed_recreation_says_what_is_wrong_with_the_manifest():
         ("invalid", "warning", "spec.b"),
         ("recreate-fails", "error", ""),
     ]
+
+
+def test_what_is_never_updated_gets_no_warning_about_its_next_update():
+    labels = {"helm.sh/chart": "web-1.0.0"}
+    assert codes(judged(None, workload("Deployment", labels))) == ["upgrade-trap"]
+    hook = workload("Deployment", labels, annotations=HOOK)
+    assert codes(judged(hook, hook, deployer="helm")) == []
+
+
+def test_a_version_that_is_not_served_is_shown_with_the_old_one():
+    (finding,) = judged(widget(), widget() | {"apiVersion": "example.com/v9"}).findings
+    assert (finding.old, finding.new) == ("example.com/v1", "example.com/v9")

@@ -193,3 +193,24 @@ def test_a_variable_may_be_the_class_that_moves_out_of_its_annotation():
     old = claim | {"metadata": annotated, "spec": spec}
     new = claim | {"spec": spec | {"storageClassName": "${CLASS}"}}
     assert setonce.check(old, new, deployer="flux").objects[0].verdict == "unknown"
+
+
+@pytest.mark.parametrize("sides", [lambda *both: both, lambda *both: both[::-1]])
+@pytest.mark.parametrize(
+    ("field", "value"), [("metadata.name", "o${REST:=ne}"), ("metadata.namespace", "${NAMESPACE}")]
+)
+def test_a_name_that_becomes_a_variable_is_no_certain_loss(sides, field, value):
+    report = setonce.check(*sides(claim(), edited(claim(), field, value)), deployer="flux")
+    assert report.ok
+    assert [(o.verdict, [f.code for f in o.findings]) for o in report.objects] == [
+        ("unknown", ["substituted-value"]),
+        ("unknown", ["substituted-value", "possible-data-loss"]),
+    ]
+
+
+def test_a_variable_that_cannot_give_the_old_name_hides_no_loss():
+    report = setonce.check(claim(), claim(name="data-${APP}"), deployer="flux")
+    assert [(o.verdict, o.data_loss) for o in report.objects] == [
+        ("created", False),
+        ("removed", True),
+    ]

@@ -48,6 +48,7 @@ class Cluster(msgspec.Struct, frozen=True):
         if old is not None:
             ask = partial(self._send, stored, applier=applier)
             findings = blame(answer, was, edited, self.schema_of(new), ask)
+            findings = [_with_old_version(finding, old) for finding in findings]
             answer = msgspec.structs.replace(answer, findings=findings)
         return self.policing.review(answer, new) if self.policing else answer
 
@@ -120,6 +121,12 @@ def admission_steps(
     guards: Sequence[PolicyAdmission], policing: Policing | None
 ) -> list[Admission]:
     return [*guards, policing.admit] if policing else [*guards]
+
+
+def _with_old_version(finding: Finding, old: Manifest) -> Finding:
+    """Edits are tried in the new version, so a change of version does not show among them."""
+    is_about_it = finding.path == ("apiVersion",) and finding.old is not None
+    return msgspec.structs.replace(finding, old=old.api_version) if is_about_it else finding
 
 
 def _as_manifest(old: Object, api_version: str) -> Object:

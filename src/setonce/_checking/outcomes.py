@@ -30,6 +30,9 @@ class Deploy:
     def remove(self, old: Manifest) -> Ruling:
         if not self._deployer.prunes(old.content):
             return Ruling("removed", "skipped")
+        if doubts := _doubts_on_the_whole(old):
+            loss = self._possible_loss(old, "no manifest spells its name", "if none has it")
+            return Ruling("unknown", "unknown", [*doubts, *loss])
         return self._delete("removed", old, "it is no longer among the manifests")
 
     def send(self, old: Manifest | None, new: Manifest) -> Ruling:
@@ -58,7 +61,7 @@ class Deploy:
         findings = self._ask_to_create(new, plan)
         if rejects(findings):
             return Ruling("rejected", "fails", findings, _CORRECT_IT)
-        findings += [note for note in new.doubts if not note.path]
+        findings += _doubts_on_the_whole(new)
         if _leaves_doubt(findings):
             return Ruling("unknown", "unknown", findings)
         return Ruling("created", "applied", findings)
@@ -87,9 +90,8 @@ class Deploy:
         if verdict == "rejected":
             return self._after_rejection(old, new, plan, answer)
         findings = answer.findings
-        if plan.forces and (lost := self._data_in(old)) and old.content != new.content:
-            message = f"{self._deletes(old, plan.why)} if this is rejected, and {lost}"
-            findings = [*findings, remark("possible-data-loss", "warning", message)]
+        if plan.forces and old.content != new.content:
+            findings = [*findings, *self._possible_loss(old, plan.why, "if this is rejected")]
         return Ruling(verdict, "unknown", findings)
 
     def _after_rejection(self, old: Manifest, new: Manifest, plan: Plan, answer: Answer) -> Ruling:
@@ -116,7 +118,7 @@ class Deploy:
 
     def _start_afresh(self, old: Manifest, new: Manifest, plan: Plan) -> Ruling:
         """No update is ever sent, so the verdict is the one on the create."""
-        findings = self._ask_to_create(new, plan)
+        findings = [f for f in self._ask_to_create(new, plan) if f.code != "upgrade-trap"]
         creatable = not rejects(findings)
         outcome: Outcome = "recreated" if creatable else "fails"
         if plan.action == "recreate":
@@ -158,6 +160,11 @@ class Deploy:
         findings = [remark(DATA_LOSS, "error", f"{self._deletes(old, why)}, and {lost}")]
         return self._cluster.waive(findings, old)
 
+    def _possible_loss(self, old: Manifest, why: str, condition: str) -> list[Finding]:
+        lost = self._data_in(old)
+        message = f"{self._deletes(old, why)} {condition}, and {lost}"
+        return [remark("possible-data-loss", "warning", message)] if lost else []
+
     def _data_in(self, old: Manifest, with_dependents: bool = True) -> str:
         held = data_held(old, with_dependents=with_dependents)
         policing = self._cluster.policing
@@ -165,6 +172,10 @@ class Deploy:
 
     def _deletes(self, old: Manifest, why: str) -> str:
         return f"{why}, so {self._deployer.name} deletes the {old.kind}"
+
+
+def _doubts_on_the_whole(manifest: Manifest) -> list[Finding]:
+    return [note for note in manifest.doubts if not note.path]
 
 
 def _leaves_doubt(findings: list[Finding]) -> bool:

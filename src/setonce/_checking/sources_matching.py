@@ -133,6 +133,14 @@ def _change(
         # An object with a made-up name never existed under that name.
         before = [m for m in before if all(doubt.path for doubt in m.doubts)]
         after = [_doubting(m, unsettled.get(identity(m, namespace), ())) for m in after]
+    if any("${" in f"{m.namespace}{m.name}" for m in (*before, *after)):
+        from setonce._checking.variable_names import doubts_on_pairing
+
+        doubts = doubts_on_pairing(before, after, namespace)
+        before, after = (
+            [_doubting(m, doubts.get(identity(m, namespace), ())) for m in side]
+            for side in (before, after)
+        )
     return Change(
         old=before,
         new=after,

@@ -1,0 +1,36 @@
+"""An object whose name or namespace holds a variable may be one that the other side spells out."""
+
+import fnmatch
+import glob
+import re
+from collections.abc import Sequence
+
+from setonce._apiserver.answers import doubt
+from setonce._findings import Finding
+from setonce._manifests.objects import Manifest
+from setonce._manifests.sides import Identity, identity
+
+_MAY_BE_THE_SAME = doubt(
+    "substituted-value",
+    "once a variable in a name or namespace is filled in, this may be an object of the other side",
+)
+
+
+def doubts_on_pairing(
+    old: Sequence[Manifest], new: Sequence[Manifest], namespace: str
+) -> dict[Identity, tuple[Finding, ...]]:
+    """For the objects that seem removed or created, but need not be."""
+    was, now = ({identity(m, namespace) for m in side if m.name} for side in (old, new))
+    return {
+        unpaired: (_MAY_BE_THE_SAME,)
+        for these, others in ((was - now, now - was), (now - was, was - now))
+        for variable in these
+        if "${" in variable[2] + variable[3]
+        for other in others
+        if variable[:2] == other[:2] and all(map(_may_become, variable[2:], other[2:]))
+        for unpaired in (variable, other)
+    }
+
+
+def _may_become(template: str, text: str) -> bool:
+    return fnmatch.fnmatchcase(text, "*".join(map(glob.escape, re.split(r"\$\{[^}]*\}", template))))
