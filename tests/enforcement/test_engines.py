@@ -31,6 +31,7 @@ FIELDS = {
     "list": {"type": "array", "items": TEXT},
     "volumes": keyed("name"),
     "disks": keyed("name", maxItems=1000),
+    "few": keyed("name", maxItems=3),
     "peers": keyed("namespace"),
     "values": {"type": "object", "x-kubernetes-preserve-unknown-fields": True},
     "1st": TEXT,
@@ -113,6 +114,7 @@ def test_an_engine_that_cannot_do_the_job_says_what_can(path, minor, entry, mess
     ("path", "minor", "entry", "codes"),
     [
         ("spec.sizes", 34, {}, []),
+        ("spec.few[*].v", 25, {}, []),
         ("spec.sizes", 25, {}, ["strict-comparison"]),
         ("spec.labels", 34, {"engine": "crd"}, ["strict-comparison"]),
         ("spec.values", 34, {}, ["strict-comparison"]),

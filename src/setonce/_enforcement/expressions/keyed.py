@@ -12,6 +12,9 @@ from setonce._fields.paths import EACH, FieldPath
 from setonce._policy.binding import is_scalar
 from setonce._policy.file_format import Mode
 
+# An older server cannot tell how long the result of `map` is, and refuses to compare two.
+_SIZED_RESULTS_SINCE = 30
+
 
 def kept_by_merging(
     comparer: Comparer, old: Reference, new: Reference, path: FieldPath, mode: Mode | None
@@ -21,7 +24,7 @@ def kept_by_merging(
         return None
     split, traits = path.index(EACH), comparer.traits
     old, new = old.at(path[:split]), new.at(path[:split])
-    if not lists.merges(comparer, old):
+    if traits.dialect.minor < _SIZED_RESULTS_SINCE or not lists.merges(comparer, old):
         return None
     field = old.item("i").at(path[split + 1 :])
     if not (field.schema.type and is_scalar(field.schema) and traits.is_native(field.schema)):
