@@ -13,6 +13,7 @@ from markdown_it import MarkdownIt
 
 from setonce import Finding
 from setonce._reports.digest import FORMATS, Advice, Digest, Subject, render_as
+from setonce._reports.json_text import json_text
 from setonce._reports.markdown import MAX_BYTES
 from tests.inputs.support import deployment, frozen_config, widget, write
 from tests.support.cli import setonce
@@ -180,3 +181,11 @@ def test_markdown_fits_a_comment_and_says_what_it_left_out(text, count):
     assert MAX_BYTES / 2 < len(report.encode()) <= MAX_BYTES
     assert "mild" not in report
     assert f"and {count + 1 - report.count('### ')} more" in report
+
+
+@given(hostile)
+def test_json_is_printable_and_keeps_what_is_text(text):
+    """A lone surrogate is how a file name that is not UTF-8 arrives."""
+    printed = json_text({"file": text})
+    assert not re.search("[\0-\t\v-\x1f\x80-\x9f\u2028\u202e]", printed)
+    assert json.loads(printed.encode()) == {"file": text.replace("\ud800", "?")}

@@ -1,10 +1,9 @@
 """The report for programs. Fields are only ever added."""
 
-import msgspec
-
 from setonce._checking.results import ObjectReport, Report
 from setonce._fields.values import Object
 from setonce._findings import Finding
+from setonce._reports.json_text import json_text
 
 
 def render(report: Report) -> str:
@@ -14,7 +13,7 @@ def render(report: Report) -> str:
         "skipped_files": report.skipped_files,
         "notes": report.notes,
     }
-    return msgspec.json.format(msgspec.json.encode(document)).decode() + "\n"
+    return json_text(document)
 
 
 def _object(result: ObjectReport) -> Object:

@@ -7,12 +7,11 @@ import re
 from pathlib import Path
 from urllib.parse import quote
 
-import msgspec
-
 from setonce._fields.values import Object
 from setonce._findings import Finding
 from setonce._reports import prose
 from setonce._reports.digest import Digest, Subject
+from setonce._reports.json_text import json_text
 from setonce._reports.terminal import inert
 
 _SCHEMA = (
@@ -35,7 +34,7 @@ def render(digest: Digest) -> str:
         "results": [_result(s, finding, codes.index(finding.code)) for s, finding in found],
     }
     log = {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
-    return msgspec.json.format(msgspec.json.encode(log)).decode() + "\n"
+    return json_text(log)
 
 
 def _result(subject: Subject, finding: Finding, rule_index: int) -> Object:
