@@ -96,3 +96,11 @@ def test_a_server_side_apply_that_changes_nothing_adds_no_default(client):
         False,
     )
     assert [setonce.check(old, new, crds=crd, apply=way).ok for way in METHODS[1:]] == [True, False]
+
+
+@pytest.mark.parametrize(("prefix", "valid"), [("run-", True), ("a" * 70, True), ("Run-", False)])
+def test_a_generated_name(client, prefix, valid):
+    crd = crd_for({}, "generated")
+    obj = object_of({}, group="generated.example.com") | {"metadata": {"generateName": prefix}}
+    client.install_crd(crd)
+    assert client.create(obj, dryRun="All").ok == setonce.check([], obj, crds=crd).ok == valid

@@ -18,6 +18,8 @@ from setonce._fields.paths import with_value
 from setonce._fields.values import ABSENT, Object
 from setonce._findings import Finding
 
+_LONGEST_PREFIX = 58
+
 
 class CustomKind(Kind):
     def __init__(self, definition: Definition, version: Version, minor: int) -> None:
@@ -83,9 +85,8 @@ class CustomKind(Kind):
         self, new: Object, old: Object | None, subresource: str
     ) -> Iterator[Finding]:
         schema = self.version.schema
-        if old is None and (name := new["metadata"].get("name")):
-            for problem in names.dns1123_subdomain(name):
-                yield violation("invalid", ("metadata", "name"), problem)
+        if old is None:
+            yield from _name_violations(new["metadata"])
         yield from metadata.validate(new["metadata"], old and old["metadata"])
         for finding in schema_violations(new, ABSENT if old is None else old, schema):
             if subresource != "status" or finding.path[:1] == ("status",):
@@ -93,3 +94,11 @@ class CustomKind(Kind):
         if self.version.scale:
             yield from structure.scale_violations(new, self.version.scale)
         yield from structure.violations(new, old, schema)
+
+
+def _name_violations(meta: Object) -> Iterator[Finding]:
+    """The server completes a prefix with letters and digits, so it may end in a dash."""
+    field = "name" if meta.get("name") else "generateName"
+    name = meta.get("name") or f"{meta.get(field, '')}"[:_LONGEST_PREFIX] + "x"
+    for problem in names.dns1123_subdomain(name):
+        yield violation("invalid", ("metadata", field), problem)
