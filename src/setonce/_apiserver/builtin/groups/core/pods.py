@@ -27,7 +27,10 @@ _TERMS = paths(f"{_REQUIRED_NODES}.nodeSelectorTerms")[0]
 
 
 def _free_fields(update: Update) -> list[FieldPath]:
-    return _FREE + _FREE_WHILE_GATED if "schedulingGates" in update.old_spec else _FREE
+    if "schedulingGates" not in update.old_spec:
+        return _FREE
+    # Only along with nodeAffinity can an otherwise empty affinity come or go.
+    return _FREE + [path for path in _FREE_WHILE_GATED if update.changes(path)]
 
 
 def _deadline_is_set_or_lowered(update: Update) -> bool:
