@@ -142,3 +142,9 @@ def test_dropping_an_older_crd_version_is_a_trap_unless_an_export_tells():
     for stored, verdict in (["v1"], "accepted"), (["v0", "v1"], "rejected"):
         old = export("CustomResourceDefinition", older | {"status.storedVersions": stored})
         assert judge(old, new).verdict == verdict
+
+
+def test_a_crd_needs_a_storage_version():
+    field = "spec.versions[0].storage"
+    old, new = (manifest("CustomResourceDefinition", {field: flag}) for flag in (True, False))
+    assert found(judge(old, new)) == [("invalid", field)]

@@ -46,6 +46,8 @@ def _keeps_stored_versions(update: Update) -> Iterator[Finding]:
 
 def _consistent(update: Update) -> Iterator[Finding]:
     names, conversion = update.spec.get("names", {}), update.spec["conversion"]
+    if sum(version.get("storage", False) for version in update.spec.get("versions", ())) != 1:
+        yield violation("invalid", _VERSIONS, "must have exactly one version with storage: true")
     if "kind" in names and names["kind"] == names["listKind"]:
         yield violation("invalid", ("spec", "names", "listKind"), "cannot be the same as kind")
     if conversion.get("strategy") != "Webhook" and conversion.get("webhook"):
