@@ -58,6 +58,11 @@ def test_a_field_is_reported_once_for_all_its_versions(tmp_path):
     assert fault.versions == ("v1", "v2")
 
 
+def test_a_field_with_one_possible_value_does_not_count_as_unchecked(tmp_path):
+    report = audit_crds(tmp_path, [crd(root(x=text(SAME, enum=["only"])))])
+    assert (report.faults, report.unchecked) == ([], [])
+
+
 def test_a_null_wedges_only_older_servers(tmp_path):
     definition = crd(root(SAME, x=text(nullable=True)))
     assert told(audit_crds(tmp_path, [definition], minor=30)) == ["error wedge spec"]

@@ -114,7 +114,9 @@ def _emptied(builder: Builder, guard: Guard, change: Change) -> Iterator[Bypass]
 def _through(
     builder: Builder, change: Change, via: Via, at: FieldPath, value: Json
 ) -> Iterator[Bypass]:
-    if middle := builder.setting(change.first, at, value, after=change.stored):
+    middle = builder.setting(change.first, at, value, after=change.stored)
+    # Mending the step may have taken a parent away, which is a less ordinary detour.
+    if middle and value_at(middle, at[:-1]) is not ABSENT:
         yield Bypass(via, at, change, middle)
 
 

@@ -8,6 +8,7 @@ from setonce._auditing.subjects import Subject
 from setonce._fields.paths import format_path, value_at
 from setonce._fields.values import to_json
 from setonce._findings import Severity
+from setonce._search.builder import Builder
 from setonce._search.bypasses import Bypass, Via, find_bypass
 from setonce._search.guards import Guard
 
@@ -35,9 +36,14 @@ def run(subject: Subject) -> Iterator[Fault | Unchecked]:
         search = find_bypass(builder, guard)
         if search.bypass:
             yield _fault(subject, guard, search.bypass)
-        elif guard.by_equality and not search.refused:
+        elif guard.by_equality and not search.refused and not _is_constant(builder, guard):
             reason = f"found no change of {format_path(guard.path)} that its rule refuses"
             yield subject.unchecked("bypass", guard.path, reason, guard.rules[0])
+
+
+def _is_constant(builder: Builder, guard: Guard) -> bool:
+    node = builder.schema.at(guard.path)
+    return node is not None and len(node.raw.get("enum") or ()) == 1
 
 
 def _fault(subject: Subject, guard: Guard, bypass: Bypass) -> Fault:
