@@ -48,6 +48,7 @@ kinds:
     spec.login: {{mode: immutable, unlock: relogin}}
     spec.limits: {{mode: immutable, compare: [quantity]}}
     spec.replicas: {{mode: grow-only, unlock: migration}}
+    status.phase: {{mode: set-once, unlock: transfer}}
     spec.extra.a-b: immutable
     status.id: set-once
     spec.host:

@@ -79,7 +79,7 @@ def test_a_cluster_that_does_not_answer(serve, tmp_path):
         ("Widget", "Widgit", "setonce.yaml:3: the cluster does not serve Widgit"),
         ("serve.", "other.", "install its CRD first"),
         ("size", "sise", "setonce.yaml:4: Widget.serve.example.com has no field spec.sise; did"),
-        ("", "", 'namespaces "nowhere" not found'),
+        ("", "", "there is no namespace nowhere for the certificate"),
     ],
 )
 def test_a_policy_that_does_not_fit_the_cluster(serve, plane, client, right, wrong, cause):

@@ -29,6 +29,13 @@ def keeper(plane, namespace, monkeypatch):
     return lambda url="https://127.0.0.1": Keeper(Cluster(), Settings(namespace=namespace, url=url))
 
 
+def test_it_creates_its_default_namespace(plane, client, monkeypatch):
+    monkeypatch.setenv("KUBECONFIG", str(plane.kubeconfig))
+    monkeypatch.setattr("setonce._webhook.keyring.DEFAULT_NAMESPACE", "keyring-default")
+    Keeper(Cluster(), Settings(namespace="keyring-default")).fetch(START)
+    assert "tls.crt" in client.get(secret_in("keyring-default")).body["data"]
+
+
 def test_of_replicas_that_act_at_once_exactly_one_wins(keeper):
     keepers, together = [keeper() for _ in range(6)], threading.Barrier(6)
 

@@ -117,15 +117,15 @@ def test_an_unlock_with_a_verb_asks_rbac(store, client):
 
     def grant(*verbs):
         rule = {"apiGroups": [GROUP], "resources": ["stores"], "verbs": verbs}
-        assert client.apply(role | {"rules": [rule]}).ok
+        of_status = rule | {"resources": ["stores/status"], "verbs": ["patch"]}
+        assert client.apply(role | {"rules": [rule, of_status]}).ok
 
-    def transfer():
+    def transfer(subresource="", **status):
         headers = {"Content-Type": "application/merge-patch+json"}
         headers |= {"Impersonate-User": "editor", "Impersonate-Group": "owners"}
         body = {"metadata": {"annotations": {"example.com/transfer": "true"}}}
-        return client.request(
-            "PATCH", client.path_of(obj), body | {"spec": {"owner": "b"}}, headers=headers
-        )
+        body |= {"spec": {"owner": "b"}, "status": status}
+        return client.request("PATCH", client.path_of(obj) + subresource, body, headers=headers)
 
     grant("patch")
     assert client.create(binding).ok
@@ -133,6 +133,8 @@ def test_an_unlock_with_a_verb_asks_rbac(store, client):
     assert "as a user who has the RBAC verb transfer" in transfer().message
     grant("patch", "transfer")
     wait_until(lambda: transfer().ok, "the right to transfer")
+    assert transfer("/status", phase="set").ok
+    assert transfer("/status", phase="changed").ok
 
 
 @pytest.mark.parametrize(
@@ -149,7 +151,8 @@ def test_unsupported_looks_up_the_related_object(webhook, client, engine, status
 def test_a_field_that_turns_out_unsupported_stays_editable_and_can_be_shed(store, client, edit):
     obj = store({"engine": "late", "host": "%"})
     assert edit(obj, host=None).status == 422
-    assert edit(obj, engine="postgres").status == 403
+    moved = edit(obj, engine="postgres")
+    assert (moved.status, moved.message.endswith('(spec.host: "%")')) == (403, True)
     late = object_of({"version": "POSTGRES_16"}, "late", "Engine", GROUP, namespace=USERS)
     assert client.create(late).ok
     assert edit(obj, bucket="a").ok

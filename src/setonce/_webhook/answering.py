@@ -9,7 +9,7 @@ import msgspec
 from setonce._apiserver.answers import FORBIDDEN, INTERNAL_ERROR, INVALID
 from setonce._fields.comparison import differences
 from setonce._fields.paths import format_path
-from setonce._fields.values import Object
+from setonce._fields.values import Object, identical
 from setonce._policy.meaning import Breach
 from setonce._policy.rules import KindName, Policy
 from setonce._policy.showing import is_hidden, shown
@@ -77,12 +77,13 @@ def _describe(policy: Policy, obj: Object, breach: Breach, failure: str) -> str:
     changes = []
     for path, old, new in listed or [(breach.path, breach.old, breach.new)]:
         hidden = is_hidden(policy, obj, path)
-        changes.append(f"{format_path(path)}: {shown(old, hidden)} -> {shown(new, hidden)}")
+        values = [new] if identical(old, new) else [old, new]
+        changes.append(f"{format_path(path)}: {' -> '.join(shown(v, hidden) for v in values)}")
     if len(changes) > _MOST_VALUES_A_FIELD:
         changes[-1] = "and more"
     message = breach.message
     if breach.cause == "mode" and is_hidden(policy, obj, breach.path):
-        # The way out quotes the old value, which may hold a password further down.
+        # The way out quotes the old value, which may lie inside another, sensitive field.
         message = refusal(breach.rule, forbidden=breach.status == FORBIDDEN)
     return f"{message} ({'; '.join(changes)})"
 

@@ -7,14 +7,16 @@ the new CA. No step needs a leader, and any replica can stop at any point.
 
 import base64
 import logging
+from http import HTTPStatus
 
 import msgspec
 
+from setonce._errors import InputError
 from setonce._fields.values import Object
-from setonce._manifests.cluster_connection import resource_path
+from setonce._manifests.cluster_connection import ClusterError, resource_path
 from setonce._webhook.certificates import Identity
 from setonce._webhook.cluster import Cluster
-from setonce._webhook.settings import Settings
+from setonce._webhook.settings import DEFAULT_NAMESPACE, Settings
 
 _log = logging.getLogger(__name__)
 _LONGEST_TRUST_DELAY = 60
@@ -96,7 +98,22 @@ class Keeper:
     def _create_empty(self) -> Object:
         """An apply cannot insist on being the first, so it only makes something to write over."""
         empty = self._secret(labels=self._settings.labels)
+        try:
+            return self._cluster.apply(self._path, empty, manager="setonce-create")
+        except ClusterError as error:
+            if error.status != HTTPStatus.NOT_FOUND:
+                raise
+        self._create_namespace()
         return self._cluster.apply(self._path, empty, manager="setonce-create")
+
+    def _create_namespace(self) -> None:
+        """Only our own: any other name that is missing is more likely a slip."""
+        name = self._settings.namespace
+        if name != DEFAULT_NAMESPACE:
+            raise InputError(f"there is no namespace {name} for the certificate; create it first")
+        namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
+        self._cluster.apply(resource_path("v1", "namespaces", name=name), namespace)
+        _log.info("created the namespace %s", name)
 
     def _secret(self, **metadata: object) -> Object:
         metadata["name"] = self._settings.name

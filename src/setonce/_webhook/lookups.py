@@ -47,13 +47,13 @@ class Lookups:
         return self._objects[path]
 
     def _ask_authorizer(self, verb: str) -> bool | None:
+        """The verb is on the resource itself, also for a write to /scale or /status."""
         request, user = self._request, self._request.user_info
         attributes = {
             "verb": verb,
             "group": request.resource.group,
             "version": request.resource.version,
             "resource": request.resource.plural,
-            "subresource": request.sub_resource,
             "namespace": request.namespace,
             "name": request.name,
         }
