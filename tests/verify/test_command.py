@@ -17,7 +17,10 @@ BUILT_IN = """\
 version: 1
 kinds:
   CronJob.batch: {spec.schedule: immutable, spec.timeZone: immutable}
-  Deployment.apps: {spec.replicas: grow-only, metadata.annotations.owner: set-once}
+  Deployment.apps:
+    spec.replicas: grow-only
+    metadata.annotations.owner: set-once
+    spec.template.spec.containers[*].resources: immutable
   Secret: {data: append-only, type: immutable}
   APIService.apiregistration.k8s.io: {spec.group: immutable}
 """
@@ -61,6 +64,9 @@ def test_built_in_kinds_and_samples(binaries, tmp_path):
     assert outcomes["spec.schedule", "change"] == "refused"
     assert outcomes["spec.replicas", "change through /scale"] == "refused"
     assert outcomes["metadata.annotations.owner", "change through /status"] == "refused"
+    resources = "spec.template.spec.containers[*].resources"
+    assert outcomes[resources, "change"] == "refused"
+    assert outcomes[resources, "add an item to spec.template.spec.containers"] == "accepted"
     assert outcomes["data", "add an entry"] == "accepted"
     assert outcomes["type", "change"] == "closed"
     # Only the server knows what a time zone is, and an API service would make it call out.

@@ -114,6 +114,10 @@ def _item_removals(of: Specimens, held: Held, item: FieldPath) -> Iterator[Trial
         larger = of.builder.examples.resized(items, schema, max(len(items), 2))
         if start := of.builder.setting(held.obj, owner, larger):
             yield of.trial(start, with_value(start, item, ABSENT))
+    # A built-in kind's schema does not say what a new item needs, so copy one under another key.
+    for renamed in _item_renamings(of, held, item) if isinstance(items, list) else ():
+        start = with_value(held.obj, owner, [*items, value_at(renamed.goal, item)])
+        yield of.trial(start, with_value(start, item, ABSENT))
     yield from _setting(of, held, item, ABSENT)
 
 

@@ -4,7 +4,8 @@ from setonce._fields.values import Object
 from setonce._policy.rules import KindName
 
 _LABELS = {"app": "example"}
-_POD = {"containers": [{"name": "main", "image": "example"}]}
+_RESOURCES = {"limits": {"memory": "1Gi"}}
+_POD = {"containers": [{"name": "main", "image": "example", "resources": _RESOURCES}]}
 _WORKLOAD = {
     "selector": {"matchLabels": _LABELS},
     "template": {"metadata": {"labels": _LABELS}, "spec": _POD},
