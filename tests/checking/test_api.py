@@ -165,3 +165,20 @@ def test_two_crds_for_one_kind_get_a_note():
 def test_an_old_crd_of_the_removed_api_gives_way_to_the_new_one():
     ancient = CRD | {"apiVersion": "apiextensions.k8s.io/v1beta1"}
     assert widget([ancient, ONE, None], [CRD, TWO], [None]).verdict == "rejected"
+
+
+def test_a_policy_cannot_quote_a_secret_in_either_spelling():
+    secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"}}
+    head = {"apiVersion": "admissionregistration.k8s.io/v1", "metadata": {"name": "a"}}
+    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["*"], "resources": ["secrets"]}
+    spec = {
+        "matchConstraints": {"resourceRules": [rule]},
+        "validations": [{"expression": "false", "messageExpression": "'p=' + object.data.p"}],
+    }
+    binding = {"policyName": "a", "validationActions": ["Deny"]}
+    policy = [
+        head | {"kind": "ValidatingAdmissionPolicy", "spec": spec},
+        head | {"kind": "ValidatingAdmissionPolicyBinding", "spec": binding},
+    ]
+    report = setonce.check([], [secret | {"stringData": {"p": "hunter2"}}, *policy])
+    assert "p=(hidden)" in report.objects[0].findings[0].message

@@ -69,3 +69,11 @@ def test_every_violation_is_reported_though_the_server_stops_at_the_schema():
 def test_no_edit_is_blamed_for_a_rule_that_always_fails():
     schema = ruled("self.c == oldSelf.c")
     assert blamed(schema, {"a": "1"}, {"a": "2"}) == [("spec", None, None)]
+
+
+def test_a_warning_stays_with_its_own_field():
+    service = {"apiVersion": "v1", "kind": "Service", "metadata": {"name": "web"}}
+    old = service | {"spec": {"clusterIP": "None"}}
+    new = service | {"spec": {"ports": [{"port": 80}]}}
+    [finding] = setonce.check(old, new).objects[0].findings
+    assert (finding.code, finding.field) == ("ignored-change", "spec.clusterIP")

@@ -20,6 +20,7 @@ SAVED = {
     "clean": (CLEAN.encode(), 6),
     "no final newline": (CLEAN.strip().encode(), 6),
     "CRLF": (CLEAN.replace("\n", "\r\n").encode(), 6),
+    "CR": (CLEAN.replace("\n", "\r").encode(), 6),
     "BOM": (CLEAN.encode("utf-8-sig"), 6),
     "PowerShell": (f"---\n{CLEAN}".replace("\n", "\r\n").encode("utf-16"), 7),
     "comment-only documents": (f"# a\n---\n# b\n--- # c\n{CLEAN}---\n".encode(), 10),

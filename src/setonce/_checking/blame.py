@@ -89,6 +89,9 @@ class _Inquiry:
         path = finding.path
         above = [i for depth in range(len(path) + 1) for i in self._at.get(path[:depth], ())]
         below = self._below.get(path, [])
+        # A warning would also vanish with an innocent edit whose undoing gets the update rejected.
+        if finding.severity == "warning" and finding.code not in _IN_THE_AUTHORS_WORDS:
+            return [self._edits[index] for index in above]
         if len(above) == 1 and not below:
             return [self._edits[above[0]]]
         complaint = _complaint(finding)

@@ -13,7 +13,7 @@ from setonce._manifests.objects import Manifest, group_of
 from setonce._policy.loading import load_policy, parse_policy
 from setonce._policy.rules import FieldRule, KindName, Policy
 
-_SLIP = 0.9
+_SLIP = 0.8
 
 
 def freezing_rules(policy: Policy) -> list[FieldRule]:

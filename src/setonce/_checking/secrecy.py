@@ -1,5 +1,6 @@
 """Keep secret values out of findings, and so out of every report."""
 
+import binascii
 from collections.abc import Sequence
 
 import msgspec
@@ -39,6 +40,8 @@ class Secrecy:
         elif hidden:
             self._paths += [path, ("metadata", "annotations", LAST_APPLIED)]
             self._texts.add(str(value))
+            if path[0] == "stringData":  # which a policy sees under `data`
+                self._texts.add(binascii.b2a_base64(str(value).encode(), newline=False).decode())
 
     def scrub(self, finding: Finding) -> Finding:
         if not (self._is_secret or self._paths):

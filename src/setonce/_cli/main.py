@@ -51,8 +51,10 @@ def main() -> None:
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     # Nearly all that we allocate lives to the end, so collecting often only costs time.
     gc.set_threshold(200_000, 20, 100)
-    # So that a cancelled job, too, stops its servers and removes its temporary files.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # So that a cancelled job or a closed terminal, too, stops servers and removes temporary files.
+    for ending in signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM):
+        if signal.getsignal(ending) == signal.SIG_DFL:
+            signal.signal(ending, signal.default_int_handler)
     use_every_core(show_progress if sys.stderr.isatty() else None)
     sys.exit(_run())
 

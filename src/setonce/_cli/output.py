@@ -2,6 +2,7 @@
 
 import os
 import sys
+from typing import TextIO
 
 import click
 
@@ -18,8 +19,7 @@ def emit(text: str) -> None:
     try:
         click.echo(text, nl=False, color=False if os.environ.get("NO_COLOR") else None)
     except OSError as error:
-        # Or the interpreter would try to flush the rest again as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _discard(sys.stdout)
         if not isinstance(error, BrokenPipeError):
             raise InputError(f"cannot write the output: {error.strerror}") from None
 
@@ -28,9 +28,17 @@ def tell(message: str) -> None:
     """Print one line that is not a result."""
     from setonce._reports.terminal import inert
 
-    click.echo(inert(message), err=True)
+    try:
+        click.echo(inert(message), err=True)
+    except OSError:
+        _discard(sys.stderr)
 
 
 def show_progress(text: str) -> None:
     """Overwrite the terminal's last line."""
     click.echo(f"\r{text:40}\r", err=True, nl=False)
+
+
+def _discard(stream: TextIO) -> None:
+    """Or the interpreter would try to flush the rest again as it exits."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

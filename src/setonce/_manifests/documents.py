@@ -97,7 +97,7 @@ class Stream:
         if "\ufeff" in text:  # files with a byte order mark, joined by cat
             text = text.replace("\n\ufeff", "\n")
         if "\r" in text:
-            text = text.replace("\r\n", "\n")
+            text = text.replace("\r\n", "\n").replace("\r", "\n")
         if preamble := _PREAMBLE.match(text):
             text = "\n" * preamble[0].count("\n") + text[preamble.end() :]
         self.file = file

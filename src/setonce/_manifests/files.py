@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
@@ -98,8 +97,8 @@ def read_text(path: str | os.PathLike[str]) -> str:
     piped = path == STANDARD_INPUT
     name = "<stdin>" if piped else os.fspath(path)
     try:
-        with contextlib.nullcontext(sys.stdin.buffer) if piped else Path(path).open("rb") as stream:
-            size = 0 if piped else os.fstat(stream.fileno()).st_size
+        with open(0 if piped else path, "rb", closefd=not piped) as stream:
+            size = os.fstat(stream.fileno()).st_size
             data = stream.read(min(size or limits.MAX_FILE_BYTES, limits.MAX_FILE_BYTES) + 1)
     except OSError as error:
         raise InputError(f"cannot read it: {error.strerror}", name) from None
