@@ -43,6 +43,12 @@ def test_json(folder):
     assert_snapshot(audit(folder, "bypass.yaml", "-o", "json").stdout, SNAPSHOTS / "bypass.json")
 
 
+def test_a_file_name_that_is_not_text(folder):
+    name = os.fsdecode(b"caf\xe9.yaml")
+    (folder / "bypass.yaml").rename(folder / name)
+    assert [finding["file"] for finding in findings(folder, name)] == ["caf?.yaml"]
+
+
 def test_steps_that_need_the_status_subresource_are_kept_apart(tmp_path):
     (tmp_path / "crd.yaml").write_text(to_yaml(SCENARIOS["status"][0]))
     (finding,) = findings(tmp_path, "crd.yaml")

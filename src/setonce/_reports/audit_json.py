@@ -1,11 +1,10 @@
 """An audit, for programs. Fields are only ever added."""
 
-import msgspec
-
 from setonce._auditing.results import AuditReport, Fault, Fix, Unchecked
 from setonce._fields.paths import format_path
 from setonce._fields.values import Object
 from setonce._reports.audit_wording import marker
+from setonce._reports.json_text import json_text
 
 
 def render(report: AuditReport) -> str:
@@ -18,7 +17,7 @@ def render(report: AuditReport) -> str:
         "notes": report.notes,
         "crds": [definition.name for definition in report.audited],
     }
-    return msgspec.json.format(msgspec.json.encode(document)).decode() + "\n"
+    return json_text(document)
 
 
 def _identity(result: Fault | Unchecked | Fix) -> Object:

@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 import click
-import msgspec
 
 from setonce._fields.values import Object
+from setonce._reports.json_text import json_text
 from setonce._reports.terminal import inert
 from setonce._verification.results import FieldReport, Result, State, Verification
 
@@ -77,7 +77,7 @@ def as_json(verification: Verification) -> str:
         "not_installed": verification.refusals,
         "fields": list(map(_field_object, verification.fields)),
     }
-    return msgspec.json.format(msgspec.json.encode(document)).decode() + "\n"
+    return json_text(document)
 
 
 def _field_object(field: FieldReport) -> Object:
