@@ -144,6 +144,14 @@ def test_a_misspelt_name_is_an_error_with_the_nearest(target, message):
     assert message in str(raised.value)
 
 
+def test_a_policy_that_misspells_the_kind_is_not_taken_to_freeze_nothing():
+    misspelt = POLICY.replace("Widget", "Widgit")
+    with pytest.raises(InputError, match=r":4: unknown kind Widgit.*did you mean Widget\."):
+        explain("Widget", policy=misspelt)
+    assert listed(explain("StatefulSet", policy=misspelt))
+    assert "spec.zone" in listed(explain("Widget", policy=POLICY.replace("Widget", "WidgetSet")))
+
+
 def test_namesakes_need_their_group_unless_one_is_in_the_core():
     other = crd_of(fields(), group="other.io")
     with pytest.raises(InputError, match=r"write Widget\.example\.com or Widget\.other\.io"):

@@ -35,6 +35,8 @@ def related(kind, name, when):
     [
         ("spec.bucketSecrte: immutable", "did you mean spec.bucketSecret?"),
         ("sepc.count: immutable", "did you mean spec.count?"),
+        ("volumes[*].class: immutable", "did you mean spec.volumes[*].class?"),
+        ("spec.replicas: immutable", "did you mean spec.values.replicas?"),
         ("spec.zzz: immutable", "choose from spec.bucketSecret, "),
         ("spec.volumes.class: immutable", "did you mean spec.volumes[*].class?"),
         ("spec.volumes[*].klass: immutable", "did you mean spec.volumes[*].class?"),

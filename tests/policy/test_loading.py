@@ -70,7 +70,11 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path, encoding):
         (FIELD + "    spec.a: {mode: immutable, compare: exact}", 4, "a list, as in [exact]"),
         (FIELD + "    spec.a: {mode: immutable, compare: [unorderd]}", 4, "mean unordered?"),
         (FIELD + "    spec.a: {mode: immutable, unlock: b}", 4, "define it under unlocks"),
-        (FIELD + "    spec.a:\n      mode: immutable\n      when: self.a", 6, "not valid CEL"),
+        (
+            FIELD + "    spec.a:\n      mode: immutable\n      when: self.a",
+            6,
+            "object and oldObject",
+        ),
         (FIELD + "    spec.a: {mode: immutable, when: '1 + 1'}", 4, "must be true or false"),
         (FIELD + "    spec.a: {unsupported: {when: oldObject.a}}", 4, "not valid CEL"),
         (FIELD + "    spec.a: immutable\n    spec.a: set-once", 5, "already given on line 4"),

@@ -12,19 +12,16 @@ from setonce._controller.drift import Drift
 from setonce._controller.normalizers import Normalizer, Normalizers
 from setonce._controller.record import Record, write_record
 from setonce._errors import InputError
-from setonce._fields.spelling import did_you_mean
 from setonce._fields.values import Object
 from setonce._manifests.files import Reader
 from setonce._manifests.json_values import as_sent
 from setonce._manifests.objects import Manifest, manifests_of
 from setonce._policy import rules
-from setonce._policy.binding import bind
+from setonce._policy.binding import bind, misspelt_kinds
 from setonce._policy.loading import DEFAULT_FILE, load_policy
 
 # A backend rarely holds these, so unless `observed` has them they are as in the desired object.
 _KEPT_BY_KUBERNETES = ("metadata", "status")
-# So near to the name of a CRD that it is a slip, and not some kind whose CRD was left out.
-_SLIP = 0.8
 
 
 class Policy:
@@ -44,7 +41,8 @@ class Policy:
         policy = load_policy(path)
         catalog = Catalog(NEWEST_MINOR, _read(crds or ()))
         bound = bind(policy, catalog, partial=True)
-        _refuse_misspelt_kinds(bound, catalog)
+        for _, error in misspelt_kinds(bound, catalog):
+            raise error
         return cls(bound)
 
     def compare(
@@ -110,19 +108,3 @@ def _typed(obj: Mapping[str, Any], name: str) -> Object:
 def _in_shape_of(spec: Object, backend: Object) -> Object:
     kept = {key: spec[key] for key in _KEPT_BY_KUBERNETES if key in spec}
     return kept | backend | {"apiVersion": spec["apiVersion"], "kind": spec["kind"]}
-
-
-def _refuse_misspelt_kinds(policy: rules.Policy, catalog: Catalog) -> None:
-    """Its rules would match nothing, and every comparison would pass."""
-    unnamed = [rules.KindName(*k) for k in catalog.known_kinds() if k not in policy.served]
-    for rule in policy.rules:
-        if rule.kind in policy.served:
-            continue
-        for known in unnamed:
-            is_custom = catalog.definition(*known) is not None
-            near = known.group == rule.kind.group and did_you_mean(
-                rule.kind.kind, [known.kind], _SLIP
-            )
-            if near or (is_custom and known.kind == rule.kind.kind):
-                message = f"unknown kind {rule.kind}; did you mean {known}?"
-                raise rule.origin.document.error(message, rule.origin.path[:-1])

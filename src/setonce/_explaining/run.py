@@ -12,7 +12,7 @@ from setonce._explaining.targets import KnownKind, Target, find_field, find_targ
 from setonce._fields.paths import EACH, FieldPath, value_at
 from setonce._manifests.objects import Manifest
 from setonce._policy import wording
-from setonce._policy.binding import bind
+from setonce._policy.binding import bind, misspelt_kinds
 from setonce._policy.rules import FieldRule, KindName, Policy
 
 
@@ -20,7 +20,9 @@ class Explainer:
     def __init__(self, manifests: Sequence[Manifest], policy: Policy | None, minor: int) -> None:
         self._minor = minor
         self._catalog = Catalog(minor, manifests)
-        self._rules = bind(policy, self._catalog, partial=True).kinds if policy else {}
+        bound = policy and bind(policy, self._catalog, partial=True)
+        self._rules = bound.kinds if bound else {}
+        self._misspelt = dict(misspelt_kinds(bound, self._catalog)) if bound else {}
         known = [
             *map(KnownKind, self._rules),
             *_built_in_kinds(minor),
@@ -31,6 +33,8 @@ class Explainer:
     def explain(self, text: str) -> Explanation:
         target = find_target(text, self._known)
         name = target.kind.name
+        if name in self._misspelt:
+            raise self._misspelt[name]
         schemas = [
             self._catalog.kind(api_version, name.kind).schema
             for api_version in self._catalog.served_versions(*name)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -10,6 +10,7 @@ import msgspec
 from setonce._apiserver.catalog import Catalog
 from setonce._apiserver.kinds import Kind
 from setonce._apiserver.versions import NEWEST_MINOR
+from setonce._errors import InputError
 from setonce._fields.comparison import Equivalence
 from setonce._fields.paths import EACH, FieldPath, format_path, starts_with
 from setonce._fields.schemas import UNTYPED, Schema
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 _Versions = Mapping[str, Kind]
 # So near to a declared name that it is a slip, even where unknown fields are kept.
 _SLIP = 0.85
+# So near to the name of a CRD that it is a slip, and not some kind whose CRD was left out.
+_KIND_SLIP = 0.8
 
 
 def bind(policy: Policy, catalog: Catalog, *, partial: bool = False) -> Policy:
@@ -47,6 +50,23 @@ def bind(policy: Policy, catalog: Catalog, *, partial: bool = False) -> Policy:
         for name, rules in policy.kinds.items()
     }
     return msgspec.structs.replace(policy, kinds=kinds, served=served)
+
+
+def misspelt_kinds(policy: Policy, catalog: Catalog) -> Iterator[tuple[KindName, InputError]]:
+    """After a partial binding: kinds that were probably meant, but that no rule would match."""
+    unnamed = [KindName(*each) for each in catalog.known_kinds() if each not in policy.served]
+    for rule in (rule for rule in policy.rules if rule.kind not in policy.served):
+        for known in unnamed:
+            is_namesake = known.kind == rule.kind.kind and catalog.definition(*known) is not None
+            if is_namesake or _is_slip(rule.kind, known):
+                message = f"unknown kind {rule.kind}; did you mean {known}?"
+                yield known, rule.origin.document.error(message, rule.origin.path[:-1])
+
+
+def _is_slip(written: KindName, known: KindName) -> bool:
+    """A word more, as in HeatAPI and HeatCfnAPI, makes another kind."""
+    alike = written.group == known.group and abs(len(written.kind) - len(known.kind)) <= 1
+    return alike and bool(did_you_mean(written.kind, [known.kind], _KIND_SLIP))
 
 
 def schema_at(root: Schema, path: FieldPath) -> Schema | None:
@@ -118,10 +138,20 @@ def _misspelling(path: FieldPath, roots: list[Schema], only_slips: bool) -> str:
     if step is EACH or not known:
         lacks = "is not a list or a map" if step is EACH else "has no fields"
         return f": {format_path(path[:depth])} {lacks}"
+    if deeper := _one_level_down(path, depth, parents[0]):
+        return f"; did you mean {format_path(deeper)}?"
     nearest = did_you_mean(str(step), known).removeprefix("; did you mean ").removesuffix("?")
     if nearest:
         return f"; did you mean {format_path((*path[:depth], nearest, *path[depth + 1 :]))}?"
     return suggestion(str(step), [format_path((*path[:depth], name)) for name in known])
+
+
+def _one_level_down(path: FieldPath, depth: int, parent: Schema) -> FieldPath | None:
+    """The path with a step put in that was left out, such as `spec`."""
+    for name, child in parent.properties.items():
+        if path[depth] in child.properties and child.at(path[depth:]):
+            return (*path[:depth], name, *path[depth:])
+    return None
 
 
 def _check_lists(rule: FieldRule, root: Schema) -> None:

@@ -197,7 +197,8 @@ def _condition(source: str, variables: tuple[str, ...], origin: Origin) -> Condi
     try:
         return Condition(source, variables)
     except CompileError as error:
-        raise origin.error(f"when is not valid CEL: {error}", "when") from None
+        hint = f"; it can read {' and '.join(variables)}" if "undeclared" in str(error) else ""
+        raise origin.error(f"when is not valid CEL: {error}{hint}", "when") from None
 
 
 def _one_line(text: str | None) -> str:
