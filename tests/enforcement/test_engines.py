@@ -25,6 +25,7 @@ FIELDS = {
     "text": TEXT,
     "flag": {"type": "boolean"},
     "size": SIZE,
+    "share": {"x-kubernetes-int-or-string": True},
     "sizes": {"type": "object", "additionalProperties": SIZE},
     "labels": {"type": "object", "additionalProperties": TEXT},
     "set": {"type": "array", "items": TEXT, "x-kubernetes-list-type": "set"},
@@ -131,6 +132,37 @@ def test_an_engine_that_cannot_do_the_job_says_what_can(path, minor, entry, mess
 )
 def test_warnings(path, minor, entry, codes):
     assert [warning.code for warning in plan_of(path, minor, **entry).warnings] == codes
+
+
+@pytest.mark.parametrize(
+    ("path", "entry", "codes"),
+    [
+        ("status.id", {"mode": "immutable"}, ["status-never-set"]),
+        ("status.id", {"mode": "set-once"}, []),
+        ("spec.share", {"mode": "grow-only"}, ["may-not-be-a-size"]),
+        ("spec.share", {"mode": "grow-only", "compare": ["quantity"]}, []),
+        ("spec.size", {"mode": "grow-only"}, []),
+        ("metadata.annotations", {"mode": "append-only"}, ["all-annotations"]),
+        ("metadata.labels", {"mode": "fixed-keys"}, []),
+        ("spec.text", {"mode": "set-once", "unlock": "note"}, []),
+        (
+            "spec.text",
+            {"mode": "set-once", "unlock": "note", "sensitive": True},
+            ["secret-in-unlock"],
+        ),
+    ],
+)
+def test_warnings_of_a_policy_that_would_hurt(path, entry, codes):
+    crds = [crd("Box", "example.com", FIELDS, status={"id": TEXT}, subresources={"status": {}})]
+    written = policy({path: entry})
+    plan = compiled(written, crds)
+    found = [*plan.warnings, *weaknesses(bound(written, crds)[0], plan, 34)]
+    assert [warning.code for warning in found] == codes
+
+
+def test_the_server_adds_no_default_to_a_policy(client):
+    for obj in plan_of("spec.text", recreate="never").admission:
+        assert client.create(obj, dryRun="All").body["spec"] == obj["spec"]
 
 
 def test_an_own_rule_on_a_parent_counts_only_for_the_field_that_it_reads():

@@ -105,9 +105,13 @@ def _policy_spec(policy: Policy, audience: _Audience, checks: list[Check]) -> Ob
         "apiVersions": list(audience.versions),
         "operations": ["CREATE", "UPDATE"] if any(c.on_create for c in checks) else ["UPDATE"],
         "resources": _resources(policy, audience, checks),
+        "scope": "*",
     }
+    # The server owns this map as one value, so without its defaults every apply would differ.
     spec["matchConstraints"] = {
         "matchPolicy": "Exact" if audience.exact else "Equivalent",
+        "namespaceSelector": {},
+        "objectSelector": {},
         "resourceRules": [resource_rule],
     }
     spec["variables"] = [

@@ -8,7 +8,7 @@ from setonce._cel.names import unescape
 from setonce._enforcement.expressions.equality import Approximation
 from setonce._enforcement.marks import is_generated
 from setonce._enforcement.plan import Choice
-from setonce._fields.comparison import is_unset
+from setonce._fields.comparison import Equivalence, is_unset
 from setonce._fields.paths import EACH, FieldPath, format_path, overlaps, starts_with
 from setonce._fields.schemas import UNTYPED, Schema
 from setonce._findings import Finding
@@ -30,6 +30,10 @@ def warnings(policy: Policy, choice: Choice, approximations: list[Approximation]
         "missing-in-version": _missing_versions(policy, rule),
         "unsupported-default": _unsupported_default(policy, rule),
         "undeclared-field": _undeclared(policy, rule),
+        "status-never-set": _status_never_set(policy, rule),
+        "may-not-be-a-size": _may_not_be_a_size(policy, rule),
+        "all-annotations": _all_annotations(rule),
+        "secret-in-unlock": _secret_in_unlock(rule),
     }
     return [
         rule.origin.finding(code, "warning", message, rule.path)
@@ -130,3 +134,43 @@ def _undeclared(policy: Policy, rule: FieldRule) -> Iterator[str]:
     roots = [kind.schema for kind in policy.served[rule.kind].values()]
     if all(schema_at(root, rule.path) in (UNTYPED, None) for root in roots):
         yield f"the schema does not name {rule.field}, so its spelling could not be checked"
+
+
+def _status_never_set(policy: Policy, rule: FieldRule) -> Iterator[str]:
+    kinds = policy.served[rule.kind].values()
+    starts_empty = any(isinstance(kind, CustomKind) and kind.version.has_status for kind in kinds)
+    freezes_absence = rule.mode in ("immutable", "fixed-keys") and EACH not in rule.path
+    if starts_empty and freezes_absence and rule.path[0] == "status" and not rule.when:
+        other = "set-once" if rule.mode == "immutable" else "append-only"
+        yield (
+            f"an object is created without its status, so {rule.mode} keeps {rule.field} from "
+            f"ever being set; did you mean {other}?"
+        )
+
+
+def _may_not_be_a_size(policy: Policy, rule: FieldRule) -> Iterator[str]:
+    if rule.mode != "grow-only" or Equivalence.QUANTITIES in rule.equivalence:
+        return
+    fields = (schema_at(kind.schema, rule.path) for kind in policy.served[rule.kind].values())
+    if any(field and field.int_or_string and not field.is_quantity for field in fields):
+        yield (
+            f"{rule.field} can hold text that is no quantity, such as 50%, and from that it can "
+            "change freely; if it holds only quantities, add compare: [quantity]"
+        )
+
+
+def _all_annotations(rule: FieldRule) -> Iterator[str]:
+    if rule.path == ("metadata", "annotations") and rule.mode not in (None, "fixed-keys"):
+        yield (
+            f"{rule.field} holds kubectl's copy of the manifest, so a client-side apply of any "
+            "change will be refused; name single annotations instead"
+        )
+
+
+def _secret_in_unlock(rule: FieldRule) -> Iterator[str]:
+    unlock = rule.unlock
+    if rule.sensitive and unlock and unlock.annotation and unlock.opens == "for-old-value":
+        yield (
+            f"{rule.field} is sensitive, yet the unlock {unlock.name} asks for its old value in "
+            "an annotation, which tools show in the clear; give the unlock opens: while-set"
+        )

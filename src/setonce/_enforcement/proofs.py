@@ -28,10 +28,14 @@ def weaknesses(policy: Policy, plan: Plan, minor: int) -> Iterator[Finding]:
             continue
         served = policy.served[rule.kind].items()
         version = next(name for name, kind in served if schema_at(kind.schema, rule.path))
-        yield from _attack(rule, Builder(server, version, rule.kind.kind, minor=minor))
+        builder = Builder(server, version, rule.kind.kind, minor=minor)
+        yield from _bypasses(rule, builder)
+        # The search adds a label, which such a policy refuses on purpose.
+        if all(other.path != ("metadata", "labels") for other in policy.kinds[rule.kind]):
+            yield from _wedges(rule, builder)
 
 
-def _attack(rule: FieldRule, builder: Builder) -> Iterator[Finding]:
+def _bypasses(rule: FieldRule, builder: Builder) -> Iterator[Finding]:
     # The other modes allow some changes, which the search would take for a way round.
     freezes = rule.mode in ("immutable", "set-once") and not rule.unsupported
     if freezes and (bypass := find_bypass(builder, Guard(rule.path)).bypass):
@@ -40,6 +44,9 @@ def _attack(rule: FieldRule, builder: Builder) -> Iterator[Finding]:
             f"({bypass.via} at {format_path(bypass.at) or 'the root'})"
         )
         yield rule.origin.finding("bypass", "warning", message, rule.path)
+
+
+def _wedges(rule: FieldRule, builder: Builder) -> Iterator[Finding]:
     if wedge := find_wedge_near(builder, rule.path):
         message = f"some objects will refuse even a change of labels: {wedge.error.message}"
         yield rule.origin.finding("wedge", "warning", message, rule.path)

@@ -11,6 +11,8 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
     - apiGroups:
       - messaging.example.com
@@ -20,6 +22,7 @@ spec:
       - UPDATE
       resources:
       - queues
+      scope: "*"
   variables:
   - name: brokerKept
     expression: "oldObject == null || oldObject.?spec.?broker.orValue('') == object.?spec.?broker.orValue('')"
