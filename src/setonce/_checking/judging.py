@@ -57,7 +57,7 @@ class Judge:
         versions = [side.content for side in (shown, old) if side]
         sensitive = self._cluster.policing.sensitive(shown) if self._cluster.policing else []
         secrecy = Secrecy(versions, self._cluster.schema_of(shown), sensitive)
-        located = [secrecy.scrub(shown.locate(finding)) for finding in findings]
+        located = [secrecy.scrub(f if f.file else shown.locate(f)) for f in findings]
         return tuple(sorted(located, key=lambda finding: (not finding.path, finding.line or 0)))
 
 

@@ -1,5 +1,7 @@
 """Objects that stand for other manifests, which a controller renders and we never see."""
 
+import msgspec
+
 from setonce._apiserver.metadata import is_export
 from setonce._checking.results import Outcome
 from setonce._checking.rulings import remark
@@ -28,4 +30,7 @@ def unrendered(old: Manifest, new: Manifest | None, outcome: Outcome) -> list[Fi
     if edit is None:
         return []
     message = f"the {old.kind} changed, but what it deploys was not rendered, and so not checked"
-    return [Finding(code="not-rendered", severity="note", message=message, path=edit.path)]
+    note = new.locate(
+        Finding(code="not-rendered", severity="note", message=message, path=edit.path)
+    )
+    return [msgspec.structs.replace(note, excerpt=None)]  # a chart's values may hold a password
