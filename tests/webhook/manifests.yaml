@@ -138,6 +138,7 @@ data:
         spec.login: {mode: immutable, unlock: relogin}
         spec.limits: {mode: immutable, compare: [quantity]}
         spec.replicas: {mode: grow-only, unlock: migration}
+        status.phase: {mode: set-once, unlock: transfer}
         spec.extra.a-b: immutable
         status.id: set-once
         spec.host:
@@ -188,7 +189,7 @@ spec:
         app.kubernetes.io/name: setonce
         app.kubernetes.io/instance: setonce-webhook
       annotations:
-        setonce/policy-sha256: "4a58e0eb95933539191fcd70decc582e2d0efece02497f44d1baf6e28fabe8c4"
+        setonce/policy-sha256: "3ea93f03bb07acb56a041953821ba398f3d1edc0a0b79376e764da8e83f57ff8"
     spec:
       serviceAccountName: setonce-webhook
       securityContext:
