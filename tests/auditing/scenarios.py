@@ -93,9 +93,9 @@ _SAID = "This field is immutable."
 
 SCENARIOS = {
     "optional field": (crd(root(x=text(SAME))), _REMOVED),
-    "rule errors without the field, so only spec can go": (
-        crd(struct(spec=struct("self.x == oldSelf.x", x=text()))),
-        ["error wedge spec.x", "note remove-spec spec.x"],
+    "a rule needs the field, so only spec can go": (
+        crd(struct(spec=struct("has(self.x)", x=text(SAME)))),
+        ["note remove-spec spec.x"],
     ),
     "required field": (crd(_x(text(SAME))), []),
     "defaulted field": (crd(root(x=text(SAME, default="a"))), []),
