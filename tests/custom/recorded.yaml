@@ -38,6 +38,15 @@ cases:
     old: {a: [x], b: x}
     new: {a: [], b: x}
     rejected: [server]
+  a-map-left-with-an-empty-set-is-removed:
+    schema:
+      required: [a]
+      properties:
+        a: {type: object, properties: {b: *text, c: {type: array, items: *text, x-kubernetes-list-type: set}}}
+        d: *text
+    old: {a: {b: x, c: []}, d: x}
+    new: {a: {}, d: x}
+    rejected: [server]
   kubectl-drops-nulls-on-create:
     schema: {properties: {a: {type: string, nullable: true}, b: *text}, maxProperties: 2}
     then: {properties: {a: {type: string, nullable: true}, b: *text}, required: [a]}

@@ -101,8 +101,10 @@ def test_the_model_agrees_with_the_server(seed, client, kubectl, record_property
 
     def compare(result, accepted, said, **case):
         if (result.verdict in ("accepted", "created")) != accepted or result.verdict == "unknown":
-            name = f'"{result.name}"'
-            case["server_said"] = [line[-600:] for line in said.splitlines() if name in line]
+            # Some errors of server-side apply name no object.
+            lines = [line[-600:] for line in said.splitlines()]
+            ours = [line for line in lines if f'"{result.name}"' in line]
+            case["server_said"] = ours or [line for line in lines if " is invalid" not in line]
             case["model_said"] = [f"{f.field} {f.message}" for f in result.findings]
             disagreements.append(case | {"accepted": accepted})
 

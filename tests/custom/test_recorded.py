@@ -104,3 +104,15 @@ def test_a_generated_name(client, prefix, valid):
     obj = object_of({}, group="generated.example.com") | {"metadata": {"generateName": prefix}}
     client.install_crd(crd)
     assert client.create(obj, dryRun="All").ok == setonce.check([], obj, crds=crd).ok == valid
+
+
+def test_server_side_apply_converts_a_new_field_to_the_former_version(client):
+    text, group = {"type": "string"}, "twins.example.com"
+    crd = crd_of(fields(spec=fields(a=text)), fields(spec=fields(a=text, b=text)), group=group)
+    old, new = object_of({"a": "x"}, group=group), object_of({"b": "x"}, group=group, version="v2")
+    client.install_crd(crd)
+    export = client.apply(old).body
+    assert "last applied version" in client.apply(new).message
+    for side in old, export:
+        [finding] = setonce.check(side, new, crds=crd, apply="server").objects[0].findings
+        assert (finding.code, finding.field) == ("unknown-field", "spec.b")

@@ -40,6 +40,10 @@ class Kind(abc.ABC):
     def validate(self, new: Object, old: Object | None, subresource: str = "") -> Iterable[Finding]:
         """Everything that the server answers with 422. `old` is None for a create."""
 
+    def schema_of_twin(self, api_version: str) -> Schema | None:
+        """That of another version, if converting to it changes nothing but `apiVersion`."""
+        return None
+
     def admit(self, new: Object, old: Object | None) -> Iterable[Finding]:
         """What the server's own admission plugins answer with 403."""
         return ()

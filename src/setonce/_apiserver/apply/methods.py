@@ -19,6 +19,7 @@ from setonce._apiserver.apply.server_side import server_side_merge
 from setonce._apiserver.apply.typed import typing_errors
 from setonce._apiserver.kinds import Kind
 from setonce._apiserver.writes import Target
+from setonce._fields.paths import value_at
 from setonce._fields.schemas import Schema
 from setonce._fields.values import Object, without
 from setonce._findings import Finding
@@ -95,8 +96,9 @@ def _server_side(
         return Answer([finding], manifest, BAD_REQUEST)
     kind, live = target.kind, target.live or {}
     mistyped = typing_errors(manifest, kind.schema)
-    if stored and stored.schema and not mistyped:
-        mistyped = _outgrown(live, stored.schema, kind.schema)
+    if stored and not mistyped and not stored.is_decoded(kind, manifest):
+        mistyped = _outgrown(live, stored, kind.schema)
+        mistyped = mistyped or _unconvertible(manifest, live, stored, kind)
 
     def owning(previous: Object, others: Sequence[Object] = ()) -> Answer:
         merged = server_side_merge(previous, manifest, live, others, kind.schema)
@@ -117,16 +119,31 @@ def _server_side(
     return _whoever_owns(owning({}), owning(without(live, "metadata", "status")))
 
 
-def _outgrown(live: Object, written_under: Schema, schema: Schema) -> list[Finding]:
+def _outgrown(live: Object, stored: Stored, schema: Schema) -> list[Finding]:
     """A stored value whose type has changed stops the merge, even if the manifest mends it."""
-    if written_under.raw == schema.raw:
+    if stored.schema is None or not (faults := typing_errors(live, schema)):
         return []
     # Faults that it had all along mean that the old manifest was never applied as it stands.
-    known = {finding.path for finding in typing_errors(live, written_under)}
+    known = {finding.path for finding in typing_errors(stored.manifest or live, stored.schema)}
     return [
         msgspec.structs.replace(finding, message=f"the stored value {finding.message}")
-        for finding in typing_errors(live, schema)
+        for finding in faults
         if finding.code == "invalid" and finding.path not in known
+    ]
+
+
+def _unconvertible(manifest: Object, live: Object, stored: Stored, kind: Kind) -> list[Finding]:
+    """The merge must also fit each version in which a manager has written the object."""
+    managed = stored.obj["metadata"].get("managedFields")
+    writers = [stored.manifest, *(managed if isinstance(managed, list) else ())]
+    return [
+        msgspec.structs.replace(
+            finding,
+            message=f"{finding.message} in {version}, to which server-side apply converts it",
+        )
+        for version in dict.fromkeys(str(value_at(w, ("apiVersion",))) for w in writers)
+        if (schema := kind.schema_of_twin(version))
+        for finding in typing_errors(server_side_merge({}, manifest, live, (), kind.schema), schema)
     ]
 
 

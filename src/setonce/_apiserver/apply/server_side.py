@@ -8,7 +8,7 @@ import operator
 from collections.abc import Hashable, Sequence
 
 from setonce._fields.schemas import UNTYPED, Schema
-from setonce._fields.values import ABSENT, Json, Object, identical
+from setonce._fields.values import ABSENT, Json, Object, identical, without
 
 
 class Partial(dict[str, Json]):
@@ -88,6 +88,7 @@ def _release(value: Json, previous: Json, owners: list[Json], schema: Schema) ->
     parts = _parts(value, schema)
     owned = [_parts(owner, schema) for owner in owners]
     changes: dict[Hashable, Json] = {}
+    hollow: list[str] = []
     for key, ours in _parts(previous, schema).items():
         if key not in parts or ours == owned[0].get(key, ABSENT):
             continue
@@ -99,6 +100,8 @@ def _release(value: Json, previous: Json, owners: list[Json], schema: Schema) ->
             changes[key] = ABSENT
         elif (part := _release(parts[key], ours, holders, child)) is not parts[key]:
             changes[key] = part
+            if not _owns(part, child, named):
+                hollow.append(str(key))
     if not changes:
         return value
     if is_list:
@@ -106,6 +109,9 @@ def _release(value: Json, previous: Json, owners: list[Json], schema: Schema) ->
         kept = [item for item in kept if item is not ABSENT]
     else:
         kept = {key: part for key, part in (parts | changes).items() if part is not ABSENT}
+        # A field left with only empty keyed lists goes too, though the manifest names it.
+        # If that is all there is, the parent goes in the same way.
+        kept = without(kept, *hollow) or kept
     return kept or None  # not an empty map or list: this is why `a: {}` can be refused as null
 
 

@@ -15,6 +15,7 @@ from setonce._apiserver.custom.validation import schema_violations
 from setonce._apiserver.kinds import Kind
 from setonce._fields import names
 from setonce._fields.paths import with_value
+from setonce._fields.schemas import Schema
 from setonce._fields.values import ABSENT, Object
 from setonce._findings import Finding
 
@@ -54,6 +55,12 @@ class CustomKind(Kind):
     def _converted(self, obj: Object, version: Version) -> Object:
         api_version = f"{self.definition.group}/{version.name}"
         return prune({**obj, "apiVersion": api_version}, version.schema)[0]
+
+    def schema_of_twin(self, api_version: str) -> Schema | None:
+        twin = self.definition.versions.get(api_version.rpartition("/")[2])
+        if twin is None or twin is self.version or self.definition.converts_by_webhook:
+            return None
+        return twin.full_schema if twin.served else None
 
     def client_patched(self, previous: Object, manifest: Object, live: Object) -> Object | None:
         return three_way_merge(previous, manifest, live)
