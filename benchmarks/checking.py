@@ -47,7 +47,7 @@ def changed(folder):
 def mostly_unchanged(folder):
     old, new = write_sides(folder, 10_000, changed_one_in=100)
     load = [sys.executable, "-c", LOAD_WITH_PYYAML, old]
-    theirs, *ours = side_by_side([load, check(old, new, "--apply", "server"), check(old, new)], 3)
+    theirs, *ours = side_by_side([load, check(old, new, "--apply", "server"), check(old, new)], 7)
     for method, cost in zip(("server", "client"), ours, strict=True):
         report(f"10,000 objects, 1% changed, {method}-side", cost, theirs, "CSafeLoader", 0.9)
 

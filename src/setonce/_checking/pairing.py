@@ -1,5 +1,6 @@
 """Match each new object with its old self, whatever the API version."""
 
+import functools
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -32,26 +33,22 @@ def pair_up(
 
 
 def _by_identity(
-    manifests: Iterable[Manifest], catalog: Catalog, namespace: str
+    manifests: Iterable[Manifest], catalog: Catalog, default: str
 ) -> dict[_Identity, Manifest]:
     found: dict[_Identity, Manifest] = {}
+    is_namespaced = functools.cache(catalog.is_namespaced)
     for manifest in manifests:
-        manifest = _placed(manifest, catalog, namespace)
+        group, kind, written = manifest.group, manifest.kind, manifest.namespace
+        namespace = None if is_namespaced(group, kind) is False else written or default
+        if namespace != written:
+            content = with_value(manifest.content, ("metadata", "namespace"), namespace or ABSENT)
+            manifest = msgspec.structs.replace(manifest, content=content)
         # A generated name is new every time.
-        identity = manifest.group, manifest.kind, manifest.namespace, manifest.name or len(found)
+        identity = group, kind, namespace, manifest.name or len(found)
         if identity in found:
             raise manifest.error(_duplicate_message(found[identity]))
         found[identity] = manifest
     return found
-
-
-def _placed(manifest: Manifest, catalog: Catalog, default: str) -> Manifest:
-    cluster_scoped = catalog.is_namespaced(manifest.group, manifest.kind) is False
-    namespace = None if cluster_scoped else manifest.namespace or default
-    if namespace == manifest.namespace:
-        return manifest
-    content = with_value(manifest.content, ("metadata", "namespace"), namespace or ABSENT)
-    return msgspec.structs.replace(manifest, content=content)
 
 
 def _duplicate_message(first: Manifest) -> str:

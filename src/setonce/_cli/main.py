@@ -56,7 +56,9 @@ def main() -> None:
         if signal.getsignal(ending) == signal.SIG_DFL:
             signal.signal(ending, signal.default_int_handler)
     use_every_core(show_progress if sys.stderr.isatty() else None)
-    sys.exit(_run())
+    status = _run()
+    gc.freeze()  # or the interpreter would go through it all once more before it exits
+    sys.exit(status)
 
 
 def _run() -> int:

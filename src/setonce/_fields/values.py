@@ -23,6 +23,8 @@ ABSENT: Final = Absent.ABSENT
 canonical: Final = msgspec.json.Encoder(order="sorted").encode
 """Bytes that are the same exactly for identical values, for use as a hash key."""
 
+_as_written = msgspec.json.Encoder().encode  # quicker, as it does not sort
+
 
 def identical(left: Json, right: Json) -> bool:
     """Equality as JSON has it, where `true` is not `1`."""
@@ -31,7 +33,7 @@ def identical(left: Json, right: Json) -> bool:
     if left != right:
         return False
     if isinstance(left, dict | list):
-        return canonical(left) == canonical(right)
+        return _as_written(left) == _as_written(right) or canonical(left) == canonical(right)
     return isinstance(left, bool) == isinstance(right, bool)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import msgspec
 
 from setonce._errors import InputError
-from setonce._fields.paths import FieldPath, value_at
+from setonce._fields.paths import FieldPath
 from setonce._fields.values import Json, Object
 from setonce._findings import Finding
 from setonce._manifests.documents import Document
@@ -35,7 +35,7 @@ class Manifest(msgspec.Struct, frozen=True):
 
     @property
     def group(self) -> str:
-        return group_of(self.api_version)
+        return group_of(self.content["apiVersion"])
 
     @property
     def kind(self) -> str:
@@ -66,7 +66,7 @@ class Manifest(msgspec.Struct, frozen=True):
 
 
 def is_tool_configuration(value: Json) -> bool:
-    return str(value_at(value, ("apiVersion",))).startswith(_TOOL_GROUPS)
+    return isinstance(value, dict) and str(value.get("apiVersion")).startswith(_TOOL_GROUPS)
 
 
 def looks_like_object(value: Json) -> bool:

@@ -31,8 +31,10 @@ def is_granular(value: Json, schema: Schema) -> bool:
 
 def _merge(live: Json, applied: Json, schema: Schema) -> Json:
     """`live` itself where nothing changes."""
+    if identical(live, applied):
+        return live
     if not live or not is_granular(live, schema):
-        return live if identical(live, applied) else applied
+        return applied
     if applied is None:
         return live
     if type(live) is not type(applied):
@@ -43,7 +45,7 @@ def _merge(live: Json, applied: Json, schema: Schema) -> Json:
     changes = {}
     for key, value in applied.items():
         was = live.get(key, ABSENT)
-        if type(was) is str and was == value:
+        if was is value or (type(was) is str and was == value):
             continue
         if (merged := _merge(was, value, schema.child(key) or UNTYPED)) is not was:
             changes[key] = merged
@@ -53,6 +55,9 @@ def _merge(live: Json, applied: Json, schema: Schema) -> Json:
 def _merge_items(live: list[Json], applied: list[Json], schema: Schema) -> list[Json]:
     """Applied items come in the manifest's order; the others keep their place among them."""
     wanted, present = _parts(applied, schema), _parts(live, schema)
+    items = schema.items or UNTYPED
+    if len(live) == len(present) and list(wanted) == list(present):
+        return [_merge(present[key], item, items) for key, item in wanted.items()]
     pending = list(reversed(wanted))
     shared = [key for key in pending if key in present]
     merged: list[Json] = []
@@ -60,7 +65,7 @@ def _merge_items(live: list[Json], applied: list[Json], schema: Schema) -> list[
     def take_through(last: Hashable) -> None:
         while pending:
             key = pending.pop()
-            merged.append(_merge(present.get(key), wanted[key], schema.items or UNTYPED))
+            merged.append(_merge(present.get(key), wanted[key], items))
             if key == last:
                 return
 

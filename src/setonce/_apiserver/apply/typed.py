@@ -9,6 +9,8 @@ from setonce._fields.schemas import Schema
 from setonce._fields.values import Json, Object
 from setonce._findings import Finding
 
+_PLAIN_TYPES: dict[type, str] = {str: "string", int: "integer", bool: "boolean"}
+
 
 def typing_errors(manifest: Object, schema: Schema) -> list[Finding]:
     found: list[Finding] = []
@@ -28,7 +30,7 @@ def _check(
             if child is None:
                 if not schema.raw.get("additionalProperties", open_ended or not properties):
                     found.append(unknown_field((*path, name), schema))
-            elif type(field) is not str or child.type != "string":
+            elif _PLAIN_TYPES.get(type(field), "") != child.type:
                 is_metadata = schema.embedded_resource and name == "metadata"
                 _check(field, child, (*path, name), open_ended and not is_metadata, found)
     elif type(value) is list and schema.items:
@@ -49,7 +51,7 @@ def _fits(value: Json, schema: Schema) -> bool:
 def _key_errors(items: list[Json], schema: Schema, path: FieldPath) -> Iterator[Finding]:
     seen: set[Hashable] = set()
     for index, item in enumerate(items):
-        key = schema.item_key(item)
+        key = schema.item_key(item) if len(items) > 1 else None
         if schema.list_type == "set" and isinstance(item, dict | list | None):
             problem = "server-side apply takes only scalars in a set"
             yield violation("invalid", (*path, index), problem)
