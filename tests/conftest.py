@@ -29,6 +29,16 @@ def pytest_collection_modifyitems(items):
             item.add_marker("server")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """In CI a real-server test must run, unless it needs the optional reference sets."""
+    report = yield
+    needs_server = item.get_closest_marker("server") and "reference" not in item.fixturenames
+    if os.environ.get("CI") and needs_server and report.skipped:
+        report.outcome = "failed"
+    return report
+
+
 @pytest.fixture(scope="session")
 def program():
     """Finds a real program. Without it the test skips, except in CI, where it fails."""

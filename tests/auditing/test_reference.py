@@ -1,8 +1,7 @@
-"""The released CRDs. With SETONCE_AUDIT_REPLAY=1, also on a real server, which takes minutes."""
+"""The released CRDs, in the model and on a real server."""
 
 import contextlib
 import json
-import os
 import shutil
 from pathlib import Path
 
@@ -13,8 +12,6 @@ from setonce._auditing.replay import proof_disagreement, replayed
 from setonce._auditing.results import Proof
 from setonce._controlplane.plane import control_plane
 from setonce._fields.paths import with_value
-
-slow = pytest.mark.skipif(not os.environ.get("SETONCE_AUDIT_REPLAY"), reason="takes minutes")
 
 
 def quietly(work, _):
@@ -65,14 +62,12 @@ def test_promises_agree_with_the_model_labelled_ones(reference, report):
     assert len(found & wanted) >= 0.95 * max(len(found), len(wanted))
 
 
-@slow
 def test_every_finding_replays(report, own_client):
     faults = replayed(report.faults, own_client, quietly)
     print(f"{len(faults)} findings replayed")
     assert [(f.finding.message, f.disagreement) for f in faults if not f.replayed] == []
 
 
-@slow
 def test_after_fix_detours_are_refused_and_labels_are_not(reference, report, own_client, tmp_path):
     folder = shutil.copytree(reference / "crds", tmp_path / "crds", copy_function=shutil.copyfile)
     for each in folder, *folder.glob("*/"):

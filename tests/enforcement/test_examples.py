@@ -35,7 +35,11 @@ def test_storage_secret(example, kubectl):
     for change in ["spec: {bucketSecret: other}", "spec: {bucketSecret: null}", "spec: null"]:
         assert "stays in the first bucket" in patch(change).stderr
     assert patch("spec: {retentionDays: 90}").returncode == 0
-    explained = " ".join(kubectl("explain", "archives.spec.bucketSecret").stdout.split())
+    explained = " ".join(
+        kubectl(
+            "explain", "archives.spec.bucketSecret", "--api-version=storage.example.com/v1"
+        ).stdout.split()
+    )
     assert "cannot be changed or removed once set" in explained
 
 
