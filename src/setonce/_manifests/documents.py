@@ -124,7 +124,10 @@ def split_documents(text: str, file: str) -> list[Document]:
 
 def _cut(text: str) -> list[str]:
     # kubectl ends every line, which matters to a final block scalar.
-    first, *rest = _SEPARATOR.split(text.removesuffix("\n"))
+    chunks = _SEPARATOR.split(text)
+    if len(chunks) == 1 and text.endswith("\n"):
+        return chunks  # no copy, as this may be a huge one that is about to be refused
+    first, *rest = *chunks[:-1], chunks[-1].removesuffix("\n")
     return [f"{first}\n", *(f"---{chunk}\n" for chunk in rest)]
 
 
