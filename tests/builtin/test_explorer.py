@@ -1,5 +1,7 @@
 """The explorer and the schema generator, against a real server."""
 
+import subprocess
+import sys
 from collections import Counter
 from itertools import islice
 from pathlib import Path
@@ -15,6 +17,7 @@ from tools.explorer.exploration import Explorer
 from tools.explorer.oracle import Oracle
 from tools.generate_schemas import folded, read_release
 
+ROOT = Path(__file__).parents[2]
 # Kinds that leave nothing behind that could trouble other tests of the same server.
 KINDS = ["Deployment", "Job", "PersistentVolumeClaim", "Pod", "Secret", "StatefulSet"]
 
@@ -49,3 +52,11 @@ def test_differences_between_releases_are_folded_into_keys():
 def test_every_kind_has_a_seed():
     seeded = {(group_of(s.manifest["apiVersion"]), s.manifest["kind"]) for s in SEEDS}
     assert seeded == {(served.group, served.kind) for served in served_kinds(NEWEST_MINOR)}
+
+
+def test_the_command_runs_as_documented(program):
+    program("kube-apiserver")
+    command = [sys.executable, "-m", "tools.explorer", "--seed=7", "--updates=30", "--drift"]
+    done = subprocess.run([*command, "--kind=ConfigMap"], cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "agrees" in done.stdout

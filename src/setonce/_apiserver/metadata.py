@@ -12,7 +12,7 @@ from setonce._findings import Finding
 
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _DELETION = ("deletionTimestamp", "deletionGracePeriodSeconds")
-_SERVER_SET = {
+SERVER_SET = {
     "uid",
     "resourceVersion",
     "generation",
@@ -76,12 +76,12 @@ def text_map(metadata: Json, name: str) -> dict[str, str]:
 
 def carry_over(new: Object, old: Object | None) -> Object:
     """The new object with the metadata that only the server sets."""
-    if _SERVER_SET.isdisjoint(new["metadata"]) and _SERVER_SET.isdisjoint((old or new)["metadata"]):
+    if SERVER_SET.isdisjoint(new["metadata"]) and SERVER_SET.isdisjoint((old or new)["metadata"]):
         return new
-    metadata = {key: value for key, value in new["metadata"].items() if key not in _SERVER_SET}
+    metadata = {key: value for key, value in new["metadata"].items() if key not in SERVER_SET}
     if old is not None:
         metadata |= {key: new["metadata"][key] for key in _DELETION if key in new["metadata"]}
-        metadata |= {key: value for key, value in old["metadata"].items() if key in _SERVER_SET}
+        metadata |= {key: value for key, value in old["metadata"].items() if key in SERVER_SET}
     return {**new, "metadata": metadata}
 
 
