@@ -89,13 +89,12 @@ class _Inquiry:
         path = finding.path
         above = [i for depth in range(len(path) + 1) for i in self._at.get(path[:depth], ())]
         below = self._below.get(path, [])
-        # A warning would also vanish with an innocent edit whose undoing gets the update rejected.
-        if finding.severity == "warning" and finding.code not in _IN_THE_AUTHORS_WORDS:
-            return [self._edits[index] for index in above]
         if len(above) == 1 and not below:
             return [self._edits[above[0]]]
         complaint = _complaint(finding)
-        for suspects in above + below, self._loud, self._quiet:
+        # A warning would also vanish with an innocent edit whose undoing gets the update rejected.
+        stays_near = finding.severity == "warning" and finding.code not in _IN_THE_AUTHORS_WORDS
+        for suspects in [above + below, *(() if stays_near else (self._loud, self._quiet))]:
             if guilty := list(self._causing(complaint, suspects)):
                 return [self._edits[index] for index in guilty]
         return [self._edits[index] for index in above]
