@@ -79,7 +79,7 @@ class _Inquiry:
         def complaints(manifest: Object) -> set[Hashable]:
             # With no change at all kubectl sends nothing, which would clear every edit's name.
             answer = ask(with_value(manifest, ("metadata", "annotations", "touched"), ""))
-            return {_complaint(finding) for finding in answer.findings}
+            return {answer.verdict, *map(_complaint, answer.findings)}
 
         self._with_none = cache(lambda: complaints(old))
         self._with_only = cache(lambda index: complaints(_make(edits[index], old)))
@@ -91,19 +91,20 @@ class _Inquiry:
         below = self._below.get(path, [])
         if len(above) == 1 and not below:
             return [self._edits[above[0]]]
-        complaint = _complaint(finding)
-        # A warning would also vanish with an innocent edit whose undoing gets the update rejected.
-        stays_near = finding.severity == "warning" and finding.code not in _IN_THE_AUTHORS_WORDS
-        for suspects in [above + below, *(() if stays_near else (self._loud, self._quiet))]:
-            if guilty := list(self._causing(complaint, suspects)):
+        for suspects in above + below, self._loud, self._quiet:
+            if guilty := list(self._causing(finding, suspects)):
                 return [self._edits[index] for index in guilty]
         return [self._edits[index] for index in above]
 
-    def _causing(self, complaint: Hashable, suspects: list[int]) -> Iterator[int]:
+    def _causing(self, finding: Finding, suspects: list[int]) -> Iterator[int]:
+        complaint = _complaint(finding)
         for index in suspects[:_MAX_SUSPECTS]:
             if time.process_time() > self._deadline:
                 return
-            if complaint not in self._with_all_but(index) or (
+            undone = self._with_all_but(index)
+            # A rejection comes without warnings, so it says nothing about one.
+            telling = finding.severity != "warning" or "rejected" not in undone
+            if (telling and complaint not in undone) or (
                 complaint in self._with_only(index) and complaint not in self._with_none()
             ):
                 yield index
