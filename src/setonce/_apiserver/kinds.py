@@ -3,9 +3,17 @@
 import abc
 from collections.abc import Iterable
 
+from setonce._fields.paths import with_value
 from setonce._fields.schemas import Schema
-from setonce._fields.values import Object
+from setonce._fields.values import ABSENT, Object
 from setonce._findings import Finding
+
+
+def with_status_apart(new: Object, old: Object | None, subresource: str) -> Object:
+    """Where a kind has `/status`, only that writes the status, and it writes nothing else."""
+    rest, status = (old, new) if old and subresource == "status" else (new, old or {})
+    prepared: Object = with_value(rest, ("status",), status.get("status", ABSENT))
+    return prepared
 
 
 class Kind(abc.ABC):

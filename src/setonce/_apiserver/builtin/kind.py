@@ -10,7 +10,7 @@ from setonce._apiserver.builtin.decoding import Decoder
 from setonce._apiserver.builtin.registry import rules_of
 from setonce._apiserver.builtin.rules import Applied, Cluster, Update
 from setonce._apiserver.builtin.schemas import resources
-from setonce._apiserver.kinds import Kind
+from setonce._apiserver.kinds import Kind, with_status_apart
 from setonce._fields.paths import with_value
 from setonce._fields.values import ABSENT, Object
 from setonce._findings import Finding
@@ -68,8 +68,7 @@ class BuiltInKind(Kind):
 
     def prepare(self, new: Object, old: Object | None, subresource: str = "") -> Object:
         if self._resource.has_status:
-            rest, status = (old, new) if old and subresource == "status" else (new, old or {})
-            new = with_value(rest, ("status",), status.get("status", ABSENT))
+            new = with_status_apart(new, old, subresource)
         return self._rules.prepare(self._update(new, old)) if self._rules.prepare else new
 
     def validate(self, new: Object, old: Object | None, subresource: str = "") -> list[Finding]:

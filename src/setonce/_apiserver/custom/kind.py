@@ -12,9 +12,8 @@ from setonce._apiserver.custom.definitions import Definition, Version
 from setonce._apiserver.custom.pruning import prune
 from setonce._apiserver.custom.rules import RuleSet
 from setonce._apiserver.custom.validation import schema_violations
-from setonce._apiserver.kinds import Kind
+from setonce._apiserver.kinds import Kind, with_status_apart
 from setonce._fields import names
-from setonce._fields.paths import with_value
 from setonce._fields.schemas import Schema
 from setonce._fields.values import ABSENT, Object
 from setonce._findings import Finding
@@ -74,11 +73,7 @@ class CustomKind(Kind):
         return with_defaults(merged, self.version.schema), []
 
     def prepare(self, new: Object, old: Object | None, subresource: str = "") -> Object:
-        if not self.version.has_status:
-            return new
-        rest, status = (old, new) if old and subresource == "status" else (new, old or {})
-        prepared: Object = with_value(rest, ("status",), status.get("status", ABSENT))
-        return prepared
+        return with_status_apart(new, old, subresource) if self.version.has_status else new
 
     def validate(self, new: Object, old: Object | None, subresource: str = "") -> list[Finding]:
         found = list(self._structural_violations(new, old, subresource))
