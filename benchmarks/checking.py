@@ -6,8 +6,8 @@ from pathlib import Path
 
 from benchmarks.timing import run, side_by_side
 from benchmarks.workloads import CRDS, manifest, write_sides
-from setonce._controlplane.binaries import find_program
-from setonce._controlplane.plane import control_plane
+from setonce._cluster.throwaway.binaries import find_program
+from setonce._cluster.throwaway.plane import control_plane
 
 SETONCE = Path(sys.executable).with_name("setonce")
 LOAD_WITH_PYYAML = """

@@ -10,8 +10,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from setonce._controlplane.client import wait_until
-from setonce._controlplane.plane import control_plane
+from setonce._cluster.throwaway.client import wait_until
+from setonce._cluster.throwaway.plane import control_plane
 from tests.support.crds import GROUP, crd_of, fields, object_of
 from tests.support.webhook import serving
 

@@ -9,15 +9,15 @@ import sys
 import atheris
 
 with atheris.instrument_imports(include=["setonce"]):
-    from setonce._cel.budget import Budget
     from setonce._cel.errors import CompileError, EvaluationError, Undecidable
     from setonce._cel.expressions import compile_expression
+    from setonce._cel.runtime.budget import Budget
     from setonce._errors import InputError
     from setonce._fields.paths import format_path, parse_path
     from setonce._fields.quantities import parse_quantity
     from setonce._fields.values import canonical
-    from setonce._manifests.documents import split_documents
-    from setonce._manifests.scalars import plain_scalar
+    from setonce._yaml.documents import split_documents
+    from setonce._yaml.scalars import plain_scalar
 
 
 def scalars(text):

@@ -8,8 +8,8 @@ from pathlib import Path
 import hypothesis
 import pytest
 
-from setonce._controlplane.binaries import find_program
-from setonce._controlplane.plane import control_plane
+from setonce._cluster.throwaway.binaries import find_program
+from setonce._cluster.throwaway.plane import control_plane
 from setonce._errors import InputError
 
 hypothesis.settings.register_profile(

@@ -16,8 +16,8 @@ from itertools import groupby
 from pathlib import Path
 
 from setonce._apiserver.builtin.schemas import DATA_FILE, POINTER
-from setonce._controlplane.client import Client
-from setonce._controlplane.plane import control_plane
+from setonce._cluster.throwaway.client import Client
+from setonce._cluster.throwaway.plane import control_plane
 from setonce._fields.values import Json, Object
 
 _KEYWORDS = re.compile(

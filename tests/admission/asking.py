@@ -7,10 +7,10 @@ from pathlib import Path
 from setonce._apiserver.admission.policies import BINDING_KIND, POLICY_KIND, admission_policies
 from setonce._apiserver.custom.definitions import is_crd
 from setonce._apiserver.server import Server
-from setonce._controlplane.client import wait_until
+from setonce._cluster.throwaway.client import wait_until
 from setonce._fields.paths import with_value
-from setonce._manifests.files import Reader
-from setonce._manifests.objects import Manifest
+from setonce._kube.objects import Manifest
+from setonce._sources.files import Reader
 from tests.admission.generating import GROUP
 
 CLUSTER = Reader().read(Path(__file__).with_name("cluster.yaml")).manifests

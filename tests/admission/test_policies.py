@@ -9,8 +9,8 @@ import setonce
 from setonce._apiserver.admission.policies import BINDING_KIND, POLICY_KIND, admission_policies
 from setonce._apiserver.server import Applier, Server
 from setonce._errors import InputError
-from setonce._manifests.files import Reader
-from setonce._manifests.objects import Manifest
+from setonce._kube.objects import Manifest
+from setonce._sources.files import Reader
 from tests.admission.asking import CRDS, declared
 from tests.admission.generating import GROUP
 

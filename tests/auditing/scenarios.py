@@ -3,7 +3,7 @@
 import itertools
 
 from setonce._auditing.job import AuditOptions, audit_paths
-from setonce._manifests.writing import to_yaml_stream
+from setonce._yaml.writing import to_yaml_stream
 from tests.support.crds import crd_of
 
 GROUP = "audit.example.org"

@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 import pytest
 
 from setonce._auditing.run import CHECKS
-from setonce._manifests.writing import to_yaml
+from setonce._yaml.writing import to_yaml
 from tests.auditing.scenarios import SAME, SCENARIOS, array, crd, root, struct, text
 from tests.support.cli import setonce
 from tests.support.snapshots import assert_snapshot

@@ -5,7 +5,7 @@ import pytest
 from setonce._apiserver.server import Server
 from setonce._auditing.replay import proof_disagreement
 from setonce._fields.paths import with_value
-from setonce._manifests.objects import Manifest
+from setonce._kube.objects import Manifest
 from tests.auditing.scenarios import SAME, SCENARIOS, audit_crds, crd, root, text, told
 
 LEFT_OPEN = {

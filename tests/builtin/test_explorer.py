@@ -10,8 +10,8 @@ import pytest
 
 from setonce._apiserver.builtin.schemas import definitions, resources
 from setonce._apiserver.builtin.served import served_kinds
-from setonce._apiserver.versions import NEWEST_MINOR, OLDEST_MINOR
-from setonce._manifests.objects import group_of
+from setonce._kube.objects import group_of
+from setonce._kube.versions import NEWEST_MINOR, OLDEST_MINOR
 from tests.builtin.objects import SEEDS
 from tools.explorer.exploration import Explorer
 from tools.explorer.oracle import Oracle

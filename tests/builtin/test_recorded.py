@@ -5,8 +5,8 @@ import pytest
 
 from setonce._apiserver.builtin.registry import frozen_fields
 from setonce._apiserver.builtin.served import served_kinds
-from setonce._apiserver.versions import NEWEST_MINOR, OLDEST_MINOR
 from setonce._fields.paths import overlaps
+from setonce._kube.versions import NEWEST_MINOR, OLDEST_MINOR
 from tools.explorer.cases import Case, read_cases
 
 CASES = read_cases()

@@ -6,8 +6,8 @@ from setonce._apiserver.builtin.registry import frozen_fields, rules_of
 from setonce._apiserver.builtin.schemas import definitions
 from setonce._apiserver.builtin.served import served_kind, served_kinds
 from setonce._apiserver.catalog import Catalog
-from setonce._apiserver.versions import NEWEST_MINOR, OLDEST_MINOR
 from setonce._fields.paths import format_path
+from setonce._kube.versions import NEWEST_MINOR, OLDEST_MINOR
 from tests.builtin.objects import found, judge, manifest
 
 

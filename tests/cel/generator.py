@@ -3,9 +3,9 @@
 import random
 import re
 
-from setonce._cel.budget import Budget
 from setonce._cel.errors import CompileError, EvaluationError
-from setonce._cel.literals import string_literal
+from setonce._cel.runtime.budget import Budget
+from setonce._cel.syntax.literals import string_literal
 from tests.cel.subject import NEW, OLD, compile_probe
 
 # For each type, its leaves and then its compound forms, in which `$name` is another expression.

@@ -5,7 +5,7 @@ import itertools
 import re
 import uuid
 
-from setonce._controlplane.client import wait_until
+from setonce._cluster.throwaway.client import wait_until
 from tests.cel.subject import NEW, OLD, SPEC, as_policy, is_optional, mapping, record
 
 GROUP = "cel.setonce.test"

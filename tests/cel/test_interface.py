@@ -5,15 +5,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from setonce._cel import formats, regexes
-from setonce._cel.budget import Budget
+from setonce._cel.cost.estimates import estimate_schema
 from setonce._cel.errors import CompileError, EvaluationError, Undecidable
-from setonce._cel.estimates import estimate_schema
 from setonce._cel.expressions import LazyMap, Unknown, compile_expression
-from setonce._cel.literals import string_literal
-from setonce._cel.names import escape, unescape
-from setonce._cel.parser import parse
-from setonce._cel.rules import compile_rule
-from setonce._cel.syntax import free_names
+from setonce._cel.runtime.budget import Budget
+from setonce._cel.schema.rules import compile_rule
+from setonce._cel.syntax.literals import string_literal
+from setonce._cel.syntax.names import escape, unescape
+from setonce._cel.syntax.parser import parse
+from setonce._cel.syntax.tree import free_names
 from setonce._fields.paths import EACH
 from setonce._fields.schemas import UNTYPED, Schema
 from setonce._fields.values import ABSENT

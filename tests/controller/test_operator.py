@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from setonce._controlplane.client import wait_until
+from setonce._cluster.throwaway.client import wait_until
 from tests.support.webhook import named, running
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "operator"

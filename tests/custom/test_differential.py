@@ -11,7 +11,7 @@ import pytest
 
 import setonce
 from setonce._apiserver.server import Applier, Server
-from setonce._manifests.objects import Manifest
+from setonce._kube.objects import Manifest
 from tests.custom.generator import Generator
 from tests.support.crds import crd_of, object_of
 from tests.support.real_apply import send, update_crd

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import setonce
-from setonce._manifests.documents import split_documents
+from setonce._yaml.documents import split_documents
 from tests.support.crds import crd_of, fields, object_of
 from tests.support.real_apply import send, update_crd
 

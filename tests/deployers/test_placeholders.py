@@ -7,8 +7,8 @@ import setonce
 from setonce._apiserver.answers import doubt
 from setonce._checking.options import Options
 from setonce._checking.run import run_check
-from setonce._manifests.changes import Change
-from setonce._manifests.objects import Manifest
+from setonce._kube.objects import Manifest
+from setonce._sources.changes import Change
 from tests.deployers.objects import (
     CRD,
     FLUX,

@@ -7,13 +7,13 @@ import yaml
 
 import setonce
 from setonce._apiserver.catalog import Catalog
-from setonce._apiserver.versions import NEWEST_MINOR
 from setonce._enforcement.compiler import compile_policy
-from setonce._manifests.objects import Manifest
+from setonce._kube.objects import Manifest
+from setonce._kube.versions import NEWEST_MINOR
 from setonce._policy.binding import bind
 from setonce._policy.loading import load_policy
-from setonce._reports import json as json_report
-from setonce._reports import text as text_report
+from setonce._reports.check import json as json_report
+from setonce._reports.check import text as text_report
 from tests.deployers.objects import CRD, FORCED, claim, codes, fate, judged, widget
 from tests.support.crds import crd_of, fields, object_of
 

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 import setonce
-from setonce._controlplane.client import wait_until
+from setonce._cluster.throwaway.client import wait_until
 from tests.deployers.objects import BYSTANDER, SPEC, admission_policy, built_in, edited, sealed
 from tests.support.crds import crd_of, fields, object_of
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from setonce._controlplane.client import wait_until
-from setonce._controlplane.plane import background, control_plane
+from setonce._cluster.throwaway.client import wait_until
+from setonce._cluster.throwaway.plane import background, control_plane
 from tests.deployers.objects import built_in, claim, claim_spec, edited, stateful_set, workload
 from tests.support.cli import setonce
 

@@ -11,7 +11,7 @@ from setonce._deployers.choice import NAMES
 from setonce._fields.comparison import differences
 from setonce._fields.paths import value_at, with_value
 from setonce._fields.values import ABSENT, identical
-from setonce._manifests.files import Reader
+from setonce._sources.files import Reader
 
 CASES = int(os.environ.get("SETONCE_DEPLOYER_CASES", "80"))
 

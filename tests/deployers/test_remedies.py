@@ -7,8 +7,8 @@ import subprocess
 import pytest
 
 import setonce
-from setonce._reports import json as json_report
-from setonce._reports import text as text_report
+from setonce._reports.check import json as json_report
+from setonce._reports.check import text as text_report
 from tests.deployers.objects import (
     CRD,
     FORCED,

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from setonce._enforcement.marks import promises, with_promise, without_promise
+from setonce._policy.marks import promises, with_promise, without_promise
 
 
 @given(st.text("a []\n"), st.text("b[] ", min_size=1))

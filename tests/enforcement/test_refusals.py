@@ -6,8 +6,8 @@ import re
 
 import pytest
 
-from setonce._controlplane.client import wait_until
-from setonce._controlplane.plane import control_plane
+from setonce._cluster.throwaway.client import wait_until
+from setonce._cluster.throwaway.plane import control_plane
 from setonce._fields.paths import parse_path, with_value
 from tests.support.enforcing import compiled, crd, install, minor_of
 

@@ -9,11 +9,11 @@ from setonce._enforcement.compiler import compile_policy
 from setonce._errors import InputError
 from setonce._explaining.run import Explainer
 from setonce._fields.paths import format_path
-from setonce._manifests.files import Reader
-from setonce._manifests.objects import Manifest
+from setonce._kube.objects import Manifest
 from setonce._policy.binding import bind
 from setonce._policy.loading import parse_policy
 from setonce._reports.explanation import as_markdown, as_text
+from setonce._sources.files import Reader
 from tests.support.cli import setonce
 from tests.support.crds import crd_of, fields, frozen, object_of
 

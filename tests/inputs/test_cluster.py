@@ -11,8 +11,8 @@ import msgspec
 import pytest
 
 from setonce import InputError
-from setonce._controlplane.client import wait_until
-from setonce._manifests import cluster
+from setonce._cluster import live as cluster
+from setonce._cluster.throwaway.client import wait_until
 from tests.inputs.support import (
     CLAIM,
     chart,

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from setonce import Finding
-from setonce._reports.digest import FORMATS, Advice, Digest, Subject, render_as
+from setonce._reports.formats.digest import FORMATS, Advice, Digest, Subject, render_as
+from setonce._reports.formats.markdown import MAX_BYTES
 from setonce._reports.json_text import json_text
-from setonce._reports.markdown import MAX_BYTES
 from tests.inputs.support import deployment, frozen_config, widget, write
 from tests.support.cli import setonce
 from tests.support.snapshots import assert_snapshot

@@ -162,6 +162,6 @@ def test_plain_check_imports_nothing_for_git_rendering_or_a_cluster():
     write({"old/web.yaml": deployment(), "new/web.yaml": deployment("shop")})
     log = setonce("check", "old", "new", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
-    ours = {f"setonce._manifests.{name}" for name in ("git", "rendering", "programs", "cluster")}
-    assert "setonce._manifests.files" in imported
+    ours = {"setonce._sources.trees.git", "setonce._system.programs", "setonce._cluster"}
+    assert "setonce._sources.files" in imported
     assert not imported & {"subprocess", "tempfile", "kubernetes", "xml", *ours}

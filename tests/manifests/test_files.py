@@ -5,8 +5,8 @@ import json
 import pytest
 
 from setonce import InputError
-from setonce._manifests import limits
-from setonce._manifests.files import Reader
+from setonce._sources.files import Reader
+from setonce._yaml import limits
 
 CLEAN = "apiVersion: v1\nkind: Thing\nmetadata:\n  name: a\nspec:\n  city: Zürich 😀\n"
 OBJECT = {

@@ -6,9 +6,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from setonce._fields.values import identical
-from setonce._manifests.documents import split_documents
-from setonce._manifests.json_values import as_sent
-from setonce._manifests.writing import to_yaml, to_yaml_stream
+from setonce._yaml.documents import split_documents
+from setonce._yaml.json_values import as_sent
+from setonce._yaml.writing import to_yaml, to_yaml_stream
 
 TRICKY = ["y", "on", "No", "1e3", "0o7", "1_000", "12:30", "2030-01-01", "~", "null", "<<", "="]
 TRICKY += ["", " a", "a ", "a: b", "a #b", "- a", "*a", "{{ a }}", "a\n", "a\n\n", "\na", "a\nb"]

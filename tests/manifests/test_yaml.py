@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from setonce import InputError
 from setonce._fields.values import identical
-from setonce._manifests.documents import split_documents
+from setonce._yaml.documents import split_documents
 
 REFUSED = object()
 PROBES = {

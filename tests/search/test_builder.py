@@ -4,7 +4,7 @@ from setonce._apiserver.server import Server
 from setonce._cel import regexes
 from setonce._fields.paths import parse_path, value_at
 from setonce._fields.values import ABSENT
-from setonce._manifests.objects import Manifest
+from setonce._kube.objects import Manifest
 from setonce._search.builder import Builder
 from setonce._search.patterns import matching_strings
 from tests.auditing.scenarios import (

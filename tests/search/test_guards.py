@@ -1,8 +1,8 @@
 import pytest
 
+from setonce._analysis.guards import guards_of
 from setonce._fields.paths import format_path
 from setonce._fields.schemas import Schema
-from setonce._search.guards import guards_of
 from tests.auditing.scenarios import array, root, struct, text
 
 

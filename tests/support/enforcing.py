@@ -4,9 +4,9 @@ import itertools
 import json
 
 from setonce._apiserver.catalog import Catalog
-from setonce._controlplane.client import wait_until
+from setonce._cluster.throwaway.client import wait_until
 from setonce._enforcement.compiler import compile_policy
-from setonce._manifests.objects import Manifest
+from setonce._kube.objects import Manifest
 from setonce._policy.binding import bind
 from setonce._policy.loading import parse_policy
 

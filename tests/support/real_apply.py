@@ -2,7 +2,7 @@
 
 import json
 
-from setonce._controlplane.client import wait_until
+from setonce._cluster.throwaway.client import wait_until
 
 VERBS = {
     "client": ["apply"],

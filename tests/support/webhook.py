@@ -8,8 +8,8 @@ import ssl
 import subprocess
 import sys
 
-from setonce._controlplane.client import wait_until
-from setonce._controlplane.plane import free_ports
+from setonce._cluster.throwaway.client import wait_until
+from setonce._cluster.throwaway.plane import free_ports
 
 
 def named(api_version, kind, name, namespace=None):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from setonce._controlplane.client import wait_until
+from setonce._cluster.throwaway.client import wait_until
 from tests.support.cli import setonce
 from tests.support.snapshots import assert_snapshot
 

@@ -13,10 +13,10 @@ import pytest
 from setonce._enforcement.plan import Revision
 from setonce._fields.paths import value_at, with_value
 from setonce._fields.values import ABSENT
-from setonce._manifests.files import Reader
-from setonce._manifests.objects import Manifest
+from setonce._kube.objects import Manifest
 from setonce._policy.loading import parse_policy
 from setonce._reports.verification import as_json, as_text
+from setonce._sources.files import Reader
 from setonce._verification.run import Verifier
 
 STACK = Reader().read(Path(__file__).with_name("crds.yaml")).manifests[0].content

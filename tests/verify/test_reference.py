@@ -10,8 +10,8 @@ from collections import Counter
 
 from setonce._apiserver.custom.definitions import Definition, is_crd
 from setonce._fields.paths import EACH, format_path
-from setonce._manifests.files import Reader
 from setonce._policy.loading import parse_policy
+from setonce._sources.files import Reader
 from setonce._verification.run import Verifier
 
 CRDS = int(os.environ.get("SETONCE_VERIFY_CRDS", "4"))

@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from setonce._controlplane.client import wait_until
+from setonce._cluster.throwaway.client import wait_until
 from tests.support.crds import object_of
 from tests.support.webhook import named, serving
 from tests.webhook.stores import CRDS, GROUP, HOME, POLICY, USERS

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from setonce._controlplane.plane import ControlPlane, free_ports
+from setonce._cluster.throwaway.plane import ControlPlane, free_ports
 from tests.support.cli import setonce
 from tests.support.crds import crd_of, fields
 from tests.support.webhook import registration_of

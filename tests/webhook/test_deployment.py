@@ -10,8 +10,8 @@ import time
 import pytest
 import yaml
 
-from setonce._controlplane.client import wait_until
-from setonce._controlplane.plane import free_ports
+from setonce._cluster.throwaway.client import wait_until
+from setonce._cluster.throwaway.plane import free_ports
 from tests.support.cli import setonce
 from tests.support.crds import object_of
 from tests.support.enforcing import minor_of

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from setonce._apiserver.catalog import Catalog
-from setonce._manifests.objects import Manifest
-from setonce._manifests.writing import to_yaml_stream
+from setonce._kube.objects import Manifest
 from setonce._policy.binding import bind
 from setonce._policy.loading import parse_policy
 from setonce._webhook.manifests import webhook_objects
+from setonce._yaml.writing import to_yaml_stream
 from tests.support.snapshots import assert_snapshot
 from tests.webhook.stores import CRDS, GROUP, policy_for
 

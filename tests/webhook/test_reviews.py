@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from setonce._controlplane.client import wait_until
+from setonce._cluster.throwaway.client import wait_until
 from setonce._policy.wording import DELETION_CUE
 from tests.support.crds import crd_of, fields, object_of
 from tests.support.webhook import named, registration_of, serving

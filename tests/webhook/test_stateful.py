@@ -3,7 +3,7 @@
 import json
 import os
 
-from setonce._controlplane.client import wait_until
+from setonce._cluster.throwaway.client import wait_until
 from tests.support.crds import crd_of, fields, object_of
 from tests.support.stateful import Scenario, Tally, policy_of, walk
 from tests.support.webhook import serving

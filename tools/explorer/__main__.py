@@ -7,8 +7,8 @@ from collections import Counter
 from itertools import islice
 from pathlib import Path
 
-from setonce._controlplane.binaries import find_program
-from setonce._controlplane.plane import control_plane
+from setonce._cluster.throwaway.binaries import find_program
+from setonce._cluster.throwaway.plane import control_plane
 from setonce._fields.comparison import Difference, differences
 from setonce._fields.paths import format_path
 from setonce._fields.values import ABSENT, to_json

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 from setonce._apiserver.metadata import LAST_APPLIED, SERVER_SET
 from setonce._apiserver.server import Applier, Server
-from setonce._apiserver.versions import parse_minor
 from setonce._fields.comparison import Difference, Equivalence, differences
 from setonce._fields.values import Object
+from setonce._kube.versions import parse_minor
 from tools.explorer.cases import Case
 
 _SAME = Equivalence.SCHEMA_QUANTITIES | Equivalence.EMPTY_IS_ABSENT | Equivalence.ZERO_IS_ABSENT

@@ -6,8 +6,8 @@ import subprocess
 import msgspec
 
 from setonce._apiserver.server import Method
-from setonce._controlplane.client import Client, Response, wait_until
-from setonce._controlplane.plane import ControlPlane
+from setonce._cluster.throwaway.client import Client, Response, wait_until
+from setonce._cluster.throwaway.plane import ControlPlane
 from setonce._fields.paths import value_at
 from setonce._fields.values import Object, without
 

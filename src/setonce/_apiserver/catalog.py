@@ -7,10 +7,10 @@ from setonce._apiserver.builtin import served
 from setonce._apiserver.builtin.schemas import resources
 from setonce._apiserver.custom.definitions import Definition, defined_kind, is_crd
 from setonce._apiserver.kinds import Kind
-from setonce._apiserver.versions import NEWEST_MINOR
 from setonce._fields.spelling import did_you_mean
 from setonce._fields.values import Object
-from setonce._manifests.objects import Manifest, group_of
+from setonce._kube.objects import Manifest, group_of
+from setonce._kube.versions import NEWEST_MINOR
 
 
 class Catalog:

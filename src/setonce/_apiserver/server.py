@@ -10,10 +10,10 @@ from setonce._apiserver.answers import Answer, NoAnswerError, rejects
 from setonce._apiserver.apply.methods import Applier, Method, Stored, as_created, send
 from setonce._apiserver.catalog import Catalog
 from setonce._apiserver.kinds import Kind
-from setonce._apiserver.versions import NEWEST_MINOR
 from setonce._apiserver.writes import Admission, Request, Target
 from setonce._fields.values import Object
-from setonce._manifests.objects import Manifest
+from setonce._kube.objects import Manifest
+from setonce._kube.versions import NEWEST_MINOR
 
 __all__ = ["Admission", "Applier", "Method", "Request", "Server", "Stored"]
 

@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 import msgspec
 
+from setonce._analysis.guards import Guard
 from setonce._apiserver.custom.definitions import Definition
 from setonce._auditing.inputs import Inputs
 from setonce._auditing.places import RULES_KEY, place_in_crd
@@ -16,11 +17,10 @@ from setonce._auditing.subjects import Cluster, Subject
 from setonce._errors import InputError
 from setonce._fields.paths import FieldPath, value_at, with_value
 from setonce._fields.values import Object, canonical
-from setonce._manifests.editing import EditedFile
-from setonce._manifests.editing_files import write_all
-from setonce._manifests.objects import Manifest
+from setonce._kube.objects import Manifest
 from setonce._search.bypasses import find_bypass
-from setonce._search.guards import Guard
+from setonce._yaml.editing.edited_file import EditedFile
+from setonce._yaml.editing.saving import write_all
 
 # Closing one detour can bring the next to light: removal, then emptying, then another version.
 _ROUNDS = 4

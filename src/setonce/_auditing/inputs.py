@@ -12,8 +12,8 @@ from setonce._apiserver.custom.definitions import Definition, defined_kind, is_c
 from setonce._auditing.results import Track
 from setonce._auditing.validity import require_valid
 from setonce._errors import InputError
-from setonce._manifests.files import STANDARD_INPUT, Reader, files_under, read_text
-from setonce._manifests.objects import Manifest
+from setonce._kube.objects import Manifest
+from setonce._sources.files import STANDARD_INPUT, Reader, files_under, read_text
 
 
 class Inputs(msgspec.Struct):

@@ -5,13 +5,13 @@ from collections.abc import Collection, Sequence
 
 import msgspec
 
-from setonce._apiserver.versions import NEWEST_MINOR
 from setonce._auditing.inputs import read_inputs
 from setonce._auditing.results import AuditReport, Track
 from setonce._auditing.run import CHECKS, run_audit
 from setonce._errors import InputError
 from setonce._findings import Severity
-from setonce._manifests.files import STANDARD_INPUT
+from setonce._kube.versions import NEWEST_MINOR
+from setonce._sources.files import STANDARD_INPUT
 
 
 class AuditOptions(msgspec.Struct, frozen=True, kw_only=True):
@@ -61,7 +61,7 @@ def _fix_and_audit(
 
 def _require_server() -> None:
     """Before any work is done, or any file changed."""
-    from setonce._controlplane.binaries import find_program
+    from setonce._cluster.throwaway.binaries import find_program
 
     for program in "etcd", "kube-apiserver":
         find_program(program)
@@ -69,7 +69,7 @@ def _require_server() -> None:
 
 def _verify(report: AuditReport, track: Track) -> None:
     from setonce._auditing.replay import replayed
-    from setonce._controlplane.plane import control_plane
+    from setonce._cluster.throwaway.plane import control_plane
 
     with control_plane() as plane, contextlib.closing(plane.client()) as client:
         report.faults = replayed(report.faults, client, track)

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from setonce._enforcement.marks import without_promise
 from setonce._fields.paths import EACH, FieldPath, Step
 from setonce._fields.schemas import Schema
+from setonce._policy.marks import without_promise
 
 _CANNOT = r"(?:can ?not|can't|can never|(?:may|must|should) (?:not|never)|is not allowed to)"
 _CHANGED = r"(?:changed|updated|modified|edited|altered|mutated)"

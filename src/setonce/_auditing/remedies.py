@@ -8,9 +8,10 @@ from collections.abc import Iterator
 
 import msgspec
 
+from setonce._analysis.guards import Guard, is_conditional, is_plain_equality
 from setonce._apiserver.custom.definitions import Version
 from setonce._auditing.subjects import Subject
-from setonce._cel.literals import string_literal
+from setonce._cel.syntax.literals import string_literal
 from setonce._enforcement.expressions.equality import Comparer
 from setonce._enforcement.expressions.logic import FALSE, all_of, any_of, equal, negated
 from setonce._enforcement.expressions.references import Missing, Reference
@@ -23,7 +24,6 @@ from setonce._search import scalars
 from setonce._search.builder import Builder, Held
 from setonce._search.bypasses import Bypass
 from setonce._search.changes import changes_from, is_refused
-from setonce._search.guards import Guard, is_conditional, is_plain_equality
 
 
 class NoRemedyError(Exception):

@@ -7,7 +7,7 @@ import msgspec
 
 from setonce._apiserver.custom.definitions import Definition
 from setonce._auditing.results import Fault, Proof, Track
-from setonce._controlplane.client import Client, Response, wait_until
+from setonce._cluster.throwaway.client import Client, Response, wait_until
 from setonce._fields.paths import with_value
 from setonce._fields.values import Object, without
 

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Literal
 
+from setonce._analysis.guards import Guard, guards_of
+from setonce._analysis.rules import PlacedRule, transition_rules
 from setonce._apiserver.custom.definitions import Definition, Version
 from setonce._apiserver.server import Admission, Server
 from setonce._auditing.places import RULES_KEY, place_in_crd
@@ -11,10 +13,8 @@ from setonce._auditing.results import Fault, Proof, Unchecked
 from setonce._fields.paths import FieldPath, format_path, values_at, with_value
 from setonce._fields.values import ABSENT, Object
 from setonce._findings import Finding, Severity
-from setonce._manifests.objects import Manifest
+from setonce._kube.objects import Manifest
 from setonce._search.builder import Builder, writes_status
-from setonce._search.guards import Guard, guards_of
-from setonce._search.rules import PlacedRule, transition_rules
 
 _SAMPLES_TRIED = 3
 

@@ -7,8 +7,8 @@ from setonce._auditing.places import unkeyed_list
 from setonce._auditing.results import Fault
 from setonce._fields.paths import FieldPath, format_path, starts_with
 from setonce._fields.schemas import UNTYPED, Schema
-from setonce._manifests.writing import scalar
 from setonce._policy.file_format import Mode
+from setonce._yaml.writing import scalar
 
 _HEADER = """\
 # Suggested by `setonce audit` from the CRDs' descriptions. Review it before `setonce enforce`:

@@ -10,7 +10,7 @@ from setonce._deployers.remedies.by_kind import frozen_field_remedy
 from setonce._deployers.remedies.rejection import Rejection
 from setonce._deployers.remedies.workloads import strategy_switch
 from setonce._deployers.remedy import Remedy, Step
-from setonce._manifests.objects import Manifest
+from setonce._kube.objects import Manifest
 
 _OTHER_WAYS: dict[Method, Remedy] = {
     "client": Remedy(

@@ -20,7 +20,7 @@ from setonce._deployers.base import Deployer
 from setonce._fields.schemas import Schema
 from setonce._fields.values import Object, without
 from setonce._findings import Finding
-from setonce._manifests.objects import Manifest
+from setonce._kube.objects import Manifest
 
 if TYPE_CHECKING:
     from setonce._checking.policing import Policing

@@ -11,7 +11,7 @@ from setonce._checking.rulings import remark
 from setonce._deployers import argocd, flux
 from setonce._fields.paths import FieldPath, format_path, starts_with
 from setonce._findings import Finding
-from setonce._manifests.objects import Manifest
+from setonce._kube.objects import Manifest
 from setonce._policy.rules import Policy
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import msgspec
 
+from setonce._analysis.references import Mention, field_of, mentions, parsed
 from setonce._apiserver.admission.declarations import BindingSpec, PolicySpec, read_spec
 from setonce._apiserver.admission.policies import BINDING_KIND, GROUP, POLICY_KIND
 from setonce._apiserver.catalog import Catalog
@@ -14,9 +15,8 @@ from setonce._deployers.flux import reads_as_immutable
 from setonce._errors import InputError
 from setonce._fields.paths import FieldPath, overlaps, starts_with
 from setonce._fields.values import canonical
-from setonce._manifests.objects import Manifest
+from setonce._kube.objects import Manifest
 from setonce._policy.rules import Policy
-from setonce._search.references import Mention, field_of, mentions, parsed
 
 _POLICY_SCOPE: dict[str, FieldPath] = {
     "object": ("new",),

@@ -11,10 +11,10 @@ from setonce._checking.asking import Cluster
 from setonce._checking.outcomes import DATA_LOSS, Deploy
 from setonce._checking.pairing import Pair
 from setonce._checking.results import ObjectReport
-from setonce._checking.secrecy import Secrecy
 from setonce._fields.values import without
 from setonce._findings import Finding
-from setonce._manifests.objects import Manifest
+from setonce._kube.objects import Manifest
+from setonce._kube.secrecy import Secrecy
 
 if TYPE_CHECKING:
     from setonce._checking.freezing import Freezes

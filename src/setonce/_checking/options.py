@@ -3,7 +3,7 @@
 import msgspec
 
 from setonce._apiserver.server import Method
-from setonce._apiserver.versions import NEWEST_MINOR
+from setonce._kube.versions import NEWEST_MINOR
 
 
 class Options(msgspec.Struct, frozen=True, kw_only=True):

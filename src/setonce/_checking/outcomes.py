@@ -12,7 +12,7 @@ from setonce._deployers.data import data_held
 from setonce._deployers.remedy import Remedy, Step
 from setonce._fields.paths import value_at
 from setonce._findings import Finding
-from setonce._manifests.objects import Manifest
+from setonce._kube.objects import Manifest
 
 DATA_LOSS = "data-loss"
 _TTL = ("spec", "ttlSecondsAfterFinished")

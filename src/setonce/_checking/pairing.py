@@ -9,7 +9,7 @@ import msgspec
 from setonce._apiserver.catalog import Catalog
 from setonce._fields.paths import with_value
 from setonce._fields.values import ABSENT
-from setonce._manifests.objects import Manifest
+from setonce._kube.objects import Manifest
 
 
 class Pair(NamedTuple):

@@ -14,7 +14,7 @@ from setonce._fields.comparison import Equivalence, differences
 from setonce._fields.paths import FieldPath, overlaps, value_at
 from setonce._fields.values import ABSENT, Object
 from setonce._findings import Finding
-from setonce._manifests.objects import Manifest
+from setonce._kube.objects import Manifest
 from setonce._policy.binding import bind
 from setonce._policy.meaning import Breach, Context, breaches
 from setonce._policy.rules import FieldRule, KindName, Policy

@@ -9,7 +9,7 @@ from setonce._checking.waivers import Waivers
 from setonce._errors import InputError
 from setonce._fields.paths import starts_with
 from setonce._fields.spelling import did_you_mean
-from setonce._manifests.objects import Manifest, group_of
+from setonce._kube.objects import Manifest, group_of
 from setonce._policy.loading import load_policy, parse_policy
 from setonce._policy.rules import FieldRule, KindName, Policy
 

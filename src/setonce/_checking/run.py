@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from setonce._apiserver.admission.policies import BINDING_KIND, POLICY_KIND, admission_policies
 from setonce._apiserver.custom.definitions import CRD_KIND, is_crd
 from setonce._apiserver.server import Server
-from setonce._apiserver.versions import NEWEST_MINOR, parse_minor
 from setonce._checking.asking import Cluster, admission_steps
 from setonce._checking.judging import Judge
 from setonce._checking.options import Options
@@ -16,9 +15,10 @@ from setonce._checking.pairing import Pair, pair_up
 from setonce._checking.results import ObjectReport, Report, blocks
 from setonce._deployers.base import Deployer, Settings
 from setonce._deployers.choice import choose
-from setonce._manifests.changes import Change
-from setonce._manifests.objects import Manifest
-from setonce._workers import spread
+from setonce._kube.objects import Manifest
+from setonce._kube.versions import NEWEST_MINOR, parse_minor
+from setonce._sources.changes import Change
+from setonce._system.workers import spread
 
 if TYPE_CHECKING:
     from setonce._checking.freezing import Freezes

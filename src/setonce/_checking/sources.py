@@ -7,16 +7,16 @@ from typing import Any, TypeAlias
 import msgspec
 
 from setonce._apiserver.custom.definitions import CRD_KIND, defined_kind, is_crd
-from setonce._apiserver.versions import parse_minor
 from setonce._checking.options import Options
 from setonce._checking.results import Report
 from setonce._checking.run import run_check
 from setonce._checking.sources_matching import match_parts
 from setonce._errors import InputError
-from setonce._manifests.files import STANDARD_INPUT, Reader, read_text
-from setonce._manifests.objects import Manifest, manifests_of
-from setonce._manifests.reading import SideReader
-from setonce._manifests.sides import Rendering, Side, Tree
+from setonce._kube.objects import Manifest, manifests_of
+from setonce._kube.versions import parse_minor
+from setonce._sources.files import STANDARD_INPUT, Reader, read_text
+from setonce._sources.reading import SideReader
+from setonce._sources.sides import Rendering, Side, Tree
 
 Source: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 Sources: TypeAlias = Source | Iterable[Source]

@@ -6,17 +6,17 @@ import msgspec
 
 from setonce._apiserver.answers import doubt
 from setonce._apiserver.custom.definitions import defined_kind, is_crd
-from setonce._apiserver.versions import OLDEST_MINOR, parse_minor
 from setonce._checking.options import Options
 from setonce._checking.results import Report
 from setonce._checking.sources import Inquiry, Sources, require_objects
 from setonce._checking.sources_context import read_context
+from setonce._cluster.connection import Connection
+from setonce._cluster.live import Found, LiveCluster, Wanted
 from setonce._errors import InputError
 from setonce._fields.paths import with_value
-from setonce._manifests.cluster import Found, LiveCluster, Wanted
-from setonce._manifests.cluster_connection import Connection
-from setonce._manifests.objects import Manifest
-from setonce._manifests.sides import Identity, Part, Rendering, Side, identity
+from setonce._kube.objects import Manifest
+from setonce._kube.versions import OLDEST_MINOR, parse_minor
+from setonce._sources.sides import Identity, Part, Rendering, Side, identity
 
 # A server that is there answers in far less; this bounds the wait for one that is not.
 _MOST_SECONDS_A_CALL = 15

@@ -7,9 +7,9 @@ import msgspec
 
 from setonce._apiserver.custom.definitions import defined_kind, is_crd
 from setonce._findings import Finding
-from setonce._manifests.changes import Change
-from setonce._manifests.objects import Manifest
-from setonce._manifests.sides import Identity, Part, Side, identity
+from setonce._kube.objects import Manifest
+from setonce._sources.changes import Change
+from setonce._sources.sides import Identity, Part, Side, identity
 
 _Key = tuple[bool, tuple[int, str]]
 """Whether a part is rendered, and its place."""

@@ -10,8 +10,8 @@ import msgspec
 from setonce._checking.options import Options
 from setonce._checking.results import Report
 from setonce._checking.sources import Inquiry, Sources
-from setonce._manifests.helm_releases import Helm, Release, chart_among, objects_of
-from setonce._manifests.sides import Part, Rendering, Side
+from setonce._sources.live.release import Helm, Release, chart_among, objects_of
+from setonce._sources.sides import Part, Rendering, Side
 
 if TYPE_CHECKING:
     from setonce._checking.sources_cluster import ClusterAccess

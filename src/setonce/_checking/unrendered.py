@@ -8,7 +8,7 @@ from setonce._checking.rulings import remark
 from setonce._fields.comparison import differences
 from setonce._fields.values import ABSENT
 from setonce._findings import Finding
-from setonce._manifests.objects import Manifest
+from setonce._kube.objects import Manifest
 
 GROUPS = {
     "HelmRelease": "helm.toolkit.fluxcd.io",

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from setonce._apiserver.answers import doubt
 from setonce._findings import Finding
-from setonce._manifests.objects import Manifest
-from setonce._manifests.sides import Identity, identity
+from setonce._kube.objects import Manifest
+from setonce._sources.sides import Identity, identity
 
 _MAY_BE_THE_SAME = doubt(
     "substituted-value",

@@ -8,7 +8,7 @@ import msgspec
 from setonce._checking.results import ObjectReport
 from setonce._fields.paths import FieldPath, starts_with
 from setonce._findings import Finding
-from setonce._manifests.objects import Manifest, group_of
+from setonce._kube.objects import Manifest, group_of
 from setonce._policy.rules import KindName, Waiver
 
 _WAIVED = "waived"

@@ -8,20 +8,21 @@ from typing import Any
 
 import click
 
-from setonce._apiserver.versions import NEWEST_MINOR, parse_minor
 from setonce._auditing.job import AuditOptions, audit_paths
 from setonce._auditing.results import SEVERITIES, AuditReport
 from setonce._auditing.run import CHECKS
 from setonce._auditing.suggestions import suggested_policy
 from setonce._cli.output import EXIT_BAD_INPUT, EXIT_FINDINGS, EXIT_OUR_FAULT, emit, tell
 from setonce._errors import InputError
-from setonce._manifests.editing_files import write_all
+from setonce._kube.versions import NEWEST_MINOR, parse_minor
 from setonce._policy.loading import DEFAULT_FILE
-from setonce._reports import audit_json, audit_text
-from setonce._reports.audit_digest import digest_of
-from setonce._reports.audit_reproduction import reproductions
-from setonce._reports.audit_wording import counted
-from setonce._reports.digest import FORMATS, render_as
+from setonce._reports.audit import json as audit_json
+from setonce._reports.audit import text as audit_text
+from setonce._reports.audit.digest import digest_of
+from setonce._reports.audit.reproduction import reproductions
+from setonce._reports.audit.wording import counted
+from setonce._reports.formats.digest import FORMATS, render_as
+from setonce._yaml.editing.saving import write_all
 
 _CHECK = click.Choice(list(CHECKS))
 

@@ -17,7 +17,7 @@ from setonce._cli.check_options import (
     timeout_option,
 )
 from setonce._deployers.choice import NAMES
-from setonce._manifests.sides import Rendering
+from setonce._sources.sides import Rendering
 
 _old_side_options = stacked(
     click.option("--base", metavar="REF", help="Check PATH... against its merge base with REF."),

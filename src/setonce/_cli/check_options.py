@@ -12,8 +12,8 @@ from setonce._checking.options import Options
 from setonce._checking.results import Report
 from setonce._cli.output import EXIT_FINDINGS, emit
 from setonce._errors import InputError
-from setonce._manifests.sides import Rendering
-from setonce._reports.digest import FORMATS, render_as
+from setonce._reports.formats.digest import FORMATS, render_as
+from setonce._sources.sides import Rendering
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -105,8 +105,8 @@ def finish(report: Report, flags: Mapping[str, Any]) -> int:
 
 def _render(report: Report, output: str, strict: bool) -> str:
     if output in FORMATS:
-        from setonce._reports.check_digest import digest_of
+        from setonce._reports.check.digest import digest_of
 
         return render_as(output, digest_of(report, strict))
-    text: str = importlib.import_module(f"setonce._reports.{output}").render(report)
+    text: str = importlib.import_module(f"setonce._reports.check.{output}").render(report)
     return text

@@ -5,19 +5,19 @@ from pathlib import Path
 
 import click
 
-from setonce._apiserver.versions import NEWEST_MINOR
 from setonce._cli.output import EXIT_FINDINGS, emit, tell
 from setonce._enforcement.files import Update, default_output, update_of
 from setonce._enforcement.plan import Plan
 from setonce._enforcement.run import plan_files
-from setonce._manifests.editing_files import write_all
-from setonce._manifests.objects import Manifest
-from setonce._manifests.writing import to_yaml_stream
+from setonce._kube.objects import Manifest
+from setonce._kube.versions import NEWEST_MINOR
 from setonce._policy.file_format import json_schema
 from setonce._policy.loading import DEFAULT_FILE
 from setonce._reports.terminal import inert
 from setonce._webhook.manifests import webhook_objects
 from setonce._webhook.settings import DEFAULT_NAMESPACE
+from setonce._yaml.editing.saving import write_all
+from setonce._yaml.writing import to_yaml_stream
 
 _PATH = click.Path(allow_dash=True, readable=False)
 

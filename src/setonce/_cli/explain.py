@@ -4,12 +4,12 @@ import os
 
 import click
 
-from setonce._apiserver.versions import NEWEST_MINOR, parse_minor
 from setonce._cli.output import emit, tell
 from setonce._explaining.run import Explainer
-from setonce._manifests.files import Reader
+from setonce._kube.versions import NEWEST_MINOR, parse_minor
 from setonce._policy.loading import DEFAULT_FILE, load_policy
 from setonce._reports import explanation
+from setonce._sources.files import Reader
 
 _PATH = click.Path(allow_dash=True, readable=False)
 

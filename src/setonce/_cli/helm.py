@@ -13,7 +13,7 @@ from setonce._cli.check_options import (
     rule_options,
     timeout_option,
 )
-from setonce._manifests.helm_releases import Helm
+from setonce._sources.live.release import Helm
 
 
 @click.command(context_settings={"ignore_unknown_options": True})

@@ -17,7 +17,7 @@ from setonce._cli.output import (
     tell,
 )
 from setonce._errors import InputError
-from setonce._workers import use_every_core
+from setonce._system.workers import use_every_core
 
 _COMMANDS = ("check", "enforce", "verify", "explain", "audit", "serve", "helm", "completion")
 

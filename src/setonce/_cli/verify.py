@@ -4,9 +4,9 @@ import click
 
 from setonce._cli.output import EXIT_FINDINGS, emit, tell
 from setonce._errors import InputError
-from setonce._manifests.files import Reader
 from setonce._policy.loading import DEFAULT_FILE, load_policy
 from setonce._reports import verification
+from setonce._sources.files import Reader
 from setonce._verification import run
 
 _PATH = click.Path(allow_dash=True, readable=False)

@@ -7,8 +7,8 @@ from setonce._errors import InputError
 from setonce._fields.paths import FieldPath, parse_path, starts_with, values_at, with_value
 from setonce._fields.spelling import did_you_mean
 from setonce._fields.values import ABSENT, Json
-from setonce._manifests.json_values import as_sent
 from setonce._policy.rules import Policy
+from setonce._yaml.json_values import as_sent
 
 Normalizer: TypeAlias = Callable[[Any], Any]
 

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
 from setonce._apiserver.catalog import Catalog
-from setonce._apiserver.versions import NEWEST_MINOR
 from setonce._checking.sources import Sources, as_list
 from setonce._controller.comparing import Comparison
 from setonce._controller.drift import Drift
@@ -13,12 +12,13 @@ from setonce._controller.normalizers import Normalizer, Normalizers
 from setonce._controller.record import Record, write_record
 from setonce._errors import InputError
 from setonce._fields.values import Object
-from setonce._manifests.files import Reader
-from setonce._manifests.json_values import as_sent
-from setonce._manifests.objects import Manifest, manifests_of
+from setonce._kube.objects import Manifest, manifests_of
+from setonce._kube.versions import NEWEST_MINOR
 from setonce._policy import rules
 from setonce._policy.binding import bind, misspelt_kinds
 from setonce._policy.loading import DEFAULT_FILE, load_policy
+from setonce._sources.files import Reader
+from setonce._yaml.json_values import as_sent
 
 # A backend rarely holds these, so unless `observed` has them they are as in the desired object.
 _KEPT_BY_KUBERNETES = ("metadata", "status")

@@ -1,7 +1,7 @@
 """Which built-in kinds take data with them when they are deleted."""
 
 from setonce._fields.paths import value_at
-from setonce._manifests.objects import Manifest
+from setonce._kube.objects import Manifest
 
 
 def data_held(live: Manifest, *, with_dependents: bool = True) -> str:

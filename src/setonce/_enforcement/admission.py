@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from setonce._cel.literals import string_literal
+from setonce._cel.syntax.literals import string_literal
 from setonce._enforcement.expressions.logic import choice
 from setonce._enforcement.targets import Check, Refusal
 from setonce._fields.values import Object

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 from setonce._apiserver.custom.kind import CustomKind
 from setonce._cel.errors import CompileError
-from setonce._cel.names import unescape
+from setonce._cel.syntax.names import unescape
 from setonce._enforcement.expressions.equality import Approximation
-from setonce._enforcement.marks import is_generated
 from setonce._enforcement.plan import Choice
 from setonce._fields.comparison import Equivalence, is_unset
 from setonce._fields.paths import EACH, FieldPath, format_path, overlaps, starts_with
@@ -14,6 +13,7 @@ from setonce._fields.schemas import UNTYPED, Schema
 from setonce._findings import Finding
 from setonce._policy.binding import schema_at
 from setonce._policy.conditions import Condition
+from setonce._policy.marks import is_generated
 from setonce._policy.rules import FieldRule, Policy
 
 _MOST_NAMED = 3

@@ -4,16 +4,16 @@ from collections.abc import Iterable
 
 from setonce._apiserver.catalog import Catalog
 from setonce._apiserver.custom.definitions import Definition
-from setonce._apiserver.versions import NEWEST_MINOR
 from setonce._enforcement import advice
 from setonce._enforcement.admission import admission_objects
 from setonce._enforcement.engines import Chooser, Compiled
-from setonce._enforcement.marks import is_generated, unmarked, with_promise
 from setonce._enforcement.plan import Plan, Revision
 from setonce._fields.paths import FieldPath, value_at, with_value
 from setonce._fields.schemas import Schema
 from setonce._fields.values import Object
+from setonce._kube.versions import NEWEST_MINOR
 from setonce._policy import wording
+from setonce._policy.marks import is_generated, unmarked, with_promise
 from setonce._policy.rules import FieldRule, Policy
 
 OLDEST_MINOR = 25

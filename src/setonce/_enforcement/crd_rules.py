@@ -4,22 +4,22 @@ import re
 
 import msgspec
 
+from setonce._cel.cost.estimates import RULE_LIMIT
 from setonce._cel.errors import CompileError
-from setonce._cel.estimates import RULE_LIMIT
-from setonce._cel.rules import compile_rule
+from setonce._cel.schema.rules import compile_rule
 from setonce._enforcement.expressions import unlocks
 from setonce._enforcement.expressions.equality import Approximation, Comparer, Effort
 from setonce._enforcement.expressions.fields import FieldConditions
 from setonce._enforcement.expressions.logic import any_of
 from setonce._enforcement.expressions.references import InexpressibleError, RuleReference
 from setonce._enforcement.expressions.traits import Dialect, Traits
-from setonce._enforcement.marks import marked
 from setonce._fields.comparison import Equivalence
 from setonce._fields.paths import FieldPath, format_path
 from setonce._fields.schemas import Schema
 from setonce._fields.values import Object
 from setonce._policy import wording
 from setonce._policy.conditions import Condition, Read
+from setonce._policy.marks import marked
 from setonce._policy.rules import FieldRule
 
 OVER_BUDGET = "an exact CRD rule would be over the cost budget"

@@ -3,12 +3,11 @@
 import msgspec
 
 from setonce._apiserver.custom.kind import CustomKind
-from setonce._cel.estimates import TOTAL_LIMIT, estimate_schema
+from setonce._cel.cost.estimates import TOTAL_LIMIT, estimate_schema
 from setonce._enforcement import admission
 from setonce._enforcement.crd_rules import CrdRule, crd_rule, efforts
 from setonce._enforcement.expressions.equality import Approximation, Effort
 from setonce._enforcement.expressions.references import InexpressibleError
-from setonce._enforcement.marks import unmarked
 from setonce._enforcement.plan import Choice
 from setonce._enforcement.targets import Check, Target
 from setonce._enforcement.validations import field_checks
@@ -16,6 +15,7 @@ from setonce._errors import InputError
 from setonce._fields.paths import format_path, overlaps
 from setonce._fields.schemas import Schema
 from setonce._policy.binding import schema_at
+from setonce._policy.marks import unmarked
 from setonce._policy.rules import FieldRule, KindName, Policy
 
 

@@ -6,7 +6,7 @@ import msgspec
 
 from setonce._fields.values import Object
 from setonce._findings import Finding
-from setonce._manifests.objects import Manifest
+from setonce._kube.objects import Manifest
 from setonce._policy.rules import FieldRule
 
 

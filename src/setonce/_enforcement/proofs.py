@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 
+from setonce._analysis.guards import Guard
 from setonce._apiserver.admission.policies import admission_policies
 from setonce._apiserver.custom.definitions import defined_kind
 from setonce._apiserver.server import Server
 from setonce._enforcement.plan import Plan
 from setonce._fields.paths import format_path
 from setonce._findings import Finding
-from setonce._manifests.objects import Manifest
+from setonce._kube.objects import Manifest
 from setonce._policy.binding import schema_at
 from setonce._policy.rules import FieldRule, KindName, Policy
 from setonce._search.builder import Builder
 from setonce._search.bypasses import find_bypass
-from setonce._search.guards import Guard
 from setonce._search.wedges import find_wedge_near
 
 

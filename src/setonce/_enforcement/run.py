@@ -6,17 +6,17 @@ import msgspec
 
 from setonce._apiserver.catalog import Catalog
 from setonce._apiserver.custom.definitions import Definition, defined_kind, is_crd
-from setonce._apiserver.versions import NEWEST_MINOR, OLDEST_MINOR, parse_minor
 from setonce._enforcement import compiler
-from setonce._enforcement.marks import has_marks
 from setonce._enforcement.plan import Plan, Revision
 from setonce._enforcement.proofs import weaknesses
 from setonce._fields.values import identical
-from setonce._manifests.files import Reader
-from setonce._manifests.objects import Manifest
+from setonce._kube.objects import Manifest
+from setonce._kube.versions import NEWEST_MINOR, OLDEST_MINOR, parse_minor
 from setonce._policy.binding import bind
 from setonce._policy.loading import load_policy
+from setonce._policy.marks import has_marks
 from setonce._policy.rules import Policy
+from setonce._sources.files import Reader
 
 
 def plan_files(policy_file: str, crd_paths: Iterable[str], version: str) -> tuple[Policy, Plan]:

@@ -7,7 +7,7 @@ import msgspec
 
 from setonce._apiserver.custom.kind import CustomKind
 from setonce._apiserver.kinds import Kind
-from setonce._cel.literals import string_literal
+from setonce._cel.syntax.literals import string_literal
 from setonce._enforcement.expressions.logic import TRUE, all_of, any_of, negated
 from setonce._enforcement.expressions.references import PolicyReference
 from setonce._fields.schemas import Schema

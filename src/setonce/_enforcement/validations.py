@@ -6,7 +6,7 @@ import msgspec
 
 from setonce._cel.errors import CompileError
 from setonce._cel.expressions import compile_expression
-from setonce._cel.literals import string_literal
+from setonce._cel.syntax.literals import string_literal
 from setonce._enforcement.expressions import unlocks
 from setonce._enforcement.expressions.equality import Approximation, Comparer, Effort
 from setonce._enforcement.expressions.fields import FieldConditions

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 import msgspec
 
+from setonce._analysis.rules import PlacedRule, transition_rules
+from setonce._analysis.transitions import Change, guarded_fields, verdicts
 from setonce._apiserver.custom.definitions import Definition
-from setonce._enforcement.marks import is_generated, promises
 from setonce._explaining.results import Restriction
-from setonce._explaining.transitions import Change, guarded_fields, verdicts
 from setonce._fields.paths import EACH, FieldPath
 from setonce._fields.schemas import Schema
-from setonce._search.rules import PlacedRule, transition_rules
+from setonce._policy.marks import is_generated, promises
 
 _Reading = tuple[PlacedRule, dict[Change, bool | None]]
 

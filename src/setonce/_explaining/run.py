@@ -10,7 +10,7 @@ from setonce._explaining.crd_rules import crd_restrictions
 from setonce._explaining.results import Explanation, Restriction
 from setonce._explaining.targets import KnownKind, Target, find_field, find_target
 from setonce._fields.paths import EACH, FieldPath, value_at
-from setonce._manifests.objects import Manifest
+from setonce._kube.objects import Manifest
 from setonce._policy import wording
 from setonce._policy.binding import bind, misspelt_kinds
 from setonce._policy.rules import FieldRule, KindName, Policy

@@ -9,12 +9,12 @@ import msgspec
 
 from setonce._apiserver.catalog import Catalog
 from setonce._apiserver.kinds import Kind
-from setonce._apiserver.versions import NEWEST_MINOR
 from setonce._errors import InputError
 from setonce._fields.comparison import Equivalence
 from setonce._fields.paths import EACH, FieldPath, format_path, starts_with
 from setonce._fields.schemas import UNTYPED, Schema
 from setonce._fields.spelling import did_you_mean
+from setonce._kube.versions import NEWEST_MINOR
 from setonce._policy.decoding import suggestion
 from setonce._policy.rules import FieldRule, KindName, Origin, Policy
 

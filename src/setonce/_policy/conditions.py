@@ -10,14 +10,14 @@ from typing import TypeAlias
 
 import msgspec
 
-from setonce._cel import syntax
-from setonce._cel.budget import Budget
 from setonce._cel.errors import CompileError, EvaluationError
 from setonce._cel.expressions import Expression, compile_expression
-from setonce._cel.lexer import tokenize
-from setonce._cel.literals import string_literal
-from setonce._cel.names import RESERVED
-from setonce._cel.parser import parse
+from setonce._cel.runtime.budget import Budget
+from setonce._cel.syntax import tree as syntax
+from setonce._cel.syntax.lexer import tokenize
+from setonce._cel.syntax.literals import string_literal
+from setonce._cel.syntax.names import RESERVED
+from setonce._cel.syntax.parser import parse
 from setonce._fields.paths import EACH, FieldPath
 from setonce._fields.schemas import UNTYPED, Schema
 from setonce._fields.values import Object

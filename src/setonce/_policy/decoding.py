@@ -13,9 +13,9 @@ from setonce._errors import InputError
 from setonce._fields.paths import FieldPath, format_path
 from setonce._fields.spelling import did_you_mean
 from setonce._fields.values import Json, to_json
-from setonce._manifests.documents import Document, split_documents
-from setonce._manifests.yaml_values import MERGE_KEY, events
 from setonce._policy.file_format import FieldEntry, Mode, PolicyFile
+from setonce._yaml.documents import Document, split_documents
+from setonce._yaml.yaml_values import MERGE_KEY, events
 
 _MOST_LISTED = 12
 _Problem = tuple[FieldPath, str]

@@ -11,7 +11,6 @@ from setonce._errors import InputError
 from setonce._fields import names
 from setonce._fields.comparison import Equivalence
 from setonce._fields.paths import EACH, FieldPath, parse_path
-from setonce._manifests.files import STANDARD_INPUT, read_text
 from setonce._policy.decoding import decode, suggestion
 from setonce._policy.file_format import (
     Compare,
@@ -33,6 +32,7 @@ from setonce._policy.rules import (
     Unsupported,
     Waiver,
 )
+from setonce._sources.files import STANDARD_INPUT, read_text
 
 if TYPE_CHECKING:
     from setonce._policy.conditions import Condition

@@ -15,9 +15,9 @@ from setonce._fields.paths import FieldPath, format_path
 from setonce._fields.schemas import Schema
 from setonce._fields.values import Object
 from setonce._findings import Finding, Severity
-from setonce._manifests.documents import Document
-from setonce._manifests.objects import group_of
+from setonce._kube.objects import group_of
 from setonce._policy.file_format import Action, Engine, Mode, Opens, Recreate
+from setonce._yaml.documents import Document
 
 if TYPE_CHECKING:
     from setonce._policy.conditions import Condition

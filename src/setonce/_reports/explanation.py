@@ -8,7 +8,7 @@ import click
 
 from setonce._explaining.results import Explanation, Restriction
 from setonce._fields.paths import format_path
-from setonce._reports.markdown_text import code_span, words
+from setonce._reports.formats.markdown_text import code_span, words
 from setonce._reports.terminal import inert
 
 _WIDTH = 96

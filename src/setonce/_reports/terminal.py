@@ -6,7 +6,7 @@ import click
 
 from setonce._fields.values import Json, to_json
 from setonce._findings import Finding, Severity
-from setonce._manifests.scalars import reads_as_itself
+from setonce._yaml.scalars import reads_as_itself
 
 COLOURS: dict[Severity, str] = {"error": "red", "warning": "yellow", "note": "cyan"}
 _LONGEST_VALUE = 72

@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
+from setonce._analysis.references import parsed
 from setonce._apiserver.answers import Answer, rejects
 from setonce._apiserver.custom.kind import CustomKind
 from setonce._apiserver.server import Server
-from setonce._apiserver.versions import NEWEST_MINOR
 from setonce._fields.comparison import differences
 from setonce._fields.paths import FieldPath, value_at, with_value
 from setonce._fields.schemas import UNTYPED, Schema
 from setonce._fields.values import ABSENT, Json, Object, canonical, identical
+from setonce._kube.versions import NEWEST_MINOR
 from setonce._search.examples import Examples, concrete
-from setonce._search.references import parsed
 from setonce._search.repair import Repairer
 from setonce._search.steering import Keeps, steered
 

@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 
 import msgspec
 
+from setonce._analysis.guards import Guard, compared_field
 from setonce._apiserver.custom.kind import CustomKind
 from setonce._apiserver.custom.pruning import prune
 from setonce._fields.paths import EACH, FieldPath, value_at, with_value
@@ -14,7 +15,6 @@ from setonce._fields.values import ABSENT, Json, Object
 from setonce._search.builder import EDIT_TRIES, Builder
 from setonce._search.changes import Change, changes_from, is_refused, starts
 from setonce._search.examples import MAP_KEY
-from setonce._search.guards import Guard, compared_field
 
 Via: TypeAlias = Literal[
     "remove-field",

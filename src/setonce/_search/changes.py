@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 import msgspec
 
+from setonce._analysis.guards import Guard
 from setonce._apiserver.answers import Answer
 from setonce._fields.paths import FieldPath, overlaps, value_at
 from setonce._fields.values import Json, Object, canonical
 from setonce._search import scalars
 from setonce._search.builder import Builder, Held
-from setonce._search.guards import Guard
 
 STARTS_TRIED = 12
 CHANGES_TRIED = 6

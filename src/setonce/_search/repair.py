@@ -6,13 +6,13 @@ import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from setonce._analysis.rules import rules_behind
 from setonce._apiserver.answers import Answer
 from setonce._fields.paths import value_at, with_value
 from setonce._fields.schemas import UNTYPED, Schema
 from setonce._fields.values import ABSENT, Json, Object, canonical
 from setonce._findings import Finding
 from setonce._search.examples import Examples
-from setonce._search.rules import rules_behind
 from setonce._search.steering import Keeps, steered
 
 _OTHER_VALUES = 8

@@ -4,11 +4,11 @@ import itertools
 import math
 from collections.abc import Iterable, Iterator
 
-from setonce._cel import syntax
+from setonce._analysis.references import constant_of, parsed
+from setonce._cel.syntax import tree as syntax
 from setonce._fields.schemas import Schema
 from setonce._fields.values import ABSENT, Json
 from setonce._search.patterns import LONGEST, matching_strings
-from setonce._search.references import constant_of, parsed
 
 WORDS = ("alpha", "bravo", "delta")
 _LARGEST = 2**63

@@ -9,13 +9,13 @@ import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeAlias
 
-from setonce._cel.syntax import Call, Comprehension, Node
+from setonce._analysis.references import Scope, constant_of, field_of, mentions, tested_field
+from setonce._cel.syntax.tree import Call, Comprehension, Node
 from setonce._fields.paths import EACH, FieldPath, value_at, with_value
 from setonce._fields.schemas import UNTYPED, Schema
 from setonce._fields.values import ABSENT, Json, Object, canonical
 from setonce._search import scalars
 from setonce._search.examples import Examples, concrete
-from setonce._search.references import Scope, constant_of, field_of, mentions, tested_field
 
 Keeps: TypeAlias = Callable[[Object], bool]
 """Whether an edited object still has what the caller built it for."""

@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from setonce._cel.names import escape
+from setonce._analysis.guards import compared_field
+from setonce._analysis.references import mentions
+from setonce._analysis.rules import PlacedRule, rules_behind
+from setonce._cel.syntax.names import escape
 from setonce._fields.paths import FieldPath, starts_with, value_at, with_value
 from setonce._fields.schemas import UNTYPED, Schema
 from setonce._fields.values import ABSENT, Json, Object, canonical
 from setonce._findings import Finding
 from setonce._search.builder import Builder
 from setonce._search.examples import concrete
-from setonce._search.guards import compared_field
-from setonce._search.references import mentions
-from setonce._search.rules import PlacedRule, rules_behind
 
 OBJECTS_TRIED = 60
 _ODD_NODES_TRIED = 3

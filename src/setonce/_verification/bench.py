@@ -2,7 +2,7 @@
 
 import itertools
 
-from setonce._controlplane.client import Client, Response
+from setonce._cluster.throwaway.client import Client, Response
 from setonce._fields.paths import FieldPath, value_at, with_value
 from setonce._fields.values import ABSENT, Json, Object, canonical, identical
 from setonce._verification.trials import Trial

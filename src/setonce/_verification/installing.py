@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Iterator, Sequence
 
 from setonce._apiserver.admission.policies import BINDING_KIND, GROUP, POLICY_KIND
-from setonce._controlplane.client import Client, Response, wait_until
+from setonce._cluster.throwaway.client import Client, Response, wait_until
 from setonce._fields.paths import value_at, with_value
 from setonce._fields.values import Object, canonical, without
 from setonce._policy.rules import Policy

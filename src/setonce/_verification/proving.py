@@ -7,11 +7,11 @@ import re
 import msgspec
 
 from setonce._apiserver.answers import INVALID
-from setonce._checking.secrecy import Secrecy
-from setonce._controlplane.client import Response
+from setonce._cluster.throwaway.client import Response
 from setonce._fields.paths import value_at, with_value
 from setonce._fields.values import ABSENT, Absent, Object, identical
 from setonce._findings import Finding
+from setonce._kube.secrecy import Secrecy
 from setonce._policy import wording
 from setonce._policy.meaning import Breach, Context, breaches
 from setonce._policy.modes import pairs, permits

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 
 from setonce._apiserver.catalog import Catalog
 from setonce._apiserver.server import Server
-from setonce._apiserver.versions import NEWEST_MINOR, OLDEST_MINOR, parse_minor
-from setonce._controlplane.client import Client
-from setonce._controlplane.plane import control_plane
+from setonce._cluster.throwaway.client import Client
+from setonce._cluster.throwaway.plane import control_plane
 from setonce._enforcement import compiler
 from setonce._enforcement.plan import Choice, Plan
 from setonce._fields.values import Object
-from setonce._manifests.objects import Manifest
+from setonce._kube.objects import Manifest
+from setonce._kube.versions import NEWEST_MINOR, OLDEST_MINOR, parse_minor
 from setonce._policy.binding import bind
 from setonce._policy.rules import KindName, Policy
 from setonce._verification import changes, freedoms, installing

@@ -2,8 +2,8 @@
 
 from http import HTTPStatus
 
+from setonce._cluster.connection import ClusterError, Connection
 from setonce._fields.values import Object
-from setonce._manifests.cluster_connection import ClusterError, Connection
 
 # An attempt and its retry must fit in the time that the API server gives a webhook.
 _TIMEOUT_SECONDS = 4

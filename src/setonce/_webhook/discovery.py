@@ -1,13 +1,13 @@
 """Bind a policy to the CRDs that a cluster holds, and again whenever one of them changes."""
 
 from setonce._apiserver.catalog import Catalog
-from setonce._apiserver.versions import NEWEST_MINOR, OLDEST_MINOR, parse_minor
+from setonce._cluster.connection import resource_path
 from setonce._errors import InputError
 from setonce._fields.paths import value_at
 from setonce._fields.spelling import did_you_mean
 from setonce._fields.values import Object
-from setonce._manifests.cluster_connection import resource_path
-from setonce._manifests.objects import Manifest
+from setonce._kube.objects import Manifest
+from setonce._kube.versions import NEWEST_MINOR, OLDEST_MINOR, parse_minor
 from setonce._policy.binding import bind
 from setonce._policy.rules import KindName, Policy
 from setonce._webhook import scope

@@ -11,9 +11,9 @@ from http import HTTPStatus
 
 import msgspec
 
+from setonce._cluster.connection import ClusterError, resource_path
 from setonce._errors import InputError
 from setonce._fields.values import Object
-from setonce._manifests.cluster_connection import ClusterError, resource_path
 from setonce._webhook.certificates import Identity
 from setonce._webhook.cluster import Cluster
 from setonce._webhook.settings import DEFAULT_NAMESPACE, Settings

@@ -1,7 +1,7 @@
 """What one review has to ask the cluster: related objects, and the user's RBAC verbs."""
 
+from setonce._cluster.connection import ClusterError, resource_path
 from setonce._fields.values import ABSENT, Absent, Object
-from setonce._manifests.cluster_connection import ClusterError, resource_path
 from setonce._policy.rules import KindName, Policy
 from setonce._webhook import scope
 from setonce._webhook.cluster import Cluster

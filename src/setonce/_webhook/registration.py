@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from setonce._cel.literals import string_literal
+from setonce._cel.syntax.literals import string_literal
 from setonce._fields.paths import FieldPath
 from setonce._fields.values import Object
 from setonce._policy.binding import schema_at

@@ -6,8 +6,8 @@ import msgspec
 
 from setonce._apiserver.builtin.served import served_kind
 from setonce._apiserver.kinds import Kind
-from setonce._apiserver.versions import NEWEST_MINOR
 from setonce._fields.paths import EACH, FieldPath, overlaps
+from setonce._kube.versions import NEWEST_MINOR
 from setonce._policy.rules import FieldRule, KindName, Policy
 from setonce._policy.subresources import replicas_path
 

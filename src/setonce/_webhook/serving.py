@@ -12,8 +12,8 @@ from types import FrameType
 import msgspec
 import uvicorn
 
+from setonce._cluster.connection import is_in_pod
 from setonce._errors import InputError
-from setonce._manifests.cluster_connection import is_in_pod
 from setonce._policy.loading import load_policy
 from setonce._webhook import scope
 from setonce._webhook.app import App

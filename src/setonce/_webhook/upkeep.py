@@ -5,9 +5,9 @@ import time
 
 import msgspec
 
+from setonce._cluster.connection import resource_path
 from setonce._errors import InputError
 from setonce._fields.values import Object
-from setonce._manifests.cluster_connection import resource_path
 from setonce._policy.rules import Policy
 from setonce._webhook import registration
 from setonce._webhook.certificates import Identity

@@ -6,7 +6,7 @@ import msgspec
 
 from setonce._fields.paths import format_path, parse_path
 from setonce._fields.values import Json
-from setonce._manifests.objects import Manifest
+from setonce._kube.objects import Manifest
 
 
 class _Declared(msgspec.Struct, frozen=True, rename="camel"):

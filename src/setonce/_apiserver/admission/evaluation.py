@@ -9,9 +9,9 @@ import msgspec
 from setonce._apiserver.admission.declarations import PolicySpec, Validation
 from setonce._apiserver.answers import FORBIDDEN, INVALID
 from setonce._cel import types
-from setonce._cel.budget import Budget
 from setonce._cel.errors import CompileError, EvaluationError, Undecidable
 from setonce._cel.expressions import Expression, LazyMap, compile_expression
+from setonce._cel.runtime.budget import Budget
 from setonce._fields.values import Object, without
 
 _STATUSES = {"Invalid": INVALID, "Forbidden": FORBIDDEN, "RequestEntityTooLarge": 413}

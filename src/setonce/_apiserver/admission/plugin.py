@@ -17,7 +17,7 @@ from setonce._apiserver.server import Request
 from setonce._cel.errors import CompileError
 from setonce._fields.values import Object
 from setonce._findings import Finding
-from setonce._manifests.objects import Manifest
+from setonce._kube.objects import Manifest
 
 
 class Plugin:

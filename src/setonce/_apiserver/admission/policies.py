@@ -6,9 +6,9 @@ from typing import Protocol
 from setonce._apiserver.answers import Answer
 from setonce._apiserver.kinds import Kind
 from setonce._apiserver.server import Request
-from setonce._apiserver.versions import NEWEST_MINOR
 from setonce._fields.values import Object
-from setonce._manifests.objects import Manifest
+from setonce._kube.objects import Manifest
+from setonce._kube.versions import NEWEST_MINOR
 
 GROUP = "admissionregistration.k8s.io"
 POLICY_KIND = "ValidatingAdmissionPolicy"

@@ -11,7 +11,7 @@ from setonce._apiserver.metadata import text_map
 from setonce._apiserver.server import Applier, Server
 from setonce._fields.paths import with_value
 from setonce._fields.values import ABSENT, Object
-from setonce._manifests.objects import Manifest, group_of
+from setonce._kube.objects import Manifest, group_of
 
 NAME_LABEL = "kubernetes.io/metadata.name"
 

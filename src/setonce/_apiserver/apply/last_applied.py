@@ -4,8 +4,8 @@ import contextlib
 
 from setonce._apiserver.metadata import LAST_APPLIED, text_map
 from setonce._fields.values import Object, canonical, without
-from setonce._manifests.json_values import parse_json
-from setonce._manifests.yaml_values import UnreadableError
+from setonce._yaml.json_values import parse_json
+from setonce._yaml.yaml_values import UnreadableError
 
 
 def read_last_applied(obj: Object) -> Object | None:

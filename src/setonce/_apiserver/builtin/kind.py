@@ -14,7 +14,7 @@ from setonce._apiserver.kinds import Kind, with_status_apart
 from setonce._fields.paths import with_value
 from setonce._fields.values import ABSENT, Object
 from setonce._findings import Finding
-from setonce._manifests.objects import group_of
+from setonce._kube.objects import group_of
 
 
 @functools.cache

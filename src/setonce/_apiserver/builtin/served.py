@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from setonce._apiserver.answers import doubt, violation
 from setonce._apiserver.builtin.schemas import resources
-from setonce._apiserver.versions import NEWEST_MINOR
 from setonce._fields.spelling import did_you_mean
 from setonce._findings import Finding
-from setonce._manifests.objects import group_of
+from setonce._kube.objects import group_of
+from setonce._kube.versions import NEWEST_MINOR
 
 # The release that removed the last kind of each.
 _REMOVED_IN = {

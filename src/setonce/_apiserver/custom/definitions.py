@@ -9,7 +9,7 @@ from setonce._apiserver import metadata
 from setonce._fields.paths import FieldPath, format_path, parse_path, value_at
 from setonce._fields.schemas import Schema
 from setonce._fields.values import Json, Object
-from setonce._manifests.objects import Manifest
+from setonce._kube.objects import Manifest
 
 CRD_KIND = "CustomResourceDefinition"
 _CRD_GROUP = "apiextensions.k8s.io"

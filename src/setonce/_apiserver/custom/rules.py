@@ -6,9 +6,9 @@ from typing import Literal, NamedTuple
 
 from setonce._apiserver.answers import doubt, violation
 from setonce._apiserver.custom.correlation import NEVER_RATCHETED, children, is_unchanged
-from setonce._cel.budget import Budget
 from setonce._cel.errors import CompileError, CostExceeded, EvaluationError, Undecidable
-from setonce._cel.rules import Rule, compile_rule
+from setonce._cel.runtime.budget import Budget
+from setonce._cel.schema.rules import Rule, compile_rule
 from setonce._errors import InputError
 from setonce._fields.paths import FieldPath, parse_path
 from setonce._fields.schemas import Schema

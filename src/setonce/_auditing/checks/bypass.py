@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from setonce._analysis.guards import Guard
 from setonce._auditing import stories
 from setonce._auditing.results import Fault, Unchecked
 from setonce._auditing.subjects import Subject
@@ -10,7 +11,6 @@ from setonce._fields.values import to_json
 from setonce._findings import Severity
 from setonce._search.builder import Builder
 from setonce._search.bypasses import Bypass, Via, find_bypass
-from setonce._search.guards import Guard
 
 MEANING = "A rule refuses a change, but the same change passes in two updates."
 

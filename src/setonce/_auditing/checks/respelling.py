@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator
 
+from setonce._analysis.guards import Guard
 from setonce._auditing import stories
 from setonce._auditing.results import Fault, Proof, Unchecked
 from setonce._auditing.subjects import Subject
@@ -10,7 +11,6 @@ from setonce._fields.paths import FieldPath, format_path, with_value
 from setonce._fields.schemas import UNTYPED
 from setonce._search.builder import Builder
 from setonce._search.changes import Change, is_refused, starts
-from setonce._search.guards import Guard
 
 MEANING = "A frozen quantity refuses an equal value that is written another way."
 

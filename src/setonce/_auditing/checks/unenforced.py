@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from setonce._analysis.guards import Guard
 from setonce._apiserver.admission.policies import GROUP as ADMISSION_GROUP
 from setonce._auditing import stories
 from setonce._auditing.promises import promises
@@ -12,7 +13,6 @@ from setonce._fields.schemas import UNTYPED
 from setonce._fields.values import Json
 from setonce._search.builder import Builder
 from setonce._search.changes import Change, changes_from, is_refused, starts
-from setonce._search.guards import Guard
 
 MEANING = "A description promises that a field cannot change, and nothing in the files holds it."
 

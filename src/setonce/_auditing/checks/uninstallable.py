@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator
 
+from setonce._analysis.references import uses_old_self
+from setonce._analysis.rules import PlacedRule, rules_of
 from setonce._auditing.places import unkeyed_list
 from setonce._auditing.results import Fault
 from setonce._auditing.subjects import Subject
+from setonce._cel.cost.estimates import RULE_LIMIT, TOTAL_LIMIT, RuleCost, estimate_schema
 from setonce._cel.errors import CompileError
-from setonce._cel.estimates import RULE_LIMIT, TOTAL_LIMIT, RuleCost, estimate_schema
-from setonce._cel.rules import compile_rule
+from setonce._cel.schema.rules import compile_rule
 from setonce._errors import InputError
 from setonce._fields.paths import FieldPath, format_path
 from setonce._fields.schemas import UNTYPED
-from setonce._search.references import uses_old_self
-from setonce._search.rules import PlacedRule, rules_of
 
 MEANING = "The server refuses the CRD because of a transition rule."
 

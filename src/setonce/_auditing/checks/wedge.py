@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from setonce._analysis.references import mentions
+from setonce._analysis.rules import PlacedRule
 from setonce._apiserver.custom.defaulting import with_defaults
 from setonce._auditing import stories
 from setonce._auditing.results import Fault, Unchecked
@@ -9,8 +11,6 @@ from setonce._auditing.subjects import Subject
 from setonce._fields.paths import FieldPath, format_path, value_at
 from setonce._fields.values import ABSENT, Object
 from setonce._search.examples import concrete
-from setonce._search.references import mentions
-from setonce._search.rules import PlacedRule
 from setonce._search.wedges import Wedge, find_wedge
 
 MEANING = "A valid object refuses a metadata-only update, so its finalizer cannot be removed."

@@ -8,7 +8,7 @@ from setonce._deployers.base import Deployer
 from setonce._deployers.remedy import Step
 from setonce._fields.paths import FieldPath, overlaps, value_at
 from setonce._fields.values import Json
-from setonce._manifests.objects import Manifest
+from setonce._kube.objects import Manifest
 
 
 class Rejection(msgspec.Struct, frozen=True):

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 
 import msgspec
 
-from setonce._cel.literals import string_literal
+from setonce._cel.syntax.literals import string_literal
 from setonce._enforcement.expressions import lists
 from setonce._enforcement.expressions.logic import (
     FALSE,

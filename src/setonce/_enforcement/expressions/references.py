@@ -10,8 +10,8 @@ import abc
 from collections.abc import Callable
 from functools import partial
 
-from setonce._cel.literals import string_literal
-from setonce._cel.names import escape
+from setonce._cel.syntax.literals import string_literal
+from setonce._cel.syntax.names import escape
 from setonce._enforcement.expressions.logic import (
     FALSE,
     TRUE,

@@ -4,7 +4,7 @@ import msgspec
 
 from setonce._cel import regexes
 from setonce._cel.errors import EvaluationError
-from setonce._cel.names import escape, unescape
+from setonce._cel.syntax.names import escape, unescape
 from setonce._enforcement.expressions.references import element_of, is_open, is_untyped
 from setonce._fields.comparison import Equivalence
 from setonce._fields.schemas import Schema

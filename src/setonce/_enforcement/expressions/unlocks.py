@@ -1,6 +1,6 @@
 """`_policy.unlocks` in CEL, and the message that names the value to set."""
 
-from setonce._cel.literals import string_literal
+from setonce._cel.syntax.literals import string_literal
 from setonce._enforcement.expressions.equality import Comparer, Effort
 from setonce._enforcement.expressions.logic import (
     FALSE,

@@ -1,0 +1,1 @@
+"""Read CEL rules without running the model of the API server."""

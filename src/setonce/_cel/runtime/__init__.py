@@ -1,0 +1,1 @@
+"""Evaluate an expression within the API server's cost budget."""

@@ -1,0 +1,1 @@
+"""Give CEL the types and values of a CRD's schema."""

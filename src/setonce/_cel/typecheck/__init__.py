@@ -1,0 +1,1 @@
+"""Check an expression's types as the API server does."""

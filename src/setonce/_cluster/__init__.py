@@ -1,0 +1,1 @@
+"""Talk to a real API server: the user's, or a throwaway one."""

@@ -1,0 +1,161 @@
+"""Read objects from a live cluster, with get and list alone."""
+
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, cached_property
+from http import HTTPStatus
+from typing import NamedTuple
+
+import msgspec
+
+from setonce._cluster.connection import ClusterError, Connection, resource_path
+from setonce._fields.paths import value_at
+from setonce._fields.values import Object
+from setonce._kube.objects import Manifest, group_of
+
+PAGE_SIZE = 250
+# A list also brings all the objects that were not asked for.
+_MOST_SINGLE_GETS = 20
+_CONNECTIONS = 4
+
+
+class Resource(msgspec.Struct, frozen=True):
+    api_version: str
+    kind: str
+    plural: str
+    namespaced: bool
+
+
+class Wanted(NamedTuple):
+    """An object or, with no name, all of its kind. The namespace counts only where there is one."""
+
+    api_version: str
+    kind: str
+    namespace: str = ""
+    name: str | None = None
+
+
+class Found(msgspec.Struct, frozen=True):
+    objects: dict[Wanted, list[Manifest]] = {}
+    refusals: dict[Wanted, str] = {}
+    """The server's words, for what could not be read."""
+    unserved: set[Wanted] = set()
+
+    @property
+    def manifests(self) -> list[Manifest]:
+        return [manifest for found in self.objects.values() for manifest in found]
+
+
+class LiveCluster:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._resources: dict[str, dict[str, Resource]] = {}
+
+    def version(self) -> str:
+        version = value_at(self._connection.get("/version"), ("gitVersion",))
+        if not isinstance(version, str):
+            raise ClusterError(f"{self._connection.host} is not a Kubernetes API server")
+        return version
+
+    @cached_property
+    def api_versions(self) -> list[str]:
+        """Each group's preferred version comes before its others."""
+        groups = value_at(self._connection.get("/apis"), ("groups",), [])
+        return ["v1", *(v["groupVersion"] for group in groups for v in group["versions"])]
+
+    def resource(self, api_version: str, kind: str) -> Resource | None:
+        """In the version asked for if that is served, so that the server does any converting."""
+        versions = [v for v in self.api_versions if group_of(v) == group_of(api_version)]
+        for version in sorted(versions, key=lambda served: served != api_version):
+            if resource := self._discover(version).get(kind):
+                return resource
+        return None
+
+    def read(self, wanted: Iterable[Wanted]) -> Found:
+        found = Found()
+        batches: dict[tuple[Resource, str], list[Wanted]] = {}
+        for want in dict.fromkeys(wanted):
+            try:
+                resource = self.resource(want.api_version, want.kind)
+            except ClusterError as error:
+                found.refusals[want] = _refusal(error)
+                continue
+            if resource is None:
+                found.unserved.add(want)
+                continue
+            namespace = want.namespace if resource.namespaced else ""
+            if _is_addressable(namespace) and _is_addressable(want.name):
+                batches.setdefault((resource, namespace), []).append(want)
+        with ThreadPoolExecutor(_CONNECTIONS) as pool:
+            # The first failure cancels the batches that have not begun.
+            list(pool.map(lambda at: self._read_batch(at[0], at[1], batches[at], found), batches))
+        return found
+
+    def _discover(self, api_version: str) -> dict[str, Resource]:
+        if api_version not in self._resources:
+            listed = value_at(self._connection.get(resource_path(api_version)), ("resources",), [])
+            self._resources[api_version] = {
+                entry["kind"]: Resource(
+                    api_version, entry["kind"], entry["name"], entry["namespaced"]
+                )
+                for entry in listed
+                if "/" not in entry["name"]
+            }
+        return self._resources[api_version]
+
+    def _read_batch(
+        self, resource: Resource, namespace: str, wanted: list[Wanted], found: Found
+    ) -> None:
+        """An account may have only one of the two verbs, so each stands in for the other."""
+
+        @cache
+        def listed() -> dict[str, Object] | ClusterError:
+            try:
+                return {obj["metadata"]["name"]: obj for obj in self._list(resource, namespace)}
+            except ClusterError as error:
+                return error
+
+        def by_list(name: str | None) -> list[Object]:
+            if isinstance(objects := listed(), ClusterError):
+                raise objects
+            return list(objects.values()) if name is None else [objects.get(name, {})]
+
+        def by_get(name: str | None) -> list[Object]:
+            if name is None:
+                return by_list(name)
+            path = resource_path(resource.api_version, resource.plural, namespace, name)
+            return [self._connection.get(path) or {}]
+
+        ways = (by_list, by_get) if len(wanted) > _MOST_SINGLE_GETS else (by_get, by_list)
+        # The items of a list do not say what they are.
+        typed = {"apiVersion": resource.api_version, "kind": resource.kind}
+        for want in wanted:
+            for way in ways:
+                try:
+                    found.objects[want] = [Manifest(typed | obj) for obj in way(want.name) if obj]
+                except ClusterError as error:
+                    found.refusals.setdefault(want, _refusal(error))
+                else:
+                    found.refusals.pop(want, None)
+                    break
+
+    def _list(self, resource: Resource, namespace: str) -> Iterator[Object]:
+        path = resource_path(resource.api_version, resource.plural, namespace)
+        query = {"limit": str(PAGE_SIZE)}
+        while page := self._connection.get(path, **query):
+            yield from page.get("items") or []
+            query["continue"] = value_at(page, ("metadata", "continue"), "")
+            if not query["continue"]:
+                return
+
+
+def _is_addressable(name: str | None) -> bool:
+    """No object has a name that would lead to another URL."""
+    return name is None or not (name in (".", "..") or "/" in name or "%" in name)
+
+
+def _refusal(error: ClusterError) -> str:
+    """One kind may be forbidden or out of order. Without a server or a login, nothing can go on."""
+    if error.status in (0, HTTPStatus.UNAUTHORIZED):
+        raise error
+    return error.message.partition(" failed: ")[2]

@@ -1,0 +1,1 @@
+"""Start a real etcd and kube-apiserver on loopback, and talk to them."""

@@ -1,0 +1,1 @@
+"""The basic Kubernetes terms that every job shares: objects, versions and secrets."""

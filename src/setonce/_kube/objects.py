@@ -1,0 +1,130 @@
+"""Kubernetes objects, picked out of documents."""
+
+from collections.abc import Iterator, Mapping
+
+import msgspec
+
+from setonce._errors import InputError
+from setonce._fields.paths import FieldPath
+from setonce._fields.values import Json, Object
+from setonce._findings import Finding
+from setonce._yaml.documents import Document
+from setonce._yaml.json_values import as_sent
+
+# Shaped like objects, but read by a tool and never sent to a server.
+_TOOL_GROUPS = ("kustomize.config.k8s.io/", "skaffold/", "kind.x-k8s.io/", "kpt.dev/")
+
+
+def group_of(api_version: str) -> str:
+    return api_version.rpartition("/")[0]
+
+
+class Manifest(msgspec.Struct, frozen=True):
+    """An object with apiVersion, kind and a name or generateName, and where it was written."""
+
+    content: Object
+    document: Document | None = None
+    root: FieldPath = ()
+    """Where the object stands in its document, which may be a List."""
+    doubts: tuple[Finding, ...] = ()
+    """Notes on values that the files don't settle; an empty path means the whole object."""
+
+    @property
+    def api_version(self) -> str:
+        return str(self.content["apiVersion"])
+
+    @property
+    def group(self) -> str:
+        return group_of(self.content["apiVersion"])
+
+    @property
+    def kind(self) -> str:
+        return str(self.content["kind"])
+
+    @property
+    def name(self) -> str:
+        """Empty where the server is to generate it."""
+        return self.content["metadata"].get("name") or ""
+
+    @property
+    def namespace(self) -> str | None:
+        return self.content["metadata"].get("namespace") or None
+
+    def locate(self, finding: Finding, path: FieldPath | None = None) -> Finding:
+        """The finding with the file, line and excerpt of a path, by default its own."""
+        if self.document is None:
+            return finding
+        place = self.document.place((*self.root, *(finding.path if path is None else path)))
+        return msgspec.structs.replace(
+            finding, file=place.file, line=place.line, excerpt=place.excerpt
+        )
+
+    def error(self, message: str, path: FieldPath = ()) -> InputError:
+        if self.document is None:
+            return InputError(message)
+        return self.document.error(message, (*self.root, *path))
+
+
+def is_tool_configuration(value: Json) -> bool:
+    return isinstance(value, dict) and str(value.get("apiVersion")).startswith(_TOOL_GROUPS)
+
+
+def looks_like_object(value: Json) -> bool:
+    """True also for an object with one mistake, which deserves an error rather than a skip."""
+    if not isinstance(value, dict) or is_tool_configuration(value):
+        return False
+    if "apiVersion" in value and "kind" in value:
+        return not value.keys().isdisjoint(["metadata", "items", "spec", "data"])
+    return "metadata" in value and ("apiVersion" in value or "kind" in value)
+
+
+def manifests_in(document: Document) -> Iterator[Manifest]:
+    return _flatten(Manifest(document.value, document))
+
+
+def manifests_of(obj: Mapping[str, object]) -> Iterator[Manifest]:
+    """The same for an object that a Python caller holds; it is copied, never changed."""
+    try:
+        return _flatten(Manifest(as_sent(obj)))
+    except ValueError as error:
+        raise InputError(str(error)) from None
+
+
+def _flatten(manifest: Manifest) -> Iterator[Manifest]:
+    content: Json = manifest.content
+    if not isinstance(content, dict):
+        raise manifest.error("not a Kubernetes object: expected a map with apiVersion and kind")
+    kind = content.get("kind")
+    if not (isinstance(kind, str) and kind.endswith("List") and "items" in content):
+        _require_identity(manifest)
+        yield manifest
+        return
+    if not isinstance(content["items"], list | None):
+        raise manifest.error("items must be a list", ("items",))
+    # The items of a typed list, as the API returns it, leave out their own type.
+    implied = {"apiVersion": content.get("apiVersion"), "kind": kind.removesuffix("List")}
+    for index, item in enumerate(content["items"] or []):
+        if isinstance(item, dict) and "kind" not in item and implied["kind"]:
+            item = implied | item
+        yield from _flatten(Manifest(item, manifest.document, (*manifest.root, "items", index)))
+
+
+def _require_identity(manifest: Manifest) -> None:
+    metadata = manifest.content.get("metadata")
+    if not isinstance(metadata, dict):
+        metadata = {}
+    name = "generateName" if metadata.get("generateName") and not metadata.get("name") else "name"
+    parts: list[tuple[tuple[str, ...], Json]] = [
+        (("apiVersion",), manifest.content.get("apiVersion")),
+        (("kind",), manifest.content.get("kind")),
+        (("metadata", name), metadata.get(name)),
+    ]
+    if metadata.get("namespace") not in (None, ""):
+        parts.append((("metadata", "namespace"), metadata["namespace"]))
+    for path, value in parts:
+        if value is None or value == "":
+            raise manifest.error(f"not a Kubernetes object: {'.'.join(path)} is not set", path)
+        if not isinstance(value, str):
+            raise manifest.error(f"{'.'.join(path)} must be a string; quote it", path)
+        if "{{" in value:
+            raise manifest.error(f"{'.'.join(path)} holds an unrendered template", path)

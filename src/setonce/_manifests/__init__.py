@@ -1,1 +1,0 @@
-"""Manifests as kubectl reads them, and where each value stands in its file."""

@@ -1,0 +1,80 @@
+"""An audit in the terms of the formats for CI."""
+
+import msgspec
+
+from setonce._auditing.results import AuditReport, Fault, Fix, Unchecked
+from setonce._auditing.run import CHECKS
+from setonce._errors import InputError
+from setonce._fields.paths import format_path
+from setonce._findings import Finding
+from setonce._reports.audit import wording
+from setonce._reports.formats.digest import Advice, Digest, Subject
+
+_UNCHECKED, _UNUSABLE = "not-checked", "unusable-input"
+_MEANINGS = {name: check.MEANING for name, check in CHECKS.items()} | {
+    _UNCHECKED: "The audit could not judge this field.",
+    _UNUSABLE: "An input could not be read, or is not a valid CRD.",
+}
+
+
+def digest_of(report: AuditReport) -> Digest:
+    mentioned = {result.definition for result in report.faults}
+    mentioned |= {result.definition for result in report.unchecked}
+    subjects = [
+        *map(_error, report.errors),
+        *(_fault(fault, report.fails(fault)) for fault in report.faults),
+        *(_unchecked(unchecked, report.strict) for unchecked in report.unchecked),
+        *map(_fix, report.fixes),
+        *(
+            Subject(name=definition.name, headline="has no findings", state="passed")
+            for definition in report.audited
+            if definition not in mentioned
+        ),
+    ]
+    return Digest(
+        job="audit",
+        summary=wording.summary(report),
+        subjects=subjects,
+        notes=report.notes,
+        meanings=_MEANINGS,
+    )
+
+
+def _name(result: Fault | Unchecked) -> str:
+    return f"{result.definition.name} {result.finding.code} {result.finding.field}".rstrip()
+
+
+def _fault(fault: Fault, fails: bool) -> Subject:
+    return Subject(
+        name=_name(fault),
+        headline=f"is found in {', '.join(fault.versions)}",
+        state="failed" if fails else "passed",
+        findings=[fault.finding],
+        advice=[Advice(line) for line in wording.story(fault)],
+    )
+
+
+def _unchecked(unchecked: Unchecked, strict: bool) -> Subject:
+    return Subject(
+        name=_name(unchecked),
+        headline="could not be checked",
+        state="failed" if strict else "undecided",
+        findings=[msgspec.structs.replace(unchecked.finding, code=_UNCHECKED)],
+    )
+
+
+def _fix(fix: Fix) -> Subject:
+    return Subject(
+        name=f"{fix.definition.name} {format_path(fix.path)}",
+        headline=f"has a new rule in {', '.join(fix.versions)}",
+        state="passed",
+        advice=[Advice(wording.marker_place(fix), wording.marker(fix))],
+    )
+
+
+def _error(error: InputError) -> Subject:
+    finding = Finding(
+        code=_UNUSABLE, severity="error", message=error.message, file=error.file, line=error.line
+    )
+    name = error.file or "the input"
+    return Subject(name=name, headline="could not be used", state="failed", findings=[finding])

@@ -1,0 +1,40 @@
+"""A check's report as a digest."""
+
+from collections.abc import Iterator
+
+from setonce._checking.results import ObjectReport, Report, blocks
+from setonce._reports.check.text import ABOUT_A_WHOLE_KIND, headline, summary, title
+from setonce._reports.formats.digest import Advice, Digest, State, Subject
+
+
+def digest_of(report: Report, strict: bool) -> Digest:
+    subjects = [_subject(result, _state(result, report, strict)) for result in report.objects]
+    return Digest(job="check", summary=summary(report), subjects=subjects, notes=report.notes)
+
+
+def _state(result: ObjectReport, report: Report, strict: bool) -> State:
+    if not report.ok and blocks(result, strict):
+        return "failed"
+    # Under --warn-only, what would have blocked is not shown as passed either.
+    return "undecided" if blocks(result, strict=True) else "passed"
+
+
+def _subject(result: ObjectReport, state: State) -> Subject:
+    return Subject(
+        name=title(result),
+        headline=headline(result),
+        state=state,
+        # The summary names a missing CRD once; annotations on all its objects would bury the rest.
+        findings=[
+            f for f in result.findings if state == "failed" or f.code not in ABOUT_A_WHOLE_KIND
+        ],
+        advice=list(_advice(result)),
+        group=result.source,
+    )
+
+
+def _advice(result: ObjectReport) -> Iterator[Advice]:
+    if result.remedy:
+        yield from (Advice(step.text, "\n".join(step.commands)) for step in result.remedy.steps)
+        if result.remedy.risk:
+            yield Advice(f"Risk: {result.remedy.risk}")

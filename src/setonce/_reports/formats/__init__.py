@@ -1,0 +1,1 @@
+"""The formats for CI services, which every job shares."""

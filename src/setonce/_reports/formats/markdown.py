@@ -1,0 +1,83 @@
+"""Markdown for a pull-request comment or a job summary."""
+
+import itertools
+from collections.abc import Iterator
+
+from setonce._findings import Finding
+from setonce._reports.formats import prose
+from setonce._reports.formats.digest import Advice, Digest, Subject
+from setonce._reports.formats.markdown_text import code_block, code_span, words
+from setonce._reports.terminal import inert
+
+MAX_BYTES = 60_000
+"""GitHub takes 65,536 characters in a comment; the rest is for whoever posts it."""
+_MAX_LISTED = 20
+_MAX_TEXT = 600
+_MAX_CODE = 6_000
+_MARKS = {"failed": "❌", "undecided": "❔", "passed": "⚠️"}
+
+
+def render(digest: Digest) -> str:
+    failed = any(subject.state == "failed" for subject in digest.subjects)
+    blocks = [
+        f"<!-- setonce {digest.job} -->\n## {'❌' if failed else '✅'} setonce {digest.job}",
+        _words(digest.summary),
+    ]
+    sections = [_section(subject) for subject in prose.worst_first(digest) if subject.findings]
+    sections += [f"Note: {_words(note)}" for note in digest.notes]
+    room = MAX_BYTES - sum(map(_size, blocks)) - _size(_left_out(len(sections)))
+    shown = sum(total <= room for total in itertools.accumulate(map(_size, sections)))
+    blocks += sections[:shown]
+    if shown < len(sections):
+        blocks.append(_left_out(len(sections) - shown))
+    return "\n\n".join(blocks) + "\n"
+
+
+def _size(block: str) -> int:
+    return len(block.encode()) + len("\n\n")
+
+
+def _left_out(count: int) -> str:
+    return f"…and {count} more, left out for length. The text and JSON reports are complete."
+
+
+def _section(subject: Subject) -> str:
+    group = f" in {_code(subject.group)}" if subject.group else ""
+    heading = f"### {_MARKS[subject.state]} {_code(subject.name)}{group} {_words(subject.headline)}"
+    items = [f"- {' '.join(_item(finding))}" for finding in subject.findings[:_MAX_LISTED]]
+    if len(subject.findings) > _MAX_LISTED:
+        items.append(f"- {_left_out(len(subject.findings) - _MAX_LISTED)}")
+    return "\n\n".join([heading, "\n".join(items), *map(_advice, subject.advice)])
+
+
+def _item(finding: Finding) -> Iterator[str]:
+    if finding.path:
+        yield f"{_code(finding.field)}:"
+    yield _words(finding.message)
+    if values := prose.values(finding):
+        yield f"({', '.join(f'{label} {_code(value)}' for label, value in values)})"
+    if finding.file:
+        yield f"at {_code(prose.place(finding))}"
+
+
+def _advice(advice: Advice) -> str:
+    code = "\n".join(prose.code_lines(advice.code))
+    if not code:
+        return _words(advice.text)
+    # Half a command is worse than none.
+    if len(code) > _MAX_CODE:
+        return f"{_words(advice.text)} (Too long to show here; see the text report.)"
+    return f"{_words(advice.text)}\n\n{code_block(code, advice.language)}"
+
+
+def _words(text: str) -> str:
+    return words(_clipped(text))
+
+
+def _code(text: str) -> str:
+    return code_span(_clipped(text))
+
+
+def _clipped(text: str) -> str:
+    text = inert(text)
+    return text if len(text) <= _MAX_TEXT else f"{text[: _MAX_TEXT - 1]}…"

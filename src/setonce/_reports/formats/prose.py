@@ -1,0 +1,61 @@
+"""A digest's findings in plain words, for the formats that have no layout of their own."""
+
+from collections.abc import Iterator
+
+from setonce._findings import Finding, Severity
+from setonce._reports.formats.digest import Digest, Subject
+from setonce._reports.terminal import brief, inert
+
+_STATES = ("failed", "undecided", "passed")
+
+
+def worst_first(digest: Digest) -> list[Subject]:
+    """Where a reader or a service stops early, what blocks must have come by then."""
+    return sorted(digest.subjects, key=lambda subject: _STATES.index(subject.state))
+
+
+def full_name(subject: Subject) -> str:
+    return inert(f"{subject.name} ({subject.group})" if subject.group else subject.name)
+
+
+def title(subject: Subject) -> str:
+    return f"{full_name(subject)} {inert(subject.headline)}"
+
+
+def level(subject: Subject, finding: Finding) -> Severity:
+    """A subject that fails on a lesser finding, as under --strict, must still show an error."""
+    has_error = any(other.severity == "error" for other in subject.findings)
+    return "error" if subject.state == "failed" and not has_error else finding.severity
+
+
+def real_file(finding: Finding) -> str | None:
+    """The file, unless it is only a label such as <stdin>."""
+    return None if not finding.file or finding.file.startswith("<") else finding.file
+
+
+def place(finding: Finding) -> str:
+    return inert(":".join(str(part) for part in (finding.file, finding.line) if part))
+
+
+def values(finding: Finding) -> list[tuple[str, str]]:
+    """Such as `("was", "web"), ("now", "shop")`, without what is absent or secret."""
+    labelled = ("was", finding.old), ("now", finding.new)
+    if finding.old is None or finding.old == finding.new:
+        return []
+    return [(label, brief(value)) for label, value in labelled if value is not None]
+
+
+def sentence(finding: Finding) -> str:
+    text = f"{finding.field}: {finding.message}" if finding.path else finding.message
+    change = ", ".join(" ".join(pair) for pair in values(finding))
+    return inert(f"{text} ({change})" if change else text)
+
+
+def advice_lines(subject: Subject) -> Iterator[str]:
+    for advice in subject.advice:
+        yield inert(advice.text)
+        yield from (f"  {line}" for line in code_lines(advice.code))
+
+
+def code_lines(code: str) -> list[str]:
+    return [inert(line) for line in code.rstrip("\n").split("\n")] if code else []

@@ -1,0 +1,1 @@
+"""Get from files, repositories and clusters to the objects that are deployed."""

@@ -1,0 +1,1 @@
+"""Find the units that a revision deploys."""

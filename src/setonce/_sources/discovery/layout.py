@@ -1,0 +1,148 @@
+"""Which folders under a path are built by a tool, and which files are read as they stand."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from setonce._errors import InputError
+from setonce._fields.paths import parse_path, value_at, values_at
+from setonce._fields.values import Json
+from setonce._sources.files import read_text
+from setonce._sources.sides import CHART_ARCHIVE, CHART_FILE, KUSTOMIZATION_FILES, Tree
+from setonce._yaml.documents import Document, split_documents
+
+_KUSTOMIZE_PATHS = [
+    parse_path(field)
+    for field in """
+        patches[*].path patchesStrategicMerge[*] patchesJson6902[*].path replacements[*].path
+        transformers[*] generators[*] validators[*] components[*] resources[*] bases[*]
+        crds[*] configurations[*] openapi.path
+        configMapGenerator[*].files[*] configMapGenerator[*].envs[*] configMapGenerator[*].env
+        secretGenerator[*].files[*] secretGenerator[*].envs[*] secretGenerator[*].env
+        helmGlobals.chartHome helmCharts[*].valuesFile helmCharts[*].additionalValuesFiles[*]
+    """.split()  # noqa: SIM905 - a table
+]
+
+
+class Target(msgspec.Struct, frozen=True):
+    """A kustomization or a chart."""
+
+    tool: Literal["kustomize", "helm"]
+    path: Path
+    uses: list[Path] = []
+    """Real paths of all that it is made from, the outermost first."""
+    stands_alone: bool = True
+    """False for a component or a library chart."""
+
+
+class Layout(msgspec.Struct, frozen=True):
+    targets: list[Target]
+    bases: list[Path] = []
+    plain_files: list[Path] = []
+    unbuilt: list[Path] = []
+    """Kustomizations and charts that lie below the one named, and are no part of it."""
+
+
+def lay_out(root: Path, files: list[Path], tree: Tree) -> Layout:
+    """`files` are all under `root`."""
+    if root.name.endswith(CHART_ARCHIVE) and not root.is_dir():
+        return Layout([Target("helm", root)])
+    charts = {file.parent for file in files if file.name == CHART_FILE}
+    overlays = {file.parent for file in files if file.name in KUSTOMIZATION_FILES}
+    found = [
+        _kustomization(folder, tree) if folder in overlays else _chart(folder)
+        for folder in sorted(overlays | charts)
+        if (charts - overlays).isdisjoint(folder.parents)
+    ]
+    used = {path for target in found for path in target.uses}
+    free = [t for t in found if t.stands_alone and not _lies_in(real(t.path), t.tool, used)]
+    if found and found[0].path == root:
+        return Layout(found[:1], unbuilt=[t.path for t in free if t.path != root])
+    folders = {target.path for target in found}
+    # Only in a cycle does nothing stand free, and then kustomize should say so.
+    free = free or [target for target in found if real(target.path) in target.uses]
+    return Layout(
+        free,
+        bases=sorted(folders - {target.path for target in free}),
+        plain_files=[f for f in files if folders.isdisjoint(f.parents) and real(f) not in used],
+    )
+
+
+def real(path: Path) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def kustomization_in(folder: Path) -> Path | None:
+    files = (folder / name for name in KUSTOMIZATION_FILES)
+    return next((file for file in files if os.path.isfile(file)), None)  # noqa: PTH113 - never raises
+
+
+def documents_in(file: Path, name: str = "") -> list[Document]:
+    """Empty for an unreadable file: the tool that it is meant for says best what is wrong."""
+    with contextlib.suppress(InputError):
+        if os.path.isfile(file):  # noqa: PTH113 - never raises
+            return split_documents(read_text(file), name)
+    return []
+
+
+def settings_in(file: Path) -> Json:
+    return next((document.value for document in documents_in(file)), None)
+
+
+def dependencies_in(chart: Path, *names: str) -> list[dict[str, Json]]:
+    """The subcharts listed in the first of these files that lists any."""
+    for name in names:
+        listed = value_at(settings_in(chart / name), ("dependencies",))
+        if isinstance(listed, list):
+            return [dependency for dependency in listed if isinstance(dependency, dict)]
+    return []
+
+
+def local_dependency(chart: Path, dependency: dict[str, Json]) -> Path | None:
+    scheme, _, path = str(dependency.get("repository")).partition("://")
+    return _joined(chart, path) if scheme == "file" else None
+
+
+def _lies_in(folder: Path, tool: str, used: set[Path]) -> bool:
+    """Kustomize is given the folder that holds its charts, not each chart."""
+    return folder in used or (tool == "helm" and not used.isdisjoint(folder.parents[:2]))
+
+
+def _chart(folder: Path) -> Target:
+    local = (local_dependency(folder, d) for d in dependencies_in(folder, CHART_FILE))
+    is_library = value_at(settings_in(folder / CHART_FILE), ("type",)) == "library"
+    return Target("helm", folder, [real(path) for path in local if path], not is_library)
+
+
+def _kustomization(folder: Path, tree: Tree) -> Target:
+    tree.fetch(folder)
+    uses: dict[Path, None] = {}
+    waiting = [folder]
+    for current in waiting:
+        for path in _references(current):
+            tree.fetch(path)
+            if os.path.exists(path) and real(path) not in uses:  # noqa: PTH110 - never raises
+                uses[real(path)] = None
+                waiting.append(path)
+    settings = settings_in(kustomization_in(folder) or folder)
+    return Target("kustomize", folder, list(uses), value_at(settings, ("kind",)) != "Component")
+
+
+def _references(folder: Path) -> Iterator[Path]:
+    file = kustomization_in(folder)
+    settings = file and settings_in(file)
+    if value_at(settings, ("helmCharts",)):
+        yield _joined(folder, "charts")
+    for field in _KUSTOMIZE_PATHS:
+        for _, text in values_at(settings, field):
+            # Some of these fields also take a whole document in place of a path.
+            if isinstance(text, str) and text.isprintable():
+                yield _joined(folder, text.split("=", 1)[-1] if "files" in field else text)
+
+
+def _joined(folder: Path, reference: str) -> Path:
+    return Path(os.path.normpath(real(folder) / reference.replace("\0", "")))

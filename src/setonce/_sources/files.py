@@ -1,0 +1,129 @@
+"""Read objects from files, folders and standard input."""
+
+import contextlib
+import json
+import os
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+import msgspec
+
+from setonce._errors import InputError
+from setonce._fields.values import Json
+from setonce._kube.objects import Manifest, is_tool_configuration, looks_like_object, manifests_in
+from setonce._system.workers import spread
+from setonce._yaml import limits
+from setonce._yaml.documents import Document, Stream
+from setonce._yaml.yaml_values import UnreadableError, parse_yaml
+
+STANDARD_INPUT = "-"
+MANIFEST_SUFFIXES = (".yaml", ".yml", ".json")
+_EDITOR_LITTER = ("._", ".#")  # of macOS and Emacs
+
+
+class Inputs(msgspec.Struct):
+    manifests: list[Manifest] = []
+    skipped_files: list[str] = []
+
+
+class Reader:
+    """Parses each distinct document once: the two sides of a change mostly hold the same."""
+
+    def __init__(self, ignores: Callable[[str], bool] | None = None) -> None:
+        """A YAML document for whose text `ignores` is true is not parsed at all."""
+        self._ignores = ignores
+        self._parsed: dict[str, list[Json]] = {}
+
+    def read(self, path: str | os.PathLike[str]) -> Inputs:
+        """A file, a folder with all below it, or `-`."""
+        if path == STANDARD_INPUT or not os.path.isdir(path):  # noqa: PTH112 - never raises
+            name = "<stdin>" if path == STANDARD_INPUT else os.fspath(path)
+            return Inputs(self.read_text(read_text(path), name))
+        return self.read_folder((str(file) for file in files_under(Path(path))), read_text)
+
+    def read_folder(self, files: Iterable[str], text_of: Callable[[str], str]) -> Inputs:
+        """Files that the user did not name one by one, so that some need not be manifests."""
+        streams = [
+            Stream(text_of(file) if file.lower().endswith(MANIFEST_SUFFIXES) else "", file)
+            for file in files
+        ]
+        self._parse_ahead(streams)
+        inputs = Inputs()
+        for stream in streams:
+            documents = stream.documents(self._parse)
+            if any(looks_like_object(document.value) for document in documents):
+                inputs.manifests += _objects(documents)
+            else:
+                inputs.skipped_files.append(stream.file)
+        return inputs
+
+    def read_text(self, text: str, name: str) -> list[Manifest]:
+        stream = Stream(text, name)
+        self._parse_ahead([stream])
+        return _objects(stream.documents(self._parse))
+
+    def _parse_ahead(self, streams: list[Stream]) -> None:
+        """On every core. A fault is left for `_parse` to meet again, where its line is known."""
+        texts = [text for stream in streams for text in stream.yaml_texts]
+        if self._ignores is None:
+            fresh = [text for text in dict.fromkeys(texts) if text not in self._parsed]
+            with contextlib.suppress(UnreadableError):
+                self._parsed.update(zip(fresh, spread(parse_yaml, fresh, "reading"), strict=True))
+
+    def _parse(self, text: str) -> list[Json]:
+        if self._ignores and self._ignores(text):
+            return []
+        if text not in self._parsed:
+            self._parsed[text] = parse_yaml(text)
+        return self._parsed[text]
+
+
+def _objects(documents: Iterable[Document]) -> list[Manifest]:
+    return [
+        manifest
+        for document in documents
+        if not is_tool_configuration(document.value)
+        for manifest in manifests_in(document)
+    ]
+
+
+def read_text(path: str | os.PathLike[str]) -> str:
+    """A file's text, or that of standard input for `-`, with its line ends as they are."""
+    piped = path == STANDARD_INPUT
+    name = "<stdin>" if piped else os.fspath(path)
+    try:
+        with open(0 if piped else path, "rb", closefd=not piped) as stream:
+            size = os.fstat(stream.fileno()).st_size
+            data = stream.read(min(size or limits.MAX_FILE_BYTES, limits.MAX_FILE_BYTES) + 1)
+    except OSError as error:
+        raise InputError(f"cannot read it: {error.strerror}", name) from None
+    return decode(data, name)
+
+
+def decode(data: bytes, name: str) -> str:
+    if len(data) > limits.MAX_FILE_BYTES:
+        raise InputError(f"over the limit of {limits.MAX_FILE_BYTES // 2**20} MiB a file", name)
+    try:
+        return data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError("not UTF-8 or UTF-16 text; save it as UTF-8", name, line) from None
+
+
+def files_under(folder: Path, seen: set[Path] | None = None) -> Iterator[Path]:
+    """Files in name order, following links but visiting nothing twice, hidden folders left out."""
+    seen = {folder.resolve()} if seen is None else seen
+    try:
+        entries = sorted(folder.iterdir())
+    except OSError as error:
+        raise InputError(f"cannot read it: {error.strerror}", str(folder)) from None
+    for entry in entries:
+        is_folder = os.path.isdir(entry)  # noqa: PTH112 - never raises
+        real = Path(os.path.realpath(entry))
+        if real in seen or entry.name.startswith("." if is_folder else _EDITOR_LITTER):
+            continue
+        seen.add(real)
+        if is_folder:
+            yield from files_under(entry, seen)
+        elif entry.is_file() or not entry.exists():  # a broken link is reported, a pipe is not read
+            yield entry

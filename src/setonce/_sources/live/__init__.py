@@ -1,0 +1,1 @@
+"""Read the old revision from a cluster or from an installed Helm release."""

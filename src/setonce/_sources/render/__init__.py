@@ -1,0 +1,1 @@
+"""Turn a unit's files into objects."""

@@ -1,0 +1,1 @@
+"""Render a chart, and trace its output back to its templates."""

@@ -1,0 +1,1 @@
+"""Build a kustomization, and trace its output back to its files."""

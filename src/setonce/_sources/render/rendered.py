@@ -1,0 +1,36 @@
+"""Objects that a tool printed, tied to the files that the user wrote."""
+
+from collections.abc import Callable
+
+import msgspec
+
+from setonce._errors import InputError
+from setonce._fields.paths import FieldPath
+from setonce._kube.objects import Manifest
+from setonce._sources.files import Reader
+from setonce._yaml.documents import Document, Place
+
+Tracer = Callable[[Manifest, FieldPath], Place]
+
+
+class _Rendered(Document):
+    def __init__(self, manifest: Manifest, file: str, trace: Tracer) -> None:
+        super().__init__(manifest.content, file, "", 1, None)
+        self._manifest = manifest
+        self._trace = trace
+
+    def place(self, path: FieldPath = ()) -> Place:
+        return self._trace(self._manifest, path)
+
+
+def read_rendered(text: str, file: str, trace: Tracer, reader: Reader) -> list[Manifest]:
+    """`trace` is asked only once there is a finding to place."""
+    try:
+        manifests = reader.read_text(text, file)
+    except InputError as error:
+        # The line is one of the output, which the user does not have.
+        raise InputError(f"once rendered: {error.message}", file) from None
+    return [
+        msgspec.structs.replace(manifest, document=_Rendered(manifest, file, trace), root=())
+        for manifest in manifests
+    ]

@@ -1,0 +1,1 @@
+"""The files of one revision: on disk, or in a git commit."""

@@ -1,0 +1,1 @@
+"""Files, child programs, worker processes and the log."""

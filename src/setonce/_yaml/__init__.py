@@ -1,0 +1,1 @@
+"""Parse, locate, write and edit YAML and JSON."""
