@@ -4,11 +4,11 @@ import itertools
 import re
 from pathlib import Path
 
-from setonce._apiserver.admission.policies import BINDING_KIND, POLICY_KIND, admission_policies
-from setonce._apiserver.custom.definitions import is_crd
+from setonce._apiserver.admission.policies import admission_policies
 from setonce._apiserver.server import Server
 from setonce._cluster.throwaway.client import wait_until
 from setonce._fields.paths import with_value
+from setonce._kube.kinds import BINDING_KIND, POLICY_KIND, is_crd
 from setonce._kube.objects import Manifest
 from setonce._sources.files import Reader
 from tests.admission.generating import GROUP

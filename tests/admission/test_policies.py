@@ -6,9 +6,10 @@ import sys
 import pytest
 
 import setonce
-from setonce._apiserver.admission.policies import BINDING_KIND, POLICY_KIND, admission_policies
+from setonce._apiserver.admission.policies import admission_policies
 from setonce._apiserver.server import Applier, Server
 from setonce._errors import InputError
+from setonce._kube.kinds import BINDING_KIND, POLICY_KIND
 from setonce._kube.objects import Manifest
 from setonce._sources.files import Reader
 from tests.admission.asking import CRDS, declared

@@ -3,6 +3,7 @@ import pytest
 
 from setonce._auditing.replay import replayed
 from setonce._auditing.results import Proof
+from setonce._kube.versions import kube_version
 from tests.auditing.scenarios import (
     SAME,
     SCENARIOS,
@@ -65,8 +66,10 @@ def test_a_field_with_one_possible_value_does_not_count_as_unchecked(tmp_path):
 
 def test_a_null_wedges_only_older_servers(tmp_path):
     definition = crd(root(SAME, x=text(nullable=True)))
-    assert told(audit_crds(tmp_path, [definition], minor=30)) == ["error wedge spec"]
-    assert told(audit_crds(tmp_path, [definition], minor=34)) == []
+    assert told(audit_crds(tmp_path, [definition], version=kube_version("1.30"))) == [
+        "error wedge spec"
+    ]
+    assert told(audit_crds(tmp_path, [definition], version=kube_version("1.34"))) == []
 
 
 def matching(definition, **changes):

@@ -1,7 +1,7 @@
 import pytest
 
 from setonce._enforcement.fixing import freezing_rule, keeping_rule
-from setonce._enforcement.plan import Plan
+from setonce._enforcement.plan import EnforcementPlan
 from setonce._enforcement.proofs import weaknesses
 from setonce._errors import InputError
 from setonce._fields.paths import parse_path, with_value
@@ -216,7 +216,7 @@ def test_the_search_finds_nothing_in_our_rules_but_does_in_the_obvious_one():
     loaded, plan = bound(policy(fields), [BOX])[0], compiled(policy(fields), [BOX])
     assert list(weaknesses(loaded, plan, 34)) == []
     bare = compiled(policy({}), [BOX])
-    found = weaknesses(loaded, Plan(plan.choices, bare.revisions, [], []), 34)
+    found = weaknesses(loaded, EnforcementPlan(plan.choices, bare.revisions, [], []), 34)
     assert [(finding.code, finding.field) for finding in found] == [("bypass", "spec.guarded")]
 
 

@@ -6,11 +6,12 @@ from collections import Counter
 
 import pytest
 
-from setonce._apiserver.custom.definitions import Definition, is_crd
+from setonce._apiserver.custom.definitions import Definition
 from setonce._apiserver.server import Server
 from setonce._cluster.throwaway.client import wait_until
 from setonce._errors import InputError
 from setonce._fields.paths import EACH, format_path, with_value
+from setonce._kube.kinds import is_crd
 from setonce._kube.objects import Manifest
 from setonce._search.builder import Builder
 from setonce._sources.files import Reader

@@ -3,12 +3,12 @@ import json
 import pytest
 
 from setonce._apiserver.catalog import Catalog
-from setonce._apiserver.custom.definitions import defined_kind, is_crd
 from setonce._apiserver.server import Server
 from setonce._enforcement.compiler import compile_policy
 from setonce._errors import InputError
 from setonce._explaining.run import Explainer
 from setonce._fields.paths import format_path
+from setonce._kube.kinds import defined_kind, is_crd
 from setonce._kube.objects import Manifest
 from setonce._policy.binding import bind
 from setonce._policy.loading import parse_policy

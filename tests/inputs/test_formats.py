@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from setonce import Finding
-from setonce._reports.formats.digest import FORMATS, Advice, Digest, Subject, render_as
+from setonce._reports.formats.digest import FORMATS, Advice, Digest, DigestItem, render_as
 from setonce._reports.formats.markdown import MAX_BYTES
 from setonce._reports.json_text import json_text
 from tests.inputs.support import deployment, frozen_config, widget, write
@@ -38,7 +38,7 @@ def digest_with(text, count=1):
         file="f" + text.replace("\ud800", "\udcff"),  # as a file name that is not UTF-8 is read
         line=3,
     )
-    subject = Subject(
+    subject = DigestItem(
         name=text,
         headline="fails",
         state="failed",
@@ -71,9 +71,11 @@ def test_layout(name):
     )
     unread = Finding(code="unreadable-object", severity="note", message="it is forbidden")
     subjects = [
-        Subject(name="Service shop/db", headline="will be accepted", state="passed"),
-        Subject(name="Secret shop/db", headline="is unknown", state="undecided", findings=[unread]),
-        Subject(
+        DigestItem(name="Service shop/db", headline="will be accepted", state="passed"),
+        DigestItem(
+            name="Secret shop/db", headline="is unknown", state="undecided", findings=[unread]
+        ),
+        DigestItem(
             name="StatefulSet shop/db",
             headline="will be rejected",
             state="failed",
@@ -172,7 +174,7 @@ def test_markdown_has_nothing_live(text):
 )
 def test_markdown_fits_a_comment_and_says_what_it_left_out(text, count):
     digest = digest_with(text, count)
-    passed = Subject(
+    passed = DigestItem(
         name="mild", headline="passes", state="passed", findings=digest.subjects[0].findings
     )
     report = render_as(

@@ -6,6 +6,7 @@ import pytest
 
 from setonce import InputError
 from setonce._sources.files import Reader
+from setonce._system.text import MAX_FILE_BYTES
 from setonce._yaml import limits
 
 CLEAN = "apiVersion: v1\nkind: Thing\nmetadata:\n  name: a\nspec:\n  city: Zürich 😀\n"
@@ -110,7 +111,7 @@ def test_a_file_in_another_encoding_is_refused(tmp_path):
 
 def test_a_file_over_the_limit_is_refused_unread(tmp_path):
     with (tmp_path / "a.yaml").open("wb") as file:
-        file.truncate(limits.MAX_FILE_BYTES + 1)
+        file.truncate(MAX_FILE_BYTES + 1)
     with pytest.raises(InputError, match=r"a\.yaml: over the limit"):
         Reader().read(tmp_path)
 

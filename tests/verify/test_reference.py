@@ -8,8 +8,9 @@ import os
 import random
 from collections import Counter
 
-from setonce._apiserver.custom.definitions import Definition, is_crd
+from setonce._apiserver.custom.definitions import Definition
 from setonce._fields.paths import EACH, format_path
+from setonce._kube.kinds import is_crd
 from setonce._policy.loading import parse_policy
 from setonce._sources.files import Reader
 from setonce._verification.run import Verifier

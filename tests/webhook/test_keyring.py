@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from setonce._webhook.cluster import Cluster
+from setonce._webhook.cluster import WebhookClient
 from setonce._webhook.keyring import Keeper
-from setonce._webhook.settings import Settings
+from setonce._webhook.settings import WebhookSettings
 from tests.support.webhook import named, secret_in
 
 START, DAY = 1_800_000_000, 24 * 3600
@@ -26,13 +26,15 @@ def namespace(client):
 @pytest.fixture
 def keeper(plane, namespace, monkeypatch):
     monkeypatch.setenv("KUBECONFIG", str(plane.kubeconfig))
-    return lambda url="https://127.0.0.1": Keeper(Cluster(), Settings(namespace=namespace, url=url))
+    return lambda url="https://127.0.0.1": Keeper(
+        WebhookClient(), WebhookSettings(namespace=namespace, url=url)
+    )
 
 
 def test_it_creates_its_default_namespace(plane, client, monkeypatch):
     monkeypatch.setenv("KUBECONFIG", str(plane.kubeconfig))
     monkeypatch.setattr("setonce._webhook.keyring.DEFAULT_NAMESPACE", "keyring-default")
-    Keeper(Cluster(), Settings(namespace="keyring-default")).fetch(START)
+    Keeper(WebhookClient(), WebhookSettings(namespace="keyring-default")).fetch(START)
     assert "tls.crt" in client.get(secret_in("keyring-default")).body["data"]
 
 

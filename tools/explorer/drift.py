@@ -5,11 +5,12 @@ That finds a missing default or feature gate long before it changes a verdict.
 
 from collections.abc import Iterator
 
-from setonce._apiserver.metadata import LAST_APPLIED, SERVER_SET
+from setonce._apiserver.metadata import SERVER_SET
 from setonce._apiserver.server import Applier, Server
 from setonce._fields.comparison import Difference, Equivalence, differences
 from setonce._fields.values import Object
-from setonce._kube.versions import parse_minor
+from setonce._kube.objects import LAST_APPLIED
+from setonce._kube.versions import kube_version
 from tools.explorer.cases import Case
 
 _SAME = Equivalence.SCHEMA_QUANTITIES | Equivalence.EMPTY_IS_ABSENT | Equivalence.ZERO_IS_ABSENT
@@ -42,7 +43,7 @@ def drift(case: Case, stored: Object) -> Iterator[Difference]:
     """`old` is the model's value, and `new` the server's."""
     if "uid" in case.old["metadata"] and "managedFields" not in case.old["metadata"]:
         return
-    server, applier = Server(minor=parse_minor(case.kubernetes)), Applier(case.apply)
+    server, applier = Server(minor=kube_version(case.kubernetes).modelled), Applier(case.apply)
     answer = server.apply(server.existing(case.old, applier), case.new, applier)
     if answer.verdict == case.verdict == "accepted":
         schema = server.catalog.kind(stored["apiVersion"], stored["kind"]).schema

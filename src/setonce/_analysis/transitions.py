@@ -13,9 +13,9 @@ from setonce._cel.syntax.tree import Call, Node
 from setonce._fields.paths import EACH, FieldPath, starts_with
 from setonce._fields.values import ABSENT, Json
 
-Change: TypeAlias = Literal["grow", "shrink", "remove", "add", "fill"]
+Transition: TypeAlias = Literal["grow", "shrink", "remove", "add", "fill"]
 
-_CHANGES: dict[Change, tuple[Json, Json]] = {
+_CHANGES: dict[Transition, tuple[Json, Json]] = {
     "grow": ("a", "b"),
     "shrink": ("b", "a"),
     "remove": ("a", ABSENT),
@@ -42,7 +42,7 @@ def guarded_fields(rule: Node) -> list[FieldPath]:
     return list(dict.fromkeys(compared or deepest)) or [()]
 
 
-def verdicts(rule: Node, field: FieldPath) -> dict[Change, bool | None]:
+def verdicts(rule: Node, field: FieldPath) -> dict[Transition, bool | None]:
     """Whether the rule allows each change of the field; None if that depends on more."""
     return {
         change: _Supposing(field, old, new).truth(rule)

@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from setonce._apiserver.answers import NOT_FOUND, NoAnswerError, doubt, violation
 from setonce._apiserver.builtin import served
 from setonce._apiserver.builtin.schemas import resources
-from setonce._apiserver.custom.definitions import Definition, defined_kind, is_crd
+from setonce._apiserver.custom.definitions import Definition
 from setonce._apiserver.kinds import Kind
 from setonce._fields.spelling import did_you_mean
 from setonce._fields.values import Object
+from setonce._kube.kinds import defined_kind, is_crd
 from setonce._kube.objects import Manifest, group_of
 from setonce._kube.versions import NEWEST_MINOR
 

@@ -9,8 +9,8 @@ from setonce._fields.paths import FieldPath
 from setonce._fields.schemas import Schema
 from setonce._fields.values import Json, Object
 from setonce._findings import Finding
+from setonce._kube.objects import LAST_APPLIED
 
-LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _DELETION = ("deletionTimestamp", "deletionGracePeriodSeconds")
 SERVER_SET = {
     "uid",

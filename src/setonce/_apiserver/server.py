@@ -10,7 +10,7 @@ from setonce._apiserver.answers import Answer, NoAnswerError, rejects
 from setonce._apiserver.apply.methods import Applier, Method, Stored, as_created, send
 from setonce._apiserver.catalog import Catalog
 from setonce._apiserver.kinds import Kind
-from setonce._apiserver.writes import Admission, Request, Target
+from setonce._apiserver.writes import Admission, Endpoint, Request
 from setonce._fields.values import Object
 from setonce._kube.objects import Manifest
 from setonce._kube.versions import NEWEST_MINOR
@@ -48,7 +48,7 @@ class Server:
             live = stored.obj if stored else None
             if stored and not stored.is_decoded(kind, manifest):
                 live = kind.load(stored.obj)
-            answer = send(Target(kind, live, self._admission), stored, manifest, applier)
+            answer = send(Endpoint(kind, live, self._admission), stored, manifest, applier)
         except NoAnswerError as stop:
             return Answer([stop.finding], manifest, stop.status)
         if not rejects(answer.findings):
@@ -62,7 +62,7 @@ class Server:
         try:
             kind = self._kind_of(obj)
             live = current and kind.load(self._kind_of(current).store(current))
-            return Target(kind, live, self._admission, subresource).write(obj)
+            return Endpoint(kind, live, self._admission, subresource).write(obj)
         except NoAnswerError as stop:
             return Answer([stop.finding], obj, stop.status)
 

@@ -24,7 +24,7 @@ class Request(msgspec.Struct, frozen=True):
 Admission: TypeAlias = Callable[[Request], Answer]
 
 
-class Target(msgspec.Struct, frozen=True):
+class Endpoint(msgspec.Struct, frozen=True):
     """The place that is written to. `live` is None if nothing is there yet."""
 
     kind: Kind

@@ -8,12 +8,12 @@ import msgspec
 
 from setonce._analysis.guards import Guard
 from setonce._apiserver.custom.definitions import Definition
-from setonce._auditing.inputs import Inputs
+from setonce._auditing.inputs import AuditInputs
 from setonce._auditing.places import RULES_KEY, place_in_crd
 from setonce._auditing.remedies import Addition, NoRemedyError, remedy
 from setonce._auditing.results import Fix, Track
 from setonce._auditing.run import cluster_of, refusals
-from setonce._auditing.subjects import Cluster, Subject
+from setonce._auditing.subjects import AuditedCluster, Subject
 from setonce._errors import InputError
 from setonce._fields.paths import FieldPath, value_at, with_value
 from setonce._fields.values import Object, canonical
@@ -36,7 +36,7 @@ class Repairs(msgspec.Struct):
     errors: list[InputError] = []
 
 
-def fix_files(inputs: Inputs, minor: int, track: Track) -> Repairs:
+def fix_files(inputs: AuditInputs, minor: int, track: Track) -> Repairs:
     """Writes every file that can be mended or, if one cannot be written, none."""
     cluster, repairs = cluster_of(inputs, minor), Repairs()
     edited: dict[Path, EditedFile] = {}
@@ -58,7 +58,9 @@ def fix_files(inputs: Inputs, minor: int, track: Track) -> Repairs:
     return repairs
 
 
-def _plan(cluster: Cluster, definition: Definition) -> tuple[_Additions, dict[FieldPath, str]]:
+def _plan(
+    cluster: AuditedCluster, definition: Definition
+) -> tuple[_Additions, dict[FieldPath, str]]:
     additions: _Additions = {}
     left_open: dict[FieldPath, str] = {}
     subjects = [] if refusals(cluster, definition) else cluster.subjects(definition)
@@ -104,7 +106,7 @@ def _wanted(subject: Subject, guard: Guard, left_open: dict[FieldPath, str]) -> 
     return {(each.version, guard.path, each.place, each.purpose): each for each in additions}
 
 
-def _installs(cluster: Cluster, definition: Definition) -> bool:
+def _installs(cluster: AuditedCluster, definition: Definition) -> bool:
     try:
         return not refusals(cluster, definition)
     except InputError:

@@ -6,17 +6,17 @@ from pathlib import Path
 
 import msgspec
 
-from setonce._apiserver.admission.policies import BINDING_KIND
-from setonce._apiserver.admission.policies import GROUP as ADMISSION_GROUP
-from setonce._apiserver.custom.definitions import Definition, defined_kind, is_crd
+from setonce._apiserver.custom.definitions import Definition
 from setonce._auditing.results import Track
 from setonce._auditing.validity import require_valid
 from setonce._errors import InputError
+from setonce._kube.kinds import ADMISSION_GROUP, BINDING_KIND, defined_kind, is_crd
 from setonce._kube.objects import Manifest
-from setonce._sources.files import STANDARD_INPUT, Reader, files_under, read_text
+from setonce._sources.files import Reader, files_under
+from setonce._system.text import STANDARD_INPUT, read_text
 
 
-class Inputs(msgspec.Struct):
+class AuditInputs(msgspec.Struct):
     definitions: list[Definition] = []
     others: list[Manifest] = []
     """Admission policies, webhook configurations, sample objects and whatever else was there."""
@@ -27,8 +27,8 @@ class Inputs(msgspec.Struct):
         return [*(definition.manifest for definition in self.definitions), *self.others]
 
 
-def read_inputs(paths: Sequence[str], track: Track) -> Inputs:
-    inputs = Inputs()
+def read_inputs(paths: Sequence[str], track: Track) -> AuditInputs:
+    inputs = AuditInputs()
     without_crd: dict[str, list[Manifest]] = {}
     for file, named in track(_files(paths, inputs.errors), "Reading"):
         try:
@@ -67,7 +67,7 @@ def _read(file: str, named: bool) -> list[Manifest]:
     return (Reader().read(file) if named else Reader().read_folder([file], read_text)).manifests
 
 
-def _useless(files: dict[str, list[Manifest]], inputs: Inputs) -> Iterator[InputError]:
+def _useless(files: dict[str, list[Manifest]], inputs: AuditInputs) -> Iterator[InputError]:
     """A file that was named, but can have no bearing on the audit, is most likely a mistake."""
     kinds = {defined_kind(definition.manifest) for definition in inputs.definitions}
     may_be_parameters = any(manifest.kind == BINDING_KIND for manifest in inputs.others)

@@ -10,13 +10,16 @@ from setonce._auditing.results import AuditReport, Track
 from setonce._auditing.run import CHECKS, run_audit
 from setonce._errors import InputError
 from setonce._findings import Severity
-from setonce._kube.versions import NEWEST_MINOR
-from setonce._sources.files import STANDARD_INPUT
+from setonce._kube.versions import (
+    DEFAULT_VERSION,
+    KubeVersion,
+)
+from setonce._system.text import STANDARD_INPUT
 
 
 class AuditOptions(msgspec.Struct, frozen=True, kw_only=True):
     checks: Collection[str] = tuple(CHECKS)
-    minor: int = NEWEST_MINOR
+    version: KubeVersion = DEFAULT_VERSION
     fail_on: Severity | None = "error"
     strict: bool = False
     fix: bool = False
@@ -29,14 +32,11 @@ def audit_paths(paths: Sequence[str], options: AuditOptions, track: Track) -> Au
         raise InputError("--fix edits files, so it cannot read standard input")
     if options.verify:
         _require_server()
-    minor = min(options.minor, NEWEST_MINOR)
+    minor = options.version.modelled
     report = _fix_and_audit(paths, options, minor, track) if options.fix else None
     report = report or run_audit(read_inputs(paths, track), minor, options.checks, track)
     report.fail_on, report.strict = options.fail_on, options.strict
-    if options.minor > minor:
-        report.notes.append(
-            f"Kubernetes 1.{options.minor} is judged as 1.{minor}, the newest known"
-        )
+    report.notes += options.version.notes
     if options.verify and report.faults:
         _verify(report, track)
     return report

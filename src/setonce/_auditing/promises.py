@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from setonce._fields.paths import EACH, FieldPath, Step
+from setonce._fields.paths import EACH, FieldPath, PathStep
 from setonce._fields.schemas import Schema
 from setonce._policy.marks import without_promise
 
@@ -61,7 +61,7 @@ def promises(root: Schema) -> dict[FieldPath, str]:
 def _promises_below(schema: Schema, path: FieldPath) -> Iterator[tuple[FieldPath, str]]:
     if path[-1:] == ("metadata",) or any(schema.properties.keys() >= c for c in _CORE_TYPES):
         return
-    children: list[tuple[Step, Schema | None]]
+    children: list[tuple[PathStep, Schema | None]]
     children = [*schema.properties.items(), (EACH, schema.items or schema.values)]
     for step, child in children:
         if child is None:

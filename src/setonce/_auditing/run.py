@@ -8,9 +8,9 @@ import msgspec
 from setonce._apiserver.admission.policies import admission_policies
 from setonce._apiserver.custom.definitions import Definition
 from setonce._auditing.checks import bypass, respelling, unenforced, uninstallable, wedge
-from setonce._auditing.inputs import Inputs
+from setonce._auditing.inputs import AuditInputs
 from setonce._auditing.results import SEVERITIES, AuditReport, Fault, Track, Unchecked
-from setonce._auditing.subjects import Cluster
+from setonce._auditing.subjects import AuditedCluster
 from setonce._errors import InputError
 
 CHECKS = {
@@ -24,17 +24,19 @@ CHECKS = {
 _Result = TypeVar("_Result", Fault, Unchecked)
 
 
-def cluster_of(inputs: Inputs, minor: int) -> Cluster:
+def cluster_of(inputs: AuditInputs, minor: int) -> AuditedCluster:
     """An admission policy that cannot be read joins the errors, and none is then applied."""
     try:
         admission = admission_policies(inputs.manifests, minor, complete=True)
     except InputError as error:
         inputs.errors.append(error)
         admission = []
-    return Cluster(minor, inputs.others, admission)
+    return AuditedCluster(minor, inputs.others, admission)
 
 
-def run_audit(inputs: Inputs, minor: int, checks: Collection[str], track: Track) -> AuditReport:
+def run_audit(
+    inputs: AuditInputs, minor: int, checks: Collection[str], track: Track
+) -> AuditReport:
     cluster = cluster_of(inputs, minor)
     report = AuditReport(errors=list(inputs.errors))
     for definition in track(inputs.definitions, "Auditing"):
@@ -52,14 +54,14 @@ def run_audit(inputs: Inputs, minor: int, checks: Collection[str], track: Track)
     return report
 
 
-def refusals(cluster: Cluster, definition: Definition) -> list[Fault]:
+def refusals(cluster: AuditedCluster, definition: Definition) -> list[Fault]:
     """Why the CRD cannot be installed. Versions that are not served count too."""
     subjects = cluster.subjects(definition, served_only=False)
     return [fault for subject in subjects for fault in uninstallable.run(subject)]
 
 
 def _results(
-    cluster: Cluster, definition: Definition, checks: Collection[str]
+    cluster: AuditedCluster, definition: Definition, checks: Collection[str]
 ) -> Iterator[Fault | Unchecked]:
     others = [name for name in CHECKS if name in checks and name != "uninstallable"]
     refused = refusals(cluster, definition)

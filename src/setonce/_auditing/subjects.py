@@ -19,7 +19,7 @@ from setonce._search.builder import Builder, writes_status
 _SAMPLES_TRIED = 3
 
 
-class Cluster:
+class AuditedCluster:
     """What the inputs say of the cluster, besides the CRD in hand."""
 
     def __init__(
@@ -40,7 +40,7 @@ class Cluster:
 
 class Subject:
     def __init__(
-        self, cluster: Cluster, server: Server, definition: Definition, version: Version
+        self, cluster: AuditedCluster, server: Server, definition: Definition, version: Version
     ) -> None:
         self.cluster = cluster
         self.definition = definition

@@ -6,9 +6,9 @@ from setonce._cel.environment import Environment
 from setonce._cel.errors import CompileError, EvaluationError, Undecidable, no_overload
 from setonce._cel.regexes import compile_pattern
 from setonce._cel.runtime import access, calls
-from setonce._cel.runtime.budget import Budget
+from setonce._cel.runtime.budget import LIST_COST, MAP_COST, Budget
 from setonce._cel.runtime.code import Code, Frame, constant
-from setonce._cel.runtime.comprehensions import LIST_COST, MACROS, MAP_COST, Loop
+from setonce._cel.runtime.comprehensions import MACROS, Loop
 from setonce._cel.runtime.values import Optional, Value, to_key
 from setonce._cel.schema.views import without_schema
 from setonce._cel.syntax import tree as syntax
@@ -86,14 +86,14 @@ class Program:
     def _chain(self, node: Node, slots: _Slots, free_start: bool) -> Code:
         steps = []
         if test := isinstance(node, syntax.Has):
-            steps.append(access.Step(constant(node.field), False))
+            steps.append(access.Access(constant(node.field), False))
             node = node.operand
         while isinstance(node, syntax.Select | syntax.Index) and node not in self.checked.names:
             if isinstance(node, syntax.Select):
                 key = constant(node.field)
             else:
                 key = self._compile(node.key, slots, free_start=True)
-            steps.append(access.Step(key, node.optional))
+            steps.append(access.Access(key, node.optional))
             node = node.operand
         start = self._compile(node, slots, free_start=True)
         free = free_start or test or (isinstance(node, syntax.Call) and node.function == "?:")

@@ -3,16 +3,16 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from setonce._apiserver.custom.definitions import CRD_KIND
 from setonce._checking.asking import Cluster
-from setonce._checking.guards import Guard, guards_in, guards_of_policy, resource_name
+from setonce._checking.guards import ResourceGuard, guards_in, guards_of_policy, resource_name
 from setonce._checking.pairing import Pair
 from setonce._checking.rulings import remark
 from setonce._deployers import argocd, flux
 from setonce._fields.paths import FieldPath, format_path, starts_with
 from setonce._findings import Finding
+from setonce._kube.kinds import CRD_KIND
 from setonce._kube.objects import Manifest
-from setonce._policy.rules import Policy
+from setonce._policy.rules import PolicyRules
 
 
 class Freezes:
@@ -27,7 +27,7 @@ class Freezes:
         before: Sequence[Manifest],
         after: Sequence[Manifest],
         cluster: Cluster,
-        policies: tuple[Policy, Policy] | None,
+        policies: tuple[PolicyRules, PolicyRules] | None,
     ) -> None:
         self._cluster = cluster
         self._changed = {(side.kind, side.name) for pair in changed for side in pair if side}
@@ -46,7 +46,7 @@ class Freezes:
             but = f", except {_listed(rest)}" if rest else ""
             self._say(guard, "field-freed", "frees", f"it can now change in place{but}")
 
-    def _say(self, guard: Guard, code: str, verb: str, consequence: str) -> None:
+    def _say(self, guard: ResourceGuard, code: str, verb: str, consequence: str) -> None:
         message = f"this {verb} {format_path(guard.path)} of {guard.resource}: {consequence}"
         for holder in [holder for holder in guard.holders if holder in self._changed][:1]:
             self._on_holders[holder][remark(code, "warning", message)] = None
@@ -78,14 +78,16 @@ class Freezes:
         return [remark("idle-force", "warning", message)]
 
 
-def _by_resource(guards: Iterable[Guard]) -> defaultdict[str, list[Guard]]:
-    grouped = defaultdict[str, list[Guard]](list)
+def _by_resource(guards: Iterable[ResourceGuard]) -> defaultdict[str, list[ResourceGuard]]:
+    grouped = defaultdict[str, list[ResourceGuard]](list)
     for guard in guards:
         grouped[guard.resource].append(guard)
     return grouped
 
 
-def _uncovered(these: dict[str, list[Guard]], by: dict[str, list[Guard]]) -> list[Guard]:
+def _uncovered(
+    these: dict[str, list[ResourceGuard]], by: dict[str, list[ResourceGuard]]
+) -> list[ResourceGuard]:
     return [
         guard
         for resource, guards in these.items()

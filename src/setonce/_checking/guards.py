@@ -7,16 +7,16 @@ import msgspec
 
 from setonce._analysis.references import Mention, field_of, mentions, parsed
 from setonce._apiserver.admission.declarations import BindingSpec, PolicySpec, read_spec
-from setonce._apiserver.admission.policies import BINDING_KIND, GROUP, POLICY_KIND
 from setonce._apiserver.catalog import Catalog
-from setonce._apiserver.custom.definitions import Definition, is_crd
+from setonce._apiserver.custom.definitions import Definition
 from setonce._checking.policy_file import freezing_rules
 from setonce._deployers.flux import reads_as_immutable
 from setonce._errors import InputError
 from setonce._fields.paths import FieldPath, overlaps, starts_with
 from setonce._fields.values import canonical
+from setonce._kube.kinds import ADMISSION_GROUP, BINDING_KIND, POLICY_KIND, is_crd
 from setonce._kube.objects import Manifest
-from setonce._policy.rules import Policy
+from setonce._policy.rules import PolicyRules
 
 _POLICY_SCOPE: dict[str, FieldPath] = {
     "object": ("new",),
@@ -25,7 +25,7 @@ _POLICY_SCOPE: dict[str, FieldPath] = {
 }
 
 
-class Guard(msgspec.Struct, frozen=True):
+class ResourceGuard(msgspec.Struct, frozen=True):
     resource: str
     """As in `widgets.example.com`."""
     path: FieldPath
@@ -39,10 +39,10 @@ def resource_name(plural: str, group: str) -> str:
     return f"{plural}.{group}".removesuffix(".")
 
 
-def guards_in(manifests: Iterable[Manifest], crd_names: set[str] | None) -> list[Guard]:
+def guards_in(manifests: Iterable[Manifest], crd_names: set[str] | None) -> list[ResourceGuard]:
     """Of two manifests for one object the later counts. `crd_names` limits the CRDs to read."""
-    latest = {(m.kind, m.name): m for m in manifests if is_crd(m) or m.group == GROUP}
-    found: list[Guard] = []
+    latest = {(m.kind, m.name): m for m in manifests if is_crd(m) or m.group == ADMISSION_GROUP}
+    found: list[ResourceGuard] = []
     for (kind, name), manifest in latest.items():
         # One that no server would take guards nothing; its own verdict says why.
         with contextlib.suppress(InputError):
@@ -53,16 +53,16 @@ def guards_in(manifests: Iterable[Manifest], crd_names: set[str] | None) -> list
     return found
 
 
-def guards_of_policy(policy: Policy, catalog: Catalog) -> Iterator[Guard]:
+def guards_of_policy(policy: PolicyRules, catalog: Catalog) -> Iterator[ResourceGuard]:
     for rule in freezing_rules(policy):
         for api_version in catalog.served_versions(*rule.kind)[:1]:
             plural = catalog.kind(api_version, rule.kind.kind).plural
-            yield Guard(
+            yield ResourceGuard(
                 resource_name(plural, rule.kind.group), rule.path, rule.recreate == "allow", ()
             )
 
 
-def _of_crd(crd: Manifest) -> Iterator[Guard]:
+def _of_crd(crd: Manifest) -> Iterator[ResourceGuard]:
     if b"oldSelf" not in canonical(crd.content):
         return
     for version in Definition(crd).versions.values():
@@ -70,10 +70,12 @@ def _of_crd(crd: Manifest) -> Iterator[Guard]:
             scope: dict[str, FieldPath] = {"self": ("new", *at), "oldSelf": ("old", *at)}
             for rule in schema.rules:
                 for path in _compared(mentions(parsed(rule["rule"]), scope)):
-                    yield Guard(crd.name, path, True, ((crd.kind, crd.name),))
+                    yield ResourceGuard(crd.name, path, True, ((crd.kind, crd.name),))
 
 
-def _of_binding(binding: Manifest, latest: Mapping[tuple[str, str], Manifest]) -> Iterator[Guard]:
+def _of_binding(
+    binding: Manifest, latest: Mapping[tuple[str, str], Manifest]
+) -> Iterator[ResourceGuard]:
     bound = read_spec(binding, BindingSpec)
     holders = (POLICY_KIND, bound.policy_name), (BINDING_KIND, binding.name)
     if "Deny" not in bound.validation_actions or holders[0] not in latest:
@@ -95,7 +97,7 @@ def _of_binding(binding: Manifest, latest: Mapping[tuple[str, str], Manifest]) -
     for validation in policy.validations:
         cues = validation.reason == "Invalid" or reads_as_immutable(validation.message)
         for path in _compared(_resolved(validation.expression, variables)):
-            yield from (Guard(resource, path, cues, holders) for resource in resources)
+            yield from (ResourceGuard(resource, path, cues, holders) for resource in resources)
 
 
 def _resolved(

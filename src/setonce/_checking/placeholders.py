@@ -12,7 +12,7 @@ import msgspec
 
 from setonce._apiserver.answers import Answer, doubt
 from setonce._fields.comparison import Difference, differences
-from setonce._fields.paths import EACH, FieldPath, Step, starts_with, value_at, with_value
+from setonce._fields.paths import EACH, FieldPath, PathStep, starts_with, value_at, with_value
 from setonce._fields.values import ABSENT, Json, Object, identical
 from setonce._findings import Finding
 
@@ -23,7 +23,7 @@ _IDENTITY = ("apiVersion", "kind")
 # In built-in kinds these decide whether other fields are frozen, or what those hold.
 _DECIDING = [("spec", name) for name in ("suspend", "completionMode", "podCIDR", "dataSource")]
 # And a finding below one of these steps hangs on a field elsewhere, whose path ends like this.
-_REFERENCES: dict[Step, FieldPath] = {
+_REFERENCES: dict[PathStep, FieldPath] = {
     "volumeMounts": ("volumes", EACH, "name"),
     "volumeDevices": ("volumes", EACH, "name"),
     "versions": ("versions", EACH, "name"),

@@ -17,7 +17,7 @@ from setonce._findings import Finding
 from setonce._kube.objects import Manifest
 from setonce._policy.binding import bind
 from setonce._policy.meaning import Breach, Context, breaches
-from setonce._policy.rules import FieldRule, KindName, Policy
+from setonce._policy.rules import FieldRule, KindName, PolicyRules
 
 _ANY_SPELLING = Equivalence.QUANTITIES | Equivalence.UNORDERED | Equivalence.EMPTY_IS_ABSENT
 # A generated rule words its refusal as the policy does, give or take the old value.
@@ -29,7 +29,7 @@ class Policing:
 
     def __init__(
         self,
-        policy: Policy,
+        policy: PolicyRules,
         waivers: Waivers,
         held: Sequence[Manifest],
         minor: int,

@@ -11,20 +11,20 @@ from setonce._fields.paths import starts_with
 from setonce._fields.spelling import did_you_mean
 from setonce._kube.objects import Manifest, group_of
 from setonce._policy.loading import load_policy, parse_policy
-from setonce._policy.rules import FieldRule, KindName, Policy
+from setonce._policy.rules import FieldRule, KindName, PolicyRules
 
 _SLIP = 0.8
 
 
-def freezing_rules(policy: Policy) -> list[FieldRule]:
+def freezing_rules(policy: PolicyRules) -> list[FieldRule]:
     return [rule for rule in policy.rules if rule.mode and rule.action == "deny"]
 
 
-class PolicyFile:
+class PolicyInUse:
     def __init__(self, path: str, previous: str | None) -> None:
         self._policy = load_policy(path)
         self._waivers = Waivers(self._policy.waivers)
-        self.versions: tuple[Policy, Policy] | None = None
+        self.versions: tuple[PolicyRules, PolicyRules] | None = None
         """The old and the new policy, where the file has changed."""
         if previous is not None and previous != self._policy.text:
             # A file that did not load enforced nothing, and mending it must not fail the check.
@@ -42,7 +42,7 @@ class PolicyFile:
         yield from self._misnamed_kinds(results)
         yield from self._waivers.notes(results)
 
-    def _only_in(self, policy: Policy, other: Policy, verb: str) -> Iterator[str]:
+    def _only_in(self, policy: PolicyRules, other: PolicyRules, verb: str) -> Iterator[str]:
         others = freezing_rules(other)
         for rule in freezing_rules(policy):
             if not any(o.kind == rule.kind and starts_with(rule.path, o.path) for o in others):

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from setonce._apiserver.admission.policies import BINDING_KIND, POLICY_KIND, admission_policies
-from setonce._apiserver.custom.definitions import CRD_KIND, is_crd
+from setonce._apiserver.admission.policies import admission_policies
 from setonce._apiserver.server import Server
 from setonce._checking.asking import Cluster, admission_steps
 from setonce._checking.judging import Judge
@@ -15,14 +14,17 @@ from setonce._checking.pairing import Pair, pair_up
 from setonce._checking.results import ObjectReport, Report, blocks
 from setonce._deployers.base import Deployer, Settings
 from setonce._deployers.choice import choose
+from setonce._kube.kinds import BINDING_KIND, CRD_KIND, POLICY_KIND, is_crd
 from setonce._kube.objects import Manifest
-from setonce._kube.versions import NEWEST_MINOR, parse_minor
+from setonce._kube.versions import (
+    kube_version,
+)
 from setonce._sources.changes import Change
 from setonce._system.workers import spread
 
 if TYPE_CHECKING:
     from setonce._checking.freezing import Freezes
-    from setonce._checking.policy_file import PolicyFile
+    from setonce._checking.policy_file import PolicyInUse
 
 _RULE_HOLDERS = (CRD_KIND, POLICY_KIND, BINDING_KIND)
 
@@ -31,9 +33,8 @@ def run_check(
     changes: Sequence[Change], options: Options, previous_policy: str | None = None
 ) -> Report:
     """`previous_policy` is the text of the policy file on the old side, where that is known."""
-    asked = parse_minor(options.kubernetes_version)
-    minor = min(asked, NEWEST_MINOR)
-    notes = [f"Kubernetes 1.{asked} is judged as 1.{minor}, the newest known"] * (asked > minor)
+    version = kube_version(options.kubernetes_version)
+    minor, notes = version.modelled, version.notes
     settings = Settings(
         method=options.apply,
         force=options.force,
@@ -53,14 +54,14 @@ def run_check(
     )
 
 
-def _read_policy(path: str, previous: str | None) -> PolicyFile:
-    from setonce._checking.policy_file import PolicyFile
+def _read_policy(path: str, previous: str | None) -> PolicyInUse:
+    from setonce._checking.policy_file import PolicyInUse
 
-    return PolicyFile(path, previous)
+    return PolicyInUse(path, previous)
 
 
 def _prepare(
-    change: Change, deployer: Deployer, policy_file: PolicyFile | None, minor: int, namespace: str
+    change: Change, deployer: Deployer, policy_file: PolicyInUse | None, minor: int, namespace: str
 ) -> tuple[Judge, list[Pair]]:
     # Each side's own CRDs come first for it, then those given apart, then the other side's.
     old = [m for m in change.old if not (is_crd(m) and m.api_version.endswith("/v1beta1"))]
@@ -90,7 +91,7 @@ def _freezes(
     pairs: list[Pair],
     held: list[Manifest],
     cluster: Cluster,
-    policy_file: PolicyFile | None,
+    policy_file: PolicyInUse | None,
 ) -> Freezes | None:
     changed = list(filter(_changes_rules, pairs))
     policies = policy_file.versions if policy_file else None

@@ -6,17 +6,20 @@ from typing import Any, TypeAlias
 
 import msgspec
 
-from setonce._apiserver.custom.definitions import CRD_KIND, defined_kind, is_crd
 from setonce._checking.options import Options
 from setonce._checking.results import Report
 from setonce._checking.run import run_check
 from setonce._checking.sources_matching import match_parts
 from setonce._errors import InputError
+from setonce._kube.kinds import CRD_KIND, defined_kind, is_crd
 from setonce._kube.objects import Manifest, manifests_of
-from setonce._kube.versions import parse_minor
-from setonce._sources.files import STANDARD_INPUT, Reader, read_text
+from setonce._kube.versions import (
+    kube_version,
+)
+from setonce._sources.files import Reader
 from setonce._sources.reading import SideReader
 from setonce._sources.sides import Rendering, Side, Tree
+from setonce._system.text import STANDARD_INPUT, read_text
 
 Source: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 Sources: TypeAlias = Source | Iterable[Source]
@@ -47,7 +50,7 @@ class Inquiry:
         files = [*sources, *self._crds, *rendering.values, *rendering.old_values]
         if files.count(STANDARD_INPUT) > 1:
             raise InputError("only one input can be standard input (-)")
-        parse_minor(options.kubernetes_version)  # before helm complains of it less clearly
+        kube_version(options.kubernetes_version)  # before helm complains of it less clearly
         self._options = options
         self.rendering = msgspec.structs.replace(
             rendering,

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import msgspec
 
 from setonce._apiserver.answers import doubt
-from setonce._apiserver.custom.definitions import defined_kind, is_crd
 from setonce._checking.options import Options
 from setonce._checking.results import Report
 from setonce._checking.sources import Inquiry, Sources, require_objects
@@ -14,8 +13,12 @@ from setonce._cluster.connection import Connection
 from setonce._cluster.live import Found, LiveCluster, Wanted
 from setonce._errors import InputError
 from setonce._fields.paths import with_value
+from setonce._kube.kinds import defined_kind, is_crd
 from setonce._kube.objects import Manifest
-from setonce._kube.versions import OLDEST_MINOR, parse_minor
+from setonce._kube.versions import (
+    OLDEST_MINOR,
+    kube_version,
+)
 from setonce._sources.sides import Identity, Part, Rendering, Side, identity
 
 # A server that is there answers in far less; this bounds the wait for one that is not.
@@ -30,7 +33,7 @@ class ClusterAccess:
         self.cluster = LiveCluster(connection)
         version = self.cluster.version()
         self._notes = []
-        if parse_minor(version, oldest=0) < OLDEST_MINOR:
+        if kube_version(version, oldest=0).asked < OLDEST_MINOR:
             self._notes = [f"the cluster runs {version}, older than any version that is modelled"]
             version = f"1.{OLDEST_MINOR}"
         self.defaults = {"kubernetes_version": version, "namespace": connection.namespace}

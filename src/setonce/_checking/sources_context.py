@@ -4,13 +4,12 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from setonce._apiserver.admission.policies import BINDING_KIND, POLICY_KIND
 from setonce._apiserver.builtin.served import served_kind
-from setonce._apiserver.custom.definitions import CRD_KIND
 from setonce._checking.options import Options
 from setonce._cluster.connection import ClusterError
 from setonce._cluster.live import LiveCluster, Wanted
 from setonce._fields.paths import value_at
+from setonce._kube.kinds import BINDING_KIND, CRD_KIND, POLICY_KIND
 from setonce._kube.objects import Manifest, group_of
 from setonce._kube.versions import NEWEST_MINOR
 from setonce._policy.loading import load_policy

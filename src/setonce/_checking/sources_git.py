@@ -9,11 +9,11 @@ from setonce._checking.options import Options
 from setonce._checking.results import Report
 from setonce._checking.sources import Inquiry, Sources, require_objects
 from setonce._errors import InputError
-from setonce._sources.files import STANDARD_INPUT, read_text
 from setonce._sources.reading import buildable
 from setonce._sources.sides import Rendering
 from setonce._sources.trees.git import Repository
 from setonce._sources.trees.git_trees import CommitTree, WorkTree
+from setonce._system.text import STANDARD_INPUT, read_text
 
 
 def check_against_base(

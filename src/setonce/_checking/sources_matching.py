@@ -5,8 +5,8 @@ from pathlib import PurePath
 
 import msgspec
 
-from setonce._apiserver.custom.definitions import defined_kind, is_crd
 from setonce._findings import Finding
+from setonce._kube.kinds import defined_kind, is_crd
 from setonce._kube.objects import Manifest
 from setonce._sources.changes import Change
 from setonce._sources.sides import Identity, Part, Side, identity

@@ -10,7 +10,7 @@ import msgspec
 from setonce._checking.options import Options
 from setonce._checking.results import Report
 from setonce._checking.sources import Inquiry, Sources
-from setonce._sources.live.release import Helm, Release, chart_among, objects_of
+from setonce._sources.live.release import Release, UsersHelm, chart_among, objects_of
 from setonce._sources.sides import Part, Rendering, Side
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ _FORCING = {f"{flag}{on}" for flag in ("--force", "--force-replace") for on in (
 
 
 def check_upgrade(
-    helm: Helm,
+    helm: UsersHelm,
     arguments: Sequence[str],
     crds: Sources,
     options: Options,

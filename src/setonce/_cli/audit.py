@@ -14,7 +14,10 @@ from setonce._auditing.run import CHECKS
 from setonce._auditing.suggestions import suggested_policy
 from setonce._cli.output import EXIT_BAD_INPUT, EXIT_FINDINGS, EXIT_OUR_FAULT, emit, tell
 from setonce._errors import InputError
-from setonce._kube.versions import NEWEST_MINOR, parse_minor
+from setonce._kube.versions import (
+    DEFAULT_VERSION,
+    kube_version,
+)
 from setonce._policy.loading import DEFAULT_FILE
 from setonce._reports.audit import json as audit_json
 from setonce._reports.audit import text as audit_text
@@ -65,7 +68,7 @@ _CHECK = click.Choice(list(CHECKS))
 @click.option(
     "--kubernetes-version",
     metavar="VERSION",
-    default=f"1.{NEWEST_MINOR}",
+    default=DEFAULT_VERSION.text,
     show_default=True,
     help="The cluster's version.",
 )
@@ -107,7 +110,7 @@ def _options(flags: Mapping[str, Any]) -> AuditOptions:
         raise InputError("exists already; name another file with --policy", str(flags["policy"]))
     return AuditOptions(
         checks=checks,
-        minor=parse_minor(flags["kubernetes_version"]),
+        version=kube_version(flags["kubernetes_version"]),
         fail_on=None if flags["fail_on"] == "never" else flags["fail_on"],
         strict=flags["strict"],
         fix=flags["fix"],

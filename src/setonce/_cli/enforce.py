@@ -6,11 +6,13 @@ from pathlib import Path
 import click
 
 from setonce._cli.output import EXIT_FINDINGS, emit, tell
-from setonce._enforcement.files import Update, default_output, update_of
-from setonce._enforcement.plan import Plan
+from setonce._enforcement.files import FileUpdates, default_output, update_of
+from setonce._enforcement.plan import EnforcementPlan
 from setonce._enforcement.run import plan_files
 from setonce._kube.objects import Manifest
-from setonce._kube.versions import NEWEST_MINOR
+from setonce._kube.versions import (
+    DEFAULT_VERSION,
+)
 from setonce._policy.file_format import json_schema
 from setonce._policy.loading import DEFAULT_FILE
 from setonce._reports.terminal import inert
@@ -41,7 +43,7 @@ def _print_schema(context: click.Context, _: click.Parameter, wanted: bool) -> N
 @click.option(
     "--kubernetes-version",
     metavar="VERSION",
-    default=f"1.{NEWEST_MINOR}",
+    default=DEFAULT_VERSION.text,
     show_default=True,
     help="The oldest cluster that must take the result, from 1.25.",
 )
@@ -90,14 +92,14 @@ def enforce(
     return EXIT_FINDINGS if check and update.contents else 0
 
 
-def _tell_choices(plan: Plan) -> None:
+def _tell_choices(plan: EnforcementPlan) -> None:
     for choice in plan.choices:
         tell(f"{choice.rule.kind} {choice.rule.field}: {choice.engine} ({choice.reason})")
     for warning in plan.warnings:
         tell(f"{warning.file}:{warning.line}: warning: {warning.message}")
 
 
-def _summary(update: Update, written: bool) -> str:
+def _summary(update: FileUpdates, written: bool) -> str:
     lines = []
     for path, data in update.contents.items():
         done = "removed" if data is None else "wrote"

@@ -6,7 +6,10 @@ import click
 
 from setonce._cli.output import emit, tell
 from setonce._explaining.run import Explainer
-from setonce._kube.versions import NEWEST_MINOR, parse_minor
+from setonce._kube.versions import (
+    DEFAULT_VERSION,
+    kube_version,
+)
 from setonce._policy.loading import DEFAULT_FILE, load_policy
 from setonce._reports import explanation
 from setonce._sources.files import Reader
@@ -26,7 +29,7 @@ _PATH = click.Path(allow_dash=True, readable=False)
 @click.option(
     "--kubernetes-version",
     metavar="VERSION",
-    default=f"1.{NEWEST_MINOR}",
+    default=DEFAULT_VERSION.text,
     show_default=True,
     help="The cluster's version, for built-in kinds.",
 )
@@ -44,14 +47,14 @@ def explain(
 
     Name the kind as for kubectl: StatefulSet, sts, stacks.example.com, Stack.spec.database.
     """
-    asked = parse_minor(kubernetes_version)
-    if asked > NEWEST_MINOR:
-        tell(f"note: Kubernetes 1.{asked} is explained as 1.{NEWEST_MINOR}, the newest known")
+    version = kube_version(kubernetes_version)
+    for note in version.notes:
+        tell(f"note: {note}")
     if policy is None and os.path.lexists(DEFAULT_FILE):
         policy = DEFAULT_FILE
     manifests = [manifest for path in crds for manifest in Reader().read(path).manifests]
     rules = None if policy is None else load_policy(policy)
-    explainer = Explainer(manifests, rules, min(asked, NEWEST_MINOR))
+    explainer = Explainer(manifests, rules, version.modelled)
     explanations = list(map(explainer.explain, targets))
     render = explanation.as_markdown if output == "markdown" else explanation.as_text
     emit("\n".join(map(render, explanations)))

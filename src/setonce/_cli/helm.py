@@ -13,7 +13,7 @@ from setonce._cli.check_options import (
     rule_options,
     timeout_option,
 )
-from setonce._sources.live.release import Helm
+from setonce._sources.live.release import UsersHelm
 
 
 @click.command(context_settings={"ignore_unknown_options": True})
@@ -41,7 +41,7 @@ def helm(arguments: tuple[str, ...], **flags: Any) -> int:
         "HELM_KUBECONTEXT": flags["kube_context"],
         "HELM_NAMESPACE": flags["namespace"],
     }
-    program = Helm({name: value for name, value in given.items() if value}, flags["timeout"])
+    program = UsersHelm({name: value for name, value in given.items() if value}, flags["timeout"])
     access = None
     if flags["cluster"]:
         from setonce._checking.sources_cluster import ClusterAccess

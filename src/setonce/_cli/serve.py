@@ -10,9 +10,9 @@ import click
 
 from setonce._cli.output import tell
 from setonce._errors import InputError
-from setonce._webhook.settings import SERVICE_PORT, Settings
+from setonce._webhook.settings import SERVICE_PORT, WebhookSettings
 
-_DEFAULTS = Settings()
+_DEFAULTS = WebhookSettings()
 _EXTRA_MODULES = ("cryptography", "kubernetes", "uvicorn")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 24 * 3600}
 
@@ -79,7 +79,7 @@ def serve(policy: str, **flags: Any) -> int:
     It reads the CRDs from the cluster, and writes one Secret and one
     ValidatingWebhookConfiguration there.
     """
-    settings = Settings(**flags)
+    settings = WebhookSettings(**flags)
     if not all(map(importlib.util.find_spec, _EXTRA_MODULES)):
         raise InputError("serve needs the webhook extra: pip install 'setonce[webhook]'")
     from setonce._webhook.serving import run

@@ -19,7 +19,7 @@ _MOST_SINGLE_GETS = 20
 _CONNECTIONS = 4
 
 
-class Resource(msgspec.Struct, frozen=True):
+class ServedResource(msgspec.Struct, frozen=True):
     api_version: str
     kind: str
     plural: str
@@ -49,7 +49,7 @@ class Found(msgspec.Struct, frozen=True):
 class LiveCluster:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self._resources: dict[str, dict[str, Resource]] = {}
+        self._resources: dict[str, dict[str, ServedResource]] = {}
 
     def version(self) -> str:
         version = value_at(self._connection.get("/version"), ("gitVersion",))
@@ -63,7 +63,7 @@ class LiveCluster:
         groups = value_at(self._connection.get("/apis"), ("groups",), [])
         return ["v1", *(v["groupVersion"] for group in groups for v in group["versions"])]
 
-    def resource(self, api_version: str, kind: str) -> Resource | None:
+    def resource(self, api_version: str, kind: str) -> ServedResource | None:
         """In the version asked for if that is served, so that the server does any converting."""
         versions = [v for v in self.api_versions if group_of(v) == group_of(api_version)]
         for version in sorted(versions, key=lambda served: served != api_version):
@@ -73,7 +73,7 @@ class LiveCluster:
 
     def read(self, wanted: Iterable[Wanted]) -> Found:
         found = Found()
-        batches: dict[tuple[Resource, str], list[Wanted]] = {}
+        batches: dict[tuple[ServedResource, str], list[Wanted]] = {}
         for want in dict.fromkeys(wanted):
             try:
                 resource = self.resource(want.api_version, want.kind)
@@ -91,11 +91,11 @@ class LiveCluster:
             list(pool.map(lambda at: self._read_batch(at[0], at[1], batches[at], found), batches))
         return found
 
-    def _discover(self, api_version: str) -> dict[str, Resource]:
+    def _discover(self, api_version: str) -> dict[str, ServedResource]:
         if api_version not in self._resources:
             listed = value_at(self._connection.get(resource_path(api_version)), ("resources",), [])
             self._resources[api_version] = {
-                entry["kind"]: Resource(
+                entry["kind"]: ServedResource(
                     api_version, entry["kind"], entry["name"], entry["namespaced"]
                 )
                 for entry in listed
@@ -104,7 +104,7 @@ class LiveCluster:
         return self._resources[api_version]
 
     def _read_batch(
-        self, resource: Resource, namespace: str, wanted: list[Wanted], found: Found
+        self, resource: ServedResource, namespace: str, wanted: list[Wanted], found: Found
     ) -> None:
         """An account may have only one of the two verbs, so each stands in for the other."""
 
@@ -139,7 +139,7 @@ class LiveCluster:
                     found.refusals.pop(want, None)
                     break
 
-    def _list(self, resource: Resource, namespace: str) -> Iterator[Object]:
+    def _list(self, resource: ServedResource, namespace: str) -> Iterator[Object]:
         path = resource_path(resource.api_version, resource.plural, namespace)
         query = {"limit": str(PAGE_SIZE)}
         while page := self._connection.get(path, **query):

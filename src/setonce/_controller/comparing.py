@@ -14,13 +14,13 @@ from setonce._fields.paths import format_path, value_at
 from setonce._fields.values import ABSENT, Json, Object, identical, to_json
 from setonce._policy import unlocks, wording
 from setonce._policy.meaning import Context, is_unsupported
-from setonce._policy.modes import Pair, pairs
-from setonce._policy.rules import FieldRule, KindName, Policy
+from setonce._policy.modes import FieldPair, pairs
+from setonce._policy.rules import FieldRule, KindName, PolicyRules
 from setonce._policy.showing import is_hidden, shown
 
 
 class Comparison(msgspec.Struct, frozen=True, kw_only=True):
-    policy: Policy
+    policy: PolicyRules
     desired: Object
     observed: Object
     related: Sequence[Object]
@@ -78,7 +78,7 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
         schemas = dict.fromkeys(values, self.policy.schema_of(self.desired))
         return rule.when is None or rule.when.holds(values, schemas) is not False
 
-    def _is_unlocked(self, rule: FieldRule, pair: Pair, exchange: Exchange | None) -> bool:
+    def _is_unlocked(self, rule: FieldRule, pair: FieldPair, exchange: Exchange | None) -> bool:
         """Admission asks for the spec's old value, which the backend may have rewritten."""
         olds = [pair]
         if exchange and rule.unlock:
@@ -88,7 +88,9 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
             unlocks.is_open(unlock, self.desired, each, rule.equivalence) for each in olds
         )
 
-    def _advice(self, rule: FieldRule, pair: Pair, exchange: Exchange | None, cause: Cause) -> str:
+    def _advice(
+        self, rule: FieldRule, pair: FieldPair, exchange: Exchange | None, cause: Cause
+    ) -> str:
         if cause == "dropped" and rule.unsupported:
             why = rule.unsupported.why or rule.why
             return f" {why.rstrip('.')}. Leave it out." if why else " Leave it out."
@@ -104,7 +106,7 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
         }.get(cause, "Otherwise make the spec match the backend.")
         return f" {refusal} {remedy}"
 
-    def _worded(self, rule: FieldRule, pair: Pair, cause: Cause, advice: str) -> FieldDrift:
+    def _worded(self, rule: FieldRule, pair: FieldPair, cause: Cause, advice: str) -> FieldDrift:
         hidden = is_hidden(self.policy, self.desired, pair.path)
 
         def disclosed(value: Json) -> Json:
@@ -126,7 +128,7 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
         )
 
 
-def _ask_for_related(rule: FieldRule, pair: Pair) -> str:
+def _ask_for_related(rule: FieldRule, pair: FieldPair) -> str:
     related = rule.unsupported and rule.unsupported.related
     if not (related and is_unset(pair.old, rule.equivalence)):
         return ""

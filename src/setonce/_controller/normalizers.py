@@ -7,14 +7,14 @@ from setonce._errors import InputError
 from setonce._fields.paths import FieldPath, parse_path, starts_with, values_at, with_value
 from setonce._fields.spelling import did_you_mean
 from setonce._fields.values import ABSENT, Json
-from setonce._policy.rules import Policy
+from setonce._policy.rules import PolicyRules
 from setonce._yaml.json_values import as_sent
 
 Normalizer: TypeAlias = Callable[[Any], Any]
 
 
 class Normalizers:
-    def __init__(self, policy: Policy, by_field: Mapping[str, Normalizer]) -> None:
+    def __init__(self, policy: PolicyRules, by_field: Mapping[str, Normalizer]) -> None:
         self._by_path: dict[FieldPath, Normalizer] = {}
         for field, normalizer in by_field.items():
             path = parse_path(field)

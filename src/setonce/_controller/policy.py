@@ -27,7 +27,7 @@ _KEPT_BY_KUBERNETES = ("metadata", "status")
 class Policy:
     """A policy file, for a controller. Get one from `load`; it is safe to share among threads."""
 
-    def __init__(self, bound: rules.Policy) -> None:
+    def __init__(self, bound: rules.PolicyRules) -> None:
         self._policy = bound
 
     @classmethod

@@ -13,8 +13,8 @@ from setonce._errors import InputError
 from setonce._fields.paths import FieldPath, format_path, value_at
 from setonce._fields.schemas import Schema
 from setonce._fields.values import ABSENT, Json, Object, canonical, identical
-from setonce._policy.modes import Pair, pairs
-from setonce._policy.rules import Policy
+from setonce._policy.modes import FieldPair, pairs
+from setonce._policy.rules import PolicyRules
 from setonce._policy.showing import is_hidden
 
 FORGOTTEN: Final = "\0a sensitive value that is no longer at hand"
@@ -31,14 +31,14 @@ class Exchange(msgspec.Struct, frozen=True):
     def child(self, key: str) -> "Exchange":
         return Exchange(_child(self.sent, key), _child(self.returned, key), self.salt)
 
-    def sent_value(self, pair: Pair) -> Json:
+    def sent_value(self, pair: FieldPair) -> Json:
         return _restored(self.sent, [pair.new, pair.old], self.salt)
 
-    def returned_value(self, pair: Pair) -> Json:
+    def returned_value(self, pair: FieldPair) -> Json:
         return _restored(self.returned, [pair.old, pair.new], self.salt)
 
 
-class _Entry(msgspec.Struct, frozen=True, omit_defaults=True):
+class _RecordedField(msgspec.Struct, frozen=True, omit_defaults=True):
     """Each side is a list of its value, or empty if there was none."""
 
     sent: list[Any] = []
@@ -48,11 +48,11 @@ class _Entry(msgspec.Struct, frozen=True, omit_defaults=True):
 
 class _Stored(msgspec.Struct, frozen=True, omit_defaults=True):
     version: Literal[1]
-    fields: dict[str, _Entry]
+    fields: dict[str, _RecordedField]
     salt: str = ""
 
 
-def write_record(policy: Policy, sent: Object, returned: Object) -> str:
+def write_record(policy: PolicyRules, sent: Object, returned: Object) -> str:
     schema, salt = policy.schema_of(sent), str(value_at(sent, ("metadata", "uid"), ""))
 
     def sealed(value: Json, path: FieldPath) -> Json:
@@ -66,7 +66,7 @@ def write_record(policy: Policy, sent: Object, returned: Object) -> str:
         return [] if value is ABSENT else [sealed(value, path)]
 
     fields = {
-        _label(pair, returned, sent, schema): _Entry(
+        _label(pair, returned, sent, schema): _RecordedField(
             side(pair.new, pair.path),
             None if identical(pair.old, pair.new) else side(pair.old, pair.path),
         )
@@ -84,7 +84,7 @@ class Record:
             raise InputError("record is not a string that Policy.record returned") from None
 
     def recall(
-        self, pair: Pair, observed: Object, desired: Object, schema: Schema | None
+        self, pair: FieldPair, observed: Object, desired: Object, schema: Schema | None
     ) -> Exchange | None:
         entry = self._stored.fields.get(_label(pair, observed, desired, schema))
         if entry is None:
@@ -93,7 +93,7 @@ class Record:
         return Exchange(value_at(entry.sent, (0,)), value_at(returned, (0,)), self._stored.salt)
 
 
-def _label(pair: Pair, backend: Object, spec: Object, schema: Schema | None) -> str:
+def _label(pair: FieldPair, backend: Object, spec: Object, schema: Schema | None) -> str:
     """The pair's path with items named by their keys, since their positions may change."""
     obj = backend if pair.item_removed else spec
 

@@ -16,7 +16,7 @@ from setonce._fields.paths import with_value
 from setonce._fields.schemas import UNTYPED
 from setonce._fields.values import ABSENT, Json, identical
 from setonce._policy.file_format import Mode
-from setonce._policy.modes import Pair, permits
+from setonce._policy.modes import FieldPair, permits
 from setonce._policy.rules import FieldRule
 
 _replace = msgspec.structs.replace
@@ -29,7 +29,7 @@ class Sorter(msgspec.Struct, frozen=True, kw_only=True):
     unsupported: bool
     normalizers: Normalizers
 
-    def sort(self, pair: Pair, exchange: Exchange | None) -> Iterator[tuple[Pair, Cause]]:
+    def sort(self, pair: FieldPair, exchange: Exchange | None) -> Iterator[tuple[FieldPair, Cause]]:
         """Leaves out a change that the mode permits: that is the controller's ordinary work."""
         if identical(pair.old, pair.new):
             return
@@ -38,19 +38,19 @@ class Sorter(msgspec.Struct, frozen=True, kw_only=True):
             inner = _replace(self, mode="immutable")
             for key in pair.new | pair.old:
                 old, new = pair.old.get(key, ABSENT), pair.new.get(key, ABSENT)
-                part = Pair((*pair.path, key), old, new, pair.schema.child(key) or UNTYPED)
+                part = FieldPair((*pair.path, key), old, new, pair.schema.child(key) or UNTYPED)
                 yield from inner.sort(part, exchange and exchange.child(key))
         elif cause := self._cause(pair, exchange):
             yield pair, cause
 
-    def _has_parts(self, pair: Pair) -> bool:
+    def _has_parts(self, pair: FieldPair) -> bool:
         return (
             self.mode in ("immutable", "set-once")
             and all(isinstance(v, dict) and not self._unset(v) for v in (pair.old, pair.new))
             and not self.normalizers.has_one_for(pair.path)
         )
 
-    def _cause(self, written: Pair, exchange: Exchange | None) -> Cause | None:
+    def _cause(self, written: FieldPair, exchange: Exchange | None) -> Cause | None:
         def normal(value: Json) -> Json:
             return value if value is FORGOTTEN else self.normalizers.apply(value, written.path)
 
@@ -67,13 +67,13 @@ class Sorter(msgspec.Struct, frozen=True, kw_only=True):
             pair, normal(exchange.sent_value(written)), normal(exchange.returned_value(written))
         )
 
-    def _guess(self, pair: Pair) -> Cause | None:
+    def _guess(self, pair: FieldPair) -> Cause | None:
         """With no record, what the spec leaves open is taken to be the backend's doing."""
         if self._permits(pair):
             return None
         return "filled-in" if self._permits(self._without_fills(pair)) else "conflict"
 
-    def _deduce(self, pair: Pair, sent: Json, returned: Json) -> Cause | None:
+    def _deduce(self, pair: FieldPair, sent: Json, returned: Json) -> Cause | None:
         guess = self._guess(pair)
         if self._same(pair, sent, pair.new):
             if guess != "filled-in" and self._backend_holds(pair, returned):
@@ -90,12 +90,12 @@ class Sorter(msgspec.Struct, frozen=True, kw_only=True):
             return "spec-changed"
         return guess
 
-    def _backend_holds(self, pair: Pair, value: Json) -> bool:
+    def _backend_holds(self, pair: FieldPair, value: Json) -> bool:
         """Whether it has this value, and beyond it only what it filled in."""
         bare = self._without_fills(_replace(pair, new=value, item_removed=False))
         return self._same(pair, bare.old, value)
 
-    def _without_fills(self, pair: Pair) -> Pair:
+    def _without_fills(self, pair: FieldPair) -> FieldPair:
         """The pair with those values taken from the backend's side that the other leaves open."""
         if pair.item_removed:
             return pair
@@ -108,13 +108,13 @@ class Sorter(msgspec.Struct, frozen=True, kw_only=True):
                 old = with_value(old, found.old_path, found.new)
         return _replace(pair, old=old)
 
-    def _permits(self, pair: Pair) -> bool:
+    def _permits(self, pair: FieldPair) -> bool:
         assert self.mode
         if pair.old is FORGOTTEN:
             return False
         return permits(self.mode, pair, self.rule.equivalence)
 
-    def _same(self, pair: Pair, left: Json, right: Json) -> bool:
+    def _same(self, pair: FieldPair, left: Json, right: Json) -> bool:
         return equivalent(left, right, pair.schema, self.rule.equivalence)
 
     def _unset(self, value: Json) -> bool:

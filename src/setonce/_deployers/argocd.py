@@ -1,12 +1,13 @@
 """An Argo CD sync, as read from Argo CD 3.5 and its gitops-engine."""
 
-from setonce._apiserver.metadata import LAST_APPLIED, is_export
+from setonce._apiserver.metadata import is_export
 from setonce._apiserver.server import Applier, Method
 from setonce._deployers import helm
 from setonce._deployers.base import Deployer, Plan, Settings, annotation, listed
 from setonce._errors import InputError
 from setonce._fields.paths import value_at
 from setonce._fields.values import Object, identical
+from setonce._kube.objects import LAST_APPLIED
 
 _OPTIONS = "argocd.argoproj.io/sync-options"
 _HOOK = "argocd.argoproj.io/hook"

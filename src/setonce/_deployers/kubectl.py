@@ -1,10 +1,10 @@
 """`kubectl apply` and `kubectl replace`. They heed no label or annotation."""
 
-from setonce._apiserver.metadata import LAST_APPLIED
 from setonce._apiserver.server import Applier
 from setonce._deployers.base import Deployer, Plan, Settings
 from setonce._errors import InputError
 from setonce._fields.values import Object
+from setonce._kube.objects import LAST_APPLIED
 
 
 class Kubectl(Deployer):

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from setonce._cel.syntax.literals import string_literal
 from setonce._enforcement.expressions.logic import choice
-from setonce._enforcement.targets import Check, Refusal
+from setonce._enforcement.targets import PolicyCheck, Refusal
 from setonce._fields.values import Object
-from setonce._policy.file_format import Action
-from setonce._policy.rules import KindName, Policy
+from setonce._policy.file_format import PolicyAction
+from setonce._policy.rules import KindName, PolicyRules
 from setonce._policy.subresources import subresources_writing
 
 API_VERSION = "admissionregistration.k8s.io/v1"
@@ -29,14 +29,16 @@ class _Audience(NamedTuple):
     kind: KindName
     versions: tuple[str, ...]
     exact: bool
-    action: Action
+    action: PolicyAction
     on_scale: bool
     parameters: tuple[str, str] | None
 
 
-def admission_objects(policy: Policy, fields: Iterable[Mapping[str, list[Check]]]) -> list[Object]:
+def admission_objects(
+    policy: PolicyRules, fields: Iterable[Mapping[str, list[PolicyCheck]]]
+) -> list[Object]:
     """`fields` holds each field's checks by apiVersion."""
-    grouped: defaultdict[_Audience, list[Check]] = defaultdict(list)
+    grouped: defaultdict[_Audience, list[PolicyCheck]] = defaultdict(list)
     for by_version in fields:
         for audience, check in _audiences(by_version):
             grouped[audience].append(check)
@@ -58,9 +60,11 @@ def admission_objects(policy: Policy, fields: Iterable[Mapping[str, list[Check]]
     return objects
 
 
-def _audiences(by_version: Mapping[str, list[Check]]) -> Iterator[tuple[_Audience, Check]]:
+def _audiences(
+    by_version: Mapping[str, list[PolicyCheck]],
+) -> Iterator[tuple[_Audience, PolicyCheck]]:
     """Versions whose schemas differ each get their own code, and must not run the other's."""
-    variants: list[tuple[list[Check], list[str]]] = []
+    variants: list[tuple[list[PolicyCheck], list[str]]] = []
     for api_version, checks in by_version.items():
         known = next((versions for code, versions in variants if code == checks), None)
         if known is None:
@@ -73,7 +77,7 @@ def _audiences(by_version: Mapping[str, list[Check]]) -> Iterator[tuple[_Audienc
             yield _Audience(rule.kind, *parts), check
 
 
-def _name(policy: Policy, audience: _Audience) -> str:
+def _name(policy: PolicyRules, audience: _Audience) -> str:
     served = policy.served[audience.kind]
     parts = [policy.name]
     if audience.exact or len(audience.versions) < len(served):
@@ -91,11 +95,11 @@ def _name(policy: Policy, audience: _Audience) -> str:
     return f"{name[: _LONGEST_NAME - 9].rstrip('.-')}-{zlib.crc32(name.encode()):08x}"
 
 
-def _plural(policy: Policy, audience: _Audience) -> str:
+def _plural(policy: PolicyRules, audience: _Audience) -> str:
     return next(iter(policy.served[audience.kind].values())).plural
 
 
-def _policy_spec(policy: Policy, audience: _Audience, checks: list[Check]) -> Object:
+def _policy_spec(policy: PolicyRules, audience: _Audience, checks: list[PolicyCheck]) -> Object:
     lenient = audience.action == "warn" or all(check.fails_open for check in checks)
     spec: Object = {"failurePolicy": "Ignore" if lenient else "Fail"}
     if audience.parameters:
@@ -127,7 +131,7 @@ def _policy_spec(policy: Policy, audience: _Audience, checks: list[Check]) -> Ob
     return spec | ({"auditAnnotations": records} if records else {})
 
 
-def _resources(policy: Policy, audience: _Audience, checks: list[Check]) -> list[str]:
+def _resources(policy: PolicyRules, audience: _Audience, checks: list[PolicyCheck]) -> list[str]:
     plural, paths = _plural(policy, audience), [check.rule.path for check in checks]
     if audience.on_scale:
         return [f"{plural}/scale"]
@@ -143,7 +147,7 @@ def _validation(expression: str, refusal: Refusal) -> Object:
     return content | {"reason": "Forbidden" if refusal.forbidden else "Invalid"}
 
 
-def _record(check: Check) -> Object:
+def _record(check: PolicyCheck) -> Object:
     assert check.record
     assert check.rule.unlock
     said = string_literal(f"{check.rule.field} changed under the unlock {check.rule.unlock.name}")

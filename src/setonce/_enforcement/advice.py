@@ -14,14 +14,16 @@ from setonce._findings import Finding
 from setonce._policy.binding import schema_at
 from setonce._policy.conditions import Condition
 from setonce._policy.marks import is_generated
-from setonce._policy.rules import FieldRule, Policy
+from setonce._policy.rules import FieldRule, PolicyRules
 
 _MOST_NAMED = 3
 _FIXED_BY_THE_SERVER = [("metadata", name) for name in ("name", "namespace", "uid")]
 _FIXED_BY_THE_SERVER += [("metadata", "creationTimestamp")]
 
 
-def warnings(policy: Policy, choice: Choice, approximations: list[Approximation]) -> list[Finding]:
+def warnings(
+    policy: PolicyRules, choice: Choice, approximations: list[Approximation]
+) -> list[Finding]:
     rule = choice.rule
     found = {
         "strict-comparison": _strict_comparison(rule, approximations),
@@ -59,7 +61,7 @@ def _strict_comparison(rule: FieldRule, approximations: list[Approximation]) -> 
     )
 
 
-def _free_conditions(policy: Policy, rule: FieldRule) -> Iterator[str]:
+def _free_conditions(policy: PolicyRules, rule: FieldRule) -> Iterator[str]:
     guarded = [other.path for other in policy.kinds[rule.kind] if other.mode]
     for read in rule.when.reads if rule.when else ():
         is_free = not any(starts_with(read.path, path) for path in guarded + _FIXED_BY_THE_SERVER)
@@ -72,7 +74,7 @@ def _free_conditions(policy: Policy, rule: FieldRule) -> Iterator[str]:
             )
 
 
-def _own_rules(policy: Policy, rule: FieldRule) -> Iterator[str]:
+def _own_rules(policy: PolicyRules, rule: FieldRule) -> Iterator[str]:
     if rule.recreate == "never" or rule.unsupported:
         effect = "with 422, so a deployer with force on would still recreate the object"
     elif rule.unlock or rule.action == "warn":
@@ -83,7 +85,7 @@ def _own_rules(policy: Policy, rule: FieldRule) -> Iterator[str]:
         yield f"the CRD's own rule on {rule.field} answers first, {effect}; remove that rule"
 
 
-def _guarded_by_author(policy: Policy, rule: FieldRule, path: FieldPath) -> bool:
+def _guarded_by_author(policy: PolicyRules, rule: FieldRule, path: FieldPath) -> bool:
     kinds = policy.served[rule.kind].values()
     schemas = [kind.version.schema for kind in kinds if isinstance(kind, CustomKind)]
     return any(overlaps(read, path) for schema in schemas for read in _old_values(schema, path))
@@ -113,7 +115,7 @@ def _read_by(source: str, at: FieldPath, near: FieldPath) -> Iterator[FieldPath]
             yield path
 
 
-def _missing_versions(policy: Policy, rule: FieldRule) -> Iterator[str]:
+def _missing_versions(policy: PolicyRules, rule: FieldRule) -> Iterator[str]:
     for name, kind in policy.served[rule.kind].items():
         converted = not isinstance(kind, CustomKind) or kind.definition.converts_by_webhook
         if not converted and schema_at(kind.schema, rule.path) is None:
@@ -123,20 +125,20 @@ def _missing_versions(policy: Policy, rule: FieldRule) -> Iterator[str]:
             )
 
 
-def _unsupported_default(policy: Policy, rule: FieldRule) -> Iterator[str]:
+def _unsupported_default(policy: PolicyRules, rule: FieldRule) -> Iterator[str]:
     for kind in policy.served[rule.kind].values() if rule.unsupported else ():
         field = kind.schema.at(rule.path)
         if field and not is_unset(field.default, rule.equivalence):
             yield f"{rule.field} has a default, so leaving it out does not get past unsupported"
 
 
-def _undeclared(policy: Policy, rule: FieldRule) -> Iterator[str]:
+def _undeclared(policy: PolicyRules, rule: FieldRule) -> Iterator[str]:
     roots = [kind.schema for kind in policy.served[rule.kind].values()]
     if all(schema_at(root, rule.path) in (UNTYPED, None) for root in roots):
         yield f"the schema does not name {rule.field}, so its spelling could not be checked"
 
 
-def _status_never_set(policy: Policy, rule: FieldRule) -> Iterator[str]:
+def _status_never_set(policy: PolicyRules, rule: FieldRule) -> Iterator[str]:
     kinds = policy.served[rule.kind].values()
     starts_empty = any(isinstance(kind, CustomKind) and kind.version.has_status for kind in kinds)
     freezes_absence = rule.mode in ("immutable", "fixed-keys") and EACH not in rule.path
@@ -148,7 +150,7 @@ def _status_never_set(policy: Policy, rule: FieldRule) -> Iterator[str]:
         )
 
 
-def _may_not_be_a_size(policy: Policy, rule: FieldRule) -> Iterator[str]:
+def _may_not_be_a_size(policy: PolicyRules, rule: FieldRule) -> Iterator[str]:
     if rule.mode != "grow-only" or Equivalence.QUANTITIES in rule.equivalence:
         return
     fields = (schema_at(kind.schema, rule.path) for kind in policy.served[rule.kind].values())

@@ -7,29 +7,30 @@ from setonce._apiserver.custom.definitions import Definition
 from setonce._enforcement import advice
 from setonce._enforcement.admission import admission_objects
 from setonce._enforcement.engines import Chooser, Compiled
-from setonce._enforcement.plan import Plan, Revision
+from setonce._enforcement.plan import EnforcementPlan, Revision
 from setonce._fields.paths import FieldPath, value_at, with_value
 from setonce._fields.schemas import Schema
 from setonce._fields.values import Object
 from setonce._kube.versions import NEWEST_MINOR
 from setonce._policy import wording
 from setonce._policy.marks import is_generated, unmarked, with_promise
-from setonce._policy.rules import FieldRule, Policy
+from setonce._policy.rules import FieldRule, PolicyRules
 
-OLDEST_MINOR = 25
 _RULES = "x-kubernetes-validations"
 
 
-def compile_policy(policy: Policy, catalog: Catalog, minor: int = NEWEST_MINOR) -> Plan:
+def compile_policy(
+    policy: PolicyRules, catalog: Catalog, minor: int = NEWEST_MINOR
+) -> EnforcementPlan:
     """Raises InputError for a field that its engine cannot enforce."""
-    chooser = Chooser(policy, min(minor, NEWEST_MINOR))
+    chooser = Chooser(policy, minor)
     chosen = [chooser.choose(rule) for rule in policy.rules]
     revisions = [
         revise(definition, [(c.rule, compiled) for c, compiled in chosen if c.rule.kind == kind])
         for kind in {**policy.kinds, **policy.served}
         if (definition := catalog.definition(*kind))
     ]
-    return Plan(
+    return EnforcementPlan(
         choices=[choice for choice, _ in chosen],
         revisions=revisions,
         admission=admission_objects(policy, [compiled.checks for _, compiled in chosen]),

@@ -9,28 +9,28 @@ from setonce._enforcement.crd_rules import CrdRule, crd_rule, efforts
 from setonce._enforcement.expressions.equality import Approximation, Effort
 from setonce._enforcement.expressions.references import InexpressibleError
 from setonce._enforcement.plan import Choice
-from setonce._enforcement.targets import Check, Target
+from setonce._enforcement.targets import PolicyCheck, ServedField
 from setonce._enforcement.validations import field_checks
 from setonce._errors import InputError
 from setonce._fields.paths import format_path, overlaps
 from setonce._fields.schemas import Schema
 from setonce._policy.binding import schema_at
 from setonce._policy.marks import unmarked
-from setonce._policy.rules import FieldRule, KindName, Policy
+from setonce._policy.rules import FieldRule, KindName, PolicyRules
 
 
 class Compiled(msgspec.Struct, frozen=True):
     """A field in one engine, by apiVersion."""
 
     crd_rules: dict[str, CrdRule] = {}
-    checks: dict[str, list[Check]] = {}
+    checks: dict[str, list[PolicyCheck]] = {}
     approximations: list[Approximation] = []
 
 
 class Chooser:
     """Keeps count of each CRD version's cost budget, which its fields share."""
 
-    def __init__(self, policy: Policy, minor: int) -> None:
+    def __init__(self, policy: PolicyRules, minor: int) -> None:
         self._policy, self._minor = policy, minor
         self._spent: dict[tuple[KindName, str], int] = {}
 
@@ -96,7 +96,7 @@ class Chooser:
             return f"Kubernetes 1.{self._minor} has no admission policies"
         try:
             found = {
-                version: field_checks(rule, Target(self._policy, rule, version, self._minor))
+                version: field_checks(rule, ServedField(self._policy, rule, version, self._minor))
                 for version in self._versions(rule)
             }
         except InexpressibleError as error:

@@ -18,7 +18,7 @@ from setonce._policy.file_format import Mode
 from setonce._policy.rules import DEFAULT_EQUIVALENCE
 from setonce._policy.wording import BREACHES
 
-Verdict = Callable[[Comparer, Reference, Reference], str]
+FixTest = Callable[[Comparer, Reference, Reference], str]
 
 
 def freezing_rule(
@@ -49,7 +49,7 @@ def keeping_rule(schema: Schema, path: FieldPath, minor: int = 34) -> Object | N
 
 
 def root_rule(
-    schema: Schema, path: FieldPath, minor: int, rules: Equivalence, verdict: Verdict, breach: str
+    schema: Schema, path: FieldPath, minor: int, rules: Equivalence, verdict: FixTest, breach: str
 ) -> Object | None:
     traits = Traits(rules, Dialect(in_crd=True, minor=minor), times_by_value=True)
     exact_first = efforts(path)

@@ -27,7 +27,7 @@ class Revision(msgspec.Struct, frozen=True):
     content: Object
 
 
-class Plan(msgspec.Struct, frozen=True):
+class EnforcementPlan(msgspec.Struct, frozen=True):
     choices: list[Choice]
     revisions: list[Revision]
     """The CRD of each kind that the policy names, related ones too."""

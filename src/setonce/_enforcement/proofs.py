@@ -4,20 +4,20 @@ from collections.abc import Iterator
 
 from setonce._analysis.guards import Guard
 from setonce._apiserver.admission.policies import admission_policies
-from setonce._apiserver.custom.definitions import defined_kind
 from setonce._apiserver.server import Server
-from setonce._enforcement.plan import Plan
+from setonce._enforcement.plan import EnforcementPlan
 from setonce._fields.paths import format_path
 from setonce._findings import Finding
+from setonce._kube.kinds import defined_kind
 from setonce._kube.objects import Manifest
 from setonce._policy.binding import schema_at
-from setonce._policy.rules import FieldRule, KindName, Policy
+from setonce._policy.rules import FieldRule, KindName, PolicyRules
 from setonce._search.builder import Builder
 from setonce._search.bypasses import find_bypass
 from setonce._search.wedges import find_wedge_near
 
 
-def weaknesses(policy: Policy, plan: Plan, minor: int) -> Iterator[Finding]:
+def weaknesses(policy: PolicyRules, plan: EnforcementPlan, minor: int) -> Iterator[Finding]:
     """A warning for each field that can be changed by a detour, or that can block an update."""
     manifests = [Manifest(obj) for obj in (*plan.crds, *plan.admission)]
     server = Server(manifests, minor, admission_policies(manifests, minor, complete=True))

@@ -5,36 +5,41 @@ from collections.abc import Iterable
 import msgspec
 
 from setonce._apiserver.catalog import Catalog
-from setonce._apiserver.custom.definitions import Definition, defined_kind, is_crd
+from setonce._apiserver.custom.definitions import Definition
 from setonce._enforcement import compiler
-from setonce._enforcement.plan import Plan, Revision
+from setonce._enforcement.plan import EnforcementPlan, Revision
 from setonce._enforcement.proofs import weaknesses
 from setonce._fields.values import identical
+from setonce._kube.kinds import defined_kind, is_crd
 from setonce._kube.objects import Manifest
-from setonce._kube.versions import NEWEST_MINOR, OLDEST_MINOR, parse_minor
+from setonce._kube.versions import (
+    OLDEST_ENFORCEABLE_MINOR,
+    kube_version,
+)
 from setonce._policy.binding import bind
 from setonce._policy.loading import load_policy
 from setonce._policy.marks import has_marks
-from setonce._policy.rules import Policy
+from setonce._policy.rules import PolicyRules
 from setonce._sources.files import Reader
 
 
-def plan_files(policy_file: str, crd_paths: Iterable[str], version: str) -> tuple[Policy, Plan]:
-    minor = min(parse_minor(version, compiler.OLDEST_MINOR), NEWEST_MINOR)
-    modelled = max(minor, OLDEST_MINOR)
+def plan_files(
+    policy_file: str, crd_paths: Iterable[str], version: str
+) -> tuple[PolicyRules, EnforcementPlan]:
+    release = kube_version(version, OLDEST_ENFORCEABLE_MINOR)
     unbound, reader = load_policy(policy_file), Reader()
     crds = [m for path in crd_paths for m in reader.read(path).manifests if is_crd(m)]
-    catalog = Catalog(modelled, crds)
+    catalog = Catalog(release.modelled, crds)
     policy = bind(unbound, catalog)
-    plan = compiler.compile_policy(policy, catalog, minor)
+    plan = compiler.compile_policy(policy, catalog, release.known)
     return policy, msgspec.structs.replace(
         plan,
         revisions=[*plan.revisions, *_other_revisions(crds, plan)],
-        warnings=[*plan.warnings, *weaknesses(policy, plan, modelled)],
+        warnings=[*plan.warnings, *weaknesses(policy, plan, release.modelled)],
     )
 
 
-def _other_revisions(crds: list[Manifest], plan: Plan) -> Iterable[Revision]:
+def _other_revisions(crds: list[Manifest], plan: EnforcementPlan) -> Iterable[Revision]:
     """Further copies of the policy's CRDs, and CRDs that it has dropped."""
     planned = {defined_kind(revision.source): revision for revision in plan.revisions}
     for crd in crds:

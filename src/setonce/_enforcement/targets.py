@@ -11,7 +11,7 @@ from setonce._cel.syntax.literals import string_literal
 from setonce._enforcement.expressions.logic import TRUE, all_of, any_of, negated
 from setonce._enforcement.expressions.references import PolicyReference
 from setonce._fields.schemas import Schema
-from setonce._policy.rules import FieldRule, Policy
+from setonce._policy.rules import FieldRule, PolicyRules
 
 
 class Refusal(msgspec.Struct, frozen=True):
@@ -20,7 +20,7 @@ class Refusal(msgspec.Struct, frozen=True):
     forbidden: bool = False
 
 
-class Check(msgspec.Struct, frozen=True, kw_only=True):
+class PolicyCheck(msgspec.Struct, frozen=True, kw_only=True):
     """The part of one admission policy that serves one field."""
 
     rule: FieldRule
@@ -37,10 +37,10 @@ class Check(msgspec.Struct, frozen=True, kw_only=True):
     """The apiVersion and kind of the objects that it runs once for, as `params`."""
 
 
-class Target:
+class ServedField:
     """One served version of a field's kind."""
 
-    def __init__(self, policy: Policy, rule: FieldRule, api_version: str, minor: int) -> None:
+    def __init__(self, policy: PolicyRules, rule: FieldRule, api_version: str, minor: int) -> None:
         self.api_version, self.minor = api_version, minor
         self.kind: Kind = policy.served[rule.kind][api_version]
         self.built_in = not isinstance(self.kind, CustomKind)
@@ -61,13 +61,17 @@ class Target:
         return _word(rule) + (str(namesakes.index(rule) + 1) if len(namesakes) > 1 else "")
 
 
-def make_check(rule: FieldRule, prefix: str, conditions: dict[str, str], refusal: Refusal) -> Check:
+def make_check(
+    rule: FieldRule, prefix: str, conditions: dict[str, str], refusal: Refusal
+) -> PolicyCheck:
     """A request passes if the first condition holds, or the second, which is the unlock's."""
     variables = {prefix + suffix: condition for suffix, condition in conditions.items()}
     kept, *unlocked = (f"variables.{name}" for name in variables)
     passes = any_of(kept, *(all_of(each, _has_verb(rule)) for each in unlocked))
     record = all_of(negated(kept), *unlocked) if unlocked else None
-    return Check(rule=rule, variables=variables, validations=[(passes, refusal)], record=record)
+    return PolicyCheck(
+        rule=rule, variables=variables, validations=[(passes, refusal)], record=record
+    )
 
 
 def _has_verb(rule: FieldRule) -> str:

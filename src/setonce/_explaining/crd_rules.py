@@ -6,14 +6,14 @@ from collections.abc import Iterator
 import msgspec
 
 from setonce._analysis.rules import PlacedRule, transition_rules
-from setonce._analysis.transitions import Change, guarded_fields, verdicts
+from setonce._analysis.transitions import Transition, guarded_fields, verdicts
 from setonce._apiserver.custom.definitions import Definition
 from setonce._explaining.results import Restriction
 from setonce._fields.paths import EACH, FieldPath
 from setonce._fields.schemas import Schema
 from setonce._policy.marks import is_generated, promises
 
-_Reading = tuple[PlacedRule, dict[Change, bool | None]]
+_Reading = tuple[PlacedRule, dict[Transition, bool | None]]
 
 
 def crd_restrictions(
@@ -71,7 +71,7 @@ def _restriction(
     )
 
 
-def _wording(refused: set[Change], can_be_filled: bool, always_there: bool) -> str | None:
+def _wording(refused: set[Transition], can_be_filled: bool, always_there: bool) -> str | None:
     if {"grow", "shrink"} <= refused:
         if always_there or {"remove", "add"} <= refused:
             return "cannot change once it is not empty" if can_be_filled else "cannot change"

@@ -5,19 +5,21 @@ from collections.abc import Iterator, Sequence
 from setonce._apiserver.builtin.registry import frozen_fields
 from setonce._apiserver.builtin.served import served_kinds
 from setonce._apiserver.catalog import Catalog
-from setonce._apiserver.custom.definitions import defined_kind, is_crd
 from setonce._explaining.crd_rules import crd_restrictions
 from setonce._explaining.results import Explanation, Restriction
-from setonce._explaining.targets import KnownKind, Target, find_field, find_target
+from setonce._explaining.targets import KnownKind, Question, find_field, find_target
 from setonce._fields.paths import EACH, FieldPath, value_at
+from setonce._kube.kinds import defined_kind, is_crd
 from setonce._kube.objects import Manifest
 from setonce._policy import wording
 from setonce._policy.binding import bind, misspelt_kinds
-from setonce._policy.rules import FieldRule, KindName, Policy
+from setonce._policy.rules import FieldRule, KindName, PolicyRules
 
 
 class Explainer:
-    def __init__(self, manifests: Sequence[Manifest], policy: Policy | None, minor: int) -> None:
+    def __init__(
+        self, manifests: Sequence[Manifest], policy: PolicyRules | None, minor: int
+    ) -> None:
         self._minor = minor
         self._catalog = Catalog(minor, manifests)
         bound = policy and bind(policy, self._catalog, partial=True)
@@ -50,7 +52,7 @@ class Explainer:
             notes=notes,
         )
 
-    def _restrictions(self, target: Target) -> Iterator[Restriction]:
+    def _restrictions(self, target: Question) -> Iterator[Restriction]:
         name = target.kind.name
         rules = self._rules.get(name, ())
         yield from map(_of_policy, rules)

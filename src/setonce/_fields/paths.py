@@ -19,8 +19,8 @@ class Each(enum.Enum):
 
 EACH: Final = Each.EACH
 
-Step: TypeAlias = str | int | Each
-FieldPath: TypeAlias = tuple[Step, ...]
+PathStep: TypeAlias = str | int | Each
+FieldPath: TypeAlias = tuple[PathStep, ...]
 
 _NAME = r"[A-Za-z_$][\w$-]*"
 _PLAIN_NAME = re.compile(_NAME, re.ASCII)
@@ -31,7 +31,7 @@ def format_path(path: FieldPath) -> str:
     return "".join(map(_format_step, path)).removeprefix(".")
 
 
-def _format_step(step: Step) -> str:
+def _format_step(step: PathStep) -> str:
     if isinstance(step, str):
         return f".{step}" if _PLAIN_NAME.fullmatch(step) else f"[{to_json(step)}]"
     return "[*]" if step is EACH else f"[{step}]"
@@ -40,7 +40,7 @@ def _format_step(step: Step) -> str:
 def parse_path(text: str) -> FieldPath:
     """The inverse of `format_path`; also takes a leading dot and `['single quotes']`."""
     dotted = text if text.startswith((".", "[")) else f".{text}"
-    steps: list[Step] = []
+    steps: list[PathStep] = []
     position = 0
     while position < len(dotted):
         match = re.compile(_STEP).match(dotted, position)
@@ -55,7 +55,7 @@ def parse_path(text: str) -> FieldPath:
     return tuple(steps)
 
 
-def _parse_step(match: re.Match[str]) -> Step | None:
+def _parse_step(match: re.Match[str]) -> PathStep | None:
     name, each, index, double_quoted, single_quoted = match.groups()
     if each:
         return EACH
@@ -97,7 +97,7 @@ def values_at(value: Json, path: FieldPath, at: FieldPath = ()) -> Iterator[tupl
     if not path:
         yield at, value
         return
-    steps: list[Step] = [path[0]]
+    steps: list[PathStep] = [path[0]]
     if path[0] is EACH:
         steps = [*range(len(value))] if isinstance(value, list) else []
         steps += value if isinstance(value, dict) else []

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator, Mapping
 from functools import cached_property
 
-from setonce._fields.paths import EACH, FieldPath, Step
+from setonce._fields.paths import EACH, FieldPath, PathStep
 from setonce._fields.values import ABSENT, Json, Object, canonical
 
 # How controller-gen marks a resource.Quantity.
@@ -65,7 +65,7 @@ class Schema:
         """Wrap a schema found inside this one, such as a branch of `oneOf`."""
         return Schema(raw, self._definitions)
 
-    def child(self, step: Step) -> Schema | None:
+    def child(self, step: PathStep) -> Schema | None:
         if isinstance(step, str):
             return self.properties.get(step) or self.values
         return self.items or (self.values if step is EACH else None)

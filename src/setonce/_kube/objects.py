@@ -11,6 +11,7 @@ from setonce._findings import Finding
 from setonce._yaml.documents import Document
 from setonce._yaml.json_values import as_sent
 
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 # Shaped like objects, but read by a tool and never sent to a server.
 _TOOL_GROUPS = ("kustomize.config.k8s.io/", "skaffold/", "kind.x-k8s.io/", "kpt.dev/")
 

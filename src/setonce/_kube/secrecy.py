@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import msgspec
 
-from setonce._apiserver.metadata import LAST_APPLIED
 from setonce._fields.paths import FieldPath, overlaps, starts_with
 from setonce._fields.schemas import Schema
 from setonce._fields.values import Json, Object
 from setonce._findings import Finding
+from setonce._kube.objects import LAST_APPLIED
 
 _HIDDEN = "(hidden)"
 _OPEN_IN_A_SECRET = (("type",), ("immutable",), ("apiVersion",))

@@ -2,18 +2,52 @@
 
 import re
 
+import msgspec
+
 from setonce._errors import InputError
 from setonce._fields.values import to_json
 
 OLDEST_MINOR = 30
 NEWEST_MINOR = 34
+OLDEST_ENFORCEABLE_MINOR = 25
+"""The first release that runs a CRD's CEL rules by default."""
 
 
-def parse_minor(version: str, oldest: int = OLDEST_MINOR) -> int:
-    """The 34 of `1.34` or `v1.34.3-eks-1`. It may be later than `NEWEST_MINOR`."""
-    match = re.fullmatch(r"v?1\.([0-9]{1,4})(?:[.+-].*)?", version.strip())
+class KubeVersion(msgspec.Struct, frozen=True):
+    """A Kubernetes release that the user or a cluster named."""
+
+    asked: int
+    """The 34 of `1.34`."""
+    text: str
+
+    @property
+    def known(self) -> int:
+        """The release whose features may be used: a later one counts as the newest that we know."""
+        return min(self.asked, NEWEST_MINOR)
+
+    @property
+    def modelled(self) -> int:
+        """The nearest release that the model of the API server covers."""
+        return max(self.known, OLDEST_MINOR)
+
+    @property
+    def notes(self) -> list[str]:
+        """Tell the user if another release is modelled than the one that was named."""
+        if self.asked > self.modelled:
+            return [f"Kubernetes 1.{self.asked} is judged as 1.{self.modelled}, the newest known"]
+        if self.asked < self.modelled:
+            return [f"the cluster runs {self.text}, older than any version that is modelled"]
+        return []
+
+
+def kube_version(text: str, oldest: int = OLDEST_MINOR) -> KubeVersion:
+    """Read a version such as `1.34` or `v1.34.3-eks-1`."""
+    match = re.fullmatch(r"v?1\.([0-9]{1,4})(?:[.+-].*)?", text.strip())
     if match is None:
-        raise InputError(f"{to_json(version)} is not a Kubernetes version such as 1.{NEWEST_MINOR}")
+        raise InputError(f"{to_json(text)} is not a Kubernetes version such as 1.{NEWEST_MINOR}")
     if int(match[1]) < oldest:
-        raise InputError(f"Kubernetes {version} is too old; the oldest supported is 1.{oldest}")
-    return int(match[1])
+        raise InputError(f"Kubernetes {text} is too old; the oldest supported is 1.{oldest}")
+    return KubeVersion(int(match[1]), text.strip())
+
+
+DEFAULT_VERSION = KubeVersion(34, "1.34")

@@ -16,7 +16,7 @@ from setonce._fields.schemas import UNTYPED, Schema
 from setonce._fields.spelling import did_you_mean
 from setonce._kube.versions import NEWEST_MINOR
 from setonce._policy.decoding import suggestion
-from setonce._policy.rules import FieldRule, KindName, Origin, Policy
+from setonce._policy.rules import FieldRule, KindName, Origin, PolicyRules
 
 if TYPE_CHECKING:
     from setonce._policy.conditions import Condition
@@ -28,7 +28,7 @@ _SLIP = 0.85
 _KIND_SLIP = 0.8
 
 
-def bind(policy: Policy, catalog: Catalog, *, partial: bool = False) -> Policy:
+def bind(policy: PolicyRules, catalog: Catalog, *, partial: bool = False) -> PolicyRules:
     """With `partial`, a kind that the catalog lacks stays without a schema instead of failing."""
     served: dict[KindName, _Versions] = {}
 
@@ -52,7 +52,7 @@ def bind(policy: Policy, catalog: Catalog, *, partial: bool = False) -> Policy:
     return msgspec.structs.replace(policy, kinds=kinds, served=served)
 
 
-def misspelt_kinds(policy: Policy, catalog: Catalog) -> Iterator[tuple[KindName, InputError]]:
+def misspelt_kinds(policy: PolicyRules, catalog: Catalog) -> Iterator[tuple[KindName, InputError]]:
     """After a partial binding: kinds that were probably meant, but that no rule would match."""
     unnamed = [KindName(*each) for each in catalog.known_kinds() if each not in policy.served]
     for rule in (rule for rule in policy.rules if rule.kind not in policy.served):

@@ -8,7 +8,7 @@ from msgspec import Meta
 
 Mode: TypeAlias = Literal["immutable", "set-once", "append-only", "fixed-keys", "grow-only"]
 Engine: TypeAlias = Literal["auto", "crd", "admission-policy", "webhook"]
-Action: TypeAlias = Literal["deny", "warn"]
+PolicyAction: TypeAlias = Literal["deny", "warn"]
 Recreate: TypeAlias = Literal["allow", "never"]
 Opens: TypeAlias = Literal["for-old-value", "while-set"]
 Compare: TypeAlias = Literal["exact", "quantity", "case-insensitive", "unordered", "zero-is-absent"]
@@ -54,7 +54,7 @@ class FieldEntry(_Entry):
     mode: Mode | None = None
     when: Annotated[_Text, Meta(description="CEL over object and oldObject.")] | None = None
     unlock: Annotated[_Text, Meta(description="A name from unlocks.")] | None = None
-    action: Annotated[Action, Meta(description="warn lets the change through.")] = "deny"
+    action: Annotated[PolicyAction, Meta(description="warn lets the change through.")] = "deny"
     recreate: Annotated[
         Recreate, Meta(description="allow answers 422; never answers 403, so nothing is deleted.")
     ] = "allow"

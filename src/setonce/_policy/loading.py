@@ -26,13 +26,13 @@ from setonce._policy.rules import (
     FieldRule,
     KindName,
     Origin,
-    Policy,
+    PolicyRules,
     Related,
     Unlock,
     Unsupported,
     Waiver,
 )
-from setonce._sources.files import STANDARD_INPUT, read_text
+from setonce._system.text import STANDARD_INPUT, read_text
 
 if TYPE_CHECKING:
     from setonce._policy.conditions import Condition
@@ -49,11 +49,11 @@ _EQUIVALENCES: dict[Compare, Equivalence] = {
 }
 
 
-def load_policy(path: str | os.PathLike[str] = DEFAULT_FILE) -> Policy:
+def load_policy(path: str | os.PathLike[str] = DEFAULT_FILE) -> PolicyRules:
     return parse_policy(read_text(path), "<stdin>" if path == STANDARD_INPUT else os.fspath(path))
 
 
-def parse_policy(text: str, file: str = DEFAULT_FILE) -> Policy:
+def parse_policy(text: str, file: str = DEFAULT_FILE) -> PolicyRules:
     written, document = decode(text, file)
     if problems := names.dns1123_label(written.name):
         raise document.error(f"name {problems[0]}", ("name",))
@@ -70,7 +70,7 @@ def parse_policy(text: str, file: str = DEFAULT_FILE) -> Policy:
         _waiver(entry, Origin(document, ("waivers", index)))
         for index, entry in enumerate(written.waivers or [])
     )
-    return Policy(
+    return PolicyRules(
         name=written.name, file=file, text=text, kinds=kinds, unlocks=unlocks, waivers=waivers
     )
 

@@ -10,8 +10,8 @@ from setonce._fields.comparison import equivalent, is_unset
 from setonce._fields.paths import FieldPath, value_at
 from setonce._fields.values import ABSENT, Absent, Json, Object, to_json
 from setonce._policy import unlocks, wording
-from setonce._policy.modes import Pair, pairs, permits
-from setonce._policy.rules import FieldRule, KindName, Policy
+from setonce._policy.modes import FieldPair, pairs, permits
+from setonce._policy.rules import FieldRule, KindName, PolicyRules
 
 
 class Context(msgspec.Struct, frozen=True, kw_only=True):
@@ -46,7 +46,7 @@ class Breach(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def breaches(
-    policy: Policy, old: Object | None, new: Object, context: Context | None = None
+    policy: PolicyRules, old: Object | None, new: Object, context: Context | None = None
 ) -> list[Breach]:
     """Every breach, in the policy's order. Both objects are of one version, with defaults."""
     return [
@@ -56,7 +56,9 @@ def breaches(
     ]
 
 
-def is_unsupported(policy: Policy, rule: FieldRule, obj: Object, context: Context) -> bool | None:
+def is_unsupported(
+    policy: PolicyRules, rule: FieldRule, obj: Object, context: Context
+) -> bool | None:
     """Whether the field's `unsupported.when` holds. It does not where the related is missing."""
     if rule.unsupported is None:
         return False
@@ -73,7 +75,12 @@ def is_unsupported(policy: Policy, rule: FieldRule, obj: Object, context: Contex
 
 class _Judgement:
     def __init__(
-        self, policy: Policy, rule: FieldRule, old: Object | None, new: Object, context: Context
+        self,
+        policy: PolicyRules,
+        rule: FieldRule,
+        old: Object | None,
+        new: Object,
+        context: Context,
     ) -> None:
         self._policy, self._rule, self._context = policy, rule, context
         self._old, self._new = old, new
@@ -98,7 +105,7 @@ class _Judgement:
     def _is_set(self, value: Json) -> bool:
         return not is_unset(value, self._rule.equivalence)
 
-    def _unsupported_breach(self, pair: Pair) -> Breach | None:
+    def _unsupported_breach(self, pair: FieldPair) -> Breach | None:
         if not self._is_set(pair.new) or self._already_had(pair):
             return None
         holds = self._is_unsupported(self._new)
@@ -108,7 +115,7 @@ class _Judgement:
         breach = self._breach("unsupported", pair, FORBIDDEN, message)
         return breach if holds else msgspec.structs.replace(breach, doubt=self._related_doubt())
 
-    def _already_had(self, pair: Pair) -> bool:
+    def _already_had(self, pair: FieldPair) -> bool:
         """Whether the update leaves the field no more unsupported than it was."""
         assert self._rule.unsupported
         if not self._old or not equivalent(pair.old, pair.new, pair.schema, self._rule.equivalence):
@@ -121,7 +128,7 @@ class _Judgement:
     def _unchanged(self, path: FieldPath) -> bool:
         return equivalent(value_at(self._old, path), value_at(self._new, path))
 
-    def _mode_breach(self, pair: Pair) -> Breach | None:
+    def _mode_breach(self, pair: FieldPair) -> Breach | None:
         rule = self._rule
         if self._old is None or rule.mode is None or permits(rule.mode, pair, rule.equivalence):
             return None
@@ -147,7 +154,7 @@ class _Judgement:
             breach, doubt=None if sheds is False else self._related_doubt()
         )
 
-    def _sheds(self, pair: Pair) -> bool | None:
+    def _sheds(self, pair: FieldPair) -> bool | None:
         """Whether an object only drops a value that it had no use for."""
         if self._blind or self._is_set(pair.new) or not self._is_set(pair.old):
             return False
@@ -155,7 +162,7 @@ class _Judgement:
             return False
         return self._is_unsupported(self._new)
 
-    def _opening_value(self, pair: Pair) -> str | None:
+    def _opening_value(self, pair: FieldPair) -> str | None:
         """A list or an object is not spelled out: it could hold a password."""
         if self._rule.unlock is None or isinstance(pair.old, dict | list):
             return None
@@ -168,7 +175,7 @@ class _Judgement:
         return f"it depends on the {self._related.kind.kind} {name}, which is not among the inputs"
 
     def _breach(
-        self, cause: Literal["mode", "unsupported"], pair: Pair, status: int, message: str
+        self, cause: Literal["mode", "unsupported"], pair: FieldPair, status: int, message: str
     ) -> Breach:
         return Breach(
             rule=self._rule,

@@ -5,14 +5,14 @@ from collections.abc import Callable, Hashable, Iterator
 import msgspec
 
 from setonce._fields.comparison import Equivalence, differences, equivalent, is_unset
-from setonce._fields.paths import EACH, FieldPath, Step, value_at
+from setonce._fields.paths import EACH, FieldPath, PathStep, value_at
 from setonce._fields.quantities import parse_quantity
 from setonce._fields.schemas import UNTYPED, Schema
 from setonce._fields.values import ABSENT, Json, canonical
 from setonce._policy.file_format import Mode
 
 
-class Pair(msgspec.Struct, frozen=True):
+class FieldPair(msgspec.Struct, frozen=True):
     """A field's value before and after. Either may be `ABSENT`."""
 
     path: FieldPath
@@ -25,19 +25,21 @@ class Pair(msgspec.Struct, frozen=True):
 
 def pairs(
     old: Json, new: Json, schema: Schema | None, path: FieldPath, rules: Equivalence
-) -> Iterator[Pair]:
+) -> Iterator[FieldPair]:
     """Every place that the path reaches in either object, with items matched by their keys."""
-    return _descend(Pair((), old, new, schema or UNTYPED), path, rules)
+    return _descend(FieldPair((), old, new, schema or UNTYPED), path, rules)
 
 
-def _descend(pair: Pair, rest: FieldPath, rules: Equivalence) -> Iterator[Pair]:
+def _descend(pair: FieldPair, rest: FieldPath, rules: Equivalence) -> Iterator[FieldPair]:
     if not rest:
         yield pair
         return
     schema = pair.schema.child(rest[0]) or UNTYPED
     if rest[0] is not EACH:
         old, new = value_at(pair.old, rest[:1]), value_at(pair.new, rest[:1])
-        child = Pair((*pair.path, rest[0]), old, new, schema, pair.item_added, pair.item_removed)
+        child = FieldPair(
+            (*pair.path, rest[0]), old, new, schema, pair.item_added, pair.item_removed
+        )
         yield from _descend(child, rest[1:], rules)
         return
     before, after = _entries(pair.old, pair.schema), _entries(pair.new, pair.schema)
@@ -47,11 +49,11 @@ def _descend(pair: Pair, rest: FieldPath, rules: Equivalence) -> Iterator[Pair]:
         is_item = len(rest) > 1 or isinstance(step, int)
         added = key not in before or (not is_item and is_unset(old, rules))
         removed = key not in after
-        child = Pair((*pair.path, step), old, new, schema, added, removed)
+        child = FieldPair((*pair.path, step), old, new, schema, added, removed)
         yield from _descend(child, rest[1:], rules)
 
 
-def _entries(collection: Json, schema: Schema) -> dict[Hashable, tuple[Step, Json]]:
+def _entries(collection: Json, schema: Schema) -> dict[Hashable, tuple[PathStep, Json]]:
     if isinstance(collection, dict):
         return {key: (key, value) for key, value in collection.items()}
     items = collection if isinstance(collection, list) else []
@@ -59,13 +61,13 @@ def _entries(collection: Json, schema: Schema) -> dict[Hashable, tuple[Step, Jso
         keys: list[Hashable] = [schema.item_key(item) for item in items]
     else:  # only without a schema: go by the usual key, or else by position
         keys = [canonical(value_at(item, ("name",), index)) for index, item in enumerate(items)]
-    entries: dict[Hashable, tuple[Step, Json]] = {}
+    entries: dict[Hashable, tuple[PathStep, Json]] = {}
     for index, key in enumerate(keys):
         entries.setdefault(key, (index, items[index]))
     return entries
 
 
-def permits(mode: Mode, pair: Pair, rules: Equivalence) -> bool:
+def permits(mode: Mode, pair: FieldPair, rules: Equivalence) -> bool:
     """An item may always be added. It may go only if coming back could not change the field."""
     if pair.item_added:
         return True

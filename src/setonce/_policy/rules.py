@@ -16,7 +16,7 @@ from setonce._fields.schemas import Schema
 from setonce._fields.values import Object
 from setonce._findings import Finding, Severity
 from setonce._kube.objects import group_of
-from setonce._policy.file_format import Action, Engine, Mode, Opens, Recreate
+from setonce._policy.file_format import Engine, Mode, Opens, PolicyAction, Recreate
 from setonce._yaml.documents import Document
 
 if TYPE_CHECKING:
@@ -103,7 +103,7 @@ class FieldRule(msgspec.Struct, frozen=True, kw_only=True):
     mode: Mode | None
     when: Condition | None
     unlock: Unlock | None
-    action: Action
+    action: PolicyAction
     recreate: Recreate
     engine: Engine
     unsupported: Unsupported | None
@@ -127,7 +127,7 @@ class Waiver(msgspec.Struct, frozen=True, kw_only=True):
     origin: Origin
 
 
-class Policy(msgspec.Struct, frozen=True, kw_only=True):
+class PolicyRules(msgspec.Struct, frozen=True, kw_only=True):
     name: str
     file: str
     text: str

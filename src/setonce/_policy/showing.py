@@ -1,16 +1,16 @@
 """Values in the messages of a webhook or a controller, which both see real objects."""
 
-from setonce._apiserver.metadata import LAST_APPLIED
 from setonce._fields.paths import FieldPath, starts_with
 from setonce._fields.values import ABSENT, Json, Object, to_json
-from setonce._policy.rules import Policy
+from setonce._kube.objects import LAST_APPLIED
+from setonce._policy.rules import PolicyRules
 
 _LONGEST_VALUE = 200
 # It repeats the whole manifest, secrets and all.
 _LAST_APPLIED = ("metadata", "annotations", LAST_APPLIED)
 
 
-def is_hidden(policy: Policy, obj: Object, path: FieldPath) -> bool:
+def is_hidden(policy: PolicyRules, obj: Object, path: FieldPath) -> bool:
     """Whether the value at a path is sensitive, lies in one that is, or holds one."""
     secret_paths = [_LAST_APPLIED, *(rule.path for rule in policy.rules_for(obj) if rule.sensitive)]
     if any(starts_with(path, secret[: len(path)]) for secret in secret_paths):

@@ -5,7 +5,7 @@ import re
 from setonce._fields.comparison import Equivalence, equivalent, is_unset
 from setonce._fields.paths import value_at
 from setonce._fields.values import ABSENT, Json, Object, to_json
-from setonce._policy.modes import Pair
+from setonce._policy.modes import FieldPair
 from setonce._policy.rules import Unlock
 
 NUMBER = "^-?[0-9]{1,30}([.][0-9]{1,30})?([eE][-+]?[0-9]{1,2})?$"
@@ -14,7 +14,7 @@ NUMBER = "^-?[0-9]{1,30}([.][0-9]{1,30})?([eE][-+]?[0-9]{1,2})?$"
 _BLANK = Equivalence.EMPTY_IS_ABSENT | Equivalence.ZERO_IS_ABSENT
 
 
-def is_open(unlock: Unlock, obj: Object, pair: Pair, rules: Equivalence) -> bool:
+def is_open(unlock: Unlock, obj: Object, pair: FieldPair, rules: Equivalence) -> bool:
     key = value_at(obj, unlock.path)
     if unlock.opens == "while-set":
         return not is_unset(key, _BLANK) and key != "false"

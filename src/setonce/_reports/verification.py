@@ -9,7 +9,7 @@ import click
 from setonce._fields.values import Object
 from setonce._reports.json_text import json_text
 from setonce._reports.terminal import inert
-from setonce._verification.results import FieldReport, Result, State, Verification
+from setonce._verification.results import FieldReport, ProofState, Result, Verification
 
 _WIDTH = 100
 _ENGINES = {
@@ -17,7 +17,7 @@ _ENGINES = {
     "admission-policy": "an admission policy",
     "webhook": "the webhook",
 }
-_STATES: dict[State, tuple[str, str, str]] = {
+_STATES: dict[ProofState, tuple[str, str, str]] = {
     "failed": ("✗", "red", "failed"),
     "unproved": ("?", "yellow", "not proved"),
     "incomplete": ("~", "cyan", "proved in part"),

@@ -1,7 +1,6 @@
 """Read objects from files, folders and standard input."""
 
 import contextlib
-import json
 import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -11,12 +10,11 @@ import msgspec
 from setonce._errors import InputError
 from setonce._fields.values import Json
 from setonce._kube.objects import Manifest, is_tool_configuration, looks_like_object, manifests_in
+from setonce._system.text import STANDARD_INPUT, read_text
 from setonce._system.workers import spread
-from setonce._yaml import limits
 from setonce._yaml.documents import Document, Stream
 from setonce._yaml.yaml_values import UnreadableError, parse_yaml
 
-STANDARD_INPUT = "-"
 MANIFEST_SUFFIXES = (".yaml", ".yml", ".json")
 _EDITOR_LITTER = ("._", ".#")  # of macOS and Emacs
 
@@ -85,29 +83,6 @@ def _objects(documents: Iterable[Document]) -> list[Manifest]:
         if not is_tool_configuration(document.value)
         for manifest in manifests_in(document)
     ]
-
-
-def read_text(path: str | os.PathLike[str]) -> str:
-    """A file's text, or that of standard input for `-`, with its line ends as they are."""
-    piped = path == STANDARD_INPUT
-    name = "<stdin>" if piped else os.fspath(path)
-    try:
-        with open(0 if piped else path, "rb", closefd=not piped) as stream:
-            size = os.fstat(stream.fileno()).st_size
-            data = stream.read(min(size or limits.MAX_FILE_BYTES, limits.MAX_FILE_BYTES) + 1)
-    except OSError as error:
-        raise InputError(f"cannot read it: {error.strerror}", name) from None
-    return decode(data, name)
-
-
-def decode(data: bytes, name: str) -> str:
-    if len(data) > limits.MAX_FILE_BYTES:
-        raise InputError(f"over the limit of {limits.MAX_FILE_BYTES // 2**20} MiB a file", name)
-    try:
-        return data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InputError("not UTF-8 or UTF-16 text; save it as UTF-8", name, line) from None
 
 
 def files_under(folder: Path, seen: set[Path] | None = None) -> Iterator[Path]:

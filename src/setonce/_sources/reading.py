@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from setonce._kube.objects import Manifest
-from setonce._sources.files import STANDARD_INPUT, Reader, read_text
+from setonce._sources.files import Reader
 from setonce._sources.sides import CHART_ARCHIVE, RENDERED_FROM, Part, Rendering, Side, Tree
+from setonce._system.text import STANDARD_INPUT, read_text
 
 
 def buildable(path: str) -> str:

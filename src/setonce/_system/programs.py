@@ -8,8 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from setonce._errors import InputError
-from setonce._sources.files import decode
-from setonce._yaml import limits
+from setonce._system.text import MAX_FILE_BYTES, decode
 
 _LONGEST_MESSAGE = 4000
 
@@ -29,7 +28,7 @@ def find_program(names: Sequence[str], purpose: str) -> str:
 def run_text(
     command: Sequence[str], doing: str, seconds: float, env: Mapping[str, str] | None = None
 ) -> str:
-    output = run(command, doing, seconds, env=env, most=limits.MAX_FILE_BYTES + 1)
+    output = run(command, doing, seconds, env=env, most=MAX_FILE_BYTES + 1)
     return decode(output, f"the output of {doing}")
 
 

@@ -15,34 +15,34 @@ from setonce._search.builder import Held
 from setonce._search.examples import concrete
 from setonce._verification.results import CHANGE
 from setonce._verification.specimens import EMPTY, Specimens
-from setonce._verification.trials import Check, Trial
+from setonce._verification.trials import Claim, Trial
 
 _DEEP_PLACES = 3
 _NO_OTHER_VALUE = "found no second valid value; pass one with --samples"
 
 
-def change_checks(of: Specimens, held: Held) -> Iterator[Check]:
+def change_checks(of: Specimens, held: Held) -> Iterator[Claim]:
     def sized(relation: Callable[[int, int], bool]) -> Iterator[Trial]:
         for trial in of.changes(held):
             old, new = (value_at(obj, held.path) for obj in (trial.start, trial.goal))
             if relation(len(new), len(old)):
                 yield trial
 
-    yield Check(CHANGE, "breach", of.changes(held), _lacking(of))
+    yield Claim(CHANGE, "breach", of.changes(held), _lacking(of))
     if of.rule.mode == "grow-only":
         growing = (trial for trial in of.changes(held) if _grows(trial, held.path))
-        yield Check("increase", "change", growing, "found no larger valid value")
+        yield Claim("increase", "change", growing, "found no larger valid value")
     elif isinstance(held.value, list) or (
         isinstance(held.value, dict) and not of.schema.properties
     ):
-        yield Check("add an entry", "change", sized(int.__gt__), None)
-        yield Check("edit an entry", "change", sized(int.__eq__), None)
-        yield Check("drop an entry", "change", sized(int.__lt__), None)
+        yield Claim("add an entry", "change", sized(int.__gt__), None)
+        yield Claim("edit an entry", "change", sized(int.__eq__), None)
+        yield Claim("drop an entry", "change", sized(int.__lt__), None)
     if isinstance(held.value, dict) and held.value and not of.schema.properties:
         entry = (*held.path, next(iter(held.value)))
-        yield Check("rename an entry", "change", _item_renamings(of, held, entry), None)
+        yield Claim("rename an entry", "change", _item_renamings(of, held, entry), None)
     if of.rule.mode in ("immutable", "set-once") and (of.schema.properties or of.schema.items):
-        yield Check("change its deepest part", "breach", _deep_changes(of, held), None)
+        yield Claim("change its deepest part", "breach", _deep_changes(of, held), None)
 
 
 def _deep_changes(of: Specimens, held: Held) -> Iterator[Trial]:
@@ -64,34 +64,34 @@ def _grows(trial: Trial, path: FieldPath) -> bool:
     return old is not None and new is not None and new > old
 
 
-def detour_checks(of: Specimens, held: Held) -> Iterator[Check]:
+def detour_checks(of: Specimens, held: Held) -> Iterator[Claim]:
     """A detour is closed by refusing its first step."""
-    yield Check("remove", "detour", _setting(of, held, held.path, ABSENT))
-    yield Check("set to null", "detour", _setting(of, held, held.path, None))
+    yield Claim("remove", "detour", _setting(of, held, held.path, ABSENT))
+    yield Claim("set to null", "detour", _setting(of, held, held.path, None))
     empty = EMPTY.get(of.schema.type, "")
-    yield Check("set to empty", "detour", _setting(of, held, held.path, empty))
+    yield Claim("set to empty", "detour", _setting(of, held, held.path, empty))
     for depth in range(len(held.path) - 1, 0, -1):
         yield from _parent_checks(of, held, depth)
     if _is_optional(of, of.rule.path):
-        yield Check(
+        yield Claim(
             "set later", "change", _reversed(of, _setting(of, held, held.path, ABSENT)), None
         )
 
 
-def _parent_checks(of: Specimens, held: Held, depth: int) -> Iterator[Check]:
+def _parent_checks(of: Specimens, held: Held, depth: int) -> Iterator[Claim]:
     parent, name = held.path[:depth], format_path(of.rule.path[:depth])
     schema = of.builder.kind.schema
     if parent == ("metadata",):
         return
     if of.rule.path[depth - 1] is not EACH:
-        yield Check(f"remove {name}", "detour", _setting(of, held, parent, ABSENT))
+        yield Claim(f"remove {name}", "detour", _setting(of, held, parent, ABSENT))
         if (node := schema.at(parent)) and node.nullable:
-            yield Check(f"set {name} to null", "detour", _setting(of, held, parent, None))
+            yield Claim(f"set {name} to null", "detour", _setting(of, held, parent, None))
         return
     owner = format_path(of.rule.path[: depth - 1])
-    yield Check(f"remove an item of {owner}", "detour", _item_removals(of, held, parent))
-    yield Check(f"rename an item of {owner}", "change", _item_renamings(of, held, parent), None)
-    yield Check(
+    yield Claim(f"remove an item of {owner}", "detour", _item_removals(of, held, parent))
+    yield Claim(f"rename an item of {owner}", "change", _item_renamings(of, held, parent), None)
+    yield Claim(
         f"add an item to {owner}", "change", _reversed(of, _item_removals(of, held, parent)), None
     )
 
@@ -137,29 +137,29 @@ def _is_optional(of: Specimens, path: FieldPath) -> bool:
     return not parent or (path[-1] not in parent.required and path[-1] not in parent.defaults)
 
 
-def route_checks(of: Specimens, held: Held) -> Iterator[Check]:
+def route_checks(of: Specimens, held: Held) -> Iterator[Claim]:
     """The same change through the other ways to the object."""
     served = of.builders.policy.served[of.rule.kind]
     for api_version in (other for other in served if other != held.obj["apiVersion"]):
         version = api_version.rpartition("/")[2]
         label = f"{CHANGE} through {version}"
         if of.custom and of.custom.definition.converts_by_webhook:
-            yield Check(label, "breach", (), "it needs the CRD's conversion webhook")
+            yield Claim(label, "breach", (), "it needs the CRD's conversion webhook")
         elif schema_at(served[api_version].schema, of.rule.path):
             removals = _setting(of, held, held.path, ABSENT)
-            yield Check(label, "breach", _through(of.changes(held), api_version), _lacking(of))
-            yield Check(f"remove through {version}", "detour", _through(removals, api_version))
+            yield Claim(label, "breach", _through(of.changes(held), api_version), _lacking(of))
+            yield Claim(f"remove through {version}", "detour", _through(removals, api_version))
         else:
             rewrites = (of.trial(start, start) for start in of.starts(held))
             label = f"erase through {version}, which lacks the field"
-            yield Check(label, "breach", _through(rewrites, api_version))
+            yield Claim(label, "breach", _through(rewrites, api_version))
     if of.route != "status" and "status" in subresources_writing(
         [held.path], of.rule.kind, of.builder.kind
     ):
         by_status = (msgspec.structs.replace(trial, route="status") for trial in of.changes(held))
-        yield Check(f"{CHANGE} through /status", "breach", by_status, None)
+        yield Claim(f"{CHANGE} through /status", "breach", by_status, None)
     if of.replicas and starts_with(of.replicas, of.rule.path):
-        yield Check(f"{CHANGE} through /scale", "breach", _scalings(of, held, of.replicas))
+        yield Claim(f"{CHANGE} through /scale", "breach", _scalings(of, held, of.replicas))
 
 
 def _through(trials: Iterable[Trial], api_version: str) -> Iterator[Trial]:

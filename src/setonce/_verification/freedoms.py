@@ -13,25 +13,25 @@ from setonce._policy.unlocks import opening_value
 from setonce._search.builder import Held
 from setonce._verification.results import UNLOCKED_CHANGE
 from setonce._verification.specimens import Specimens
-from setonce._verification.trials import Check, Trial
+from setonce._verification.trials import Claim, Trial
 
 LABEL = ("metadata", "labels", "setonce-verify")
 _FINALIZERS = ("metadata", "finalizers")
 _NEIGHBOURS = 12
 
 
-def life_cycle_checks(of: Specimens, held: Held) -> Iterator[Check]:
+def life_cycle_checks(of: Specimens, held: Held) -> Iterator[Claim]:
     obj = held.obj
     finalized = with_value(obj, _FINALIZERS, ["example.com/setonce-verify"])
     released = Trial(finalized, obj, terminating=True)
-    yield Check("create", "nothing", [Trial(obj, obj, "create")])
-    yield Check("edit a label", "nothing", _labellings(held), None)
-    yield Check("edit another field", "nothing", _neighbouring_edits(of, held), None)
+    yield Claim("create", "nothing", [Trial(obj, obj, "create")])
+    yield Claim("edit a label", "nothing", _labellings(held), None)
+    yield Claim("edit another field", "nothing", _neighbouring_edits(of, held), None)
     if of.has_status:
-        yield Check("write the status", "nothing", [Trial(obj, obj, "status")])
-    yield Check("add a finalizer", "nothing", [Trial(obj, finalized)])
-    yield Check("delete", "nothing", [Trial(obj, obj, "delete")])
-    yield Check("remove the last finalizer", "nothing", [released])
+        yield Claim("write the status", "nothing", [Trial(obj, obj, "status")])
+    yield Claim("add a finalizer", "nothing", [Trial(obj, finalized)])
+    yield Claim("delete", "nothing", [Trial(obj, obj, "delete")])
+    yield Claim("remove the last finalizer", "nothing", [released])
 
 
 def _labellings(held: Held) -> list[Trial]:
@@ -59,21 +59,21 @@ def _neighbouring_edits(of: Specimens, held: Held) -> Iterator[Trial]:
             yield of.trial(held.obj, goal)
 
 
-def exception_checks(of: Specimens, held: Held) -> Iterator[Check]:
+def exception_checks(of: Specimens, held: Held) -> Iterator[Claim]:
     rule = of.rule
     if rule.when:
         outside = of.making(held, rule.when, False)
         trials = of.changes(outside) if outside else ()
-        yield Check("change while `when` is false", "exception", trials)
+        yield Claim("change while `when` is false", "exception", trials)
     if unlock := rule.unlock:
         with_verb = True if unlock.verb else None
-        yield Check(UNLOCKED_CHANGE, "exception", _unlocked(of, held, unlock, with_verb))
+        yield Claim(UNLOCKED_CHANGE, "exception", _unlocked(of, held, unlock, with_verb))
         if unlock.verb:
             label = f"change with the unlock but not the verb {unlock.verb}"
-            yield Check(label, "breach", _unlocked(of, held, unlock, False))
+            yield Claim(label, "breach", _unlocked(of, held, unlock, False))
         if unlock.opens == "for-old-value":
             stale = _unlocked(of, held, unlock, with_verb, stale=True)
-            yield Check("change with the unlock set to another value", "breach", stale)
+            yield Claim("change with the unlock set to another value", "breach", stale)
 
 
 def _unlocked(

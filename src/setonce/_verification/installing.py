@@ -3,11 +3,11 @@
 import secrets
 from collections.abc import Iterator, Sequence
 
-from setonce._apiserver.admission.policies import BINDING_KIND, GROUP, POLICY_KIND
 from setonce._cluster.throwaway.client import Client, Response, wait_until
 from setonce._fields.paths import value_at, with_value
 from setonce._fields.values import Object, canonical, without
-from setonce._policy.rules import Policy
+from setonce._kube.kinds import ADMISSION_GROUP, BINDING_KIND, POLICY_KIND
+from setonce._policy.rules import PolicyRules
 from setonce._verification.bench import USERS
 
 _RBAC = "rbac.authorization.k8s.io"
@@ -54,15 +54,17 @@ def _await_policies(client: Client, param_kind: Object | None) -> None:
     reference = {"name": name, "parameterNotFoundAction": "Deny"}
     binding = {"policyName": name, "validationActions": ["Deny"], "paramRef": reference}
     validations = [{"expression": "false", "message": "in effect"}]
-    client.create(_named(GROUP, POLICY_KIND, name, spec=policy | {"validations": validations}))
-    client.create(_named(GROUP, BINDING_KIND, name, spec=binding))
+    client.create(
+        _named(ADMISSION_GROUP, POLICY_KIND, name, spec=policy | {"validations": validations})
+    )
+    client.create(_named(ADMISSION_GROUP, BINDING_KIND, name, spec=binding))
     probe = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}}
     # That no such parameter is found shows that the parameters have been listed.
     sign = "no params found" if param_kind else "in effect"
     wait_until(lambda: sign in client.create(probe, dryRun="All").message, "the admission policies")
 
 
-def install_users(client: Client, policy: Policy) -> None:
+def install_users(client: Client, policy: PolicyRules) -> None:
     """Both may edit anything; one also has each unlock's verb, on just the kinds that use it."""
     unlocking = [
         {"apiGroups": [rule.kind.group], "resources": [kind.plural], "verbs": [rule.unlock.verb]}

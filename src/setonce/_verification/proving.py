@@ -19,7 +19,7 @@ from setonce._policy.rules import KindName
 from setonce._verification.bench import Bench, StagingError
 from setonce._verification.results import CHANGE, UNLOCKED_CHANGE, Result
 from setonce._verification.specimens import Specimens
-from setonce._verification.trials import Check, Trial
+from setonce._verification.trials import Claim, Trial
 
 _TRIALS = 16
 _SPARE_TRIALS = 3
@@ -46,7 +46,7 @@ class Prover:
         trial = Trial(obj, obj, "create")
         return self._said(trial, self._run(trial)[1])
 
-    def rehearse(self, check: Check) -> Rehearsed | Result | None:
+    def rehearse(self, check: Claim) -> Rehearsed | Result | None:
         """A result where that is already the end of it, and None if the check does not apply."""
         shared: list[Rehearsed] = []
         ends: list[Result] = []
@@ -66,7 +66,7 @@ class Prover:
             return Result(check.label, "untried", detail=check.lacking) if check.lacking else None
         return shared[0] if shared else (decided or ends)[0]
 
-    def _rehearse(self, check: Check, trial: Trial) -> Rehearsed | Result:
+    def _rehearse(self, check: Claim, trial: Trial) -> Rehearsed | Result:
         try:
             old, answer = self._run(trial)
         except StagingError as error:
@@ -99,7 +99,7 @@ class Prover:
         return [each for each in found if not each.unlocked and each.rule.engine != "webhook"]
 
     def _shortfall(
-        self, check: Check, old: Object | None, new: Object, found: list[Breach]
+        self, check: Claim, old: Object | None, new: Object, found: list[Breach]
     ) -> str | None:
         """Why a request does not show what the check is for."""
         rule = self._rule
@@ -122,7 +122,7 @@ class Prover:
         return None
 
     def _refused_anyway(
-        self, check: Check, trial: Trial, old: Object | None, answer: Response
+        self, check: Claim, trial: Trial, old: Object | None, answer: Response
     ) -> Result:
         """It counts only if the edit is what is refused, and not the objects on either side."""
         untried = self._untried(check.label, trial, answer)

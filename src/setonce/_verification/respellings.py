@@ -11,7 +11,7 @@ from setonce._policy.modes import ignores_order
 from setonce._search.builder import Held
 from setonce._search.examples import concrete
 from setonce._verification.specimens import EMPTY, Specimens
-from setonce._verification.trials import Check, Trial
+from setonce._verification.trials import Claim, Trial
 
 _Spellings = Callable[[Specimens, Schema], tuple[Json, Json] | None]
 """Two ways to write one value of a node, if the rule takes them to be the same."""
@@ -19,10 +19,10 @@ _Spellings = Callable[[Specimens, Schema], tuple[Json, Json] | None]
 _PLACES = 6
 
 
-def respelling_checks(of: Specimens, held: Held, strict: bool) -> Iterator[Check]:
+def respelling_checks(of: Specimens, held: Held, strict: bool) -> Iterator[Claim]:
     if strict:
         reason = "enforce warns that it compares strictly"
-        yield Check("write the same value another way", "change", (), reason)
+        yield Claim("write the same value another way", "change", (), reason)
         return
     ways: dict[str, _Spellings] = {
         "write a quantity in other units": _quantity,
@@ -31,7 +31,7 @@ def respelling_checks(of: Specimens, held: Held, strict: bool) -> Iterator[Check
         "leave out an empty value": _emptiness,
     }
     for label, spellings in ways.items():
-        yield Check(label, "change", _respellings(of, held, spellings), None)
+        yield Claim(label, "change", _respellings(of, held, spellings), None)
 
 
 def _quantity(of: Specimens, node: Schema) -> tuple[Json, Json] | None:

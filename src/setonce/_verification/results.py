@@ -10,15 +10,15 @@ CHANGE = "change"
 """The check without which the others say little."""
 UNLOCKED_CHANGE = "change with the unlock"
 
-Outcome: TypeAlias = Literal["refused", "warned", "accepted", "closed", "untried", "failed"]
+TrialResult: TypeAlias = Literal["refused", "warned", "accepted", "closed", "untried", "failed"]
 """`closed`: the server refuses it even without the policy."""
 
-State: TypeAlias = Literal["proved", "incomplete", "unproved", "failed"]
+ProofState: TypeAlias = Literal["proved", "incomplete", "unproved", "failed"]
 
 
 class Result(msgspec.Struct, frozen=True):
     check: str
-    outcome: Outcome
+    outcome: TrialResult
     status: int | None = None
     detail: str = ""
 
@@ -29,7 +29,7 @@ class FieldReport(msgspec.Struct, frozen=True):
     results: tuple[Result, ...]
 
     @property
-    def state(self) -> State:
+    def state(self) -> ProofState:
         outcomes = {result.outcome for result in self.results}
         if "failed" in outcomes:
             return "failed"

@@ -8,19 +8,23 @@ from setonce._apiserver.server import Server
 from setonce._cluster.throwaway.client import Client
 from setonce._cluster.throwaway.plane import control_plane
 from setonce._enforcement import compiler
-from setonce._enforcement.plan import Choice, Plan
+from setonce._enforcement.plan import Choice, EnforcementPlan
 from setonce._fields.values import Object
 from setonce._kube.objects import Manifest
-from setonce._kube.versions import NEWEST_MINOR, OLDEST_MINOR, parse_minor
+from setonce._kube.versions import (
+    NEWEST_MINOR,
+    OLDEST_ENFORCEABLE_MINOR,
+    kube_version,
+)
 from setonce._policy.binding import bind
-from setonce._policy.rules import KindName, Policy
+from setonce._policy.rules import KindName, PolicyRules
 from setonce._verification import changes, freedoms, installing
 from setonce._verification.bench import Bench
 from setonce._verification.proving import Prover, Rehearsed
 from setonce._verification.respellings import respelling_checks
 from setonce._verification.results import CHANGE, FieldReport, Result, Verification
 from setonce._verification.specimens import Builders, Specimens
-from setonce._verification.trials import Check
+from setonce._verification.trials import Claim
 from setonce._verification.unsupported import unsupported_checks
 
 # Storing one of these could make the server call a real service, or change what it admits.
@@ -29,7 +33,7 @@ _EVERYTHING = "everything"
 
 
 def verify(
-    policy: Policy,
+    policy: PolicyRules,
     crds: Sequence[Manifest],
     samples: Sequence[Object],
     progress: Callable[[str], None],
@@ -48,12 +52,16 @@ def verify(
 
 class Verifier:
     def __init__(
-        self, client: Client, policy: Policy, crds: Sequence[Manifest], samples: Sequence[Object]
+        self,
+        client: Client,
+        policy: PolicyRules,
+        crds: Sequence[Manifest],
+        samples: Sequence[Object],
     ) -> None:
         self._client = client
         self._version: str = client.request("GET", "/version").body["gitVersion"]
-        minor = min(parse_minor(self._version, compiler.OLDEST_MINOR), NEWEST_MINOR)
-        modelled = max(minor, OLDEST_MINOR)
+        release = kube_version(self._version, OLDEST_ENFORCEABLE_MINOR)
+        minor, modelled = release.known, release.modelled
         catalog = Catalog(modelled, crds)
         self._policy = bind(policy, catalog)
         self.plan = compiler.compile_policy(self._policy, catalog, minor)
@@ -63,7 +71,7 @@ class Verifier:
         self._builders = Builders(self._policy, model, samples)
         self._bench = Bench(client)
 
-    def run(self, enforcement: Plan) -> Verification:
+    def run(self, enforcement: EnforcementPlan) -> Verification:
         """Hold these CRDs and admission policies to what the policy says."""
         if refusals := self._install_crds(self._bare_crds, "bare"):
             return Verification(self._version, (), refusals)
@@ -90,10 +98,10 @@ class Verifier:
         return lambda: FieldReport(choice.rule, choice.engine, tuple(map(finish, steps)))
 
 
-def _checks(of: Specimens, choice: Choice, prover: Prover) -> Iterator[Check]:
+def _checks(of: Specimens, choice: Choice, prover: Prover) -> Iterator[Claim]:
     rule = choice.rule
     if obstacle := _obstacle(of, choice, prover):
-        yield Check(_EVERYTHING, "breach", (), obstacle)
+        yield Claim(_EVERYTHING, "breach", (), obstacle)
         return
     assert of.plain
     if rule.mode and of.held:
@@ -104,7 +112,7 @@ def _checks(of: Specimens, choice: Choice, prover: Prover) -> Iterator[Check]:
         yield from freedoms.exception_checks(of, of.held)
     elif rule.mode:
         lacking = "found no valid object for which `when` is true; pass one with --samples"
-        yield Check(CHANGE, "breach", (), lacking)
+        yield Claim(CHANGE, "breach", (), lacking)
     if rule.unsupported:
         yield from unsupported_checks(of, of.plain, rule.unsupported)
     yield from freedoms.life_cycle_checks(of, of.held or of.plain)

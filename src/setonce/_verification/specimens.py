@@ -13,7 +13,7 @@ from setonce._fields.schemas import UNTYPED, Schema
 from setonce._fields.values import ABSENT, Json, Object, identical
 from setonce._policy.binding import schema_at
 from setonce._policy.conditions import Condition
-from setonce._policy.rules import FieldRule, KindName, Policy
+from setonce._policy.rules import FieldRule, KindName, PolicyRules
 from setonce._policy.subresources import replicas_path
 from setonce._search.builder import Builder, Held
 from setonce._verification.starters import STARTERS
@@ -28,7 +28,7 @@ _OTHER_STARTS = 3
 class Builders:
     """Objects are built against the CRDs without the policy's rules."""
 
-    def __init__(self, policy: Policy, server: Server, samples: Sequence[Object]) -> None:
+    def __init__(self, policy: PolicyRules, server: Server, samples: Sequence[Object]) -> None:
         self.policy = policy
         self._server = server
         self._samples = list(map(_as_new, samples))

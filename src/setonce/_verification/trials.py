@@ -24,7 +24,7 @@ class Trial(msgspec.Struct, frozen=True):
     related: tuple[Object, ...] = ()
 
 
-class Check(msgspec.Struct, frozen=True):
+class Claim(msgspec.Struct, frozen=True):
     """Something to show, and requests that might show it, of which the first that does is used."""
 
     label: str

@@ -10,7 +10,7 @@ from setonce._policy.rules import Related, Unsupported
 from setonce._search.builder import Held
 from setonce._verification.freedoms import LABEL
 from setonce._verification.specimens import Specimens, steered
-from setonce._verification.trials import Check, Trial
+from setonce._verification.trials import Claim, Trial
 
 _Scene = tuple[Object, tuple[Object, ...]]
 """An object that has the field, and the related object if the rule names one."""
@@ -18,18 +18,18 @@ _Scene = tuple[Object, tuple[Object, ...]]
 _PROPOSALS = 8
 
 
-def unsupported_checks(of: Specimens, held: Held, unsupported: Unsupported) -> Iterator[Check]:
+def unsupported_checks(of: Specimens, held: Held, unsupported: Unsupported) -> Iterator[Claim]:
     lacking = "found no objects for which `unsupported.when` is {}"
     if scene := _scene(of, held, unsupported, True):
         yield from _where_unsupported(of, held, scene)
     else:
-        yield Check("create with it where unsupported", "breach", (), lacking.format("true"))
+        yield Claim("create with it where unsupported", "breach", (), lacking.format("true"))
     scenes = filter(None, [_scene(of, held, unsupported, False)])
     creations = [Trial(obj, obj, "create", related=related) for obj, related in scenes]
-    yield Check("create with it where supported", "nothing", creations, lacking.format("false"))
+    yield Claim("create with it where supported", "nothing", creations, lacking.format("false"))
 
 
-def _where_unsupported(of: Specimens, held: Held, scene: _Scene) -> Iterator[Check]:
+def _where_unsupported(of: Specimens, held: Held, scene: _Scene) -> Iterator[Claim]:
     having, related = scene
     bare = list(of.edits(having, held.path, ABSENT))
     labelled = with_value(having, LABEL, "1")
@@ -38,11 +38,11 @@ def _where_unsupported(of: Specimens, held: Held, scene: _Scene) -> Iterator[Che
     def updates(*pairs: tuple[Object, Object]) -> list[Trial]:
         return [Trial(start, goal, of.route, related=related) for start, goal in pairs]
 
-    yield Check("create with it where unsupported", "breach", creations[:1])
-    yield Check("set it where unsupported", "breach", updates(*((obj, having) for obj in bare)))
-    yield Check("create without it where unsupported", "nothing", creations[1:])
-    yield Check("edit an object that already has it", "nothing", updates((having, labelled)))
-    yield Check("shed it where unsupported", "detour", updates(*((having, obj) for obj in bare)))
+    yield Claim("create with it where unsupported", "breach", creations[:1])
+    yield Claim("set it where unsupported", "breach", updates(*((obj, having) for obj in bare)))
+    yield Claim("create without it where unsupported", "nothing", creations[1:])
+    yield Claim("edit an object that already has it", "nothing", updates((having, labelled)))
+    yield Claim("shed it where unsupported", "detour", updates(*((having, obj) for obj in bare)))
 
 
 def _scene(of: Specimens, held: Held, unsupported: Unsupported, outcome: bool) -> _Scene | None:

@@ -11,10 +11,10 @@ from setonce._fields.comparison import differences
 from setonce._fields.paths import format_path
 from setonce._fields.values import Object, identical
 from setonce._policy.meaning import Breach
-from setonce._policy.rules import KindName, Policy
+from setonce._policy.rules import KindName, PolicyRules
 from setonce._policy.showing import is_hidden, shown
 from setonce._policy.wording import refusal, without_cues
-from setonce._webhook.protocol import Request, Response
+from setonce._webhook.protocol import AdmissionRequest, AdmissionResponse
 
 _REASONS = {FORBIDDEN: "Forbidden", INVALID: "Invalid", INTERNAL_ERROR: "InternalError"}
 _MOST_VALUES_A_FIELD = 5
@@ -23,15 +23,15 @@ _log = logging.getLogger(__name__)
 
 
 class Outcome(msgspec.Struct, frozen=True):
-    response: Response
+    response: AdmissionResponse
     counts: list[tuple[str, dict[str, str]]]
     """The counters to raise, with their labels."""
 
 
 def answer(
-    request: Request,
+    request: AdmissionRequest,
     name: KindName | None,
-    policy: Policy,
+    policy: PolicyRules,
     obj: Object,
     breaches: Sequence[Breach],
     failure: str = "",
@@ -45,7 +45,7 @@ def answer(
         "unlocked": ", ".join(f"{format_path(b.path)} by {_unlock_name(b)}" for b in unlocked),
         "warned": ", ".join(format_path(breach.path) for breach, _ in warned),
     }
-    response = Response(
+    response = AdmissionResponse(
         request.uid,
         allowed=not refused,
         status=_denial(request, refused) if refused else None,
@@ -60,14 +60,14 @@ def answer(
     return Outcome(response, counts)
 
 
-def cannot_tell(request: Request, name: KindName, failure: str) -> Outcome:
+def cannot_tell(request: AdmissionRequest, name: KindName, failure: str) -> Outcome:
     _log.warning("a lookup failed: %s", failure)
     status = _status(INTERNAL_ERROR, without_cues(f"cannot tell, so try again: {failure}"))
-    response = Response(request.uid, allowed=False, status=status)
+    response = AdmissionResponse(request.uid, allowed=False, status=status)
     return Outcome(response, [_review_count(request, name, response)])
 
 
-def _describe(policy: Policy, obj: Object, breach: Breach, failure: str) -> str:
+def _describe(policy: PolicyRules, obj: Object, breach: Breach, failure: str) -> str:
     if breach.doubt:
         return f"Cannot tell whether {format_path(breach.path)} may be set so: {failure}."
     root = policy.schema_of(obj)
@@ -88,7 +88,7 @@ def _describe(policy: Policy, obj: Object, breach: Breach, failure: str) -> str:
     return f"{message} ({'; '.join(changes)})"
 
 
-def _denial(request: Request, refused: Sequence[tuple[Breach, str]]) -> Object:
+def _denial(request: AdmissionRequest, refused: Sequence[tuple[Breach, str]]) -> Object:
     """A 422 invites recreation, so it is given only if every breach would have one."""
     codes = {INTERNAL_ERROR if breach.doubt else breach.status for breach, _ in refused}
     code = next(code for code in (FORBIDDEN, INTERNAL_ERROR, INVALID) if code in codes)
@@ -113,7 +113,7 @@ def _unlock_name(breach: Breach) -> str:
 
 
 def _review_count(
-    request: Request, name: KindName | None, response: Response
+    request: AdmissionRequest, name: KindName | None, response: AdmissionResponse
 ) -> tuple[str, dict[str, str]]:
     result = "warned" if response.warnings else "allowed"
     if response.status:

@@ -9,7 +9,7 @@ from setonce._fields.values import Object
 _TIMEOUT_SECONDS = 4
 
 
-class Cluster(Connection):
+class WebhookClient(Connection):
     def __init__(self) -> None:
         super().__init__(_TIMEOUT_SECONDS)
 

@@ -7,33 +7,34 @@ from setonce._fields.paths import value_at
 from setonce._fields.spelling import did_you_mean
 from setonce._fields.values import Object
 from setonce._kube.objects import Manifest
-from setonce._kube.versions import NEWEST_MINOR, OLDEST_MINOR, parse_minor
+from setonce._kube.versions import (
+    kube_version,
+)
 from setonce._policy.binding import bind
-from setonce._policy.rules import KindName, Policy
+from setonce._policy.rules import KindName, PolicyRules
 from setonce._webhook import scope
-from setonce._webhook.cluster import Cluster
+from setonce._webhook.cluster import WebhookClient
 
 _FIRST_MINOR_WITH_V1_APIS = 16
 
 
 class Binder:
-    def __init__(self, cluster: Cluster, policy: Policy) -> None:
+    def __init__(self, cluster: WebhookClient, policy: PolicyRules) -> None:
         self._cluster = cluster
         self._written = policy
         version = cluster.request("GET", "/version")["gitVersion"]
-        self.minor = parse_minor(version, oldest=_FIRST_MINOR_WITH_V1_APIS)
+        self.version = kube_version(version, oldest=_FIRST_MINOR_WITH_V1_APIS)
         names = sorted({rule.kind for rule in policy.rules} | {*scope.related_kinds(policy.rules)})
         self._crd_paths = {n: self._find_crd(n) for n in names if not scope.is_built_in(n)}
         self._revisions: list[str] = []
-        self._bound: Policy | None = None
+        self._bound: PolicyRules | None = None
 
-    def current(self) -> Policy:
+    def current(self) -> PolicyRules:
         """Raises InputError if the policy does not fit the CRDs."""
         crds = [self._fetch(name, path) for name, path in self._crd_paths.items()]
         revisions = [crd["metadata"]["resourceVersion"] for crd in crds]
         if self._bound is None or revisions != self._revisions:
-            modelled = min(max(self.minor, OLDEST_MINOR), NEWEST_MINOR)
-            self._bound = bind(self._written, Catalog(modelled, map(Manifest, crds)))
+            self._bound = bind(self._written, Catalog(self.version.modelled, map(Manifest, crds)))
             self._revisions = revisions
         return self._bound
 

@@ -15,8 +15,8 @@ from setonce._cluster.connection import ClusterError, resource_path
 from setonce._errors import InputError
 from setonce._fields.values import Object
 from setonce._webhook.certificates import Identity
-from setonce._webhook.cluster import Cluster
-from setonce._webhook.settings import DEFAULT_NAMESPACE, Settings
+from setonce._webhook.cluster import WebhookClient
+from setonce._webhook.settings import DEFAULT_NAMESPACE, WebhookSettings
 
 _log = logging.getLogger(__name__)
 _LONGEST_TRUST_DELAY = 60
@@ -46,7 +46,7 @@ class Keyring(msgspec.Struct, frozen=True):
 class Keeper:
     """One replica's view of the Secret."""
 
-    def __init__(self, cluster: Cluster, settings: Settings) -> None:
+    def __init__(self, cluster: WebhookClient, settings: WebhookSettings) -> None:
         self._cluster = cluster
         self._settings = settings
         self._host = settings.host

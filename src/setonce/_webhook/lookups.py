@@ -2,10 +2,10 @@
 
 from setonce._cluster.connection import ClusterError, resource_path
 from setonce._fields.values import ABSENT, Absent, Object
-from setonce._policy.rules import KindName, Policy
+from setonce._policy.rules import KindName, PolicyRules
 from setonce._webhook import scope
-from setonce._webhook.cluster import Cluster
-from setonce._webhook.protocol import Request
+from setonce._webhook.cluster import WebhookClient
+from setonce._webhook.protocol import AdmissionRequest
 
 _AUTHORIZATION = "authorization.k8s.io/v1"
 _LONGEST_NAME = 253
@@ -14,7 +14,9 @@ _LONGEST_NAME = 253
 class Lookups:
     """Each question is asked once. The answer is None if it fails, and `failure` says why."""
 
-    def __init__(self, cluster: Cluster, policy: Policy, request: Request) -> None:
+    def __init__(
+        self, cluster: WebhookClient, policy: PolicyRules, request: AdmissionRequest
+    ) -> None:
         self._cluster, self._policy, self._request = cluster, policy, request
         self._objects: dict[str, Object | Absent | None] = {}
         self._verbs: dict[str, bool | None] = {}

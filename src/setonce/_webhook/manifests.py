@@ -4,9 +4,9 @@ import hashlib
 import importlib.metadata
 
 from setonce._fields.values import Object
-from setonce._policy.rules import KindName, Policy
+from setonce._policy.rules import KindName, PolicyRules
 from setonce._webhook import registration, scope
-from setonce._webhook.settings import DEFAULT_NAMESPACE, SERVICE_PORT, Settings
+from setonce._webhook.settings import DEFAULT_NAMESPACE, SERVICE_PORT, WebhookSettings
 
 _RBAC = "rbac.authorization.k8s.io"
 _POLICY_FOLDER, _POLICY_FILE = "/etc/setonce", "setonce.yaml"
@@ -15,7 +15,7 @@ _APPLY_VERBS = ["get", "create", "patch"]
 
 
 def webhook_objects(
-    policy: Policy, namespace: str = DEFAULT_NAMESPACE, image: str | None = None
+    policy: PolicyRules, namespace: str = DEFAULT_NAMESPACE, image: str | None = None
 ) -> list[Object]:
     """For the fields of a bound policy that have `engine: webhook`; nothing if none has.
 
@@ -24,7 +24,7 @@ def webhook_objects(
     policy = scope.pinned(policy)
     if not policy.kinds:
         return []
-    settings = Settings(policy_name=policy.name, namespace=namespace)
+    settings = WebhookSettings(policy_name=policy.name, namespace=namespace)
     image = image or f"setonce:{importlib.metadata.version('setonce')}"
     port = {"name": "https", "port": SERVICE_PORT, "targetPort": "https"}
     budget = {"maxUnavailable": 1, "selector": {"matchLabels": settings.labels}}
@@ -43,7 +43,7 @@ def webhook_objects(
     ]
 
 
-def _object(api_version: str, kind: str, settings: Settings, **content: object) -> Object:
+def _object(api_version: str, kind: str, settings: WebhookSettings, **content: object) -> Object:
     metadata: Object = {"name": settings.name, "namespace": settings.namespace}
     if kind.startswith("Cluster"):
         metadata = {"name": settings.cluster_wide_name}
@@ -51,7 +51,7 @@ def _object(api_version: str, kind: str, settings: Settings, **content: object) 
     return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **content}
 
 
-def _role(kind: str, settings: Settings, grants: list[Object]) -> list[Object]:
+def _role(kind: str, settings: WebhookSettings, grants: list[Object]) -> list[Object]:
     role = _object(f"{_RBAC}/v1", kind, settings, rules=grants)
     binding = _object(
         f"{_RBAC}/v1",
@@ -70,7 +70,7 @@ def _grant(group: str, plural: str, verbs: list[str], names: list[str] | None = 
     return {"apiGroups": [group], "resources": [plural], **limit, "verbs": verbs}
 
 
-def _cluster_grants(policy: Policy, settings: Settings) -> list[Object]:
+def _cluster_grants(policy: PolicyRules, settings: WebhookSettings) -> list[Object]:
     def plural(name: KindName) -> str:
         return scope.stored_version(policy, name)[1].plural
 
@@ -91,7 +91,7 @@ def _cluster_grants(policy: Policy, settings: Settings) -> list[Object]:
     return grants
 
 
-def _deployment(policy: Policy, settings: Settings, image: str) -> Object:
+def _deployment(policy: PolicyRules, settings: WebhookSettings, image: str) -> Object:
     selector = {"matchLabels": settings.labels}
     spread = {"topologyKey": "kubernetes.io/hostname", "labelSelector": selector}
     pod = {
@@ -121,7 +121,7 @@ def _deployment(policy: Policy, settings: Settings, image: str) -> Object:
     }
 
 
-def _container(settings: Settings, image: str) -> Object:
+def _container(settings: WebhookSettings, image: str) -> Object:
     def probe(path: str, **timing: int) -> Object:
         get = {"path": path, "port": "https", "scheme": "HTTPS"}
         return {"httpGet": get, "timeoutSeconds": 3, **timing}

@@ -32,7 +32,7 @@ class User(msgspec.Struct, frozen=True):
     extra: dict[str, list[str]] | None = None
 
 
-class Request(msgspec.Struct, frozen=True, rename="camel"):
+class AdmissionRequest(msgspec.Struct, frozen=True, rename="camel"):
     uid: str
     kind: GroupVersionKind
     resource: GroupVersionResource
@@ -52,7 +52,7 @@ class Request(msgspec.Struct, frozen=True, rename="camel"):
             raise ValueError("UPDATE needs an oldObject")
 
 
-class Response(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
+class AdmissionResponse(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
     uid: str
     allowed: bool
     status: Object | None = None
@@ -63,17 +63,17 @@ class Response(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
 class _Review(msgspec.Struct, rename="camel"):
     api_version: Literal["admission.k8s.io/v1"]
     kind: Literal["AdmissionReview"]
-    request: Request
+    request: AdmissionRequest
 
 
 _decoder = msgspec.json.Decoder(_Review)
 
 
-def decode_request(body: bytes) -> Request:
+def decode_request(body: bytes) -> AdmissionRequest:
     """Raises ValueError for anything but a well-formed review."""
     return _decoder.decode(body).request
 
 
-def encode_response(response: Response) -> bytes:
+def encode_response(response: AdmissionResponse) -> bytes:
     review = {"apiVersion": _API_VERSION, "kind": "AdmissionReview", "response": response}
     return msgspec.json.encode(review)

@@ -7,10 +7,10 @@ from setonce._cel.syntax.literals import string_literal
 from setonce._fields.paths import FieldPath
 from setonce._fields.values import Object
 from setonce._policy.binding import schema_at
-from setonce._policy.rules import FieldRule, KindName, Policy
+from setonce._policy.rules import FieldRule, KindName, PolicyRules
 from setonce._policy.subresources import subresources_writing
 from setonce._webhook import scope
-from setonce._webhook.settings import REVIEW_PATH, Settings
+from setonce._webhook.settings import REVIEW_PATH, WebhookSettings
 
 API_VERSION = "admissionregistration.k8s.io/v1"
 PLURAL = "validatingwebhookconfigurations"
@@ -19,7 +19,9 @@ _LONGEST_EXPRESSION = 100_000  # that the server's CEL parser takes
 _TIMEOUT_SECONDS = 10
 
 
-def configuration(policy: Policy, settings: Settings, bundle: str, minor: int) -> Object:
+def configuration(
+    policy: PolicyRules, settings: WebhookSettings, bundle: str, minor: int
+) -> Object:
     not_our_own = {
         "key": "kubernetes.io/metadata.name",
         "operator": "NotIn",
@@ -43,14 +45,14 @@ def configuration(policy: Policy, settings: Settings, bundle: str, minor: int) -
     }
 
 
-def _address(settings: Settings) -> Object:
+def _address(settings: WebhookSettings) -> Object:
     if settings.url:
         return {"url": settings.url.rstrip("/").removesuffix(REVIEW_PATH) + REVIEW_PATH}
     service = {"namespace": settings.namespace, "name": settings.name}
     return {"service": service | {"port": settings.address()[1], "path": REVIEW_PATH}}
 
 
-def _webhooks(policy: Policy, name: KindName, minor: int) -> Iterator[Object]:
+def _webhooks(policy: PolicyRules, name: KindName, minor: int) -> Iterator[Object]:
     for number, (versions, rules) in enumerate(_by_versions(policy, name).items(), 1):
         kinds = [policy.served[name][version] for version in versions]
         plural = kinds[0].plural
@@ -75,7 +77,7 @@ def _webhooks(policy: Policy, name: KindName, minor: int) -> Iterator[Object]:
             yield {"name": f"scale.{title}", "rules": [target | {"resources": [f"{plural}/scale"]}]}
 
 
-def _by_versions(policy: Policy, name: KindName) -> dict[tuple[str, ...], list[FieldRule]]:
+def _by_versions(policy: PolicyRules, name: KindName) -> dict[tuple[str, ...], list[FieldRule]]:
     """Only versions that have a field are named, so that a write to another is converted."""
     groups = defaultdict(list)
     for rule in policy.kinds[name]:

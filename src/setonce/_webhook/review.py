@@ -3,19 +3,19 @@
 from setonce._fields.paths import FieldPath, value_at, with_value
 from setonce._fields.values import ABSENT, Object
 from setonce._policy.meaning import Context, breaches
-from setonce._policy.rules import KindName, Policy
+from setonce._policy.rules import KindName, PolicyRules
 from setonce._policy.subresources import replicas_path
 from setonce._webhook import scope
 from setonce._webhook.answering import Outcome, answer, cannot_tell
-from setonce._webhook.cluster import Cluster
+from setonce._webhook.cluster import WebhookClient
 from setonce._webhook.lookups import Lookups
-from setonce._webhook.protocol import Request
+from setonce._webhook.protocol import AdmissionRequest
 
 
 class Reviewer:
     """Holds one binding of the policy; a changed CRD gets a new reviewer."""
 
-    def __init__(self, cluster: Cluster, policy: Policy, own_namespace: str) -> None:
+    def __init__(self, cluster: WebhookClient, policy: PolicyRules, own_namespace: str) -> None:
         self.policy = policy
         self._cluster = cluster
         self._own_namespace = own_namespace
@@ -27,12 +27,12 @@ class Reviewer:
             if scope.related_kinds(policy.kinds[name]) or scope.asks_for_verbs(policy.kinds[name]):
                 self._blocking.add(key)
 
-    def may_block(self, request: Request) -> bool:
+    def may_block(self, request: AdmissionRequest) -> bool:
         """Whether the review might wait on the cluster."""
         key = request.resource.group, request.resource.plural
         return key in self._blocking or request.sub_resource == "scale"
 
-    def review(self, request: Request) -> Outcome:
+    def review(self, request: AdmissionRequest) -> Outcome:
         name = self._names.get((request.resource.group, request.resource.plural))
         if name is None or request.new is None or self._is_exempt(request):
             return answer(request, name, self.policy, {}, [])
@@ -50,12 +50,12 @@ class Reviewer:
         found = breaches(self.policy, old, new, context)
         return answer(request, name, self.policy, new, found, lookups.failure)
 
-    def _is_exempt(self, request: Request) -> bool:
+    def _is_exempt(self, request: AdmissionRequest) -> bool:
         if request.operation not in ("CREATE", "UPDATE"):
             return True
         return request.namespace == self._own_namespace or _ends_deletion(request.old, request.new)
 
-    def _replicas_path(self, name: KindName, request: Request) -> FieldPath | None:
+    def _replicas_path(self, name: KindName, request: AdmissionRequest) -> FieldPath | None:
         kind = self.policy.served[name].get(request.resource.api_version)
         return replicas_path(name, kind) if kind else None
 

@@ -8,11 +8,11 @@ from setonce._apiserver.builtin.served import served_kind
 from setonce._apiserver.kinds import Kind
 from setonce._fields.paths import EACH, FieldPath, overlaps
 from setonce._kube.versions import NEWEST_MINOR
-from setonce._policy.rules import FieldRule, KindName, Policy
+from setonce._policy.rules import FieldRule, KindName, PolicyRules
 from setonce._policy.subresources import replicas_path
 
 
-def pinned(policy: Policy) -> Policy:
+def pinned(policy: PolicyRules) -> PolicyRules:
     """The part of a policy that asks for `engine: webhook`."""
     kinds = {
         name: kept
@@ -35,7 +35,7 @@ def is_built_in(name: KindName) -> bool:
     return served_kind(name.group, name.kind, NEWEST_MINOR) is not None
 
 
-def stored_version(policy: Policy, name: KindName) -> tuple[str, Kind]:
+def stored_version(policy: PolicyRules, name: KindName) -> tuple[str, Kind]:
     return next(iter(policy.served[name].items()))
 
 

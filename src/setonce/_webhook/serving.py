@@ -18,10 +18,10 @@ from setonce._policy.loading import load_policy
 from setonce._webhook import scope
 from setonce._webhook.app import App
 from setonce._webhook.certificates import Identity
-from setonce._webhook.cluster import Cluster
+from setonce._webhook.cluster import WebhookClient
 from setonce._webhook.metrics import Metrics
 from setonce._webhook.review import Reviewer
-from setonce._webhook.settings import Settings
+from setonce._webhook.settings import WebhookSettings
 from setonce._webhook.upkeep import State, Upkeep
 
 _LONGEST_ROUND_SECONDS = 10
@@ -32,7 +32,7 @@ _FINISH_SECONDS = 10
 _log = logging.getLogger(__name__)
 
 
-def run(policy_file: str, settings: Settings) -> None:
+def run(policy_file: str, settings: WebhookSettings) -> None:
     policy = load_policy(policy_file)
     policy = scope.pinned(policy) if settings.pinned_only else policy
     if not policy.rules:
@@ -42,7 +42,7 @@ def run(policy_file: str, settings: Settings) -> None:
         raise InputError("outside a pod, give --url: where the API server can reach this process")
     settings = msgspec.structs.replace(settings, policy_name=policy.name)
     with _bind(*settings.address()) as listener:
-        cluster = Cluster()
+        cluster = WebhookClient()
         _Server(cluster, Upkeep(cluster, policy, settings), settings).run_on(listener)
 
 
@@ -58,7 +58,7 @@ def _bind(host: str, port: int) -> socket.socket:
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, cluster: Cluster, upkeep: Upkeep, settings: Settings) -> None:
+    def __init__(self, cluster: WebhookClient, upkeep: Upkeep, settings: WebhookSettings) -> None:
         self._cluster, self._upkeep, self._settings = cluster, upkeep, settings
         self._metrics = Metrics()
         self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)

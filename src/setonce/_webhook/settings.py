@@ -14,7 +14,7 @@ REVIEW_PATH = "/validate"
 _HTTPS_PORT = 443
 
 
-class Settings(msgspec.Struct, frozen=True, kw_only=True):
+class WebhookSettings(msgspec.Struct, frozen=True, kw_only=True):
     """The policy's name, and the flags of `setonce serve`. Durations are in seconds."""
 
     policy_name: str = "setonce"

@@ -8,19 +8,19 @@ import msgspec
 from setonce._cluster.connection import resource_path
 from setonce._errors import InputError
 from setonce._fields.values import Object
-from setonce._policy.rules import Policy
+from setonce._policy.rules import PolicyRules
 from setonce._webhook import registration
 from setonce._webhook.certificates import Identity
-from setonce._webhook.cluster import Cluster
+from setonce._webhook.cluster import WebhookClient
 from setonce._webhook.discovery import Binder
 from setonce._webhook.keyring import Keeper, Keyring
-from setonce._webhook.settings import Settings
+from setonce._webhook.settings import WebhookSettings
 
 _log = logging.getLogger(__name__)
 
 
 class State(msgspec.Struct, frozen=True):
-    policy: Policy
+    policy: PolicyRules
     identity: Identity
     problem: str | None = None
     """Why the policy could not be bound anew, so that the earlier binding stays."""
@@ -29,7 +29,9 @@ class State(msgspec.Struct, frozen=True):
 class Upkeep:
     """Every replica does all of it, so none is special. Failures are InputErrors."""
 
-    def __init__(self, cluster: Cluster, policy: Policy, settings: Settings) -> None:
+    def __init__(
+        self, cluster: WebhookClient, policy: PolicyRules, settings: WebhookSettings
+    ) -> None:
         self._cluster, self._settings = cluster, settings
         self._binder = Binder(cluster, policy)
         self._policy = self._binder.current()
@@ -62,7 +64,7 @@ class Upkeep:
             version = live["metadata"]["resourceVersion"] if live else None
             keyring = self._keeper.fetch(time.time())
             wanted = registration.configuration(
-                self._policy, self._settings, keyring.bundle, self._binder.minor
+                self._policy, self._settings, keyring.bundle, self._binder.version.asked
             )
             if self._applied == (version, wanted) or self._apply(wanted, version):
                 return keyring

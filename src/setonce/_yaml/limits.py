@@ -1,6 +1,5 @@
 """Limits on input, each far above what real manifests need."""
 
-MAX_FILE_BYTES = 128 * 2**20
 MAX_DOCUMENT_CHARACTERS = 64 * 2**20
 MAX_VALUES = 5_000_000
 """Counted as the lines of a file, and as its commas."""

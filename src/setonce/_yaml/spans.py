@@ -14,7 +14,7 @@ from yaml.events import (
     ScalarEvent,
 )
 
-from setonce._fields.paths import FieldPath, Step
+from setonce._fields.paths import FieldPath, PathStep
 from setonce._yaml.scalars import json_key
 from setonce._yaml.yaml_values import MERGE_KEY, events, scalar_value
 
@@ -24,7 +24,7 @@ class Span(msgspec.Struct):
 
     start: int
     end: int
-    children: dict[Step, Span] = {}
+    children: dict[PathStep, Span] = {}
     key: Span | None = None
     is_block: bool = False
 

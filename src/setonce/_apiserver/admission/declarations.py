@@ -24,7 +24,7 @@ class Selector(_Declared, frozen=True):
     match_expressions: tuple[Requirement, ...] = ()
 
 
-class Rule(_Declared, frozen=True):
+class ResourceRule(_Declared, frozen=True):
     operations: tuple[Literal["*", "CREATE", "UPDATE", "DELETE", "CONNECT"], ...]
     api_groups: tuple[str, ...]
     api_versions: tuple[str, ...]
@@ -34,8 +34,8 @@ class Rule(_Declared, frozen=True):
 
 
 class MatchResources(_Declared, frozen=True):
-    resource_rules: tuple[Rule, ...] = ()
-    exclude_resource_rules: tuple[Rule, ...] = ()
+    resource_rules: tuple[ResourceRule, ...] = ()
+    exclude_resource_rules: tuple[ResourceRule, ...] = ()
     match_policy: Literal["Equivalent", "Exact"] = "Equivalent"
     namespace_selector: Selector = msgspec.field(default_factory=Selector)
     object_selector: Selector = msgspec.field(default_factory=Selector)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import msgspec
 
 from setonce._apiserver.admission.attempts import Attempt
-from setonce._apiserver.admission.declarations import MatchResources, Rule
+from setonce._apiserver.admission.declarations import MatchResources, ResourceRule
 from setonce._apiserver.admission.selectors import selects
 from setonce._apiserver.admission.surroundings import Surroundings, not_in_the_files
 
@@ -18,7 +18,7 @@ class Match(msgspec.Struct, frozen=True):
 
 
 def match(criteria: MatchResources, attempt: Attempt, cluster: Surroundings) -> Match | None:
-    def version_named_by(rules: Sequence[Rule]) -> str | None:
+    def version_named_by(rules: Sequence[ResourceRule]) -> str | None:
         covering = [rule for rule in rules if _covers(rule, attempt)]
         if any(_lists(rule.api_versions, attempt.version) for rule in covering):
             return attempt.version
@@ -38,7 +38,7 @@ def match(criteria: MatchResources, attempt: Attempt, cluster: Surroundings) -> 
     return Match(version) if selected else None
 
 
-def _covers(rule: Rule, attempt: Attempt) -> bool:
+def _covers(rule: ResourceRule, attempt: Attempt) -> bool:
     """Everything but the version."""
     return (
         _lists(rule.api_groups, attempt.group)

@@ -8,7 +8,6 @@ from setonce._apiserver.admission.declarations import BindingSpec, PolicySpec, r
 from setonce._apiserver.admission.evaluation import CompiledPolicy, Objection
 from setonce._apiserver.admission.matching import match
 from setonce._apiserver.admission.parameters import Parameters
-from setonce._apiserver.admission.policies import GROUP, POLICY_KIND
 from setonce._apiserver.admission.surroundings import Surroundings
 from setonce._apiserver.admission.variables import request_variables
 from setonce._apiserver.answers import INVALID, Answer, doubt, violation
@@ -17,6 +16,7 @@ from setonce._apiserver.server import Request
 from setonce._cel.errors import CompileError
 from setonce._fields.values import Object
 from setonce._findings import Finding
+from setonce._kube.kinds import ADMISSION_GROUP, POLICY_KIND
 from setonce._kube.objects import Manifest
 
 
@@ -57,7 +57,7 @@ class Plugin:
 
 def _is_exempt(attempt: Attempt) -> bool:
     """No policy can keep an administrator from repairing a policy."""
-    return attempt.group == GROUP and "AdmissionPolicy" in attempt.kind_name
+    return attempt.group == ADMISSION_GROUP and "AdmissionPolicy" in attempt.kind_name
 
 
 class _Policy:

@@ -7,12 +7,9 @@ from setonce._apiserver.answers import Answer
 from setonce._apiserver.kinds import Kind
 from setonce._apiserver.server import Request
 from setonce._fields.values import Object
+from setonce._kube.kinds import ADMISSION_GROUP, BINDING_KIND, POLICY_KIND
 from setonce._kube.objects import Manifest
 from setonce._kube.versions import NEWEST_MINOR
-
-GROUP = "admissionregistration.k8s.io"
-POLICY_KIND = "ValidatingAdmissionPolicy"
-BINDING_KIND = "ValidatingAdmissionPolicyBinding"
 
 
 class PolicyAdmission(Protocol):
@@ -45,4 +42,4 @@ def admission_policies(
 
 
 def _by_name(manifests: Sequence[Manifest], kind: str) -> dict[str, Manifest]:
-    return {m.name: m for m in manifests if m.kind == kind and m.group == GROUP}
+    return {m.name: m for m in manifests if m.kind == kind and m.group == ADMISSION_GROUP}

@@ -2,8 +2,9 @@
 
 import contextlib
 
-from setonce._apiserver.metadata import LAST_APPLIED, text_map
+from setonce._apiserver.metadata import text_map
 from setonce._fields.values import Object, canonical, without
+from setonce._kube.objects import LAST_APPLIED
 from setonce._yaml.json_values import parse_json
 from setonce._yaml.yaml_values import UnreadableError
 

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from setonce._apiserver.apply.server_side import Partial, is_granular
+from setonce._apiserver.apply.server_side import PartlyOwned, is_granular
 from setonce._fields.schemas import UNTYPED, Schema
 from setonce._fields.values import Json, Object
 
@@ -56,7 +56,7 @@ def _extract(value: Json, fields: Json, schema: Schema) -> Json:
     fields = _as_fields(fields)
     if isinstance(value, list):
         return _extract_items(value, fields, schema) or None
-    part = Partial() if fields and "." not in fields else {}
+    part = PartlyOwned() if fields and "." not in fields else {}
     for name, child in value.items():
         if f"f:{name}" in fields:
             part[name] = _extract(child, fields[f"f:{name}"], schema.child(name) or UNTYPED)

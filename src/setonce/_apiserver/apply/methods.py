@@ -18,7 +18,7 @@ from setonce._apiserver.apply.merge_patch import without_nulls
 from setonce._apiserver.apply.server_side import server_side_merge
 from setonce._apiserver.apply.typed import typing_errors
 from setonce._apiserver.kinds import Kind
-from setonce._apiserver.writes import Target
+from setonce._apiserver.writes import Endpoint
 from setonce._fields.paths import value_at
 from setonce._fields.schemas import Schema
 from setonce._fields.values import Object, without
@@ -61,7 +61,7 @@ class Stored(msgspec.Struct, frozen=True):
         return self.manifest or read_last_applied(self.obj)
 
 
-def send(target: Target, stored: Stored | None, manifest: Object, applier: Applier) -> Answer:
+def send(target: Endpoint, stored: Stored | None, manifest: Object, applier: Applier) -> Answer:
     if applier.method == "server":
         return _server_side(target, stored, manifest, applier)
     if stored is None or target.live is None:
@@ -88,7 +88,7 @@ def as_created(manifest: Object, applier: Applier) -> Object:
 
 
 def _server_side(
-    target: Target, stored: Stored | None, manifest: Object, applier: Applier
+    target: Endpoint, stored: Stored | None, manifest: Object, applier: Applier
 ) -> Answer:
     if manifest["metadata"].get("managedFields"):
         problem = "must be left out of a manifest that is applied server-side"

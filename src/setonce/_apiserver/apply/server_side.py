@@ -11,7 +11,7 @@ from setonce._fields.schemas import UNTYPED, Schema
 from setonce._fields.values import ABSENT, Json, Object, identical, without
 
 
-class Partial(dict[str, Json]):
+class PartlyOwned(dict[str, Json]):
     """A list item or map entry of which a manager owns some fields, but not the thing itself."""
 
 
@@ -125,13 +125,13 @@ def _owns(value: Json, schema: Schema, named: bool) -> bool:
     if value is ABSENT:
         return False
     if not named:
-        return not isinstance(value, Partial)
+        return not isinstance(value, PartlyOwned)
     if not is_granular(value, schema):
         return True
     if isinstance(value, list):
         return bool(value)
     return not value or any(
-        isinstance(part, Partial)
+        isinstance(part, PartlyOwned)
         or _owns(part, schema.child(key) or UNTYPED, key in schema.properties)
         for key, part in value.items()
     )

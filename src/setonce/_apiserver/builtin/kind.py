@@ -8,7 +8,7 @@ from setonce._apiserver.answers import rejects
 from setonce._apiserver.apply.strategic import strategic_merge
 from setonce._apiserver.builtin.decoding import Decoder
 from setonce._apiserver.builtin.registry import rules_of
-from setonce._apiserver.builtin.rules import Applied, Cluster, Update
+from setonce._apiserver.builtin.rules import Applied, ObjectLookup, Update
 from setonce._apiserver.builtin.schemas import resources
 from setonce._apiserver.kinds import Kind, with_status_apart
 from setonce._fields.paths import with_value
@@ -24,7 +24,7 @@ def _decoder(api_version: str, kind: str, minor: int) -> Decoder:
 
 
 class BuiltInKind(Kind):
-    def __init__(self, api_version: str, kind: str, minor: int, cluster: Cluster) -> None:
+    def __init__(self, api_version: str, kind: str, minor: int, cluster: ObjectLookup) -> None:
         resource = resources(minor)[api_version, kind]
         self._decoder = _decoder(api_version, kind, minor)
         self.schema = self._decoder.struct(resource.definition).schema

@@ -13,7 +13,7 @@ from setonce._fields.schemas import Schema
 from setonce._fields.values import ABSENT, Json, Object, identical
 from setonce._findings import Finding
 
-Cluster: TypeAlias = Callable[[str, str], Mapping[str, Object]]
+ObjectLookup: TypeAlias = Callable[[str, str], Mapping[str, Object]]
 """The objects of one group and kind that are known to be in the cluster, by name."""
 
 
@@ -25,7 +25,7 @@ class Update(msgspec.Struct, frozen=True):
     """Empty for a create."""
     minor: int
     schema: Schema
-    cluster: Cluster
+    cluster: ObjectLookup
 
     @property
     def spec(self) -> Object:

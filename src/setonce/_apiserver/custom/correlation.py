@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from setonce._fields.paths import Step
+from setonce._fields.paths import PathStep
 from setonce._fields.schemas import Schema
 from setonce._fields.values import ABSENT, Json, identical
 
 NEVER_RATCHETED = (("apiVersion",), ("kind",))
 
 
-def children(new: Json, old: Json, schema: Schema) -> Iterator[tuple[Step, Json, Json, Schema]]:
+def children(new: Json, old: Json, schema: Schema) -> Iterator[tuple[PathStep, Json, Json, Schema]]:
     """Each part of `new` that has a schema, with its old self or `ABSENT`.
 
     Parts are matched by property, map key and list-map key, and never by position.

@@ -9,10 +9,8 @@ from setonce._apiserver import metadata
 from setonce._fields.paths import FieldPath, format_path, parse_path, value_at
 from setonce._fields.schemas import Schema
 from setonce._fields.values import Json, Object
+from setonce._kube.kinds import CRD_GROUP
 from setonce._kube.objects import Manifest
-
-CRD_KIND = "CustomResourceDefinition"
-_CRD_GROUP = "apiextensions.k8s.io"
 
 
 class _Names(msgspec.Struct):
@@ -30,13 +28,13 @@ class _Subresources(msgspec.Struct):
     scale: Scale | None = None
 
 
-class _Validation(msgspec.Struct):
+class _VersionSchema(msgspec.Struct):
     root: Object = msgspec.field(name="openAPIV3Schema")
 
 
 class _Version(msgspec.Struct):
     name: str
-    schema: _Validation
+    schema: _VersionSchema
     served: bool = False
     storage: bool = False
     subresources: _Subresources | None = None
@@ -97,16 +95,6 @@ class _Keywords(msgspec.Struct, rename="camel"):
     rules: list[_Rule] | None = _extension("validations")
 
 
-def is_crd(manifest: Manifest) -> bool:
-    return manifest.kind == CRD_KIND and manifest.group == _CRD_GROUP
-
-
-def defined_kind(crd: Manifest) -> tuple[str, str]:
-    """The group and kind that a CRD claims, before anything else in it is looked at."""
-    spec = crd.content.get("spec")
-    return str(value_at(spec, ("group",))), str(value_at(spec, ("names", "kind")))
-
-
 class Version:
     def __init__(self, crd: Manifest, index: int, declared: _Version) -> None:
         self.name = declared.name
@@ -148,9 +136,9 @@ class Definition:
     """A CRD. Raises InputError, naming the line, for one that no server would take."""
 
     def __init__(self, manifest: Manifest) -> None:
-        if manifest.api_version != f"{_CRD_GROUP}/v1":
+        if manifest.api_version != f"{CRD_GROUP}/v1":
             raise manifest.error(
-                f"CRD {manifest.name} is not {_CRD_GROUP}/v1, the only version that is served",
+                f"CRD {manifest.name} is not {CRD_GROUP}/v1, the only version that is served",
                 ("apiVersion",),
             )
         spec: _Spec = _convert(manifest, manifest.content.get("spec"), _Spec, ("spec",))

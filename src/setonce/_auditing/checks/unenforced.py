@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from setonce._analysis.guards import Guard
-from setonce._apiserver.admission.policies import GROUP as ADMISSION_GROUP
 from setonce._auditing import stories
 from setonce._auditing.promises import promises
 from setonce._auditing.results import Fault, Unchecked
@@ -11,6 +10,7 @@ from setonce._auditing.subjects import Subject
 from setonce._fields.paths import EACH, FieldPath, format_path, starts_with, value_at, values_at
 from setonce._fields.schemas import UNTYPED
 from setonce._fields.values import Json
+from setonce._kube.kinds import ADMISSION_GROUP
 from setonce._search.builder import Builder
 from setonce._search.changes import Change, changes_from, is_refused, starts
 

@@ -7,7 +7,7 @@ import msgspec
 
 from setonce._cel.cost.sizes import ANY_SIZE, Size
 from setonce._cel.overloads import Overload, regex_cost, traversal
-from setonce._cel.runtime.comprehensions import LIST_COST
+from setonce._cel.runtime.budget import LIST_COST
 from setonce._cel.runtime.values import UINT_MAX
 from setonce._cel.types import BYTES, STRING, Type
 

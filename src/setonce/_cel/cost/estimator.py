@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from setonce._cel import types
 from setonce._cel.cost.call_estimates import RESULT_SIZES_SINCE, Operand, estimate_call, pairwise
 from setonce._cel.cost.sizes import ANY_SIZE, Size, size_at
-from setonce._cel.runtime.comprehensions import LIST_COST, MAP_COST
+from setonce._cel.runtime.budget import LIST_COST, MAP_COST
 from setonce._cel.runtime.values import UINT_MAX, size_of
 from setonce._cel.schema.shapes import Shape
 from setonce._cel.syntax import tree as syntax

@@ -4,8 +4,7 @@ import functools
 
 from setonce._cel.errors import EvaluationError
 from setonce._cel.overloads import ORDERED_TYPES, Charged, Library
-from setonce._cel.runtime.budget import Meter
-from setonce._cel.runtime.comprehensions import LIST_COST
+from setonce._cel.runtime.budget import LIST_COST, Meter
 from setonce._cel.runtime.equality import compare, equal_or
 from setonce._cel.runtime.values import Value, lookup, size_of, type_name
 

@@ -24,7 +24,7 @@ _KEY_TYPES = frozenset((str, int, Uint, bool, float))
 _NOT_AS_STORED = frozenset((Invalid, Optional, Unknown))
 
 
-class Step(msgspec.Struct, frozen=True):
+class Access(msgspec.Struct, frozen=True):
     key: Code
     optional: bool
 
@@ -37,7 +37,7 @@ def variable(slot: int) -> Run:
     return run
 
 
-def chain(start: Run, steps: Sequence[Step], test: bool) -> Run:
+def chain(start: Run, steps: Sequence[Access], test: bool) -> Run:
     """Follow the steps, at a cost of 1 each. With `test`, tell whether the last one is there."""
 
     def general(frame: Frame) -> Value:
@@ -66,7 +66,7 @@ def chain(start: Run, steps: Sequence[Step], test: bool) -> Run:
     return fields
 
 
-def _follow(frame: Frame, value: Value, steps: Sequence[Step], test: bool) -> Value:
+def _follow(frame: Frame, value: Value, steps: Sequence[Access], test: bool) -> Value:
     optional = type(value) is Optional
     if optional:
         value = without_schema(value).value

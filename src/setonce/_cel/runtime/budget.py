@@ -6,6 +6,9 @@ CALL_LIMIT = 1_000_000
 # In elements visited or tens of characters written: seconds of time, or about 100 MB.
 WORK_LIMIT = 10_000_000
 
+# What it costs to allocate a list, and a map.
+LIST_COST, MAP_COST = 10, 30
+
 
 class Budget:
     """The cost that the rules of one object may still spend between them."""

@@ -3,20 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
-from typing import TYPE_CHECKING
+from typing import Protocol
 
+from setonce._cel.environment import Environment
 from setonce._cel.errors import Aborted, EvaluationError, no_overload
 from setonce._cel.runtime.budget import Meter
 from setonce._cel.runtime.equality import equal
 from setonce._cel.runtime.values import Opaque, Optional, Value, View, lookup, to_index, type_name
 from setonce._cel.syntax.names import escape, unescape
+from setonce._fields.schemas import Schema
 from setonce._fields.values import ABSENT, Json, identical
-
-if TYPE_CHECKING:
-    from setonce._cel.schema.shapes import Shape
 
 # Before this minor, an object that holds a null is unequal to itself.
 _NULLS_COMPARE_SINCE = 34
+
+
+class ViewShape(Protocol):
+    """What a view needs to know about its node of the schema."""
+
+    schema: Schema
+    environment: Environment
+    is_object: bool
+
+    def child(self, key: str) -> ViewShape | None: ...
+
+    def wrap(self, raw: Json) -> Value: ...
+
+    def bind(self, raw: Json) -> Value: ...
 
 
 def unwrap(value: Value) -> Json:
@@ -47,7 +60,7 @@ class TypedMap(View):
     __slots__ = ("raw", "shape")
     type_name = "map"
 
-    def __init__(self, raw: Json, shape: Shape) -> None:
+    def __init__(self, raw: Json, shape: ViewShape) -> None:
         self.raw = raw
         self.shape = shape
 
@@ -94,7 +107,7 @@ class TypedList(View):
     __slots__ = ("element", "raw", "shape")
     type_name = "list"
 
-    def __init__(self, raw: Json, shape: Shape, element: Shape) -> None:
+    def __init__(self, raw: Json, shape: ViewShape, element: ViewShape) -> None:
         self.raw = raw
         self.shape = shape
         self.element = element

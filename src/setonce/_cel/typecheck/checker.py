@@ -36,13 +36,13 @@ _FORMAT_CHECKED_SINCE = 31
 # From here on, `dyn` does not mix with other types in a literal.
 _STRICT_LITERALS_SINCE = 29
 
-Scope = Mapping[str, Type]
+TypeScope = Mapping[str, Type]
 
 
 class Checked:
     """A tree whose types fit, with what the checker learnt about its nodes."""
 
-    def __init__(self, tree: Node, variables: Scope, environment: Environment) -> None:
+    def __init__(self, tree: Node, variables: TypeScope, environment: Environment) -> None:
         self.tree = tree
         self.environment = environment
         self.overloads: dict[Node, list[Overload]] = {}
@@ -64,11 +64,11 @@ class Checked:
     def type_of(self, node: Node) -> Type:
         return self._unifier.resolve(self._types[node], DYN)
 
-    def _check(self, node: Node, scope: Scope) -> Type:
+    def _check(self, node: Node, scope: TypeScope) -> Type:
         found = self._types[node] = self._infer(node, scope)
         return found
 
-    def _infer(self, node: Node, scope: Scope) -> Type:
+    def _infer(self, node: Node, scope: TypeScope) -> Type:
         match node:
             case syntax.Literal():
                 return Type(type_name(node.value))
@@ -102,7 +102,7 @@ class Checked:
             wanted, given = (self._unifier.resolve(each, DYN) for each in (wanted, given))
             raise _error(node, f"expected type '{wanted}' but found '{given}'")
 
-    def _named(self, node: Node, scope: Scope) -> Type | None:
+    def _named(self, node: Node, scope: TypeScope) -> Type | None:
         name = _dotted_name(node)
         if name in scope:
             found = scope[name]
@@ -113,7 +113,7 @@ class Checked:
         self.names[node] = name
         return found
 
-    def _field(self, node: syntax.Select | syntax.Has, optional: bool, scope: Scope) -> Type:
+    def _field(self, node: syntax.Select | syntax.Has, optional: bool, scope: TypeScope) -> Type:
         if optional:
             self._require(node, OPTIONALS_SINCE, ".?")
         owner = self._unifier.resolve(self._check(node.operand, scope))
@@ -132,7 +132,7 @@ class Checked:
             raise _error(node, f"undefined field '{node.field}'")
         return optional_of(found) if optional else found
 
-    def _call(self, node: syntax.Call, scope: Scope) -> Type:
+    def _call(self, node: syntax.Call, scope: TypeScope) -> Type:
         formats = node.function == "format"
         self._inside_format += formats
         given = [self._check(argument, scope) for argument in node.arguments]
@@ -172,7 +172,7 @@ class Checked:
                 return False
         return len(given) == len(overload.parameters)
 
-    def _literal(self, node: syntax.ListLiteral | syntax.MapLiteral, scope: Scope) -> Type:
+    def _literal(self, node: syntax.ListLiteral | syntax.MapLiteral, scope: TypeScope) -> Type:
         keys = values = None
         for entry in node.entries:
             if entry.key:
@@ -213,7 +213,7 @@ class Checked:
             if other := next((each for each in found if each != found[0]), None):
                 raise _error(literal, f"expected type '{found[0]}' but found '{other}'")
 
-    def _comprehension(self, node: syntax.Comprehension, scope: Scope) -> Type:
+    def _comprehension(self, node: syntax.Comprehension, scope: TypeScope) -> Type:
         since = _TWO_VARIABLES_SINCE if len(node.variables) == 2 else 0
         self._require(node, _MACROS_SINCE.get(node.macro, since), node.macro)
         target = self._unifier.resolve(self._check(node.target, scope))

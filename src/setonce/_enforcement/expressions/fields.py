@@ -61,7 +61,7 @@ class FieldConditions:
 
         return modes.at_each(self._comparer, self._new, source, self._rule.path, had)
 
-    def _everywhere(self, verdict: modes.Verdict) -> str:
+    def _everywhere(self, verdict: modes.ModeTest) -> str:
         return modes.at_each(self._comparer, self._old, self._new, self._rule.path, verdict)
 
     def _permitted(self, old: Reference, new: Reference) -> str:

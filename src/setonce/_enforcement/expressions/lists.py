@@ -1,8 +1,6 @@
 """Loops that compare two lists, both of which are there."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from setonce._enforcement.expressions.logic import (
     FALSE,
@@ -12,17 +10,23 @@ from setonce._enforcement.expressions.logic import (
     for_all,
     for_some,
 )
-from setonce._enforcement.expressions.references import Reference
-from setonce._enforcement.expressions.traits import own_defect
-
-if TYPE_CHECKING:
-    from setonce._enforcement.expressions.equality import Comparer
+from setonce._enforcement.expressions.references import Names, Reference
+from setonce._enforcement.expressions.traits import Traits, own_defect
 
 _TWO_VARIABLES_SINCE = 34
 _BASE = 32
 
 
-def starts_with(comparer: Comparer, old: Reference, new: Reference) -> str | None:
+class ItemComparer(Protocol):
+    """Writes the comparison of two items."""
+
+    traits: Traits
+    names: Names
+
+    def same(self, old: Reference, new: Reference) -> str: ...
+
+
+def starts_with(comparer: ItemComparer, old: Reference, new: Reference) -> str | None:
     """Each old item is the same as the new one at its position. The new list must be no shorter.
 
     None where the engine has no way to count positions.
@@ -49,11 +53,11 @@ def starts_with(comparer: Comparer, old: Reference, new: Reference) -> str | Non
     return all_of(f"{size} <= {_BASE**3}", for_all(f"[{list(range(_BASE))}]", digits, body))
 
 
-def same_items(comparer: Comparer, old: Reference, new: Reference) -> str:
+def same_items(comparer: ItemComparer, old: Reference, new: Reference) -> str:
     return all_of(equal(f"size({old.value})", f"size({new.value})"), holds_all(comparer, old, new))
 
 
-def holds_all(comparer: Comparer, old: Reference, new: Reference) -> str:
+def holds_all(comparer: ItemComparer, old: Reference, new: Reference) -> str:
     """Each old item has a new one of its own that is the same, in any order."""
     traits = comparer.traits
     with comparer.names as number:
@@ -71,7 +75,7 @@ def holds_all(comparer: Comparer, old: Reference, new: Reference) -> str:
     return for_all(old.value, was.value, found)
 
 
-def is_unchanged(comparer: Comparer, item: Reference, others: Reference) -> str:
+def is_unchanged(comparer: ItemComparer, item: Reference, others: Reference) -> str:
     """A shortcut that an admission policy is charged 1 for, however long the list."""
     return FALSE if comparer.traits.dialect.in_crd else f"{item.value} in {others.dynamic}"
 
@@ -83,7 +87,7 @@ def same_key(parent: Reference, was: Reference, now: Reference) -> str:
     return all_of(*(was.field(key).identical(now.field(key)) for key in keys))
 
 
-def keeps_keys(comparer: Comparer, old: Reference, new: Reference) -> str:
+def keeps_keys(comparer: ItemComparer, old: Reference, new: Reference) -> str:
     """Each old item's key, or each member of a set, is still there."""
     if merges(comparer, old):
         return equal(f"size({new.value} + {old.value})", f"size({new.value})")
@@ -93,7 +97,7 @@ def keeps_keys(comparer: Comparer, old: Reference, new: Reference) -> str:
     return for_all(old.value, was.value, any_of(is_unchanged(comparer, was, new), found))
 
 
-def merges(comparer: Comparer, field: Reference) -> bool:
+def merges(comparer: ItemComparer, field: Reference) -> bool:
     """Whether `+` joins such lists by identity, at a cost that needs no `maxItems`."""
     is_keyed = comparer.traits.dialect.in_crd and field.schema.list_type != "atomic"
     return is_keyed and not own_defect(field.schema)

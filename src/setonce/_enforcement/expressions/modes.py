@@ -25,12 +25,12 @@ from setonce._fields.paths import EACH, FieldPath
 from setonce._policy.file_format import Mode
 from setonce._policy.modes import ignores_order
 
-Verdict = Callable[[Reference, Reference], str]
+ModeTest = Callable[[Reference, Reference], str]
 """Given a field before and after. The second is `Missing` if the item that held it is gone."""
 
 
 def at_each(
-    comparer: Comparer, old: Reference, new: Reference, path: FieldPath, holds: Verdict
+    comparer: Comparer, old: Reference, new: Reference, path: FieldPath, holds: ModeTest
 ) -> str:
     """The verdict for every place that the path reaches in the old object."""
     if EACH not in path:

@@ -8,7 +8,7 @@ from setonce._errors import InputError
 from setonce._fields.paths import format_path
 from setonce._findings import Finding
 from setonce._reports.audit import wording
-from setonce._reports.formats.digest import Advice, Digest, Subject
+from setonce._reports.formats.digest import Advice, Digest, DigestItem
 
 _UNCHECKED, _UNUSABLE = "not-checked", "unusable-input"
 _MEANINGS = {name: check.MEANING for name, check in CHECKS.items()} | {
@@ -26,7 +26,7 @@ def digest_of(report: AuditReport) -> Digest:
         *(_unchecked(unchecked, report.strict) for unchecked in report.unchecked),
         *map(_fix, report.fixes),
         *(
-            Subject(name=definition.name, headline="has no findings", state="passed")
+            DigestItem(name=definition.name, headline="has no findings", state="passed")
             for definition in report.audited
             if definition not in mentioned
         ),
@@ -44,8 +44,8 @@ def _name(result: Fault | Unchecked) -> str:
     return f"{result.definition.name} {result.finding.code} {result.finding.field}".rstrip()
 
 
-def _fault(fault: Fault, fails: bool) -> Subject:
-    return Subject(
+def _fault(fault: Fault, fails: bool) -> DigestItem:
+    return DigestItem(
         name=_name(fault),
         headline=f"is found in {', '.join(fault.versions)}",
         state="failed" if fails else "passed",
@@ -54,8 +54,8 @@ def _fault(fault: Fault, fails: bool) -> Subject:
     )
 
 
-def _unchecked(unchecked: Unchecked, strict: bool) -> Subject:
-    return Subject(
+def _unchecked(unchecked: Unchecked, strict: bool) -> DigestItem:
+    return DigestItem(
         name=_name(unchecked),
         headline="could not be checked",
         state="failed" if strict else "undecided",
@@ -63,8 +63,8 @@ def _unchecked(unchecked: Unchecked, strict: bool) -> Subject:
     )
 
 
-def _fix(fix: Fix) -> Subject:
-    return Subject(
+def _fix(fix: Fix) -> DigestItem:
+    return DigestItem(
         name=f"{fix.definition.name} {format_path(fix.path)}",
         headline=f"has a new rule in {', '.join(fix.versions)}",
         state="passed",
@@ -72,9 +72,9 @@ def _fix(fix: Fix) -> Subject:
     )
 
 
-def _error(error: InputError) -> Subject:
+def _error(error: InputError) -> DigestItem:
     finding = Finding(
         code=_UNUSABLE, severity="error", message=error.message, file=error.file, line=error.line
     )
     name = error.file or "the input"
-    return Subject(name=name, headline="could not be used", state="failed", findings=[finding])
+    return DigestItem(name=name, headline="could not be used", state="failed", findings=[finding])

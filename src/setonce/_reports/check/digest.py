@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from setonce._checking.results import ObjectReport, Report, blocks
 from setonce._reports.check.text import ABOUT_A_WHOLE_KIND, headline, summary, title
-from setonce._reports.formats.digest import Advice, Digest, State, Subject
+from setonce._reports.formats.digest import Advice, Digest, DigestItem, State
 
 
 def digest_of(report: Report, strict: bool) -> Digest:
@@ -19,8 +19,8 @@ def _state(result: ObjectReport, report: Report, strict: bool) -> State:
     return "undecided" if blocks(result, strict=True) else "passed"
 
 
-def _subject(result: ObjectReport, state: State) -> Subject:
-    return Subject(
+def _subject(result: ObjectReport, state: State) -> DigestItem:
+    return DigestItem(
         name=title(result),
         headline=headline(result),
         state=state,

@@ -24,7 +24,7 @@ class Advice(msgspec.Struct, frozen=True):
     language: Literal["sh", "yaml"] = "sh"
 
 
-class Subject(msgspec.Struct, frozen=True, kw_only=True):
+class DigestItem(msgspec.Struct, frozen=True, kw_only=True):
     """One thing that was examined. `name` and `headline` read as one sentence."""
 
     name: str
@@ -39,7 +39,7 @@ class Subject(msgspec.Struct, frozen=True, kw_only=True):
 class Digest(msgspec.Struct, frozen=True, kw_only=True):
     job: str
     summary: str
-    subjects: Sequence[Subject]
+    subjects: Sequence[DigestItem]
     notes: Sequence[str] = ()
     meanings: Mapping[str, str] = {}
     """A sentence for each finding code, where the job has one."""

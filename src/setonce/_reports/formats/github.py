@@ -2,7 +2,7 @@
 
 from setonce._findings import Finding
 from setonce._reports.formats import prose
-from setonce._reports.formats.digest import Digest, Subject
+from setonce._reports.formats.digest import Digest, DigestItem
 from setonce._reports.terminal import inert
 
 _COMMANDS = {"error": "error", "warning": "warning", "note": "notice"}
@@ -18,7 +18,7 @@ def render(digest: Digest) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _annotation(subject: Subject, finding: Finding) -> str:
+def _annotation(subject: DigestItem, finding: Finding) -> str:
     file = prose.real_file(finding)
     properties = {"file": inert(file), "line": str(finding.line or 1)} if file else {}
     properties["title"] = prose.title(subject)

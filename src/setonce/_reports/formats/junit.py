@@ -4,7 +4,7 @@ from collections import Counter
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from setonce._reports.formats import prose
-from setonce._reports.formats.digest import Digest, Subject
+from setonce._reports.formats.digest import Digest, DigestItem
 from setonce._reports.terminal import inert
 
 
@@ -24,7 +24,7 @@ def render(digest: Digest) -> str:
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
 
 
-def _case(subject: Subject, suite: str) -> Element:
+def _case(subject: DigestItem, suite: str) -> Element:
     case = Element("testcase", name=inert(subject.name), classname=inert(subject.group or suite))
     if file := next(filter(None, map(prose.real_file, subject.findings)), None):
         case.set("file", inert(file))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from setonce._findings import Finding
 from setonce._reports.formats import prose
-from setonce._reports.formats.digest import Advice, Digest, Subject
+from setonce._reports.formats.digest import Advice, Digest, DigestItem
 from setonce._reports.formats.markdown_text import code_block, code_span, words
 from setonce._reports.terminal import inert
 
@@ -41,7 +41,7 @@ def _left_out(count: int) -> str:
     return f"…and {count} more, left out for length. The text and JSON reports are complete."
 
 
-def _section(subject: Subject) -> str:
+def _section(subject: DigestItem) -> str:
     group = f" in {_code(subject.group)}" if subject.group else ""
     heading = f"### {_MARKS[subject.state]} {_code(subject.name)}{group} {_words(subject.headline)}"
     items = [f"- {' '.join(_item(finding))}" for finding in subject.findings[:_MAX_LISTED]]

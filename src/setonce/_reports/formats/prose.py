@@ -3,26 +3,26 @@
 from collections.abc import Iterator
 
 from setonce._findings import Finding, Severity
-from setonce._reports.formats.digest import Digest, Subject
+from setonce._reports.formats.digest import Digest, DigestItem
 from setonce._reports.terminal import brief, inert
 
 _STATES = ("failed", "undecided", "passed")
 
 
-def worst_first(digest: Digest) -> list[Subject]:
+def worst_first(digest: Digest) -> list[DigestItem]:
     """Where a reader or a service stops early, what blocks must have come by then."""
     return sorted(digest.subjects, key=lambda subject: _STATES.index(subject.state))
 
 
-def full_name(subject: Subject) -> str:
+def full_name(subject: DigestItem) -> str:
     return inert(f"{subject.name} ({subject.group})" if subject.group else subject.name)
 
 
-def title(subject: Subject) -> str:
+def title(subject: DigestItem) -> str:
     return f"{full_name(subject)} {inert(subject.headline)}"
 
 
-def level(subject: Subject, finding: Finding) -> Severity:
+def level(subject: DigestItem, finding: Finding) -> Severity:
     """A subject that fails on a lesser finding, as under --strict, must still show an error."""
     has_error = any(other.severity == "error" for other in subject.findings)
     return "error" if subject.state == "failed" and not has_error else finding.severity
@@ -51,7 +51,7 @@ def sentence(finding: Finding) -> str:
     return inert(f"{text} ({change})" if change else text)
 
 
-def advice_lines(subject: Subject) -> Iterator[str]:
+def advice_lines(subject: DigestItem) -> Iterator[str]:
     for advice in subject.advice:
         yield inert(advice.text)
         yield from (f"  {line}" for line in code_lines(advice.code))

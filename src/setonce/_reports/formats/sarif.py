@@ -10,7 +10,7 @@ from urllib.parse import quote
 from setonce._fields.values import Object
 from setonce._findings import Finding
 from setonce._reports.formats import prose
-from setonce._reports.formats.digest import Digest, Subject
+from setonce._reports.formats.digest import Digest, DigestItem
 from setonce._reports.json_text import json_text
 from setonce._reports.terminal import inert
 
@@ -37,7 +37,7 @@ def render(digest: Digest) -> str:
     return json_text(log)
 
 
-def _result(subject: Subject, finding: Finding, rule_index: int) -> Object:
+def _result(subject: DigestItem, finding: Finding, rule_index: int) -> Object:
     lines = [f"{prose.title(subject)}: {prose.sentence(finding)}", *prose.advice_lines(subject)]
     name = prose.full_name(subject)
     # Without the line, so that an alert outlives edits above it.

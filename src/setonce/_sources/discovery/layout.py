@@ -11,8 +11,8 @@ import msgspec
 from setonce._errors import InputError
 from setonce._fields.paths import parse_path, value_at, values_at
 from setonce._fields.values import Json
-from setonce._sources.files import read_text
 from setonce._sources.sides import CHART_ARCHIVE, CHART_FILE, KUSTOMIZATION_FILES, Tree
+from setonce._system.text import read_text
 from setonce._yaml.documents import Document, split_documents
 
 _KUSTOMIZE_PATHS = [
@@ -28,7 +28,7 @@ _KUSTOMIZE_PATHS = [
 ]
 
 
-class Target(msgspec.Struct, frozen=True):
+class Buildable(msgspec.Struct, frozen=True):
     """A kustomization or a chart."""
 
     tool: Literal["kustomize", "helm"]
@@ -40,7 +40,7 @@ class Target(msgspec.Struct, frozen=True):
 
 
 class Layout(msgspec.Struct, frozen=True):
-    targets: list[Target]
+    targets: list[Buildable]
     bases: list[Path] = []
     plain_files: list[Path] = []
     unbuilt: list[Path] = []
@@ -50,7 +50,7 @@ class Layout(msgspec.Struct, frozen=True):
 def lay_out(root: Path, files: list[Path], tree: Tree) -> Layout:
     """`files` are all under `root`."""
     if root.name.endswith(CHART_ARCHIVE) and not root.is_dir():
-        return Layout([Target("helm", root)])
+        return Layout([Buildable("helm", root)])
     charts = {file.parent for file in files if file.name == CHART_FILE}
     overlays = {file.parent for file in files if file.name in KUSTOMIZATION_FILES}
     found = [
@@ -112,13 +112,13 @@ def _lies_in(folder: Path, tool: str, used: set[Path]) -> bool:
     return folder in used or (tool == "helm" and not used.isdisjoint(folder.parents[:2]))
 
 
-def _chart(folder: Path) -> Target:
+def _chart(folder: Path) -> Buildable:
     local = (local_dependency(folder, d) for d in dependencies_in(folder, CHART_FILE))
     is_library = value_at(settings_in(folder / CHART_FILE), ("type",)) == "library"
-    return Target("helm", folder, [real(path) for path in local if path], not is_library)
+    return Buildable("helm", folder, [real(path) for path in local if path], not is_library)
 
 
-def _kustomization(folder: Path, tree: Tree) -> Target:
+def _kustomization(folder: Path, tree: Tree) -> Buildable:
     tree.fetch(folder)
     uses: dict[Path, None] = {}
     waiting = [folder]
@@ -129,7 +129,7 @@ def _kustomization(folder: Path, tree: Tree) -> Target:
                 uses[real(path)] = None
                 waiting.append(path)
     settings = settings_in(kustomization_in(folder) or folder)
-    return Target("kustomize", folder, list(uses), value_at(settings, ("kind",)) != "Component")
+    return Buildable("kustomize", folder, list(uses), value_at(settings, ("kind",)) != "Component")
 
 
 def _references(folder: Path) -> Iterator[Path]:

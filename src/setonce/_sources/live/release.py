@@ -46,7 +46,7 @@ class _Revision(msgspec.Struct):
     status: str
 
 
-class Helm:
+class UsersHelm:
     """The user's helm with the user's plugins, as for the upgrade that is to follow."""
 
     def __init__(self, env: Mapping[str, str], seconds: float) -> None:

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from setonce._errors import InputError
-from setonce._sources.discovery.layout import Target, lay_out
+from setonce._sources.discovery.layout import Buildable, lay_out
 from setonce._sources.files import Reader
 from setonce._sources.render.helm import template as helm
 from setonce._sources.render.helm.charts import Chart
@@ -48,7 +48,7 @@ class Renderer:
             )
         return layout.plain_files
 
-    def _render(self, target: Target, place: tuple[int, str]) -> Part:
+    def _render(self, target: Buildable, place: tuple[int, str]) -> Part:
         name = self._tree.name(target.path)
         try:
             if target.tool == "kustomize":

@@ -24,7 +24,7 @@ _DEEPEN = (
 _FILTERED = (b"\0GITCRYPT\0", b"version https://git-lfs.github.com/spec/")
 
 
-class Entry(msgspec.Struct, frozen=True):
+class TreeEntry(msgspec.Struct, frozen=True):
     """A file, link or submodule of a commit."""
 
     mode: str
@@ -68,13 +68,13 @@ class Repository:
             problem = f"{ref} and HEAD have no commit in common"
             raise InputError(f"{problem}; {_DEEPEN}" if self._is_shallow() else problem) from None
 
-    def entries(self, commit: str) -> Iterator[Entry]:
+    def entries(self, commit: str) -> Iterator[TreeEntry]:
         for record in self._records("ls-tree", "-z", "-r", "--full-tree", commit):
             about, _, path = record.partition("\t")
             mode, _, object_id = about.split()
-            yield Entry(mode, object_id, path)
+            yield TreeEntry(mode, object_id, path)
 
-    def contents(self, entries: Sequence[Entry]) -> Iterator[bytes]:
+    def contents(self, entries: Sequence[TreeEntry]) -> Iterator[bytes]:
         if not entries:
             return
         asked = "".join(f"{entry.object_id}\n" for entry in entries).encode()

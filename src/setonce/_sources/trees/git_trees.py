@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from setonce._errors import InputError
 from setonce._sources.files import MANIFEST_SUFFIXES, files_under
 from setonce._sources.sides import RENDERED_FROM, Rendering, Tree, short_name
-from setonce._sources.trees.git import Entry, Repository
+from setonce._sources.trees.git import Repository, TreeEntry
 
 _LINK = "120000"
 _SUBMODULE = "160000"
@@ -48,7 +48,7 @@ class CommitTree(Tree):
     def __init__(self, repository: Repository, commit: str | None, folder: Path) -> None:
         self._repository = repository
         self._folder = folder.resolve()
-        self._waiting: dict[str, tuple[Repository, Entry]] = {}
+        self._waiting: dict[str, tuple[Repository, TreeEntry]] = {}
         self._paths: list[str] = []
         self._links: dict[str, Path] = {}
         self._visited: set[tuple[Path, Callable[[str], bool]]] = set()
@@ -123,7 +123,7 @@ class CommitTree(Tree):
         return path not in self._waiting or self._waiting[path][1].mode not in (_LINK, _SUBMODULE)
 
     def _write(self, paths: Iterable[str]) -> None:
-        batches: dict[Repository, dict[str, Entry]] = {}
+        batches: dict[Repository, dict[str, TreeEntry]] = {}
         for path in [path for path in paths if path in self._waiting]:
             repository, entry = self._waiting.pop(path)
             if entry.mode != _SUBMODULE:

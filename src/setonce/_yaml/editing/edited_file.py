@@ -8,7 +8,7 @@ from pathlib import Path
 from setonce._fields.paths import value_at, with_value
 from setonce._fields.values import Json, Object, identical
 from setonce._kube.objects import Manifest
-from setonce._sources.files import read_text
+from setonce._system.text import read_text
 from setonce._yaml.editing.splices import Splicer
 from setonce._yaml.spans import document_spans
 from setonce._yaml.yaml_values import UnreadableError, parse_yaml

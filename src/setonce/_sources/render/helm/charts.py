@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 from setonce._errors import InputError
 from setonce._sources.files import files_under
 from setonce._sources.sides import CHART_ARCHIVE, CHART_FILE
-from setonce._yaml import limits
+from setonce._system.text import MAX_FILE_BYTES
 
 _ACTION = re.compile(rb"\{\{(?!-?\s*/\*).*?\}\}", re.DOTALL)
 _STRING = rb'"(?:[^"\\]|\\.)*"|`[^`]*`'
@@ -29,7 +29,7 @@ class Chart:
     def __init__(self, path: Path, name: str) -> None:
         self.path = path
         self.name = name
-        self._room = limits.MAX_FILE_BYTES
+        self._room = MAX_FILE_BYTES
 
     @cached_property
     def files(self) -> dict[str, bytes]:
@@ -80,7 +80,7 @@ class Chart:
     def _spend(self, size: int) -> None:
         self._room -= size
         if self._room < 0:
-            limit = limits.MAX_FILE_BYTES // 2**20
+            limit = MAX_FILE_BYTES // 2**20
             raise InputError(f"over the limit of {limit} MiB a chart, unpacked", self.name)
 
     def _expanded(

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from setonce._kube.objects import Manifest
-from setonce._sources.discovery.layout import Target
+from setonce._sources.discovery.layout import Buildable
 from setonce._sources.files import Reader
 from setonce._sources.render.kustomize.origins import Origins
 from setonce._sources.render.rendered import read_rendered
@@ -11,7 +11,7 @@ from setonce._sources.sides import Rendering, Tree
 from setonce._system.programs import find_program, run_text
 
 
-def build(target: Target, tree: Tree, rendering: Rendering, reader: Reader) -> list[Manifest]:
+def build(target: Buildable, tree: Tree, rendering: Rendering, reader: Reader) -> list[Manifest]:
     name = tree.name(target.path)
     program = find_program(["kustomize", "kubectl"], f"build the kustomization in {name}")
     tool = Path(program).stem

@@ -1,0 +1,20 @@
+"""The kinds whose objects set rules for other objects."""
+
+from setonce._fields.paths import value_at
+from setonce._kube.objects import Manifest
+
+CRD_GROUP = "apiextensions.k8s.io"
+CRD_KIND = "CustomResourceDefinition"
+ADMISSION_GROUP = "admissionregistration.k8s.io"
+POLICY_KIND = "ValidatingAdmissionPolicy"
+BINDING_KIND = "ValidatingAdmissionPolicyBinding"
+
+
+def is_crd(manifest: Manifest) -> bool:
+    return manifest.kind == CRD_KIND and manifest.group == CRD_GROUP
+
+
+def defined_kind(crd: Manifest) -> tuple[str, str]:
+    """Return the group and kind that a CRD claims, even if the rest of it is not valid."""
+    spec = crd.content.get("spec")
+    return str(value_at(spec, ("group",))), str(value_at(spec, ("names", "kind")))
