@@ -9,9 +9,9 @@ import sys
 import atheris
 
 with atheris.instrument_imports(include=["setonce"]):
+    from setonce._cel.budget import Budget
     from setonce._cel.errors import CompileError, EvaluationError, Undecidable
     from setonce._cel.expressions import compile_expression
-    from setonce._cel.runtime.budget import Budget
     from setonce._errors import InputError
     from setonce._fields.paths import format_path, parse_path
     from setonce._fields.quantities import parse_quantity

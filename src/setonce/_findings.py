@@ -1,4 +1,4 @@
-"""The one finding type, shared by every job and every output format."""
+"""The finding that every job shows to the user, and the two kinds that decide a verdict."""
 
 from typing import Literal, TypeAlias
 
@@ -35,3 +35,43 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     def field(self) -> str:
         """The path as text; empty for a finding about the whole object."""
         return format_path(self.path)
+
+
+class RuleOrigin(msgspec.Struct, frozen=True):
+    """The CEL rule behind a violation, so that nobody has to work it out from the message."""
+
+    expression: str
+    place: FieldPath = ()
+    """The value that a CRD's rule ran on."""
+    index: int = 0
+    """Its position among the rules of that value."""
+    policy: str | None = None
+    """The name of the admission policy, if the rule is not a CRD's."""
+    error: str = ""
+    """Why the rule could not be evaluated, if that is how it failed."""
+
+
+class Violation(Finding, frozen=True, kw_only=True):
+    """A reason for which a request is rejected, or a deploy fails."""
+
+    severity: Severity = "error"
+    status: int = 422
+    """The HTTP status that the API server answers with."""
+    origin: RuleOrigin | None = None
+
+
+class Unknown(Finding, frozen=True, kw_only=True):
+    """Something that was not checked. Its message gives the reason."""
+
+    severity: Severity = "note"
+
+
+def plain(finding: Finding, **changes: Json) -> Finding:
+    """Return a plain finding, which can no longer affect a verdict."""
+    fields = {name: getattr(finding, name) for name in Finding.__struct_fields__}
+    return Finding(**fields | changes)
+
+
+def as_warning(finding: Finding, **changes: Json) -> Finding:
+    """Return a warning in place of a violation that stops nothing."""
+    return plain(finding, severity="warning", **changes)

@@ -3,8 +3,8 @@
 import random
 import re
 
+from setonce._cel.budget import Budget
 from setonce._cel.errors import CompileError, EvaluationError
-from setonce._cel.runtime.budget import Budget
 from setonce._cel.syntax.literals import string_literal
 from tests.cel.subject import NEW, OLD, compile_probe
 

@@ -5,10 +5,10 @@ A probe is a rule on `spec`. One that ends in `// optional` has `optionalOldSelf
 
 import re
 
+from setonce._cel.budget import Budget
 from setonce._cel.errors import CompileError, CostExceeded, EvaluationError
 from setonce._cel.expressions import Unknown, compile_expression
-from setonce._cel.runtime.budget import Budget
-from setonce._cel.schema.rules import compile_rule
+from setonce._cel.rules import compile_rule
 from setonce._fields.schemas import Schema
 
 

@@ -8,8 +8,8 @@ cost, and the probe. To add one, append a line with the probe alone and run
 from pathlib import Path
 from typing import NamedTuple
 
-from setonce._cel.cost.estimates import RULE_LIMIT
 from setonce._cel.errors import CompileError
+from setonce._cel.estimates import RULE_LIMIT
 from setonce._cluster.throwaway.plane import control_plane
 from tests.cel.oracle import Oracle, as_reported, rule_for
 from tests.cel.subject import SPEC, compile_probe, policy_answer, rule_answer

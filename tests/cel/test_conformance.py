@@ -4,11 +4,11 @@ import collections
 import math
 import re
 
+from setonce._cel.budget import Budget
 from setonce._cel.errors import CompileError, EvaluationError
 from setonce._cel.expressions import compile_expression
-from setonce._cel.runtime.budget import Budget
-from setonce._cel.runtime.values import Duration, Uint, to_key
 from setonce._cel.types import Type
+from setonce._cel.values import Duration, Uint, to_key
 from tests.cel import textproto
 from tests.cel.generator import pinned
 from tests.cel.oracle import Oracle

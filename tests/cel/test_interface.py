@@ -5,11 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from setonce._cel import formats, regexes
-from setonce._cel.cost.estimates import estimate_schema
+from setonce._cel.budget import Budget
 from setonce._cel.errors import CompileError, EvaluationError, Undecidable
+from setonce._cel.estimates import estimate_schema
 from setonce._cel.expressions import LazyMap, Unknown, compile_expression
-from setonce._cel.runtime.budget import Budget
-from setonce._cel.schema.rules import compile_rule
+from setonce._cel.rules import compile_rule
 from setonce._cel.syntax.literals import string_literal
 from setonce._cel.syntax.names import escape, unescape
 from setonce._cel.syntax.parser import parse

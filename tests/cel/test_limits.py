@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from setonce._cel.budget import WORK_LIMIT, Budget
 from setonce._cel.errors import CompileError, CostExceeded, EvaluationError, Undecidable
 from setonce._cel.expressions import compile_expression
-from setonce._cel.runtime.budget import WORK_LIMIT, Budget
 from setonce._cel.syntax.parser import MAX_DEPTH, MAX_LENGTH
 from tests.cel import table
 from tests.cel.oracle import Oracle
@@ -152,9 +152,9 @@ def test_any_argument_gives_a_value_or_a_cel_error(a, b):
 def test_a_plain_comparison_imports_no_heavy_library():
     script = """
 import sys
-from setonce._cel.schema.rules import Budget
-from setonce._cel.schema.rules import Schema
-from setonce._cel.schema.rules import compile_rule
+from setonce._cel.rules import Budget
+from setonce._cel.rules import Schema
+from setonce._cel.rules import compile_rule
 assert compile_rule("self == oldSelf", Schema({"type": "string"})).evaluate("a", "a", Budget())
 print(*sys.modules)
 """

@@ -3,8 +3,8 @@
 import pytest
 import yaml
 
-from setonce._cel.cost.estimates import estimate_schema
-from setonce._cel.schema.rules import compile_rule
+from setonce._cel.estimates import estimate_schema
+from setonce._cel.rules import compile_rule
 from setonce._fields.schemas import Schema
 from tests.cel.oracle import Oracle, as_reported
 

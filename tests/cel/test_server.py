@@ -6,10 +6,10 @@ from unittest import mock
 
 import pytest
 
-from setonce._cel.cost.estimates import estimate_schema
+from setonce._cel.budget import CALL_LIMIT, Budget
 from setonce._cel.errors import CostExceeded, EvaluationError
+from setonce._cel.estimates import estimate_schema
 from setonce._cel.expressions import compile_expression
-from setonce._cel.runtime.budget import CALL_LIMIT, Budget
 from setonce._fields.schemas import Schema
 from tests.cel import table
 from tests.cel.generator import generate

@@ -4,7 +4,7 @@ import msgspec
 import pytest
 
 import setonce
-from setonce._apiserver.answers import doubt
+from setonce._apiserver.answers import unknown
 from setonce._checking.options import Options
 from setonce._checking.run import run_check
 from setonce._kube.objects import Manifest
@@ -160,22 +160,22 @@ def test_sops(deployer, key):
 
 
 def rendered(old, new, *notes):
-    doubted = msgspec.structs.replace(Manifest(new), doubts=notes)
+    doubted = msgspec.structs.replace(Manifest(new), unknowns=notes)
     change = Change(old=[Manifest(old)] if old else [], new=[doubted], context=[Manifest(CRD)])
     [result] = run_check([change], Options(deployer="helm")).objects
     return result.verdict, [finding.code for finding in result.findings]
 
 
 def test_values_that_differ_between_renders():
-    random = doubt("unstable-value", "differs between renders", ("spec", "a"))
+    random = unknown("unstable-value", "differs between renders", ("spec", "a"))
     assert rendered(widget(a="x"), widget(a="y"), random) == ("unknown", ["unstable-value"])
     assert rendered(widget(a="x", c="1"), widget(a="y", c="2"), random)[0] == "rejected"
-    free = doubt("unstable-value", "differs between renders", ("spec", "b"))
+    free = unknown("unstable-value", "differs between renders", ("spec", "b"))
     assert rendered(widget(b="x"), widget(b="y"), free) == ("accepted", [])
 
 
 def test_an_object_whose_old_self_could_not_be_read():
-    unseen = doubt("unreadable-object", "listing it is forbidden")
+    unseen = unknown("unreadable-object", "listing it is forbidden")
     assert rendered(None, widget(a="1"), unseen) == ("unknown", ["unreadable-object"])
 
 

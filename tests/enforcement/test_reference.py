@@ -11,11 +11,11 @@ from setonce._apiserver.server import Server
 from setonce._cluster.throwaway.client import wait_until
 from setonce._errors import InputError
 from setonce._fields.paths import EACH, format_path, with_value
+from setonce._kube.edited_file import EditedFile
 from setonce._kube.kinds import is_crd
 from setonce._kube.objects import Manifest
 from setonce._search.builder import Builder
 from setonce._sources.files import Reader
-from setonce._yaml.editing.edited_file import EditedFile
 from tests.support.enforcing import compiled, minor_of
 
 

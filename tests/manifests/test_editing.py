@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from setonce._errors import InputError
 from setonce._fields.paths import with_value
+from setonce._kube.edited_file import EditedFile
 from setonce._sources.files import Reader
-from setonce._yaml.editing.edited_file import EditedFile
-from setonce._yaml.editing.saving import write_all
+from setonce._system.saving import write_all
 
 HEAD = "apiVersion: v1\nkind: Thing\nmetadata: {name: a}\n"
 RULE = {"rule": "a: 'b' # c", "message": "on"}

@@ -7,7 +7,7 @@ import msgspec
 
 from setonce._fields.paths import FieldPath
 from setonce._fields.values import ABSENT, Json, Object
-from setonce._findings import Finding
+from setonce._findings import Finding, RuleOrigin, Unknown, Violation
 
 OK = 200
 BAD_REQUEST = 400
@@ -18,48 +18,72 @@ INTERNAL_ERROR = 500
 
 
 class Answer(msgspec.Struct, frozen=True):
-    """An error among the findings rejects the request; a note leaves the verdict open.
+    """A violation rejects the request, and an unknown leaves the verdict open.
 
-    The findings' paths are those of the merged object, not yet those of the user's edits.
+    The findings are in the order in which the server meets them. Their paths are those of the
+    merged object, not yet those of the user's edits.
     """
 
     findings: list[Finding]
     obj: Object
     """What the server validated and, if it accepts, answers with."""
-    refusal_status: int = INVALID
+
+    @property
+    def violations(self) -> list[Violation]:
+        return [finding for finding in self.findings if isinstance(finding, Violation)]
+
+    @property
+    def unknowns(self) -> list[Unknown]:
+        return [finding for finding in self.findings if isinstance(finding, Unknown)]
 
     @property
     def verdict(self) -> Literal["accepted", "rejected", "unknown"]:
-        if rejects(self.findings):
-            return "rejected"
-        return "unknown" if any(f.severity == "note" for f in self.findings) else "accepted"
+        if not self.findings:
+            return "accepted"
+        return "rejected" if self.violations else "unknown" if self.unknowns else "accepted"
 
     @property
     def status(self) -> int:
         """The HTTP status, which decides whether a deployer recreates the object."""
-        return self.refusal_status if rejects(self.findings) else OK
+        return next((violation.status for violation in self.violations), OK)
 
 
 def rejects(findings: Iterable[Finding]) -> bool:
-    return any(finding.severity == "error" for finding in findings)
+    return any(isinstance(finding, Violation) for finding in findings)
 
 
 def violation(
-    code: str, path: FieldPath, message: str, old: Json = None, new: Json = None
-) -> Finding:
-    return Finding(
+    code: str,
+    path: FieldPath,
+    message: str,
+    old: Json = None,
+    new: Json = None,
+    *,
+    status: int = INVALID,
+    origin: RuleOrigin | None = None,
+) -> Violation:
+    return Violation(
         code=code,
-        severity="error",
         message=message,
         path=path,
         old=None if old is ABSENT else old,
         new=None if new is ABSENT else new,
+        status=status,
+        origin=origin,
     )
 
 
-def doubt(code: str, message: str, path: FieldPath = ()) -> Finding:
-    """Why the files cannot tell."""
-    return Finding(code=code, severity="note", message=message, path=path)
+def unknown(code: str, message: str, path: FieldPath = ()) -> Unknown:
+    """Say why the files cannot tell."""
+    return Unknown(code=code, message=message, path=path)
+
+
+def with_status(findings: Iterable[Finding], status: int) -> list[Finding]:
+    """Give the violations the HTTP status of the step that found them."""
+    return [
+        msgspec.structs.replace(each, status=status) if isinstance(each, Violation) else each
+        for each in findings
+    ]
 
 
 class NoAnswerError(Exception):
@@ -67,5 +91,4 @@ class NoAnswerError(Exception):
 
     def __init__(self, finding: Finding, status: int = INVALID) -> None:
         super().__init__(finding.message)
-        self.finding = finding
-        self.status = status
+        [self.finding] = with_status([finding], status)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from setonce._apiserver.answers import NOT_FOUND, NoAnswerError, doubt, violation
+from setonce._apiserver.answers import NOT_FOUND, NoAnswerError, unknown, violation
 from setonce._apiserver.builtin import served
 from setonce._apiserver.builtin.schemas import resources
 from setonce._apiserver.custom.definitions import Definition
@@ -67,7 +67,7 @@ class Catalog:
         siblings = [known for known_group, known in self._crds if known_group == group]
         if siblings and (hint := did_you_mean(kind, siblings, cutoff=1)):
             raise NoAnswerError(served.no_such_kind(api_version, kind, hint), NOT_FOUND)
-        raise NoAnswerError(doubt("missing-crd", f"no CRD for {kind}.{group}"))
+        raise NoAnswerError(unknown("missing-crd", f"no CRD for {kind}.{group}"))
 
     def _objects_of(self, group: str, kind: str) -> dict[str, Object]:
         if (group, kind) not in self._objects:

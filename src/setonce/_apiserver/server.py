@@ -50,7 +50,7 @@ class Server:
                 live = kind.load(stored.obj)
             answer = send(Endpoint(kind, live, self._admission), stored, manifest, applier)
         except NoAnswerError as stop:
-            return Answer([stop.finding], manifest, stop.status)
+            return Answer([stop.finding], manifest)
         if not rejects(answer.findings):
             previous = stored.previous_manifest() if stored else None
             replacing = applier.method == "replace"
@@ -64,7 +64,7 @@ class Server:
             live = current and kind.load(self._kind_of(current).store(current))
             return Endpoint(kind, live, self._admission, subresource).write(obj)
         except NoAnswerError as stop:
-            return Answer([stop.finding], obj, stop.status)
+            return Answer([stop.finding], obj)
 
     def _kind_of(self, obj: Object) -> Kind:
         return self.catalog.kind(obj["apiVersion"], obj["kind"])

@@ -6,10 +6,10 @@ from typing import TypeAlias
 import msgspec
 
 from setonce._apiserver import metadata
-from setonce._apiserver.answers import BAD_REQUEST, FORBIDDEN, INVALID, Answer, rejects
+from setonce._apiserver.answers import BAD_REQUEST, FORBIDDEN, Answer, with_status
 from setonce._apiserver.kinds import Kind
 from setonce._fields.values import Object
-from setonce._findings import Finding
+from setonce._findings import Finding, Violation, as_warning
 
 
 class Request(msgspec.Struct, frozen=True):
@@ -42,22 +42,14 @@ class Endpoint(msgspec.Struct, frozen=True):
         """It goes on after a refusal, to show every fault, but the first sets the status."""
         kind, old = self.kind, self.live
         new = kind.prepare(metadata.carry_over(new, old), old, self.subresource)
-        known = {finding.path for finding in refused if finding.severity == "error"}
-        invalid = [f for f in kind.validate(new, old, self.subresource) if f.path not in known]
-        findings, status = refused + invalid, refused_status if known else INVALID
-        request = Request(kind, new, old, self.subresource)
-        for admit in (_built_in_admission, *self.admission):
-            answer = admit(request)
-            if answer.findings:
-                status = status if rejects(findings) else answer.refusal_status
-                findings += answer.findings
-        return Answer(findings, new, status)
+        known = {finding.path for finding in refused if isinstance(finding, Violation)}
+        findings = with_status(refused, refused_status)
+        findings += (f for f in kind.validate(new, old, self.subresource) if f.path not in known)
+        findings += with_status(kind.admit(new, old), FORBIDDEN)
+        for admit in self.admission:
+            findings += admit(Request(kind, new, old, self.subresource)).findings
+        return Answer(findings, new)
 
 
 def _as_warning(finding: Finding) -> Finding:
-    message = f"is dropped, as it {finding.message}"
-    return msgspec.structs.replace(finding, severity="warning", message=message)
-
-
-def _built_in_admission(request: Request) -> Answer:
-    return Answer(list(request.kind.admit(request.new, request.old)), request.new, FORBIDDEN)
+    return as_warning(finding, message=f"is dropped, as it {finding.message}")

@@ -17,10 +17,10 @@ from setonce._auditing.subjects import AuditedCluster, Subject
 from setonce._errors import InputError
 from setonce._fields.paths import FieldPath, value_at, with_value
 from setonce._fields.values import Object, canonical
+from setonce._kube.edited_file import EditedFile
 from setonce._kube.objects import Manifest
 from setonce._search.bypasses import find_bypass
-from setonce._yaml.editing.edited_file import EditedFile
-from setonce._yaml.editing.saving import write_all
+from setonce._system.saving import write_all
 
 # Closing one detour can bring the next to light: removal, then emptying, then another version.
 _ROUNDS = 4

@@ -2,20 +2,20 @@
 
 from collections.abc import Mapping
 
+from setonce._cel.budget import LIST_COST, MAP_COST, Budget
 from setonce._cel.environment import Environment
 from setonce._cel.errors import CompileError, EvaluationError, Undecidable, no_overload
 from setonce._cel.regexes import compile_pattern
 from setonce._cel.runtime import access, calls
-from setonce._cel.runtime.budget import LIST_COST, MAP_COST, Budget
 from setonce._cel.runtime.code import Code, Frame, constant
 from setonce._cel.runtime.comprehensions import MACROS, Loop
-from setonce._cel.runtime.values import Optional, Value, to_key
 from setonce._cel.schema.views import without_schema
 from setonce._cel.syntax import tree as syntax
 from setonce._cel.syntax.parser import parse
 from setonce._cel.syntax.tree import Node
 from setonce._cel.typecheck.checker import Checked
 from setonce._cel.types import OPTIONAL, Type
+from setonce._cel.values import Optional, Value, to_key
 from setonce._fields.values import ABSENT
 
 # The server runs these on constants while it compiles, so `duration('1d')` does not compile.

@@ -7,13 +7,13 @@ in a map (`request.userInfo`). Pass a `LazyMap` for a policy's `variables`.
 from collections.abc import Callable, Collection, Mapping
 
 from setonce._cel import types
+from setonce._cel.budget import Budget
 from setonce._cel.compiler import Program
 from setonce._cel.environment import Environment
 from setonce._cel.errors import EvaluationError, Undecidable
-from setonce._cel.runtime.budget import Budget
-from setonce._cel.runtime.values import Unknown, Value, View
 from setonce._cel.typecheck.policy_types import POLICY_TYPES
 from setonce._cel.types import DYN, Type
+from setonce._cel.values import Unknown, Value, View
 from setonce._fields.values import ABSENT
 
 __all__ = ["Expression", "LazyMap", "Unknown", "compile_expression"]

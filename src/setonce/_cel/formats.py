@@ -4,7 +4,7 @@ import binascii
 import datetime
 import re
 
-from setonce._cel.runtime.values import INT_MAX, INT_MIN, Timestamp
+from setonce._cel.values import INT_MAX, INT_MIN, Timestamp
 
 SECOND = 10**9
 DAY_SECONDS = 86_400

@@ -13,8 +13,8 @@ from functools import cached_property
 from typing import TypeVar
 
 from setonce._cel.errors import EvaluationError, Undecidable
-from setonce._cel.runtime.values import Value, size_of, type_name
 from setonce._cel.types import DURATION, OPTIONAL, TIMESTAMP, Type
+from setonce._cel.values import Value, size_of, type_name
 
 Function = Callable[..., Value]
 _F = TypeVar("_F", bound=Function)

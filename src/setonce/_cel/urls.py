@@ -5,8 +5,8 @@ import re
 from urllib.parse import quote, unquote
 
 from setonce._cel.errors import EvaluationError
-from setonce._cel.runtime.values import Opaque
 from setonce._cel.syntax.literals import string_literal
+from setonce._cel.values import Opaque
 
 _PATH_SAFE = "$&+,/:;=@"
 _ENCODED = r"[\w.~!$&'()*+,;=:@\[\]%/{}-]*"

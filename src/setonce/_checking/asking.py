@@ -11,12 +11,13 @@ import msgspec
 
 from setonce._apiserver import metadata
 from setonce._apiserver.admission.policies import PolicyAdmission
-from setonce._apiserver.answers import FORBIDDEN, INVALID, Answer, NoAnswerError, rejects
+from setonce._apiserver.answers import Answer, NoAnswerError
 from setonce._apiserver.apply.last_applied import as_recorded
 from setonce._apiserver.kinds import Kind
-from setonce._apiserver.server import Admission, Applier, Request, Server, Stored
+from setonce._apiserver.server import Admission, Applier, Server, Stored
 from setonce._checking.blame import blame
-from setonce._deployers.base import Deployer
+from setonce._deployers.base import Deployer, Settings
+from setonce._deployers.kubectl import Kubectl
 from setonce._fields.schemas import Schema
 from setonce._fields.values import Object, without
 from setonce._findings import Finding
@@ -31,9 +32,9 @@ class Cluster(msgspec.Struct, frozen=True):
 
     before: Server
     after: Server
-    deployer: Deployer
     guards: Sequence[PolicyAdmission]
     policing: Policing | None
+    deployer: Deployer = Kubectl(Settings())
 
     def ask(self, old: Manifest | None, new: Manifest, applier: Applier) -> Answer:
         """The findings are at the edits to blame, but not yet fit to show."""
@@ -57,7 +58,7 @@ class Cluster(msgspec.Struct, frozen=True):
         if self.policing is None or [f.code for f in answer.findings] != ["missing-crd"]:
             return answer
         said = self.policing.admit_without_schema(stored.obj if stored else None, manifest)
-        return Answer([*said.findings, *answer.findings], answer.obj, said.refusal_status)
+        return Answer([*said.findings, *answer.findings], answer.obj)
 
     def _with_certain_findings(
         self, answer: Answer, stored: Stored | None, was: Object, new: Manifest, applier: Applier
@@ -65,30 +66,13 @@ class Cluster(msgspec.Struct, frozen=True):
         from setonce._checking.placeholders import Placeholders
 
         variables = self.deployer.substitutes_variables(new.content)
-        unstable = tuple(note for note in new.doubts if note.path)
+        unstable = tuple(note for note in new.unknowns if note.path)
         placeholders = Placeholders(was, new.content, unstable, variables)
         if not placeholders:
             return new.content, answer
         ask, create = (partial(self._send, over, applier=applier) for over in (stored, None))
         findings = placeholders.sift(answer, ask, create, self.is_built_in(new))
-        status = self._status(findings, answer, stored, new)
-        return placeholders.certain, Answer(findings, answer.obj, status)
-
-    def _status(
-        self, left: list[Finding], answer: Answer, stored: Stored | None, new: Manifest
-    ) -> int:
-        """An error that was set aside may have been the one that gave the answer its status."""
-        errors = [finding for finding in left if finding.severity == "error"]
-        kind = self.kind_of(new)
-        if kind is None or not errors or any(error.code == "unknown-field" for error in errors):
-            return answer.status
-        live = kind.load(stored.obj) if stored else None
-        request = Request(kind, answer.obj, live)
-        answers = [Answer(list(kind.admit(answer.obj, live)), answer.obj, FORBIDDEN)]
-        answers += [admit(request) for admit in admission_steps(self.guards, self.policing)]
-        if not all(any(error in said.findings for said in answers) for error in errors):
-            return INVALID
-        return next(said.status for said in answers if rejects(said.findings))
+        return placeholders.certain, Answer(findings, answer.obj)
 
     def objections_to_deleting(self, old: Manifest) -> list[Finding]:
         kind = self.kind_of(old) if self.guards else None

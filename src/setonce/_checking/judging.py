@@ -8,11 +8,11 @@ import msgspec
 
 from setonce._checking import unrendered
 from setonce._checking.asking import Cluster
+from setonce._checking.changes import ObjectChange
 from setonce._checking.outcomes import DATA_LOSS, Deploy
-from setonce._checking.pairing import Pair
 from setonce._checking.results import ObjectReport
 from setonce._fields.values import without
-from setonce._findings import Finding
+from setonce._findings import Finding, plain
 from setonce._kube.objects import Manifest
 from setonce._kube.secrecy import Secrecy
 
@@ -21,19 +21,18 @@ if TYPE_CHECKING:
 
 
 class Judge:
-    def __init__(self, cluster: Cluster, freezes: Freezes | None, source: str | None) -> None:
+    def __init__(self, cluster: Cluster, freezes: Freezes | None) -> None:
         self._cluster = cluster
         self._freezes = freezes
-        self._source = source
-        self._deploy = Deploy(cluster)
 
-    def judge(self, pair: Pair) -> ObjectReport:
-        old, new = _without_sops(pair.old), _without_sops(pair.new)
+    def judge(self, change: ObjectChange) -> ObjectReport:
+        old, new = _without_sops(change.old), _without_sops(change.new)
+        deploy = Deploy(msgspec.structs.replace(self._cluster, deployer=change.deployer))
         shown = new or old
         assert shown is not None
-        ruling = self._deploy.remove(shown) if new is None else self._deploy.send(old, new)
+        ruling = deploy.remove(shown) if new is None else deploy.send(old, new)
         findings = ruling.findings
-        if old and old.kind in unrendered.GROUPS:
+        if old and old.kind in unrendered.GROUPS and not change.followed:
             findings = findings + unrendered.unrendered(old, new, ruling.outcome)
         if self._freezes:
             findings = findings + self._freezes.remarks(old, new)
@@ -47,7 +46,6 @@ class Judge:
             data_loss=any(f.code == DATA_LOSS and f.severity == "error" for f in findings),
             findings=self._fit_to_show(findings, shown, old) if findings else (),
             remedy=ruling.remedy,
-            source=self._source,
         )
 
     def _fit_to_show(
@@ -57,7 +55,7 @@ class Judge:
         versions = [side.content for side in (shown, old) if side]
         sensitive = self._cluster.policing.sensitive(shown) if self._cluster.policing else []
         secrecy = Secrecy(versions, self._cluster.schema_of(shown), sensitive)
-        located = [secrecy.scrub(f if f.file else shown.locate(f)) for f in findings]
+        located = [secrecy.scrub(plain(f if f.file else shown.locate(f))) for f in findings]
         return tuple(sorted(located, key=lambda finding: (not finding.path, finding.line or 0)))
 
 

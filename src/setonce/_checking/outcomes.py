@@ -3,7 +3,7 @@
 import msgspec
 
 from setonce._apiserver import metadata
-from setonce._apiserver.answers import Answer, doubt, rejects
+from setonce._apiserver.answers import Answer, rejects, unknown
 from setonce._checking.asking import Cluster
 from setonce._checking.results import Outcome, Verdict
 from setonce._checking.rulings import Ruling, remark, softened
@@ -109,7 +109,7 @@ class Deploy:
             return Ruling("rejected", outcome, [*findings, *more], remedy)
         if creatable and _may_have_expired(old):
             message = "a finished Job is deleted after this time; if it is gone, it is created anew"
-            findings = [*findings, doubt("job-ttl", message, _TTL)]
+            findings = [*findings, unknown("job-ttl", message, _TTL)]
             return Ruling("rejected", "unknown", findings, remedy)
         if plan.forces:
             message = f"{plan.why}, but {self._deployer.name} does not delete over this refusal"
@@ -175,7 +175,7 @@ class Deploy:
 
 
 def _doubts_on_the_whole(manifest: Manifest) -> list[Finding]:
-    return [note for note in manifest.doubts if not note.path]
+    return [note for note in manifest.unknowns if not note.path]
 
 
 def _leaves_doubt(findings: list[Finding]) -> bool:

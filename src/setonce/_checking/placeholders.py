@@ -10,15 +10,15 @@ from typing import TypeAlias
 
 import msgspec
 
-from setonce._apiserver.answers import Answer, doubt
+from setonce._apiserver.answers import Answer, unknown
 from setonce._fields.comparison import Difference, differences
 from setonce._fields.paths import EACH, FieldPath, PathStep, starts_with, value_at, with_value
 from setonce._fields.values import ABSENT, Json, Object, identical
 from setonce._findings import Finding
 
 _VARIABLE = r"(?<!\$)\$\{[#A-Za-z_][^}]*"
-_ENCRYPTED = doubt("encrypted-value", "the verdict hangs on a value that SOPS has encrypted")
-_SUBSTITUTED = doubt("substituted-value", "the verdict hangs on a variable that Flux fills in")
+_ENCRYPTED = unknown("encrypted-value", "the verdict hangs on a value that SOPS has encrypted")
+_SUBSTITUTED = unknown("substituted-value", "the verdict hangs on a variable that Flux fills in")
 _IDENTITY = ("apiVersion", "kind")
 # In built-in kinds these decide whether other fields are frozen, or what those hold.
 _DECIDING = [("spec", name) for name in ("suspend", "completionMode", "podCIDR", "dataSource")]

@@ -6,14 +6,14 @@ from functools import cached_property, partial
 import msgspec
 
 from setonce._apiserver.admission.surroundings import Surroundings
-from setonce._apiserver.answers import FORBIDDEN, INVALID, Answer, doubt, violation
+from setonce._apiserver.answers import FORBIDDEN, INVALID, Answer, unknown, violation, with_status
 from setonce._apiserver.catalog import Catalog
 from setonce._apiserver.server import Request
 from setonce._checking.waivers import Waivers
 from setonce._fields.comparison import Equivalence, differences
 from setonce._fields.paths import FieldPath, overlaps, value_at
 from setonce._fields.values import ABSENT, Object
-from setonce._findings import Finding
+from setonce._findings import Finding, as_warning
 from setonce._kube.objects import Manifest
 from setonce._policy.binding import bind
 from setonce._policy.meaning import Breach, Context, breaches
@@ -94,7 +94,7 @@ def _answer(found: list[Breach], obj: Object) -> Answer:
     findings = [finding for breach in found if (finding := _finding(breach))]
     # A CRD rule answers before an admission policy does, so one 422 decides.
     statuses = {breach.status for breach in found if breach.refuses}
-    return Answer(findings, obj, INVALID if INVALID in statuses else FORBIDDEN)
+    return Answer(with_status(findings, INVALID if INVALID in statuses else FORBIDDEN), obj)
 
 
 def _finding(breach: Breach) -> Finding | None:
@@ -103,10 +103,10 @@ def _finding(breach: Breach) -> Finding | None:
         return error
     if breach.rule.action == "deny" and breach.doubt:
         message = f"{breach.message} The policy may refuse this: {breach.doubt}"
-        return doubt("policy-unknown", message, breach.path)
+        return unknown("policy-unknown", message, breach.path)
     if breach.unlocked or breach.doubt:
         return None
-    return msgspec.structs.replace(error, code="policy-warning", severity="warning")
+    return as_warning(error, code="policy-warning")
 
 
 def _echoes(finding: Finding, ours: Finding) -> bool:

@@ -4,7 +4,7 @@ import msgspec
 
 from setonce._checking.results import Outcome, Verdict
 from setonce._deployers.remedy import Remedy
-from setonce._findings import Finding, Severity
+from setonce._findings import Finding, Severity, Violation, as_warning
 
 
 class Ruling(msgspec.Struct, frozen=True):
@@ -16,10 +16,11 @@ class Ruling(msgspec.Struct, frozen=True):
 
 def remark(code: str, severity: Severity, clauses: str) -> Finding:
     """A finding about the whole object. With no field before it, it is a sentence by itself."""
-    return Finding(code=code, severity=severity, message=f"{clauses[0].upper()}{clauses[1:]}.")
+    kind = Violation if severity == "error" else Finding
+    return kind(code=code, severity=severity, message=f"{clauses[0].upper()}{clauses[1:]}.")
 
 
 def softened(finding: Finding) -> Finding:
     """An error that stops nothing is only a warning."""
     is_error = finding.severity == "error"
-    return msgspec.structs.replace(finding, severity="warning") if is_error else finding
+    return as_warning(finding) if is_error else finding

@@ -5,9 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+import msgspec
+
 from setonce._apiserver.admission.policies import admission_policies
 from setonce._apiserver.server import Server
 from setonce._checking.asking import Cluster, admission_steps
+from setonce._checking.changes import ObjectChange
 from setonce._checking.judging import Judge
 from setonce._checking.options import Options
 from setonce._checking.pairing import Pair, pair_up
@@ -46,7 +49,8 @@ def run_check(
     objects: list[ObjectReport] = []
     for change in changes:
         judge, pairs = _prepare(change, deployer, policy_file, minor, options.namespace)
-        objects += spread(judge.judge, pairs, "checking")
+        results = spread(judge.judge, [ObjectChange(*p, deployer) for p in pairs], "checking")
+        objects += [msgspec.structs.replace(r, source=change.source) for r in results]
     return Report(
         ok=options.warn_only or not any(blocks(result, options.strict) for result in objects),
         objects=tuple(objects),
@@ -70,10 +74,10 @@ def _prepare(
     guards = admission_policies(held, minor, namespace=namespace)
     policing = policy_file.policing(held, minor, namespace) if policy_file else None
     after = Server(held, minor, admission_steps(guards, policing))
-    cluster = Cluster(before, after, deployer, guards, policing)
+    cluster = Cluster(before, after, guards, policing)
     pairs = list(pair_up(change.old, change.new, after.catalog, namespace))
     freezes = _freezes(change, pairs, held, cluster, policy_file)
-    return Judge(cluster, freezes, change.source), pairs
+    return Judge(cluster, freezes), pairs
 
 
 def _in_force(change: Change, deployer: Deployer) -> list[Manifest]:

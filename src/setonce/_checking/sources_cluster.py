@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import msgspec
 
-from setonce._apiserver.answers import doubt
+from setonce._apiserver.answers import unknown
 from setonce._checking.options import Options
 from setonce._checking.results import Report
 from setonce._checking.sources import Inquiry, Sources, require_objects
@@ -87,13 +87,13 @@ def _doubted(
     """The manifest, with the reason if its not being found does not mean that it is new."""
     wanted = _wanted(manifest, namespace)
     if refusal := found.refusals.get(wanted):
-        note = doubt("unreadable-object", f"cannot read the live object: {refusal}")
+        note = unknown("unreadable-object", f"cannot read the live object: {refusal}")
     elif (manifest.group, manifest.kind) in coming or wanted not in found.unserved:
         return manifest
     else:
         kind = ".".join(filter(None, [manifest.kind, manifest.group]))
-        note = doubt("missing-crd", f"no CRD for {kind} in the cluster")
-    return msgspec.structs.replace(manifest, doubts=(*manifest.doubts, note))
+        note = unknown("missing-crd", f"no CRD for {kind} in the cluster")
+    return msgspec.structs.replace(manifest, unknowns=(*manifest.unknowns, note))
 
 
 def _require_one_of_each(side: Side, namespace: str) -> None:

@@ -5,7 +5,7 @@ from pathlib import PurePath
 
 import msgspec
 
-from setonce._findings import Finding
+from setonce._findings import Unknown
 from setonce._kube.kinds import defined_kind, is_crd
 from setonce._kube.objects import Manifest
 from setonce._sources.changes import Change
@@ -129,9 +129,9 @@ def _change(
     old: Part, new: Part, shared: list[Manifest], context: Sequence[Manifest], namespace: str
 ) -> Change:
     before, after = old.manifests, new.manifests
-    if unsettled := {identity(m, namespace): m.doubts for m in before if m.doubts}:
+    if unsettled := {identity(m, namespace): m.unknowns for m in before if m.unknowns}:
         # An object with a made-up name never existed under that name.
-        before = [m for m in before if all(doubt.path for doubt in m.doubts)]
+        before = [m for m in before if all(doubt.path for doubt in m.unknowns)]
         after = [_doubting(m, unsettled.get(identity(m, namespace), ())) for m in after]
     if any("${" in f"{m.namespace}{m.name}" for m in (*before, *after)):
         from setonce._checking.variable_names import doubts_on_pairing
@@ -149,6 +149,6 @@ def _change(
     )
 
 
-def _doubting(manifest: Manifest, doubts: Sequence[Finding]) -> Manifest:
-    added = [doubt for doubt in doubts if doubt not in manifest.doubts]
-    return msgspec.structs.replace(manifest, doubts=(*manifest.doubts, *added))
+def _doubting(manifest: Manifest, doubts: Sequence[Unknown]) -> Manifest:
+    added = [doubt for doubt in doubts if doubt not in manifest.unknowns]
+    return msgspec.structs.replace(manifest, unknowns=(*manifest.unknowns, *added))

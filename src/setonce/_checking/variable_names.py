@@ -5,12 +5,12 @@ import glob
 import re
 from collections.abc import Sequence
 
-from setonce._apiserver.answers import doubt
-from setonce._findings import Finding
+from setonce._apiserver.answers import unknown
+from setonce._findings import Unknown
 from setonce._kube.objects import Manifest
 from setonce._sources.sides import Identity, identity
 
-_MAY_BE_THE_SAME = doubt(
+_MAY_BE_THE_SAME = unknown(
     "substituted-value",
     "once a variable in a name or namespace is filled in, this may be an object of the other side",
 )
@@ -18,7 +18,7 @@ _MAY_BE_THE_SAME = doubt(
 
 def doubts_on_pairing(
     old: Sequence[Manifest], new: Sequence[Manifest], namespace: str
-) -> dict[Identity, tuple[Finding, ...]]:
+) -> dict[Identity, tuple[Unknown, ...]]:
     """For the objects that seem removed or created, but need not be."""
     was, now = ({identity(m, namespace) for m in side if m.name} for side in (old, new))
     return {

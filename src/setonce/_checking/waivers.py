@@ -3,11 +3,9 @@
 import datetime
 from collections.abc import Iterable, Iterator, Sequence
 
-import msgspec
-
 from setonce._checking.results import ObjectReport
 from setonce._fields.paths import FieldPath, starts_with
-from setonce._findings import Finding
+from setonce._findings import Finding, as_warning
 from setonce._kube.objects import Manifest, group_of
 from setonce._policy.rules import KindName, Waiver
 
@@ -29,7 +27,7 @@ class Waivers:
             return error
         until = f" until {waiver.expires}" if waiver.expires else ""
         message = f"{error.message} (waived{until}: {waiver.reason})"
-        return msgspec.structs.replace(error, code=_WAIVED, severity="warning", message=message)
+        return as_warning(error, code=_WAIVED, message=message)
 
     def notes(self, results: Iterable[ObjectReport]) -> Iterator[str]:
         waived = [(o, f.path) for o in results for f in o.findings if f.code == _WAIVED]

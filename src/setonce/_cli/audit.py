@@ -25,7 +25,7 @@ from setonce._reports.audit.digest import digest_of
 from setonce._reports.audit.reproduction import reproductions
 from setonce._reports.audit.wording import counted
 from setonce._reports.formats.digest import FORMATS, render_as
-from setonce._yaml.editing.saving import write_all
+from setonce._system.saving import write_all
 
 _CHECK = click.Choice(list(CHECKS))
 

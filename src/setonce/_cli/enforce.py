@@ -16,9 +16,9 @@ from setonce._kube.versions import (
 from setonce._policy.file_format import json_schema
 from setonce._policy.loading import DEFAULT_FILE
 from setonce._reports.terminal import inert
+from setonce._system.saving import write_all
 from setonce._webhook.manifests import webhook_objects
 from setonce._webhook.settings import DEFAULT_NAMESPACE
-from setonce._yaml.editing.saving import write_all
 from setonce._yaml.writing import to_yaml_stream
 
 _PATH = click.Path(allow_dash=True, readable=False)

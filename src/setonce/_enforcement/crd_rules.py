@@ -4,9 +4,9 @@ import re
 
 import msgspec
 
-from setonce._cel.cost.estimates import RULE_LIMIT
 from setonce._cel.errors import CompileError
-from setonce._cel.schema.rules import compile_rule
+from setonce._cel.estimates import RULE_LIMIT
+from setonce._cel.rules import compile_rule
 from setonce._enforcement.expressions import unlocks
 from setonce._enforcement.expressions.equality import Approximation, Comparer, Effort
 from setonce._enforcement.expressions.fields import FieldConditions

@@ -3,7 +3,7 @@
 import msgspec
 
 from setonce._apiserver.custom.kind import CustomKind
-from setonce._cel.cost.estimates import TOTAL_LIMIT, estimate_schema
+from setonce._cel.estimates import TOTAL_LIMIT, estimate_schema
 from setonce._enforcement import admission
 from setonce._enforcement.crd_rules import CrdRule, crd_rule, efforts
 from setonce._enforcement.expressions.equality import Approximation, Effort

@@ -9,10 +9,10 @@ import msgspec
 from setonce._enforcement.plan import Revision
 from setonce._errors import InputError
 from setonce._fields.values import Object, identical
+from setonce._kube.edited_file import EditedFile
 from setonce._kube.objects import Manifest
 from setonce._sources.files import Reader
 from setonce._system.text import read_text
-from setonce._yaml.editing.edited_file import EditedFile
 from setonce._yaml.writing import to_yaml_stream
 
 # How a file of ours is recognised, in every release. Nothing else is ever overwritten.

@@ -7,7 +7,7 @@ import msgspec
 from setonce._errors import InputError
 from setonce._fields.paths import FieldPath
 from setonce._fields.values import Json, Object
-from setonce._findings import Finding
+from setonce._findings import Finding, Unknown
 from setonce._yaml.documents import Document
 from setonce._yaml.json_values import as_sent
 
@@ -27,8 +27,8 @@ class Manifest(msgspec.Struct, frozen=True):
     document: Document | None = None
     root: FieldPath = ()
     """Where the object stands in its document, which may be a List."""
-    doubts: tuple[Finding, ...] = ()
-    """Notes on values that the files don't settle; an empty path means the whole object."""
+    unknowns: tuple[Unknown, ...] = ()
+    """The values that the files don't settle. An empty path means the whole object."""
 
     @property
     def api_version(self) -> str:

@@ -10,9 +10,9 @@ from typing import TypeAlias
 
 import msgspec
 
+from setonce._cel.budget import Budget
 from setonce._cel.errors import CompileError, EvaluationError
 from setonce._cel.expressions import Expression, compile_expression
-from setonce._cel.runtime.budget import Budget
 from setonce._cel.syntax import tree as syntax
 from setonce._cel.syntax.lexer import tokenize
 from setonce._cel.syntax.literals import string_literal

@@ -9,9 +9,9 @@ import msgspec
 from setonce._apiserver.admission.declarations import PolicySpec, Validation
 from setonce._apiserver.answers import FORBIDDEN, INVALID
 from setonce._cel import types
+from setonce._cel.budget import Budget
 from setonce._cel.errors import CompileError, EvaluationError, Undecidable
 from setonce._cel.expressions import Expression, LazyMap, compile_expression
-from setonce._cel.runtime.budget import Budget
 from setonce._fields.values import Object, without
 
 _STATUSES = {"Invalid": INVALID, "Forbidden": FORBIDDEN, "RequestEntityTooLarge": 413}
@@ -28,6 +28,7 @@ class Objection(msgspec.Struct, frozen=True):
     status: int = INVALID
     doubt: str | None = None
     """Why it may not come to this."""
+    expression: str = ""
 
     def doubted(self, doubt: str | None) -> "Objection":
         return msgspec.structs.replace(self, doubt=doubt or self.doubt)
@@ -111,7 +112,9 @@ class CompiledPolicy:
             except Undecidable as undecided:
                 doubt = str(undecided)
             message = self._message(declared, given, budget)
-            yield Objection("failed", message, _STATUSES[declared.reason], doubt)
+            yield Objection(
+                "failed", message, _STATUSES[declared.reason], doubt, declared.expression
+            )
 
     def _message(self, declared: Validation, given: Object, budget: Budget) -> str:
         computed: object = None
@@ -163,7 +166,8 @@ def _anonymous(given: Object) -> Object:
 
 
 def _error(source: str, error: EvaluationError) -> Objection:
-    return Objection("error", f"the expression {_quoted(source)} fails with an error: {error}")
+    message = f"the expression {_quoted(source)} fails with an error: {error}"
+    return Objection("error", message, expression=source)
 
 
 def _quoted(source: str) -> str:

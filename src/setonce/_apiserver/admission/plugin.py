@@ -10,12 +10,12 @@ from setonce._apiserver.admission.matching import match
 from setonce._apiserver.admission.parameters import Parameters
 from setonce._apiserver.admission.surroundings import Surroundings
 from setonce._apiserver.admission.variables import request_variables
-from setonce._apiserver.answers import INVALID, Answer, doubt, violation
+from setonce._apiserver.answers import INVALID, Answer, unknown, violation
 from setonce._apiserver.kinds import Kind
 from setonce._apiserver.server import Request
 from setonce._cel.errors import CompileError
 from setonce._fields.values import Object
-from setonce._findings import Finding
+from setonce._findings import Finding, RuleOrigin
 from setonce._kube.kinds import ADMISSION_GROUP, POLICY_KIND
 from setonce._kube.objects import Manifest
 
@@ -43,16 +43,13 @@ class Plugin:
 
     def _answer(self, kind: Kind, new: Object | None, old: Object | None, sub: str) -> Answer:
         attempt = attempt_at(kind, new, old, sub, self._cluster.default_namespace)
-        findings: dict[Finding, None] = {}
-        statuses: list[int] = []
-        for policy in () if _is_exempt(attempt) else self._policies:
-            for results in policy.results(attempt):
-                findings |= dict.fromkeys(finding for finding, _ in results)
-                statuses += [status for f, status in results if f.severity == "error"][:1]
+        policies = () if _is_exempt(attempt) else self._policies
+        bindings = [results for policy in policies for results in policy.results(attempt)]
         # The server answers with the first denial of whichever binding it happens to take first.
         # Of those, a 422 is the one to reckon with, since it can make a deployer delete the object.
-        status = INVALID if INVALID in statuses or not statuses else statuses[0]
-        return Answer(list(findings), new or old or {}, status)
+        bindings.sort(key=lambda results: Answer(results, {}).status != INVALID)
+        findings = dict.fromkeys(finding for results in bindings for finding in results)
+        return Answer(list(findings), new or old or {})
 
 
 def _is_exempt(attempt: Attempt) -> bool:
@@ -62,6 +59,7 @@ def _is_exempt(attempt: Attempt) -> bool:
 
 class _Policy:
     def __init__(self, manifest: Manifest, bindings: list[BindingSpec], cluster: Surroundings):
+        self._name = manifest.name
         self._title = f"{POLICY_KIND} {manifest.name}"
         self._spec = read_spec(manifest, PolicySpec)
         self._bindings = bindings
@@ -74,8 +72,8 @@ class _Policy:
         except CompileError as error:
             return error
 
-    def results(self, attempt: Attempt) -> Iterator[list[tuple[Finding, int]]]:
-        """For each binding that matches, its findings with their HTTP status."""
+    def results(self, attempt: Attempt) -> Iterator[list[Finding]]:
+        """For each binding that matches, its findings."""
         matched = match(self._spec.match_constraints, attempt, self._cluster)
         for binding in self._bindings if matched else ():
             bound = match(binding.match_resources, attempt, self._cluster)
@@ -83,20 +81,18 @@ class _Policy:
                 continue
             if isinstance(self._compiled, CompileError):
                 message = f"cannot compile {self._title}: {self._compiled}"
-                yield [(doubt("uncompilable-rule", message), INVALID)]
+                yield [unknown("uncompilable-rule", message)]
                 return
             objections = self._objections(self._compiled, binding, attempt, matched.version)
             doubted = [objection.doubted(matched.doubt or bound.doubt) for objection in objections]
             yield self._findings(doubted, binding)
 
-    def _findings(
-        self, objections: list[Objection], binding: BindingSpec
-    ) -> list[tuple[Finding, int]]:
+    def _findings(self, objections: list[Objection], binding: BindingSpec) -> list[Finding]:
         """Each reason for doubt is given once, however many validations hang on it."""
-        found: dict[Objection | str, tuple[Finding, int]] = {}
+        found: dict[Objection | str, Finding] = {}
         for objection in objections:
             if finding := self._finding(objection, binding):
-                found.setdefault(objection.doubt or objection, (finding, objection.status))
+                found.setdefault(objection.doubt or objection, finding)
         return list(found.values())
 
     def _objections(
@@ -118,11 +114,12 @@ class _Policy:
         denies = objection.cause == "fatal" or "Deny" in binding.validation_actions
         if objection.doubt:
             message = f"{self._title} may refuse this ({objection.message}): {objection.doubt}"
-            return doubt("admission-unknown", message) if denies else None
+            return unknown("admission-unknown", message) if denies else None
         message = f"{objection.message} ({self._title})"
         if denies:
             code = "admission-denied" if objection.cause == "failed" else "admission-error"
-            return violation(code, (), message)
+            origin = RuleOrigin(objection.expression, policy=self._name)
+            return violation(code, (), message, status=objection.status, origin=origin)
         if "Warn" in binding.validation_actions:
             return Finding(code="admission-warning", severity="warning", message=message)
         return None

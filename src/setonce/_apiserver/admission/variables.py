@@ -8,9 +8,9 @@ from setonce._apiserver.admission.surroundings import NAME_LABEL, Surroundings, 
 from setonce._apiserver.custom.kind import CustomKind
 from setonce._apiserver.kinds import Kind
 from setonce._apiserver.metadata import is_export
+from setonce._cel.budget import Meter
 from setonce._cel.errors import Undecidable
-from setonce._cel.runtime.budget import Meter
-from setonce._cel.runtime.values import Unknown, Value, View
+from setonce._cel.values import Unknown, Value, View
 from setonce._fields.paths import parse_path, value_at
 from setonce._fields.values import Object, identical, without
 

@@ -10,7 +10,7 @@ from setonce._apiserver.answers import (
     INTERNAL_ERROR,
     INVALID,
     Answer,
-    doubt,
+    unknown,
     violation,
 )
 from setonce._apiserver.apply.last_applied import as_recorded, read_last_applied, with_last_applied
@@ -92,8 +92,8 @@ def _server_side(
 ) -> Answer:
     if manifest["metadata"].get("managedFields"):
         problem = "must be left out of a manifest that is applied server-side"
-        finding = violation("invalid", ("metadata", "managedFields"), problem)
-        return Answer([finding], manifest, BAD_REQUEST)
+        finding = violation("invalid", ("metadata", "managedFields"), problem, status=BAD_REQUEST)
+        return Answer([finding], manifest)
     kind, live = target.kind, target.live or {}
     mistyped = typing_errors(manifest, kind.schema)
     if stored and not mistyped and not stored.is_decoded(kind, manifest):
@@ -155,5 +155,5 @@ def _whoever_owns(keeping: Answer, dropping: Answer) -> Answer:
         "the verdict hangs on who owns the fields that the manifest leaves out; "
         "export with --show-managed-fields"
     )
-    at_fault = next(f for f in dropping.findings + keeping.findings if f.severity != "warning")
-    return Answer([doubt("unknown-owner", reason, at_fault.path)], keeping.obj)
+    at_fault = next(f for a in (dropping, keeping) for f in (*a.violations, *a.unknowns))
+    return Answer([unknown("unknown-owner", reason, at_fault.path)], keeping.obj)

@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import msgspec
 
-from setonce._apiserver.answers import doubt, violation
+from setonce._apiserver.answers import unknown, violation
 from setonce._apiserver.metadata import is_export
 from setonce._fields.comparison import Difference, Equivalence, differences
 from setonce._fields.paths import FieldPath, parse_path, starts_with, value_at
@@ -70,7 +70,7 @@ class If(msgspec.Struct, frozen=True):
     condition: str
 
     def finding(self, path: FieldPath) -> Finding:
-        return doubt("live-state", f"is accepted if {self.condition}", path)
+        return unknown("live-state", f"is accepted if {self.condition}", path)
 
 
 Allowance: TypeAlias = Callable[[Update], bool | If]

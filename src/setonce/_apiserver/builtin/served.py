@@ -3,7 +3,7 @@
 import functools
 from typing import NamedTuple
 
-from setonce._apiserver.answers import doubt, violation
+from setonce._apiserver.answers import unknown, violation
 from setonce._apiserver.builtin.schemas import resources
 from setonce._fields.spelling import did_you_mean
 from setonce._findings import Finding
@@ -90,7 +90,7 @@ def why_not_served(api_version: str, kind: str, minor: int) -> Finding:
         return _not_served(f"{api_version} is not served from Kubernetes 1.{removed} on{advice}")
     if "alpha" in api_version or "beta" in api_version:
         message = f"{api_version} {kind} is served only where the cluster turns it on{advice}"
-        return doubt("unmodelled-kind", message, ("apiVersion",))
+        return unknown("unmodelled-kind", message, ("apiVersion",))
     for later in range(minor + 1, NEWEST_MINOR + 1):
         if (api_version, kind) in resources(later):
             return _not_served(f"{api_version} has no {kind} before Kubernetes 1.{later}")
@@ -99,7 +99,7 @@ def why_not_served(api_version: str, kind: str, minor: int) -> Finding:
     siblings = [known for version, known in resources(minor) if version == api_version]
     if hint := did_you_mean(kind, siblings, _NEARLY_THE_SAME):
         return no_such_kind(api_version, kind, hint)
-    return doubt("unmodelled-kind", f"{api_version} {kind} is not a kind that setonce knows")
+    return unknown("unmodelled-kind", f"{api_version} {kind} is not a kind that setonce knows")
 
 
 def no_such_kind(api_version: str, kind: str, hint: str) -> Finding:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from setonce._apiserver import metadata
-from setonce._apiserver.answers import NoAnswerError, doubt, rejects, violation
+from setonce._apiserver.answers import NoAnswerError, rejects, unknown, violation
 from setonce._apiserver.apply.merge_patch import three_way_merge
 from setonce._apiserver.custom import structure
 from setonce._apiserver.custom.defaulting import with_defaults
@@ -38,7 +38,7 @@ class CustomKind(Kind):
         stored_as = stored["apiVersion"].rpartition("/")[2]
         if stored_as != self.version.name and self.definition.converts_by_webhook:
             message = f"a conversion webhook turns {stored_as} into {self.version.name}"
-            raise NoAnswerError(doubt("conversion-webhook", message, ("apiVersion",)))
+            raise NoAnswerError(unknown("conversion-webhook", message, ("apiVersion",)))
         # Defaults are those of the stored version, whichever version is asked for.
         version = self.definition.versions.get(stored_as, self.definition.storage_version)
         obj: Object = with_defaults(prune(stored, version.schema)[0], version.schema)

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from setonce._apiserver.answers import doubt, violation
+from setonce._apiserver.answers import unknown, violation
 from setonce._apiserver.custom.correlation import NEVER_RATCHETED, children, is_unchanged
+from setonce._cel.budget import Budget
 from setonce._cel.errors import CompileError, CostExceeded, EvaluationError, Undecidable
-from setonce._cel.runtime.budget import Budget
-from setonce._cel.schema.rules import Rule, compile_rule
+from setonce._cel.rules import Rule, compile_rule
 from setonce._errors import InputError
 from setonce._fields.paths import FieldPath, parse_path
 from setonce._fields.schemas import Schema
 from setonce._fields.values import ABSENT, Json, Object
-from setonce._findings import Finding
+from setonce._findings import Finding, RuleOrigin
 
 _MAX_MESSAGE_BYTES = 5 * 1024
 _REASONS = {
@@ -56,7 +56,10 @@ class RuleSet:
         """None where there are none below either."""
         if schema not in self._nodes:
             is_resource = schema is self._schema or schema.embedded_resource
-            own = [_Validation(raw, schema, is_resource, self._minor) for raw in schema.rules]
+            own = [
+                _Validation(schema, index, is_resource, self._minor)
+                for index in range(len(schema.rules))
+            ]
             self._nodes[schema] = own if _holds_rules(schema.raw) else None
         return self._nodes[schema]
 
@@ -80,8 +83,9 @@ class RuleSet:
 class _Validation:
     """One entry of `x-kubernetes-validations`."""
 
-    def __init__(self, raw: Object, schema: Schema, is_resource: bool, minor: int) -> None:
-        self._raw = raw
+    def __init__(self, schema: Schema, index: int, is_resource: bool, minor: int) -> None:
+        self._raw = raw = schema.rules[index]
+        self._index = index
         self._schema = schema
         self._is_resource = is_resource
         self._minor = minor
@@ -92,7 +96,7 @@ class _Validation:
         rule = self._rule
         if isinstance(rule, CompileError):
             problem = f"cannot compile the rule `{self._source}`: {rule}"
-            return doubt("uncompilable-rule", problem, site.path)
+            return unknown("uncompilable-rule", problem, site.path)
         if rule.uses_old_self and site.old is ABSENT and not self._raw.get("optionalOldSelf"):
             return None
         try:
@@ -100,19 +104,21 @@ class _Validation:
                 return None
         except Undecidable as why:
             problem = f"cannot evaluate the rule `{self._source}`: {why}"
-            return doubt("uncompilable-rule", problem, site.path)
+            return unknown("uncompilable-rule", problem, site.path)
         if not rule.uses_old_self and site.matched and is_unchanged(*site.matched):
             return None
         code = "immutable" if rule.uses_old_self and site.matched else "rule-failed"
         below = self._field_path()
         values = () if below or isinstance(site.new, dict | list) else (site.old, site.new)
-        return violation(code, (*site.path, *below), self._wording(site, budget), *values)
+        origin = RuleOrigin(self._raw["rule"], site.path, self._index)
+        message = self._wording(site, budget)
+        return violation(code, (*site.path, *below), message, *values, origin=origin)
 
     def failure_by(self, error: EvaluationError, site: _Site) -> Finding:
         said = f"the rule `{self._source}` fails with an error: {error}"
-        return violation(
-            "rule-error", site.path, f"{self._message} ({said})" if self._message else said
-        )
+        origin = RuleOrigin(self._raw["rule"], site.path, self._index, error=str(error))
+        message = f"{self._message} ({said})" if self._message else said
+        return violation("rule-error", site.path, message, origin=origin)
 
     @cached_property
     def _rule(self) -> Rule | CompileError:

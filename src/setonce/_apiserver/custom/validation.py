@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from setonce._apiserver.answers import doubt, violation
+from setonce._apiserver.answers import unknown, violation
 from setonce._apiserver.custom.correlation import NEVER_RATCHETED, children, is_unchanged
 from setonce._apiserver.custom.keywords import value_problems
 from setonce._apiserver.shapes import has_type, type_violation
@@ -34,7 +34,7 @@ def _own_violations(value: Json, schema: Schema, path: FieldPath) -> Iterator[Fi
         for problem in value_problems(value, schema):
             yield violation("invalid", path, problem)
     except EvaluationError as error:
-        yield doubt("uncompilable-rule", f"cannot compile the schema's pattern: {error}", path)
+        yield unknown("uncompilable-rule", f"cannot compile the schema's pattern: {error}", path)
     if isinstance(value, dict):
         for name in schema.required:
             if name not in value:

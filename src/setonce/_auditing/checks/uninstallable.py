@@ -7,9 +7,9 @@ from setonce._analysis.rules import PlacedRule, rules_of
 from setonce._auditing.places import unkeyed_list
 from setonce._auditing.results import Fault
 from setonce._auditing.subjects import Subject
-from setonce._cel.cost.estimates import RULE_LIMIT, TOTAL_LIMIT, RuleCost, estimate_schema
 from setonce._cel.errors import CompileError
-from setonce._cel.schema.rules import compile_rule
+from setonce._cel.estimates import RULE_LIMIT, TOTAL_LIMIT, RuleCost, estimate_schema
+from setonce._cel.rules import compile_rule
 from setonce._errors import InputError
 from setonce._fields.paths import FieldPath, format_path
 from setonce._fields.schemas import UNTYPED

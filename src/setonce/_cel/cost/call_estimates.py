@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 
 import msgspec
 
+from setonce._cel.budget import LIST_COST
 from setonce._cel.cost.sizes import ANY_SIZE, Size
 from setonce._cel.overloads import Overload, regex_cost, traversal
-from setonce._cel.runtime.budget import LIST_COST
-from setonce._cel.runtime.values import UINT_MAX
 from setonce._cel.types import BYTES, STRING, Type
+from setonce._cel.values import UINT_MAX
 
 
 class Operand(msgspec.Struct, frozen=True):

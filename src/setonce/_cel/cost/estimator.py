@@ -11,15 +11,15 @@ import msgspec
 from msgspec.structs import replace
 
 from setonce._cel import types
+from setonce._cel.budget import LIST_COST, MAP_COST
 from setonce._cel.cost.call_estimates import RESULT_SIZES_SINCE, Operand, estimate_call, pairwise
 from setonce._cel.cost.sizes import ANY_SIZE, Size, size_at
-from setonce._cel.runtime.budget import LIST_COST, MAP_COST
-from setonce._cel.runtime.values import UINT_MAX, size_of
 from setonce._cel.schema.shapes import Shape
 from setonce._cel.syntax import tree as syntax
 from setonce._cel.syntax.tree import Node
 from setonce._cel.typecheck.checker import Checked
 from setonce._cel.types import Type
+from setonce._cel.values import UINT_MAX, size_of
 
 _ONE, _EMPTY = Size(1, 1), Size(0, 0)
 _SCALARS = {types.BOOL, types.DOUBLE, types.DURATION, types.INT, types.TIMESTAMP, types.UINT}

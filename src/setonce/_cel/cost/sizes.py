@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from setonce._cel import types
-from setonce._cel.runtime.values import UINT_MAX
 from setonce._cel.schema.shapes import Shape
+from setonce._cel.values import UINT_MAX
 from setonce._fields.values import ABSENT
 
 MAX_REQUEST_BYTES = 3 * 1024 * 1024

@@ -8,7 +8,8 @@ from setonce._cel.errors import EvaluationError
 from setonce._cel.formats import SECOND
 from setonce._cel.library.operators import checked_timestamp, quotient
 from setonce._cel.overloads import Charged, Function, Library, scan_cost
-from setonce._cel.runtime.values import (
+from setonce._cel.types import Type
+from setonce._cel.values import (
     Duration,
     Timestamp,
     Uint,
@@ -17,7 +18,6 @@ from setonce._cel.runtime.values import (
     checked_uint,
     type_name,
 )
-from setonce._cel.types import Type
 
 LIBRARY = Library()
 

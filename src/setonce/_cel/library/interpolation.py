@@ -4,15 +4,15 @@ import math
 import re
 from collections.abc import Callable
 
+from setonce._cel.budget import Meter
 from setonce._cel.errors import CompileError, EvaluationError
 from setonce._cel.formats import bounded_int
 from setonce._cel.library.conversions import to_text
 from setonce._cel.overloads import Library, scan_cost
-from setonce._cel.runtime.budget import Meter
-from setonce._cel.runtime.values import Duration, Timestamp, Value, lookup, members, type_name
 from setonce._cel.syntax import tree as syntax
 from setonce._cel.syntax.literals import string_literal
 from setonce._cel.types import DURATION, TIMESTAMP, Type
+from setonce._cel.values import Duration, Timestamp, Value, lookup, members, type_name
 
 LIBRARY = Library()
 

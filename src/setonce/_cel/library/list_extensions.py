@@ -2,11 +2,11 @@
 
 import functools
 
+from setonce._cel.budget import LIST_COST, Meter
+from setonce._cel.equality import compare, equal_or
 from setonce._cel.errors import EvaluationError
 from setonce._cel.overloads import ORDERED_TYPES, Charged, Library
-from setonce._cel.runtime.budget import LIST_COST, Meter
-from setonce._cel.runtime.equality import compare, equal_or
-from setonce._cel.runtime.values import Value, lookup, size_of, type_name
+from setonce._cel.values import Value, lookup, size_of, type_name
 
 LIBRARY = Library()
 

@@ -3,11 +3,11 @@
 import functools
 import itertools
 
+from setonce._cel.budget import Meter
+from setonce._cel.equality import SCALARS, compare, equal_or
 from setonce._cel.errors import EvaluationError, no_overload
 from setonce._cel.overloads import ORDERED_TYPES, Library
-from setonce._cel.runtime.budget import Meter
-from setonce._cel.runtime.equality import SCALARS, compare, equal_or
-from setonce._cel.runtime.values import (
+from setonce._cel.values import (
     Duration,
     Timestamp,
     Uint,

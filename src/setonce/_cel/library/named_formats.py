@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from setonce._cel import formats
 from setonce._cel.overloads import Library, regex_cost
-from setonce._cel.runtime.values import NONE, Opaque, Optional
+from setonce._cel.values import NONE, Opaque, Optional
 from setonce._fields import names
 
 LIBRARY = Library()

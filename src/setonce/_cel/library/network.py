@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from setonce._cel.errors import EvaluationError
 from setonce._cel.overloads import Library, double_scan_cost, scan_cost, succeeds, traversal
-from setonce._cel.runtime.values import Opaque, Value
+from setonce._cel.values import Opaque, Value
 
 LIBRARY = Library()
 

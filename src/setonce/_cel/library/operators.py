@@ -5,20 +5,13 @@ import math
 import operator
 from collections.abc import Callable
 
+from setonce._cel.budget import Meter
+from setonce._cel.equality import compare, contains
 from setonce._cel.errors import EvaluationError
 from setonce._cel.formats import SECOND
 from setonce._cel.overloads import ORDERED_TYPES, Charged, Function, Library, traversal
-from setonce._cel.runtime.budget import Meter
-from setonce._cel.runtime.equality import compare, contains
-from setonce._cel.runtime.values import (
-    Duration,
-    Timestamp,
-    Value,
-    checked_int,
-    checked_uint,
-    lookup,
-)
 from setonce._cel.schema.views import TypedList
+from setonce._cel.values import Duration, Timestamp, Value, checked_int, checked_uint, lookup
 from setonce._fields.values import ABSENT
 
 LIBRARY = Library()

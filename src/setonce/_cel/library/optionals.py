@@ -1,9 +1,9 @@
 """Functions on optional values."""
 
+from setonce._cel.budget import Meter
 from setonce._cel.errors import EvaluationError, no_overload
 from setonce._cel.overloads import Library
-from setonce._cel.runtime.budget import Meter
-from setonce._cel.runtime.values import NONE, Duration, Optional, Timestamp, Value, lookup
+from setonce._cel.values import NONE, Duration, Optional, Timestamp, Value, lookup
 from setonce._fields.values import ABSENT
 
 LIBRARY = Library()

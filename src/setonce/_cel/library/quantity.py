@@ -4,10 +4,10 @@ import math
 import re
 from fractions import Fraction
 
+from setonce._cel.budget import Meter
 from setonce._cel.errors import EvaluationError, no_overload
 from setonce._cel.overloads import Library, scan_cost
-from setonce._cel.runtime.budget import Meter
-from setonce._cel.runtime.values import INT_MAX, INT_MIN, Opaque, Value
+from setonce._cel.values import INT_MAX, INT_MIN, Opaque, Value
 from setonce._fields.quantities import parse_quantity
 
 LIBRARY = Library()

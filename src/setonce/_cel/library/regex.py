@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from setonce._cel.budget import Meter
 from setonce._cel.overloads import Charged, Library, regex_cost
 from setonce._cel.regexes import compile_pattern
-from setonce._cel.runtime.budget import Meter
-from setonce._cel.runtime.values import Value
+from setonce._cel.values import Value
 
 LIBRARY = Library()
 

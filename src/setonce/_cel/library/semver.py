@@ -5,7 +5,7 @@ import re
 from setonce._cel.errors import EvaluationError
 from setonce._cel.formats import bounded_int
 from setonce._cel.overloads import Library, scan_cost, succeeds
-from setonce._cel.runtime.values import INT_MIN, UINT_MAX, Opaque
+from setonce._cel.values import INT_MIN, UINT_MAX, Opaque
 
 LIBRARY = Library()
 

@@ -1,9 +1,9 @@
 """Lists compared as sets."""
 
+from setonce._cel.budget import Meter
+from setonce._cel.equality import contains
 from setonce._cel.overloads import Library
-from setonce._cel.runtime.budget import Meter
-from setonce._cel.runtime.equality import contains
-from setonce._cel.runtime.values import Value
+from setonce._cel.values import Value
 
 LIBRARY = Library()
 

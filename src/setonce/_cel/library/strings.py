@@ -1,9 +1,9 @@
 """Functions on strings. Indexes count code points."""
 
+from setonce._cel.budget import Meter
 from setonce._cel.errors import EvaluationError, no_overload
 from setonce._cel.overloads import Library, double_scan_cost, scan_cost, traversal
-from setonce._cel.runtime.budget import Meter
-from setonce._cel.runtime.values import Value
+from setonce._cel.values import Value
 
 LIBRARY = Library()
 

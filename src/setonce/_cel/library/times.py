@@ -9,7 +9,7 @@ from setonce._cel.errors import EvaluationError
 from setonce._cel.formats import DAY_SECONDS, SECOND, civil_time
 from setonce._cel.library.operators import quotient
 from setonce._cel.overloads import Function, Library
-from setonce._cel.runtime.values import Timestamp
+from setonce._cel.values import Timestamp
 
 LIBRARY = Library()
 

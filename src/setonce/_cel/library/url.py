@@ -3,9 +3,9 @@
 import contextlib
 import re
 
+from setonce._cel.budget import Meter
 from setonce._cel.formats import is_request_uri
 from setonce._cel.overloads import Charged, Library, scan_cost
-from setonce._cel.runtime.budget import Meter
 from setonce._cel.urls import Url, decode, parse_url
 
 LIBRARY = Library()

@@ -6,7 +6,8 @@ import msgspec
 
 from setonce._cel.errors import EvaluationError
 from setonce._cel.runtime.code import Code, Frame, Run
-from setonce._cel.runtime.values import (
+from setonce._cel.schema.views import TypedMap, without_schema
+from setonce._cel.values import (
     NONE,
     Invalid,
     Optional,
@@ -17,7 +18,6 @@ from setonce._cel.runtime.values import (
     read,
     type_name,
 )
-from setonce._cel.schema.views import TypedMap, without_schema
 from setonce._fields.values import ABSENT
 
 _KEY_TYPES = frozenset((str, int, Uint, bool, float))

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
+from setonce._cel.equality import SCALARS, equal, equal_or
 from setonce._cel.errors import Aborted, EvaluationError, Undecidable, no_overload
 from setonce._cel.overloads import Charged, Overload, traversal
 from setonce._cel.runtime.code import Code, Frame, Run, constant
-from setonce._cel.runtime.equality import SCALARS, equal, equal_or
-from setonce._cel.runtime.values import Optional, Uint, Value, size_of
+from setonce._cel.values import Optional, Uint, Value, size_of
 from setonce._fields.values import ABSENT
 
 _PRIMITIVES = frozenset((str, int, Uint, float, bool))

@@ -5,8 +5,8 @@ from typing import TypeAlias
 
 import msgspec
 
-from setonce._cel.runtime.budget import Meter
-from setonce._cel.runtime.values import Value
+from setonce._cel.budget import Meter
+from setonce._cel.values import Value
 from setonce._fields.values import ABSENT
 
 

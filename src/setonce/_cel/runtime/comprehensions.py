@@ -5,12 +5,12 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 
 import msgspec
 
+from setonce._cel.budget import LIST_COST
 from setonce._cel.errors import EvaluationError, no_overload
-from setonce._cel.runtime.budget import LIST_COST
 from setonce._cel.runtime.calls import boolean, decide
 from setonce._cel.runtime.code import Code, Frame
-from setonce._cel.runtime.values import NONE, Optional, Value, lookup, members, to_key, type_name
 from setonce._cel.schema.views import TypedList, without_schema
+from setonce._cel.values import NONE, Optional, Value, lookup, members, to_key, type_name
 from setonce._fields.values import ABSENT
 
 

@@ -8,10 +8,10 @@ from functools import cached_property
 from setonce._cel import formats, types
 from setonce._cel.environment import Environment
 from setonce._cel.errors import EvaluationError
-from setonce._cel.runtime.values import Duration, Invalid, Value
 from setonce._cel.schema.views import KeyedList, SetList, TypedList, TypedMap, Untyped
 from setonce._cel.syntax.names import RESERVED, escape, unescape
 from setonce._cel.types import Type
+from setonce._cel.values import Duration, Invalid, Value
 from setonce._fields.schemas import Schema
 from setonce._fields.values import Json
 

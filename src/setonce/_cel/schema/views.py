@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator
 from typing import Protocol
 
+from setonce._cel.budget import Meter
 from setonce._cel.environment import Environment
+from setonce._cel.equality import equal
 from setonce._cel.errors import Aborted, EvaluationError, no_overload
-from setonce._cel.runtime.budget import Meter
-from setonce._cel.runtime.equality import equal
-from setonce._cel.runtime.values import Opaque, Optional, Value, View, lookup, to_index, type_name
 from setonce._cel.syntax.names import escape, unescape
+from setonce._cel.values import Opaque, Optional, Value, View, lookup, to_index, type_name
 from setonce._fields.schemas import Schema
 from setonce._fields.values import ABSENT, Json, identical
 

@@ -5,7 +5,6 @@ import sys
 
 from setonce._cel.environment import NAMESPACED_FUNCTIONS
 from setonce._cel.errors import CompileError
-from setonce._cel.runtime.values import INT_MAX, INT_MIN, UINT_MAX, Uint
 from setonce._cel.syntax.lexer import Token, syntax_error, tokenize, unquote
 from setonce._cel.syntax.names import RESERVED
 from setonce._cel.syntax.tree import (
@@ -22,6 +21,7 @@ from setonce._cel.syntax.tree import (
     Select,
     children,
 )
+from setonce._cel.values import INT_MAX, INT_MIN, UINT_MAX, Uint
 
 MAX_LENGTH = 100_000
 MAX_DEPTH = 250

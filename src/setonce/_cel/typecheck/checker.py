@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from setonce._cel.environment import OPTIONALS_SINCE, Environment
 from setonce._cel.errors import CompileError
 from setonce._cel.overloads import Overload
-from setonce._cel.runtime.values import type_name
 from setonce._cel.syntax import tree as syntax
 from setonce._cel.syntax.tree import Node
 from setonce._cel.typecheck.unification import Unifier, most_general
@@ -21,6 +20,7 @@ from setonce._cel.types import (
     map_of,
     optional_of,
 )
+from setonce._cel.values import type_name
 
 _TYPE_NAMES = {
     **{name: Type(name) for name in ("bool", "bytes", "double", "int", "string", "uint")},

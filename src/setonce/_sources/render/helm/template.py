@@ -8,7 +8,7 @@ import msgspec
 
 from setonce._fields.comparison import differences
 from setonce._fields.paths import FieldPath
-from setonce._findings import Finding
+from setonce._findings import Unknown
 from setonce._kube.objects import Manifest
 from setonce._sources.files import Reader
 from setonce._sources.render.helm.charts import Chart
@@ -18,8 +18,8 @@ from setonce._sources.sides import Rendering, identity
 from setonce._system.programs import ProgramError
 
 _DEFAULT_RELEASE = "release-name"
-_UNSTABLE_NAME = Finding(
-    code="unstable-name", severity="note", message="its name differs from one render to the next"
+_UNSTABLE_NAME = Unknown(
+    code="unstable-name", message="its name differs from one render to the next"
 )
 
 
@@ -52,7 +52,7 @@ def render(
         doubts = tuple(_doubts(manifest, twin, chart.looks_up(source)))
         is_install_only = rendering.is_for_helm and "templates" not in source.split("/")
         destination = install_only if is_install_only else sent
-        destination.append(msgspec.structs.replace(manifest, doubts=doubts))
+        destination.append(msgspec.structs.replace(manifest, unknowns=doubts))
     return sent, install_only
 
 
@@ -78,7 +78,7 @@ def _template(path: Path, name: str, values: Mapping[Path, str], rendering: Rend
         raise ProgramError(message) from None
 
 
-def _doubts(manifest: Manifest, again: Manifest | None, looks_up: bool) -> Iterator[Finding]:
+def _doubts(manifest: Manifest, again: Manifest | None, looks_up: bool) -> Iterator[Unknown]:
     if again is None:
         yield _UNSTABLE_NAME
         return
@@ -89,5 +89,5 @@ def _doubts(manifest: Manifest, again: Manifest | None, looks_up: bool) -> Itera
             yield _unstable((key,), "may hang on what the template's lookup finds in the cluster")
 
 
-def _unstable(path: FieldPath, message: str) -> Finding:
-    return Finding(code="unstable-value", severity="note", message=message, path=path)
+def _unstable(path: FieldPath, message: str) -> Unknown:
+    return Unknown(code="unstable-value", message=message, path=path)

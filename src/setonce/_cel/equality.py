@@ -1,8 +1,8 @@
 """CEL's `==`, `in` and ordering. The left operand decides what equal means."""
 
+from setonce._cel.budget import Meter
 from setonce._cel.errors import Aborted, EvaluationError, Undecidable, no_overload
-from setonce._cel.runtime.budget import Meter
-from setonce._cel.runtime.values import (
+from setonce._cel.values import (
     Duration,
     Opaque,
     Optional,

@@ -9,15 +9,15 @@ from setonce._fields.paths import value_at, with_value
 from setonce._fields.values import Json, Object, identical
 from setonce._kube.objects import Manifest
 from setonce._system.text import read_text
-from setonce._yaml.editing.splices import Splicer
 from setonce._yaml.spans import document_spans
+from setonce._yaml.splices import Splicer
 from setonce._yaml.yaml_values import UnreadableError, parse_yaml
 
 _CANNOT = "cannot be edited in place, as it is written with shared anchors or in a rare style"
 
 
 class EditedFile:
-    """A file's text with changes made. Nothing is written; see `editing_files.write_all`."""
+    """A file's text with changes made. Nothing is written; see `saving.write_all`."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self._text = read_text(path)

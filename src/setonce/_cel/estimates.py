@@ -9,9 +9,9 @@ import msgspec
 from setonce._cel.cost.sizes import MAX_REQUEST_BYTES, least_length
 from setonce._cel.environment import Environment
 from setonce._cel.errors import CompileError
-from setonce._cel.runtime.values import UINT_MAX
-from setonce._cel.schema.rules import compile_rule
+from setonce._cel.rules import compile_rule
 from setonce._cel.schema.shapes import Shape
+from setonce._cel.values import UINT_MAX
 from setonce._fields.paths import EACH, FieldPath
 from setonce._fields.schemas import Schema
 

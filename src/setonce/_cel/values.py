@@ -7,8 +7,8 @@ from typing import Any, ClassVar, TypeAlias
 
 import msgspec
 
+from setonce._cel.budget import Meter
 from setonce._cel.errors import EvaluationError, Undecidable, no_overload
-from setonce._cel.runtime.budget import Meter
 from setonce._cel.types import DURATION, OPTIONAL, TIMESTAMP, Type
 from setonce._fields.values import ABSENT, Json
 

@@ -3,13 +3,13 @@
 from functools import cached_property
 from typing import Literal
 
+from setonce._cel.budget import Budget
 from setonce._cel.compiler import Program
 from setonce._cel.environment import Environment
 from setonce._cel.errors import CompileError
-from setonce._cel.runtime.budget import Budget
-from setonce._cel.runtime.values import NONE, Invalid, Optional, Value
 from setonce._cel.schema.shapes import Shape
 from setonce._cel.types import optional_of
+from setonce._cel.values import NONE, Invalid, Optional, Value
 from setonce._fields.schemas import Schema
 from setonce._fields.values import ABSENT, Json
 
