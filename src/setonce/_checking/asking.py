@@ -2,39 +2,28 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
 import msgspec
 
 from setonce._apiserver import metadata
-from setonce._apiserver.admission.policies import PolicyAdmission
-from setonce._apiserver.answers import Answer, NoAnswerError
+from setonce._apiserver.answers import Answer
 from setonce._apiserver.apply.last_applied import as_recorded
-from setonce._apiserver.kinds import Kind
-from setonce._apiserver.server import Admission, Applier, Server, Stored
+from setonce._apiserver.server import Applier, Stored
 from setonce._checking.blame import blame
-from setonce._deployers.base import Deployer, Settings
-from setonce._deployers.kubectl import Kubectl
-from setonce._fields.schemas import Schema
+from setonce._checking.judge.model import ClusterModel
+from setonce._deployers.base import Deployer
 from setonce._fields.values import Object, without
 from setonce._findings import Finding
 from setonce._kube.objects import Manifest
 
 if TYPE_CHECKING:
-    from setonce._checking.policing import Policing
+    pass
 
 
-class Cluster(msgspec.Struct, frozen=True):
-    """`before` is the server that took the old objects, and `after` the one that gets the new."""
-
-    before: Server
-    after: Server
-    guards: Sequence[PolicyAdmission]
-    policing: Policing | None
-    deployer: Deployer = Kubectl(Settings())
+class Cluster(ClusterModel, frozen=True):
+    deployer: Deployer
 
     def ask(self, old: Manifest | None, new: Manifest, applier: Applier) -> Answer:
         """The findings are at the edits to blame, but not yet fit to show."""
@@ -86,25 +75,6 @@ class Cluster(msgspec.Struct, frozen=True):
 
     def waive(self, findings: list[Finding], subject: Manifest) -> list[Finding]:
         return self.policing.waivers.waive(findings, subject) if self.policing else findings
-
-    def kind_of(self, manifest: Manifest) -> Kind | None:
-        with contextlib.suppress(NoAnswerError):
-            return self.after.catalog.kind(manifest.api_version, manifest.kind)
-        return None
-
-    def schema_of(self, manifest: Manifest) -> Schema | None:
-        kind = self.kind_of(manifest)
-        return kind.schema if kind else None
-
-    def is_built_in(self, manifest: Manifest) -> bool:
-        definition = self.after.catalog.definition(manifest.group, manifest.kind)
-        return definition is None and self.kind_of(manifest) is not None
-
-
-def admission_steps(
-    guards: Sequence[PolicyAdmission], policing: Policing | None
-) -> list[Admission]:
-    return [*guards, policing.admit] if policing else [*guards]
 
 
 def _with_old_version(finding: Finding, old: Manifest) -> Finding:

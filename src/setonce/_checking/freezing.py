@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from setonce._checking.asking import Cluster
 from setonce._checking.guards import ResourceGuard, guards_in, guards_of_policy, resource_name
+from setonce._checking.judge.model import ClusterModel
 from setonce._checking.pairing import Pair
 from setonce._checking.rulings import remark
 from setonce._deployers import argocd, flux
@@ -26,7 +26,7 @@ class Freezes:
         changed: Sequence[Pair],
         before: Sequence[Manifest],
         after: Sequence[Manifest],
-        cluster: Cluster,
+        cluster: ClusterModel,
         policies: tuple[PolicyRules, PolicyRules] | None,
     ) -> None:
         self._cluster = cluster

@@ -9,9 +9,9 @@ import msgspec
 
 from setonce._apiserver.admission.policies import admission_policies
 from setonce._apiserver.server import Server
-from setonce._checking.asking import Cluster, admission_steps
+from setonce._checking.assess import Assessor
 from setonce._checking.changes import ObjectChange
-from setonce._checking.judging import Judge
+from setonce._checking.judge.model import ClusterModel, admission_steps
 from setonce._checking.options import Options
 from setonce._checking.pairing import Pair, pair_up
 from setonce._checking.results import ObjectReport, Report, blocks
@@ -49,7 +49,7 @@ def run_check(
     objects: list[ObjectReport] = []
     for change in changes:
         judge, pairs = _prepare(change, deployer, policy_file, minor, options.namespace)
-        results = spread(judge.judge, [ObjectChange(*p, deployer) for p in pairs], "checking")
+        results = spread(judge.assess, [ObjectChange(*p, deployer) for p in pairs], "checking")
         objects += [msgspec.structs.replace(r, source=change.source) for r in results]
     return Report(
         ok=options.warn_only or not any(blocks(result, options.strict) for result in objects),
@@ -66,7 +66,7 @@ def _read_policy(path: str, previous: str | None) -> PolicyInUse:
 
 def _prepare(
     change: Change, deployer: Deployer, policy_file: PolicyInUse | None, minor: int, namespace: str
-) -> tuple[Judge, list[Pair]]:
+) -> tuple[Assessor, list[Pair]]:
     # Each side's own CRDs come first for it, then those given apart, then the other side's.
     old = [m for m in change.old if not (is_crd(m) and m.api_version.endswith("/v1beta1"))]
     before = Server([*filter(is_crd, change.new), *change.context, *old], minor)
@@ -74,10 +74,10 @@ def _prepare(
     guards = admission_policies(held, minor, namespace=namespace)
     policing = policy_file.policing(held, minor, namespace) if policy_file else None
     after = Server(held, minor, admission_steps(guards, policing))
-    cluster = Cluster(before, after, guards, policing)
+    cluster = ClusterModel(before, after, guards, policing)
     pairs = list(pair_up(change.old, change.new, after.catalog, namespace))
     freezes = _freezes(change, pairs, held, cluster, policy_file)
-    return Judge(cluster, freezes), pairs
+    return Assessor(cluster, freezes), pairs
 
 
 def _in_force(change: Change, deployer: Deployer) -> list[Manifest]:
@@ -94,7 +94,7 @@ def _freezes(
     change: Change,
     pairs: list[Pair],
     held: list[Manifest],
-    cluster: Cluster,
+    cluster: ClusterModel,
     policy_file: PolicyInUse | None,
 ) -> Freezes | None:
     changed = list(filter(_changes_rules, pairs))

@@ -24,7 +24,7 @@ _ANY_SPELLING = Equivalence.QUANTITIES | Equivalence.UNORDERED | Equivalence.EMP
 _WORDS_OF_AN_ECHO = 3
 
 
-class Policing:
+class PolicyCheck:
     """`held` is all that the cluster is known to hold, and where related objects are looked for."""
 
     def __init__(

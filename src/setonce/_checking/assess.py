@@ -1,4 +1,4 @@
-"""The report on one pair, which depends on nothing but that pair and what the Judge was given."""
+"""Run stages 6 to 9 for one object."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import msgspec
 from setonce._checking import unrendered
 from setonce._checking.asking import Cluster
 from setonce._checking.changes import ObjectChange
+from setonce._checking.judge.model import ClusterModel
 from setonce._checking.outcomes import DATA_LOSS, Deploy
 from setonce._checking.results import ObjectReport
 from setonce._fields.values import without
@@ -20,14 +21,14 @@ if TYPE_CHECKING:
     from setonce._checking.freezing import Freezes
 
 
-class Judge:
-    def __init__(self, cluster: Cluster, freezes: Freezes | None) -> None:
+class Assessor:
+    def __init__(self, cluster: ClusterModel, freezes: Freezes | None) -> None:
         self._cluster = cluster
         self._freezes = freezes
 
-    def judge(self, change: ObjectChange) -> ObjectReport:
+    def assess(self, change: ObjectChange) -> ObjectReport:
         old, new = _without_sops(change.old), _without_sops(change.new)
-        deploy = Deploy(msgspec.structs.replace(self._cluster, deployer=change.deployer))
+        deploy = Deploy(Cluster(**msgspec.structs.asdict(self._cluster), deployer=change.deployer))
         shown = new or old
         assert shown is not None
         ruling = deploy.remove(shown) if new is None else deploy.send(old, new)

@@ -1,0 +1,47 @@
+"""The model of one cluster, before and after a change."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from setonce._apiserver.admission.policies import PolicyAdmission
+from setonce._apiserver.answers import NoAnswerError
+from setonce._apiserver.kinds import Kind
+from setonce._apiserver.server import Admission, Server
+from setonce._fields.schemas import Schema
+from setonce._kube.objects import Manifest
+
+if TYPE_CHECKING:
+    from setonce._checking.judge.policy_check import PolicyCheck
+
+
+class ClusterModel(msgspec.Struct, frozen=True):
+    """`before` is the server that took the old objects, and `after` the one that gets the new."""
+
+    before: Server
+    after: Server
+    guards: Sequence[PolicyAdmission]
+    policing: PolicyCheck | None
+
+    def kind_of(self, manifest: Manifest) -> Kind | None:
+        with contextlib.suppress(NoAnswerError):
+            return self.after.catalog.kind(manifest.api_version, manifest.kind)
+        return None
+
+    def schema_of(self, manifest: Manifest) -> Schema | None:
+        kind = self.kind_of(manifest)
+        return kind.schema if kind else None
+
+    def is_built_in(self, manifest: Manifest) -> bool:
+        definition = self.after.catalog.definition(manifest.group, manifest.kind)
+        return definition is None and self.kind_of(manifest) is not None
+
+
+def admission_steps(
+    guards: Sequence[PolicyAdmission], policing: PolicyCheck | None
+) -> list[Admission]:
+    return [*guards, policing.admit] if policing else [*guards]
