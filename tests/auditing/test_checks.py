@@ -1,8 +1,11 @@
 import msgspec
 import pytest
 
+from setonce._analysis.rules import rule_behind
+from setonce._apiserver.custom.rules import RuleSet
 from setonce._auditing.replay import replayed
 from setonce._auditing.results import Proof
+from setonce._fields.schemas import Schema
 from setonce._kube.versions import kube_version
 from tests.auditing.scenarios import (
     SAME,
@@ -15,6 +18,7 @@ from tests.auditing.scenarios import (
     text,
     told,
 )
+from tests.support.crds import fields
 
 ADMISSION = "admissionregistration.k8s.io/v1"
 PROMISED = root(required=["x"], x=text(description="Immutable."))
@@ -170,3 +174,10 @@ def test_a_crd_that_we_call_invalid_is_refused_by_the_server(schema, message, cl
     assert message in report.errors[0].message
     assert report.audited == []
     assert client.create(definition, dryRun="All").status == 422
+
+
+def test_two_rules_with_one_message_are_told_apart():
+    rules = [{"rule": rule, "message": "no"} for rule in ("self.a != 'x'", "self.a != 'y'")]
+    schema = Schema(fields(a={"type": "string"}) | {"x-kubernetes-validations": rules})
+    [error] = RuleSet(schema, 34).violations({"a": "y"}, None)
+    assert rule_behind(error, schema).index == 1

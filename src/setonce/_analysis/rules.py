@@ -1,7 +1,5 @@
 """A schema's CEL rules, each with the place where it stands."""
 
-from collections.abc import Iterator
-
 import msgspec
 
 from setonce._analysis.references import parsed, uses_old_self
@@ -9,7 +7,7 @@ from setonce._cel.syntax.tree import Node
 from setonce._fields.paths import FieldPath
 from setonce._fields.schemas import UNTYPED, Schema
 from setonce._fields.values import Object
-from setonce._findings import Finding
+from setonce._findings import Finding, Violation
 
 
 class PlacedRule(msgspec.Struct, frozen=True):
@@ -42,18 +40,11 @@ def transition_rules(schema: Schema) -> list[PlacedRule]:
     ]
 
 
-def rules_behind(error: Finding, schema: Schema) -> Iterator[PlacedRule]:
-    """The rules that can have given an error, which `fieldPath` may have placed below them."""
-    for length in range(len(error.path), -1, -1):
-        place = error.path[:length]
-        for index, declared in enumerate((schema.at(place) or UNTYPED).rules):
-            rule = PlacedRule(place, index, declared)
-            if (place == error.path or declared.get("fieldPath")) and _words(rule, error):
-                yield rule
+def rule_at(schema: Schema, place: FieldPath, index: int) -> PlacedRule:
+    return PlacedRule(place, index, (schema.at(place) or UNTYPED).rules[index])
 
 
-def _words(rule: PlacedRule, error: Finding) -> bool:
-    if error.code == "rule-error":
-        return f"`{rule.source}`" in error.message
-    wording = (rule.declared.get("message") or "").strip() or rule.source
-    return error.message.endswith(wording) or bool(rule.declared.get("messageExpression"))
+def rule_behind(error: Finding, schema: Schema) -> PlacedRule | None:
+    """Return the rule of this schema that made a violation, if one did."""
+    origin = error.origin if isinstance(error, Violation) else None
+    return rule_at(schema, origin.place, origin.index) if origin and not origin.policy else None

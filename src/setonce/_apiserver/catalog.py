@@ -1,11 +1,11 @@
 """Which kinds a server serves."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from setonce._apiserver.answers import NOT_FOUND, NoAnswerError, unknown, violation
 from setonce._apiserver.builtin import served
 from setonce._apiserver.builtin.schemas import resources
-from setonce._apiserver.custom.definitions import Definition
+from setonce._apiserver.custom.definitions import Definition, MalformedCrdError
 from setonce._apiserver.kinds import Kind
 from setonce._fields.spelling import did_you_mean
 from setonce._fields.values import Object
@@ -15,8 +15,15 @@ from setonce._kube.versions import NEWEST_MINOR
 
 
 class Catalog:
-    def __init__(self, minor: int, manifests: Iterable[Manifest]) -> None:
-        """`manifests` is what the cluster holds; of two CRDs for one kind, the later counts."""
+    def __init__(
+        self, minor: int, manifests: Iterable[Manifest], tolerated: Sequence[Manifest] = ()
+    ) -> None:
+        """`manifests` is what the cluster holds; of two CRDs for one kind, the later counts.
+
+        A malformed CRD raises InputError. If it is among `tolerated`, its kind is unknown instead.
+        """
+        self._tolerated = tolerated
+        self._malformed: dict[tuple[str, str], MalformedCrdError] = {}
         self._minor = minor
         self._manifests = list(manifests)
         self._crds = {defined_kind(m): m for m in self._manifests if is_crd(m)}
@@ -26,8 +33,13 @@ class Catalog:
 
     def definition(self, group: str, kind: str) -> Definition | None:
         key = group, kind
-        if key in self._crds and key not in self._definitions:
-            self._definitions[key] = Definition(self._crds[key])
+        if key in self._crds and key not in self._definitions and key not in self._malformed:
+            try:
+                self._definitions[key] = Definition(self._crds[key]).read_in_full()
+            except MalformedCrdError as error:
+                if not any(self._crds[key] is crd for crd in self._tolerated):
+                    raise
+                self._malformed[key] = error
         return self._definitions.get(key)
 
     def is_namespaced(self, group: str, kind: str) -> bool | None:
@@ -57,6 +69,8 @@ class Catalog:
         definition = self.definition(group, kind)
         if definition is not None:
             return self._custom(definition, api_version.rpartition("/")[2])
+        if error := self._malformed.get((group, kind)):
+            raise NoAnswerError(unknown("missing-crd", f"its CRD cannot be used: {error}"))
         if (api_version, kind) in resources(self._minor):
             from setonce._apiserver.builtin.kind import BuiltInKind
 

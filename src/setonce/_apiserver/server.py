@@ -24,9 +24,13 @@ class Server:
         manifests: Iterable[Manifest] = (),
         minor: int = NEWEST_MINOR,
         admission: Sequence[Admission] = (),
+        tolerated: Sequence[Manifest] = (),
     ) -> None:
-        """`manifests` is what the cluster is known to hold, CRDs above all."""
-        self.catalog = Catalog(minor, manifests)
+        """`manifests` is what the cluster is known to hold, CRDs above all.
+
+        `tolerated` are those that get a verdict of their own, so that a malformed one is no error.
+        """
+        self.catalog = Catalog(minor, manifests, tolerated)
         self._admission = admission
 
     def existing(self, obj: Object, applier: Applier) -> Stored:

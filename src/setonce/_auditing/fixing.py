@@ -8,8 +8,8 @@ import msgspec
 
 from setonce._analysis.guards import Guard
 from setonce._apiserver.custom.definitions import Definition
+from setonce._apiserver.custom.places import RULES_KEY, place_in_crd
 from setonce._auditing.inputs import AuditInputs
-from setonce._auditing.places import RULES_KEY, place_in_crd
 from setonce._auditing.remedies import Addition, NoRemedyError, remedy
 from setonce._auditing.results import Fix, Track
 from setonce._auditing.run import cluster_of, refusals

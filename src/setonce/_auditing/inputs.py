@@ -6,9 +6,9 @@ from pathlib import Path
 
 import msgspec
 
+from setonce._apiserver.custom.crd_validation import require_valid
 from setonce._apiserver.custom.definitions import Definition
 from setonce._auditing.results import Track
-from setonce._auditing.validity import require_valid
 from setonce._errors import InputError
 from setonce._kube.kinds import ADMISSION_GROUP, BINDING_KIND, defined_kind, is_crd
 from setonce._kube.objects import Manifest

@@ -7,8 +7,8 @@ from typing import Literal
 from setonce._analysis.guards import Guard, guards_of
 from setonce._analysis.rules import PlacedRule, transition_rules
 from setonce._apiserver.custom.definitions import Definition, Version
+from setonce._apiserver.custom.places import RULES_KEY, place_in_crd
 from setonce._apiserver.server import Admission, Server
-from setonce._auditing.places import RULES_KEY, place_in_crd
 from setonce._auditing.results import Fault, Proof, Unchecked
 from setonce._fields.paths import FieldPath, format_path, values_at, with_value
 from setonce._fields.values import ABSENT, Object

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from setonce._auditing.places import unkeyed_list
+from setonce._apiserver.custom.places import unkeyed_list
 from setonce._auditing.results import Fault
 from setonce._fields.paths import FieldPath, format_path, starts_with
 from setonce._fields.schemas import UNTYPED, Schema

@@ -5,6 +5,10 @@ class CompileError(Exception):
     """The server would not compile the expression."""
 
 
+class UndeclaredVariableError(CompileError):
+    """The expression reads a variable that does not exist."""
+
+
 class EvaluationError(Exception):
     """A CEL error value: `||`, `&&`, `all` and `exists` drop it if another operand decides."""
 

@@ -69,11 +69,12 @@ def _prepare(
 ) -> tuple[Assessor, list[Pair]]:
     # Each side's own CRDs come first for it, then those given apart, then the other side's.
     old = [m for m in change.old if not (is_crd(m) and m.api_version.endswith("/v1beta1"))]
-    before = Server([*filter(is_crd, change.new), *change.context, *old], minor)
+    crds = list(filter(is_crd, (*change.old, *change.new)))
+    before = Server([*filter(is_crd, change.new), *change.context, *old], minor, tolerated=crds)
     held = _in_force(change, deployer)
     guards = admission_policies(held, minor, namespace=namespace)
     policing = policy_file.policing(held, minor, namespace) if policy_file else None
-    after = Server(held, minor, admission_steps(guards, policing))
+    after = Server(held, minor, admission_steps(guards, policing), tolerated=crds)
     cluster = ClusterModel(before, after, guards, policing)
     pairs = list(pair_up(change.old, change.new, after.catalog, namespace))
     freezes = _freezes(change, pairs, held, cluster, policy_file)

@@ -27,11 +27,12 @@ _LOGIN_SECONDS = 30
 
 
 class ClusterError(InputError):
-    """A call that failed. `status` is 0 where the server did not answer."""
+    """A call that failed. `status` is 0, and `reason` empty, where the server did not answer."""
 
-    def __init__(self, message: str, status: int = 0) -> None:
+    def __init__(self, message: str, status: int = 0, reason: str = "") -> None:
         super().__init__(message)
         self.status = status
+        self.reason = reason
 
 
 def is_in_pod() -> bool:
@@ -77,7 +78,8 @@ class Connection:
             )
             return msgspec.json.decode(response.data, type=dict)
         except client.ApiException as error:
-            raise ClusterError(f"{method} {path} failed: {_reason(error)}", error.status) from None
+            said = _reason(error)
+            raise ClusterError(f"{method} {path} failed: {said}", error.status, said) from None
         except (urllib3.exceptions.HTTPError, msgspec.DecodeError) as error:
             reason = getattr(error, "reason", error)
             raise ClusterError(f"no answer from the cluster at {self.host}: {reason}") from None

@@ -158,4 +158,4 @@ def _refusal(error: ClusterError) -> str:
     """One kind may be forbidden or out of order. Without a server or a login, nothing can go on."""
     if error.status in (0, HTTPStatus.UNAUTHORIZED):
         raise error
-    return error.message.partition(" failed: ")[2]
+    return error.reason

@@ -191,13 +191,14 @@ def _unsupported(entry: UnsupportedEntry, field: Origin) -> Unsupported:
 
 
 def _condition(source: str, variables: tuple[str, ...], origin: Origin) -> Condition:
-    from setonce._cel.errors import CompileError
+    from setonce._cel.errors import CompileError, UndeclaredVariableError
     from setonce._policy.conditions import Condition
 
     try:
         return Condition(source, variables)
     except CompileError as error:
-        hint = f"; it can read {' and '.join(variables)}" if "undeclared" in str(error) else ""
+        is_undeclared = isinstance(error, UndeclaredVariableError)
+        hint = f"; it can read {' and '.join(variables)}" if is_undeclared else ""
         raise origin.error(f"when is not valid CEL: {error}{hint}", "when") from None
 
 

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from setonce._analysis.rules import rules_behind
+from setonce._analysis.rules import rule_behind
 from setonce._apiserver.answers import Answer
 from setonce._fields.paths import value_at, with_value
 from setonce._fields.schemas import UNTYPED, Schema
@@ -76,10 +76,9 @@ class Repairer:
     def _edits(self, obj: Object, error: Finding, keeps: Keeps) -> Iterator[Object]:
         path = error.path
         schema = self._schema.at(path) or UNTYPED
-        if error.code in _RULE_CODES:
-            for rule in rules_behind(error, self._schema):
-                goal = rule.place, rule.tree
-                yield from steered(obj, self._schema, self._examples, keeps, goal, True)
+        if rule := rule_behind(error, self._schema):
+            goal = rule.place, rule.tree
+            yield from steered(obj, self._schema, self._examples, keeps, goal, True)
         value = value_at(obj, path)
         if value is ABSENT:
             yield self._examples.reaching(obj, self._schema, path)

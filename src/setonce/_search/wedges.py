@@ -7,7 +7,7 @@ import msgspec
 
 from setonce._analysis.guards import compared_field
 from setonce._analysis.references import mentions
-from setonce._analysis.rules import PlacedRule, rules_behind
+from setonce._analysis.rules import PlacedRule, rule_behind
 from setonce._cel.syntax.names import escape
 from setonce._fields.paths import FieldPath, starts_with, value_at, with_value
 from setonce._fields.schemas import UNTYPED, Schema
@@ -40,9 +40,9 @@ def find_wedge(builder: Builder, rule: PlacedRule) -> Wedge | None:
         plain = _shapes(builder, rule.place, [], [])
         objects = itertools.chain(plain, _unequal_to_themselves(builder, rule.place))
     for wedge in _wedges(builder, objects):
-        for suspect in rules_behind(wedge.error, builder.schema):
-            if suspect.declared is rule.declared and starts_with(suspect.place, rule.place):
-                return wedge
+        cause = rule_behind(wedge.error, builder.schema)
+        if cause and cause.declared is rule.declared and starts_with(cause.place, rule.place):
+            return wedge
     return None
 
 

@@ -6,11 +6,25 @@ from typing import Any, Literal
 import msgspec
 
 from setonce._apiserver import metadata
+from setonce._errors import InputError
 from setonce._fields.paths import FieldPath, format_path, parse_path, value_at
 from setonce._fields.schemas import Schema
 from setonce._fields.values import Json, Object
 from setonce._kube.kinds import CRD_GROUP
 from setonce._kube.objects import Manifest
+
+
+class MalformedCrdError(InputError):
+    """A CRD that cannot even be read. `crd_validation` finds the other faults of a CRD."""
+
+    def __init__(self, crd: Manifest, path: FieldPath, problem: str) -> None:
+        error = crd.error(f"CRD {crd.name} is not valid: {format_path(path)}: {problem}", path)
+        super().__init__(error.message, error.file, error.line)
+        self.path = path
+        self.problem = problem
+
+    def __reduce__(self) -> tuple[type[InputError], tuple[object, ...]]:
+        return InputError, self.args  # A worker process sends back no more than the message.
 
 
 class _Names(msgspec.Struct):
@@ -133,14 +147,12 @@ class _WithObjectFields(Schema):
 
 
 class Definition:
-    """A CRD. Raises InputError, naming the line, for one that no server would take."""
+    """A CRD. Raises MalformedCrdError, naming the line, for one that cannot be read."""
 
     def __init__(self, manifest: Manifest) -> None:
         if manifest.api_version != f"{CRD_GROUP}/v1":
-            raise manifest.error(
-                f"CRD {manifest.name} is not {CRD_GROUP}/v1, the only version that is served",
-                ("apiVersion",),
-            )
+            problem = f"must be {CRD_GROUP}/v1, the only version that is served"
+            raise MalformedCrdError(manifest, ("apiVersion",), problem)
         spec: _Spec = _convert(manifest, manifest.content.get("spec"), _Spec, ("spec",))
         self.manifest = manifest
         self.name = manifest.name
@@ -150,11 +162,17 @@ class Definition:
         self.namespaced = spec.scope == "Namespaced"
         self.converts_by_webhook = bool(spec.conversion and spec.conversion.strategy == "Webhook")
         self.versions = {v.name: Version(manifest, i, v) for i, v in enumerate(spec.versions)}
-        stored = [version for version in self.versions.values() if version.storage]
+        stored = [self.versions[version.name] for version in spec.versions if version.storage]
         if len(stored) != 1:
-            message = f"CRD {self.name} is not valid: exactly one version must have storage: true"
-            raise manifest.error(message, ("spec", "versions"))
+            problem = "must have exactly one version with storage: true"
+            raise MalformedCrdError(manifest, ("spec", "versions"), problem)
         self.storage_version = stored[0]
+
+    def read_in_full(self) -> "Definition":
+        """Read every version's schema now, so that none raises an error later."""
+        for version in self.versions.values():
+            _ = version.schema
+        return self
 
 
 def _convert(crd: Manifest, value: Json, shape: type, path: FieldPath) -> Any:
@@ -163,9 +181,7 @@ def _convert(crd: Manifest, value: Json, shape: type, path: FieldPath) -> Any:
     except msgspec.ValidationError as error:
         problem, _, where = str(error).partition(" - at `$")
         path = _locate(value, shape, where.removesuffix("`"), path)
-        raise crd.error(
-            f"CRD {crd.name} is not valid: {format_path(path)}: {problem}", path
-        ) from None
+        raise MalformedCrdError(crd, path, problem) from None
 
 
 def _locate(value: Json, shape: type, where: str, path: FieldPath) -> FieldPath:

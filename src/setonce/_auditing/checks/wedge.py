@@ -10,6 +10,7 @@ from setonce._auditing.results import Fault, Unchecked
 from setonce._auditing.subjects import Subject
 from setonce._fields.paths import FieldPath, format_path, value_at
 from setonce._fields.values import ABSENT, Object
+from setonce._findings import Violation
 from setonce._search.examples import concrete
 from setonce._search.wedges import Wedge, find_wedge
 
@@ -33,10 +34,8 @@ def _fault(subject: Subject, rule: PlacedRule, wedge: Wedge) -> Fault:
     shape = (
         f"without {format_path(at)}" if value is ABSENT else f"with {stories.assignment(at, value)}"
     )
-    _, erred, cause = wedge.error.message.rpartition("fails with an error: ")
-    if erred and not wedge.error.message.startswith("the rule"):
-        cause = cause.removesuffix(")")
-    how = f"ends in an error ({cause})" if erred else "is false"
+    origin = wedge.error.origin if isinstance(wedge.error, Violation) else None
+    how = f"ends in an error ({origin.error})" if origin and origin.error else "is false"
     proof = subject.proof(
         "refused",
         (obj, f"create it {shape}" if path else "create it"),

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from setonce._cel.environment import OPTIONALS_SINCE, Environment
-from setonce._cel.errors import CompileError
+from setonce._cel.errors import CompileError, UndeclaredVariableError
 from setonce._cel.overloads import Overload
 from setonce._cel.syntax import tree as syntax
 from setonce._cel.syntax.tree import Node
@@ -75,7 +75,8 @@ class Checked:
             case syntax.Name():
                 if found := self._named(node, scope):
                     return found
-                raise _error(node, f"undeclared reference to '{node.name}'")
+                problem = _error(node, f"undeclared reference to '{node.name}'")
+                raise UndeclaredVariableError(*problem.args)
             case syntax.Select():
                 return self._named(node, scope) or self._field(node, node.optional, scope)
             case syntax.Has():

@@ -35,7 +35,7 @@ class PolicyCheck:
         minor: int,
         namespace: str,
     ) -> None:
-        self._policy = bind(policy, Catalog(minor, held), partial=True)
+        self._policy = bind(policy, Catalog(minor, held, tolerated=held), partial=True)
         self.waivers = waivers
         self._survey = partial(Surroundings, held, minor, namespace, complete=False)
 

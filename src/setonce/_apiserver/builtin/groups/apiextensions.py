@@ -1,11 +1,11 @@
-"""CustomResourceDefinition. Its schema is not looked at here."""
+"""CustomResourceDefinition."""
 
 from collections.abc import Iterator
 
 from setonce._apiserver.answers import violation
 from setonce._apiserver.builtin.rules import Applied, Frozen, Gate, Rules, Update, trap
 from setonce._fields.paths import value_at, with_value
-from setonce._fields.values import Object
+from setonce._fields.values import Object, identical
 from setonce._findings import Finding
 
 _STORED = ("status", "storedVersions")
@@ -46,13 +46,19 @@ def _keeps_stored_versions(update: Update) -> Iterator[Finding]:
 
 def _consistent(update: Update) -> Iterator[Finding]:
     names, conversion = update.spec.get("names", {}), update.spec["conversion"]
-    if sum(version.get("storage", False) for version in update.spec.get("versions", ())) != 1:
-        yield violation("invalid", _VERSIONS, "must have exactly one version with storage: true")
     if "kind" in names and names["kind"] == names["listKind"]:
         yield violation("invalid", ("spec", "names", "listKind"), "cannot be the same as kind")
     if conversion.get("strategy") != "Webhook" and conversion.get("webhook"):
         message = "must be absent unless the strategy is Webhook"
         yield violation("invalid", ("spec", "conversion", "webhook"), message)
+
+
+def _valid_definition(update: Update) -> Iterator[Finding]:
+    if not identical(update.spec, update.old_spec):
+        # Imported here, since it loads CEL, which a CRD that did not change does not need.
+        from setonce._apiserver.custom.crd_validation import crd_violations
+
+        yield from crd_violations(update.new, update.old or None, update.minor)
 
 
 def _drops_an_older_version(applied: Applied) -> Iterator[Finding]:
@@ -87,7 +93,7 @@ KINDS = {
             }
         },
         prepare=_with_stored_version,
-        checks=[_consistent],
+        checks=[_consistent, _valid_definition],
         warnings=[_drops_an_older_version],
     ),
 }
