@@ -1,5 +1,7 @@
 """A changed CRD or admission policy freezes and frees fields."""
 
+import pytest
+
 import setonce
 from tests.deployers.objects import BYSTANDER, FORCED, SYNC, admission_policy, edited, widget
 from tests.support.crds import crd_of, fields, frozen
@@ -36,6 +38,23 @@ def test_a_rule_that_only_moves_changes_nothing():
     assert remarks([A_FROZEN], [at_the_root]) == []
     assert remarks([A_FROZEN], [OPEN, *admission_policy(KEEPS_A)], widget(FORCED, a="1")) == []
     assert remarks([], [A_FROZEN]) == []
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "codes"),
+    [
+        ("self.a == oldSelf.a", "self.a == oldSelf.a || size(self.a) <= 10", ["field-freed"]),
+        ("self.a == oldSelf.a", "self.a >= oldSelf.a", ["field-freed"]),
+        ("self.a == oldSelf.a", "has(self.a) == has(oldSelf.a)", ["field-freed"]),
+        ("self.a >= oldSelf.a", "self.a == oldSelf.a", ["field-frozen"]),
+        ("true", "!has(oldSelf.a) || has(self.a)", ["field-frozen"]),
+        ("true", "self.a == oldSelf.a || size(self.a) <= 10", []),
+        ("self.a == oldSelf.a", "!(oldSelf.a != self.a)", []),
+    ],
+)
+def test_a_rule_that_is_rewritten(old, new, codes):
+    before, after = (crd_of(fields(spec=fields({"rule": rule}, a=TEXT))) for rule in (old, new))
+    assert [code for _, code, _ in remarks([before], [after])] == codes
 
 
 def test_a_frozen_parent_that_is_narrowed():

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from setonce._apiserver.catalog import Catalog
+from setonce._apiserver.custom.definitions import Definition
 from setonce._apiserver.server import Server
 from setonce._enforcement.compiler import compile_policy
 from setonce._errors import InputError
@@ -210,9 +211,18 @@ def test_the_command_knows_built_in_kinds_by_version():
 def test_every_transition_rule_of_the_real_crds_is_explained(reference):
     crds = {m.name: m for m in Reader().read(reference / "crds").manifests if is_crd(m)}.values()
     explainer = Explainer(list(crds), None, 34)
+    seen = 0
     for crd in crds:
         group, kind = defined_kind(crd)
-        served = [version for version in crd.content["spec"]["versions"] if version["served"]]
         found = explainer.explain(f"{kind}.{group}").restrictions
-        assert found or '"self == oldSelf"' not in json.dumps(served), crd.name
-        assert not found or "oldSelf" in json.dumps(served), crd.name
+        served = [version for version in Definition(crd).versions.values() if version.served]
+        assert not found or any("oldSelf" in json.dumps(v.schema.raw) for v in served), crd.name
+        for path, node in (each for version in served for each in version.schema.walk()):
+            for rule in (" ".join(rule["rule"].split()) for rule in node.rules):
+                if rule in ("self == oldSelf", "oldSelf == self"):
+                    texts = [each.text for each in found if each.path == path]
+                    assert any("cannot" in text and "change" in text for text in texts), path
+                    seen += 1
+                elif "oldSelf" in rule and "oldSelf.hasValue()" not in rule:
+                    assert any(each.path[: len(path)] == path for each in found), (crd.name, rule)
+    assert seen > 100

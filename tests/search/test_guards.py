@@ -1,6 +1,6 @@
 import pytest
 
-from setonce._analysis.guards import guards_of
+from setonce._analysis.guards import guards_of, value_guards
 from setonce._fields.paths import format_path
 from setonce._fields.schemas import Schema
 from tests.auditing.scenarios import array, root, struct, text
@@ -27,4 +27,19 @@ from tests.auditing.scenarios import array, root, struct, text
 )
 def test_what_a_rule_guards(rule, guarded):
     schema = Schema(root(rule, a=text(), b=struct(c=text()), list=array(text())))
-    assert [format_path(guard.path) for guard in guards_of(schema)] == guarded
+    assert [format_path(guard.path) for guard in value_guards(schema)] == guarded
+
+
+@pytest.mark.parametrize(
+    ("rule", "basis", "refuses", "condition"),
+    [
+        ("self.a == oldSelf.a", "equality", "add fill grow remove shrink", ""),
+        ("self.a >= oldSelf.a", "value", "add remove shrink", ""),
+        ("!has(oldSelf.a) || has(self.a)", "presence", "remove", ""),
+        ("self.a == oldSelf.a || size(self.a) < 9", "ratchet", "", "add fill grow remove shrink"),
+    ],
+)
+def test_what_a_guard_refuses(rule, basis, refuses, condition):
+    [guard] = guards_of(Schema(root(rule, a=text())))
+    assert (guard.path, guard.basis) == (("spec", "a"), basis)
+    assert (guard.refuses, guard.condition) == ({*refuses.split()}, {*condition.split()})

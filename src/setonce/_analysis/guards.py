@@ -1,64 +1,138 @@
-"""Which values a schema's rules set out to keep from changing.
+"""Work out which fields a transition rule guards, and which changes to them it rejects.
 
-This only reads the rules. Whether a change is in fact refused is for the model to say.
+The rule is evaluated with sample values for one field and with all other fields unknown. What it
+rejects even so, it always rejects. Whether a given update is rejected is for the model to say.
 """
 
+import operator
+import typing
 from collections.abc import Iterator
+from typing import TypeAlias
 
 import msgspec
 
 from setonce._analysis.references import (
     Scope,
+    constant_of,
     field_of,
     mentions,
     scoped_nodes,
     tested_field,
-    uses_old_self,
 )
 from setonce._analysis.rules import PlacedRule, transition_rules
 from setonce._cel.syntax.tree import Call, Literal, Node
 from setonce._fields.paths import EACH, FieldPath, overlaps, starts_with
 from setonce._fields.schemas import Schema
+from setonce._fields.values import ABSENT, Json
 
-# A field's path starts with the variable that it is read from.
-SIDES: Scope = {"self": ("self",), "oldSelf": ("oldSelf",)}
-_COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
+# A field's path starts with the object that it is read from, in CRDs and admission policies alike.
+SIDES: Scope = {
+    "self": ("self",),
+    "oldSelf": ("oldSelf",),
+    "object": ("self",),
+    "oldObject": ("oldSelf",),
+}
+
+Basis: TypeAlias = typing.Literal["equality", "value", "presence", "ratchet", "other"]
+"""What a rule asks of a field: that it equals its old value, that it stands in another relation to
+it, that it is there or not as before, that a changed value passes a check, or something else."""
+
+Transition: TypeAlias = typing.Literal["grow", "shrink", "remove", "add", "fill"]
+
+_CHANGES: dict[Transition, tuple[Json, Json]] = {
+    "grow": ("a", "b"),
+    "shrink": ("b", "a"),
+    "remove": ("a", ABSENT),
+    "add": (ABSENT, "a"),
+    "fill": ("", "a"),
+}
+_RELATIONS = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
 
 
 class Guard(msgspec.Struct, frozen=True):
-    """A value, and the rules that guard it; none if something else does, such as a policy."""
+    """A field and the rules that guard it. There are none if a policy file does."""
 
     path: FieldPath
     rules: tuple[PlacedRule, ...] = ()
-    by_equality: bool = True
-    """False where rules only restrict how it changes, as `self >= oldSelf` does."""
+    basis: Basis = "equality"
+    refuses: frozenset[Transition] = frozenset()
+    """The changes that are always rejected."""
+    condition: frozenset[Transition] = frozenset()
+    """The changes that are rejected or not depending on the values, or on other fields."""
+
+    @property
+    def limits_value(self) -> bool:
+        return self.basis in ("equality", "value")
 
 
 def guards_of(schema: Schema) -> list[Guard]:
+    """List a guard for each transition rule and each field that it guards."""
+    return [guard for rule in transition_rules(schema) for guard in guards_by(rule)]
+
+
+def guards_by(rule: PlacedRule) -> Iterator[Guard]:
+    is_ratchet = _only_ratchets(rule.tree)
+    fields = _guarded(rule.tree)
+    for field, basis in fields.items():
+        allows = {
+            change: _Supposing(field, old, new).truth(rule.tree)
+            for change, (old, new) in _CHANGES.items()
+            # A rule does not run where its own node is missing.
+            if field or ABSENT not in (old, new)
+        }
+        refuses = frozenset(change for change in allows if allows[change] is False)
+        condition = frozenset(change for change in allows if allows[change] is None)
+        # Beside a comparison, a test for presence that rejects nothing is only its precondition.
+        is_aside = basis == "presence" and {*fields.values()} != {"presence"}
+        if refuses or (condition and not is_aside):
+            path = (*rule.place, *field)
+            yield Guard(path, (rule,), "ratchet" if is_ratchet else basis, refuses, condition)
+
+
+def value_guards(schema: Schema) -> list[Guard]:
+    """List one guard for each field of the schema whose value is held to its old value."""
     found: dict[FieldPath, Guard] = {}
-    for rule in transition_rules(schema):
-        if _only_ratchets(rule.tree):
-            continue
-        for below, by_equality in _guarded(rule.tree).items():
-            path = (*rule.place, *below)
-            if path and path[0] != "metadata" and schema.at(path):
-                known = found.get(path, Guard(path, (), by_equality=False))
-                found[path] = Guard(path, (*known.rules, rule), known.by_equality or by_equality)
+    for guard in guards_of(schema):
+        path = guard.path
+        if guard.limits_value and path and path[0] != "metadata" and schema.at(path):
+            found[path] = combined(found[path], guard) if path in found else guard
     return list(found.values())
 
 
-def _guarded(tree: Node) -> dict[FieldPath, bool]:
-    """What is compared with its old self, then whatever else is read on both sides."""
-    found: dict[FieldPath, bool] = {}
+def combined(first: Guard, second: Guard) -> Guard:
+    """Join two guards of one field."""
+    basis = min(first.basis, second.basis, key=typing.get_args(Basis).index)
+    refuses = first.refuses | second.refuses
+    condition = (first.condition | second.condition) - refuses
+    return Guard(first.path, first.rules + second.rules, basis, refuses, condition)
+
+
+def _guarded(tree: Node) -> dict[FieldPath, Basis]:
+    """Find what is compared with its old value, then whatever else is named in both objects."""
+    found: dict[FieldPath, Basis] = {}
     for node, scope in scoped_nodes(tree, SIDES):
         if isinstance(node, Call) and (path := compared_field(node, scope)) is not None:
-            whole = _whole(path)
-            found[whole] = found.get(whole) or (node.function == "==" and EACH not in path)
-    read = [mention.path for mention in mentions(tree, SIDES) if mention.reads_value]
-    for path in (_whole(path[1:]) for path in read if ("oldSelf", *path[1:]) == path):
+            is_equality = node.function == "==" and EACH not in path
+            found[_whole(path)] = "equality" if is_equality else found.get(_whole(path), "value")
+    named = mentions(tree, SIDES)
+    read = [mention.path for mention in named if mention.reads_value]
+    for path in (_whole(path[1:]) for path in read if path[0] == "oldSelf"):
         if ("self", *path) in read and not any(overlaps(path, other) for other in found):
-            found[path] = False
-    return found
+            found[path] = "value"
+    paths = [mention.path for mention in named if EACH not in mention.path]
+    twice = [path[1:] for path in paths if path[0] == "self" and ("oldSelf", *path[1:]) in paths]
+    for path in twice:
+        is_deepest = not any(other != path and starts_with(other, path) for other in twice)
+        if is_deepest and not any(overlaps(path, other) for other in found):
+            found[path] = "presence"
+    return found or {(): "other"}
 
 
 def _whole(path: FieldPath) -> FieldPath:
@@ -68,7 +142,7 @@ def _whole(path: FieldPath) -> FieldPath:
 
 def compared_field(node: Node, scope: Scope = SIDES) -> FieldPath | None:
     """The `x` of `self.x == oldSelf.x`, or of any other comparison of the two."""
-    if not (isinstance(node, Call) and node.function in _COMPARISONS):
+    if not (isinstance(node, Call) and node.function in _RELATIONS):
         return None
     left, right = (field_of(argument, scope) for argument in node.arguments)
     if left is None or right is None or left[0] == right[0] or left[1:] != right[1:]:
@@ -81,7 +155,7 @@ def _only_ratchets(tree: Node) -> bool:
     unchanged: list[FieldPath] = []
     checked: list[FieldPath] = []
     for way in _ways_to_pass(tree):
-        if not uses_old_self(way):
+        if all(m.path[0] == "self" for m in mentions(way, SIDES)):
             checked += [m.path[1:] for m in mentions(way, SIDES) if m.reads_value]
             checked += [m.path[1:-1] for m in mentions(way, SIDES) if not m.reads_value]
         elif compared := _sameness(way):
@@ -140,3 +214,46 @@ def is_conditional(guard: Guard) -> bool:
 
 def _conjuncts(node: Node) -> tuple[Node, ...]:
     return node.arguments if isinstance(node, Call) and node.function == "&&" else (node,)
+
+
+class _Supposing:
+    def __init__(self, field: FieldPath, old: Json, new: Json) -> None:
+        self._field = field
+        self._values = {("oldSelf", *field): old, ("self", *field): new}
+
+    def truth(self, node: Node) -> bool | None:
+        if isinstance(constant := constant_of(node), bool):
+            return constant
+        if tested := tested_field(node, SIDES):
+            if tested in self._values:
+                return self._values[tested] is not ABSENT
+            return starts_with(self._field, tested[1:]) or None
+        if not isinstance(node, Call):
+            return None
+        if node.function in _RELATIONS:
+            return self._relation(node)
+        parts = list(map(self.truth, node.arguments))
+        match node.function, parts:
+            case "!", [bool(inner)]:
+                return not inner
+            case "&&" | "||", _:
+                decisive = node.function == "||"
+                return decisive if decisive in parts else None if None in parts else not decisive
+            case "?:", [condition, then, otherwise] if condition is not None or then == otherwise:
+                return then if condition else otherwise
+        return None
+
+    def _relation(self, call: Call) -> bool | None:
+        holds = _RELATIONS[call.function]
+        left, right = (self._operand(argument) for argument in call.arguments)
+        if left is None or right is None:
+            return None
+        if ABSENT in (left, right):
+            return call.function == "!="
+        return bool(holds(left, right)) if type(left) is type(right) else None
+
+    def _operand(self, node: Node) -> Json:
+        path = field_of(node, SIDES)
+        if path is not None:
+            return self._values.get(path)
+        return "" if constant_of(node) == "" else self.truth(node)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Literal
 
-from setonce._analysis.guards import Guard, guards_of
+from setonce._analysis.guards import Guard, value_guards
 from setonce._analysis.rules import PlacedRule, transition_rules
 from setonce._apiserver.custom.definitions import Definition, Version
 from setonce._apiserver.custom.places import RULES_KEY, place_in_crd
@@ -55,7 +55,7 @@ class Subject:
 
     @cached_property
     def guards(self) -> list[Guard]:
-        return guards_of(self.schema)
+        return value_guards(self.schema)
 
     def builder_for(self, path: FieldPath) -> Builder | None:
         """One that has an object with that field which the model is sure to accept."""

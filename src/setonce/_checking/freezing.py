@@ -1,11 +1,14 @@
 """Say when a changed CRD, admission policy or policy file freezes or frees a field."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from setonce._checking.guards import ResourceGuard, guards_in, guards_of_policy, resource_name
+from setonce._analysis.guards import Guard
+from setonce._analysis.upgrades import ResourceGuard, guards_in, resource_name, uncovered
+from setonce._apiserver.catalog import Catalog
 from setonce._checking.judge.model import ClusterModel
 from setonce._checking.pairing import Pair
+from setonce._checking.policy_file import freezing_rules
 from setonce._checking.rulings import remark
 from setonce._deployers import argocd, flux
 from setonce._fields.paths import FieldPath, format_path, starts_with
@@ -33,21 +36,22 @@ class Freezes:
         self._changed = {(side.kind, side.name) for pair in changed for side in pair if side}
         only_crds = all(kind == CRD_KIND for kind, _ in self._changed)
         crd_names = {name for _, name in self._changed} if only_crds else None
-        self._was = _by_resource(guards_in(before, crd_names))
-        self._now = _by_resource(guards_in(after, crd_names))
+        self._was = guards_in(before, crd_names)
+        self._now = guards_in(after, crd_names)
         self._on_holders: defaultdict[tuple[str, str], dict[Finding, None]] = defaultdict(dict)
         for side, policy in zip((self._was, self._now), policies or (), strict=False):
-            for guard in guards_of_policy(policy, cluster.after.catalog):
-                side[guard.resource].append(guard)
-        for guard in _uncovered(self._now, self._was):
+            side.extend(_guards_of_policy(policy, cluster.after.catalog))
+        for guard in uncovered(self._now, self._was):
             self._say(guard, "field-frozen", "freezes", "a rule now limits how it can change")
-        for guard in _uncovered(self._was, self._now):
-            rest = [g.path for g in self._now[guard.resource] if starts_with(g.path, guard.path)]
+        for guard in uncovered(self._was, self._now):
+            path = guard.guard.path
+            left = [each.guard.path for each in self._now if each.resource == guard.resource]
+            rest = [below for below in left if len(below) > len(path) and starts_with(below, path)]
             but = f", except {_listed(rest)}" if rest else ""
             self._say(guard, "field-freed", "frees", f"it can now change in place{but}")
 
     def _say(self, guard: ResourceGuard, code: str, verb: str, consequence: str) -> None:
-        message = f"this {verb} {format_path(guard.path)} of {guard.resource}: {consequence}"
+        message = f"this {verb} {format_path(guard.guard.path)} of {guard.resource}: {consequence}"
         for holder in [holder for holder in guard.holders if holder in self._changed][:1]:
             self._on_holders[holder][remark(code, "warning", message)] = None
 
@@ -66,34 +70,27 @@ class Freezes:
             return []
         resource = resource_name(kind.plural, new.group)
         was, now = (
-            {resource: [guard for guard in side.get(resource, []) if guard.cues_force]}
+            [guard for guard in side if guard.resource == resource and _triggers_force(guard)]
             for side in (self._was, self._now)
         )
-        idle = [guard.path for guard in _uncovered(was, now)]
+        idle = [each.guard.path for each in uncovered(was, now)]
         if not idle:
             return []
         message = f"a change to {_listed(idle)} no longer makes force recreate this object"
-        if not now[resource] and not self._cluster.is_built_in(new):
+        if not now and not self._cluster.is_built_in(new):
             message += ", and no frozen field is left to trigger its force annotation"
         return [remark("idle-force", "warning", message)]
 
 
-def _by_resource(guards: Iterable[ResourceGuard]) -> defaultdict[str, list[ResourceGuard]]:
-    grouped = defaultdict[str, list[ResourceGuard]](list)
-    for guard in guards:
-        grouped[guard.resource].append(guard)
-    return grouped
+def _guards_of_policy(policy: PolicyRules, catalog: Catalog) -> Iterator[ResourceGuard]:
+    for rule in freezing_rules(policy):
+        for api_version in catalog.served_versions(*rule.kind)[:1]:
+            name = resource_name(catalog.kind(api_version, rule.kind.kind).plural, rule.kind.group)
+            yield ResourceGuard(name, Guard(rule.path), answers_invalid=rule.recreate == "allow")
 
 
-def _uncovered(
-    these: dict[str, list[ResourceGuard]], by: dict[str, list[ResourceGuard]]
-) -> list[ResourceGuard]:
-    return [
-        guard
-        for resource, guards in these.items()
-        for guard in guards
-        if not any(starts_with(guard.path, other.path) for other in by.get(resource, []))
-    ]
+def _triggers_force(guard: ResourceGuard) -> bool:
+    return guard.answers_invalid or flux.reads_as_immutable(guard.message)
 
 
 def _listed(paths: Iterable[FieldPath]) -> str:

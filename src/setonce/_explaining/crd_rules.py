@@ -5,15 +5,12 @@ from collections.abc import Iterator
 
 import msgspec
 
-from setonce._analysis.rules import PlacedRule, transition_rules
-from setonce._analysis.transitions import Transition, guarded_fields, verdicts
+from setonce._analysis.guards import Guard, combined, guards_of
 from setonce._apiserver.custom.definitions import Definition
 from setonce._explaining.results import Restriction
 from setonce._fields.paths import EACH, FieldPath
 from setonce._fields.schemas import Schema
 from setonce._policy.marks import is_generated, promises
-
-_Reading = tuple[PlacedRule, dict[Transition, bool | None]]
 
 
 def crd_restrictions(
@@ -44,34 +41,30 @@ def _promised(root: Schema) -> Iterator[Restriction]:
 
 def _of_own_rules(root: Schema) -> Iterator[Restriction]:
     """Those that are understood in full are put together: authors often need two for a field."""
-    understood: defaultdict[FieldPath, list[_Reading]] = defaultdict(list)
-    for rule in (rule for rule in transition_rules(root) if not is_generated(rule.declared)):
-        for field in guarded_fields(rule.tree):
-            allows, path = verdicts(rule.tree, field), (*rule.place, *field)
-            if None in allows.values():
-                yield _restriction(root, path, [(rule, allows)], rule.source)
-            elif not all(allows.values()):  # or it speaks of creation alone
-                understood[path].append((rule, allows))
-    yield from (_restriction(root, path, readings) for path, readings in understood.items())
+    understood: dict[FieldPath, Guard] = {}
+    for guard in (guard for guard in guards_of(root) if not is_generated(guard.rules[0].declared)):
+        if guard.condition:
+            yield _restriction(root, guard)
+        else:
+            known = understood.get(guard.path)
+            understood[guard.path] = combined(known, guard) if known else guard
+    yield from (_restriction(root, guard) for guard in understood.values())
 
 
-def _restriction(
-    root: Schema, path: FieldPath, readings: list[_Reading], source: str = ""
-) -> Restriction:
-    refused = {change for _, allows in readings for change in allows if allows[change] is False}
-    can_be_filled = all(allows["fill"] for _, allows in readings)
-    said = _wording(refused, can_be_filled, _is_always_there(root, path))
-    messages = (" ".join((rule.declared.get("message") or "").split()) for rule, _ in readings)
+def _restriction(root: Schema, guard: Guard) -> Restriction:
+    said = _wording(guard, _is_always_there(root, guard.path))
+    messages = (" ".join((rule.declared.get("message") or "").split()) for rule in guard.rules)
     return Restriction(
-        path=path,
+        path=guard.path,
         text=f"This field {said or 'can change only as this rule allows'}.",
         source="CRD rule",
         message="; ".join(dict.fromkeys(filter(None, messages))),
-        rule=source if said else readings[0][0].source,
+        rule="" if said and not guard.condition else guard.rules[0].source,
     )
 
 
-def _wording(refused: set[Transition], can_be_filled: bool, always_there: bool) -> str | None:
+def _wording(guard: Guard, always_there: bool) -> str | None:
+    refused, can_be_filled = guard.refuses, "fill" not in guard.refuses | guard.condition
     if {"grow", "shrink"} <= refused:
         if always_there or {"remove", "add"} <= refused:
             return "cannot change once it is not empty" if can_be_filled else "cannot change"

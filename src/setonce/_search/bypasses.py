@@ -107,7 +107,7 @@ def _without(builder: Builder, guard: Guard, change: Change, length: int) -> Ite
 
 def _emptied(builder: Builder, guard: Guard, change: Change) -> Iterator[Bypass]:
     # For a counter, going back to zero is a reset that its rule allows on purpose.
-    if change.old and (guard.by_equality or not isinstance(change.old, int | float)):
+    if change.old and (guard.basis == "equality" or not isinstance(change.old, int | float)):
         yield from _through(builder, change, "empty", change.path, type(change.old)())
 
 

@@ -36,7 +36,7 @@ def run(subject: Subject) -> Iterator[Fault | Unchecked]:
         search = find_bypass(builder, guard)
         if search.bypass:
             yield _fault(subject, guard, search.bypass)
-        elif guard.by_equality and not search.refused and not _is_constant(builder, guard):
+        elif guard.basis == "equality" and not search.refused and not _is_constant(builder, guard):
             reason = f"found no change of {format_path(guard.path)} that its rule refuses"
             yield subject.unchecked("bypass", guard.path, reason, guard.rules[0])
 
