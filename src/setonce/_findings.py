@@ -49,21 +49,38 @@ class RuleOrigin(msgspec.Struct, frozen=True):
     """The name of the admission policy, if the rule is not a CRD's."""
     error: str = ""
     """Why the rule could not be evaluated, if that is how it failed."""
+    variables: tuple[tuple[str, str], ...] = ()
+    """The name and the expression of each of the admission policy's variables."""
 
 
-class Violation(Finding, frozen=True, kw_only=True):
+class RuleFinding(Finding, frozen=True, kw_only=True):
+    """A finding that knows the CEL rule behind it, if there is one."""
+
+    origin: RuleOrigin | None = None
+
+
+class Violation(RuleFinding, frozen=True, kw_only=True):
     """A reason for which a request is rejected, or a deploy fails."""
 
     severity: Severity = "error"
     status: int = 422
     """The HTTP status that the API server answers with."""
-    origin: RuleOrigin | None = None
 
 
-class Unknown(Finding, frozen=True, kw_only=True):
+class Unknown(RuleFinding, frozen=True, kw_only=True):
     """Something that was not checked. Its message gives the reason."""
 
     severity: Severity = "note"
+
+
+def origin_of(finding: Finding) -> RuleOrigin | None:
+    return finding.origin if isinstance(finding, RuleFinding) else None
+
+
+def remark(code: str, severity: Severity, clauses: str) -> Finding:
+    """Return a finding about the whole object, whose message is a sentence by itself."""
+    kind = Violation if severity == "error" else Finding
+    return kind(code=code, severity=severity, message=f"{clauses[0].upper()}{clauses[1:]}.")
 
 
 def plain(finding: Finding, **changes: Json) -> Finding:

@@ -122,7 +122,9 @@ def test_a_variable_that_decides_what_is_frozen_or_defaulted():
     old = job(suspend="${SUSPEND}")
     assert said(old, edited(old, "spec.template.spec.nodeSelector.disk", "ssd"))[0] == "unknown"
     policy = "spec.template.spec.containers[0].imagePullPolicy"
-    assert said(job("${IMAGE}"), edited(job("${IMAGE}"), policy, "Never"))[0] == "unknown"
+    for image, value in ("${IMAGE}", "IfNotPresent"), ("app:${TAG}", "Always"):
+        assert said(job(image), edited(job(image), policy, value))[0] == "unknown"
+        assert said(job(image), edited(job(image), policy, "Never"))[0] == "rejected"
 
 
 def test_a_variable_as_a_list_key_or_a_name():

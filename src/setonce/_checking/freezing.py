@@ -9,10 +9,9 @@ from setonce._apiserver.catalog import Catalog
 from setonce._checking.judge.model import ClusterModel
 from setonce._checking.pairing import Pair
 from setonce._checking.policy_file import freezing_rules
-from setonce._checking.rulings import remark
 from setonce._deployers import argocd, flux
 from setonce._fields.paths import FieldPath, format_path, starts_with
-from setonce._findings import Finding
+from setonce._findings import Finding, remark
 from setonce._kube.kinds import CRD_KIND
 from setonce._kube.objects import Manifest
 from setonce._policy.rules import PolicyRules

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator, Sequence
 
-from setonce._checking.judge.policy_check import PolicyCheck
+from setonce._checking.judge.policy_check import PolicyAdmissionStep
 from setonce._checking.results import ObjectReport
 from setonce._checking.waivers import Waivers
 from setonce._errors import InputError
@@ -31,8 +31,8 @@ class PolicyInUse:
             with contextlib.suppress(InputError):
                 self.versions = parse_policy(previous, path), self._policy
 
-    def policing(self, held: Sequence[Manifest], minor: int, namespace: str) -> PolicyCheck:
-        return PolicyCheck(self._policy, self._waivers, held, minor, namespace)
+    def policing(self, held: Sequence[Manifest], minor: int, namespace: str) -> PolicyAdmissionStep:
+        return PolicyAdmissionStep(self._policy, self._waivers, held, minor, namespace)
 
     def notes(self, results: Sequence[ObjectReport]) -> Iterator[str]:
         if self.versions:

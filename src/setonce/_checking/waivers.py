@@ -1,13 +1,18 @@
 """Errors that the policy file signs off, and the waivers that no longer do anything."""
 
+from __future__ import annotations
+
 import datetime
 from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from setonce._checking.results import ObjectReport
 from setonce._fields.paths import FieldPath, starts_with
 from setonce._findings import Finding, as_warning
 from setonce._kube.objects import Manifest, group_of
-from setonce._policy.rules import KindName, Waiver
+
+if TYPE_CHECKING:
+    from setonce._policy.rules import Waiver
 
 _WAIVED = "waived"
 
@@ -18,33 +23,35 @@ class Waivers:
         self._expired = [waiver for waiver in waivers if (waiver.expires or today) < today]
         self._valid = [waiver for waiver in waivers if (waiver.expires or today) >= today]
 
-    def waive(self, findings: list[Finding], subject: Manifest) -> list[Finding]:
-        return [self._waived(f, subject) if f.severity == "error" else f for f in findings]
-
-    def _waived(self, error: Finding, subject: Manifest) -> Finding:
-        waiver = next((w for w in self._valid if _covers(w, subject, error.path)), None)
-        if waiver is None:
-            return error
-        until = f" until {waiver.expires}" if waiver.expires else ""
-        message = f"{error.message} (waived{until}: {waiver.reason})"
-        return as_warning(error, code=_WAIVED, message=message)
+    def of(self, subject: Manifest) -> list[Waiver]:
+        """Return the waivers that are in force for an object."""
+        return [waiver for waiver in self._valid if _is_for(waiver, subject)]
 
     def notes(self, results: Iterable[ObjectReport]) -> Iterator[str]:
         waived = [(o, f.path) for o in results for f in o.findings if f.code == _WAIVED]
         for waiver in self._expired:
             yield f"{_named(waiver)} expired on {waiver.expires}"
         for waiver in self._valid:
-            if not any(_covers(waiver, subject, path) for subject, path in waived):
+            if not any(_is_for(waiver, o) and covers(waiver, path) for o, path in waived):
                 yield f"{_named(waiver)} is unused"
 
 
-def _covers(waiver: Waiver, subject: Manifest | ObjectReport, path: FieldPath) -> bool:
+def covers(waiver: Waiver, path: FieldPath) -> bool:
     """A waiver without a field covers what is said of the whole object, and nothing else."""
+    return starts_with(path, waiver.path) if waiver.path else not path
+
+
+def waived_warning(violation: Finding, waiver: Waiver) -> Finding:
+    until = f" until {waiver.expires}" if waiver.expires else ""
+    message = f"{violation.message} (waived{until}: {waiver.reason})"
+    return as_warning(violation, code=_WAIVED, message=message)
+
+
+def _is_for(waiver: Waiver, subject: Manifest | ObjectReport) -> bool:
     return (
-        waiver.kind == KindName(group_of(subject.api_version), subject.kind)
+        (waiver.kind.group, waiver.kind.kind) == (group_of(subject.api_version), subject.kind)
         and waiver.name == subject.name
         and waiver.namespace in (None, subject.namespace)
-        and (starts_with(path, waiver.path) if waiver.path else not path)
     )
 
 

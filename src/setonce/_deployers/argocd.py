@@ -58,7 +58,7 @@ class ArgoCD(Deployer):
             holder = "it" if asks_for_force(new) else "the live object"
             return self._plan_forced(applier, live, new, f"{holder} has the sync option Force=true")
         if applier.method == "client" and live and _changes_role(live, new):
-            return Plan(applier, "apply", "the binding is for another role")
+            return Plan(applier, "force", "the binding is for another role")
         return Plan(applier)
 
     def _method(self, live: Object | None, new: Object) -> Method:
@@ -72,7 +72,7 @@ class ArgoCD(Deployer):
 
     def _plan_forced(self, applier: Applier, live: Object | None, new: Object, why: str) -> Plan:
         if applier.method == "client":
-            return Plan(applier, "apply", why)
+            return Plan(applier, "force", why)
         if "ApplyOutOfSyncOnly=true" in self._options and identical(live, new):
             return Plan(applier, "idle")
         if applier.method == "server":

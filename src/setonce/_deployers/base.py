@@ -12,6 +12,7 @@ from setonce._fields.values import Object
 
 Action: TypeAlias = Literal[
     "apply",  # update the object, or create it
+    "force",  # the same, but delete it and create it if the update is rejected
     "skip",  # leave it alone, although the manifest may have changed
     "idle",  # a hook that this deploy does not run
     "recreate",  # delete it and create it, changed or not
@@ -36,13 +37,9 @@ class Plan(msgspec.Struct, frozen=True):
     applier: Applier
     action: Action = "apply"
     why: str = ""
-    """A clause that gives the reason for the action. With `apply`: why force is on, if it is."""
+    """A clause that gives the reason for the action."""
     way_out: str = ""
     """With `recreate` and `refuse`: what would let the object be updated in place."""
-
-    @property
-    def forces(self) -> bool:
-        return self.action == "apply" and bool(self.why)
 
 
 class Deployer(abc.ABC):
@@ -83,7 +80,7 @@ class Deployer(abc.ABC):
     def prunes_dependents(self) -> bool:
         return True
 
-    def takes_as_cue(self, refusal: Answer) -> bool:
+    def triggers_force(self, refusal: Answer) -> bool:
         """Whether, with force on, this refusal makes it delete the object."""
         return refusal.status == INVALID
 

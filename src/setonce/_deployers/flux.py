@@ -31,22 +31,20 @@ class Flux(Deployer):
         if live is not None and _says(new, "ssa", "IfNotPresent"):
             return Plan(self._applier, "skip", f"it has {_PREFIX}ssa: IfNotPresent")
         if self.settings.force:
-            return Plan(self._applier, "apply", "the Kustomization has force on")
+            return Plan(self._applier, "force", "the Kustomization has force on")
         if asks_for_force(new) or asks_for_force(live):
             holder = "it" if asks_for_force(new) else "the live object"
-            return Plan(self._applier, "apply", f"{holder} has {_PREFIX}force: enabled")
+            return Plan(self._applier, "force", f"{holder} has {_PREFIX}force: enabled")
         return Plan(self._applier)
 
     def _keeps(self, live: Object) -> bool:
         return any(_says(live, *entry) for entry in (*_EXCLUSIONS, ("prune", "disabled")))
 
-    def takes_as_cue(self, refusal: Answer) -> bool:
+    def triggers_force(self, refusal: Answer) -> bool:
         if refusal.status not in _DENIALS:
             return refusal.status == INVALID
         # Admission stops at its first denial, so those are the only words that Flux sees.
-        return reads_as_immutable(
-            next(f for f in refusal.findings if f.severity == "error").message
-        )
+        return reads_as_immutable(refusal.violations[0].message)
 
     def substitutes_variables(self, obj: Object) -> bool:
         # Unlike the other values, this one is matched exactly.

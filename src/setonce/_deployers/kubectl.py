@@ -29,4 +29,4 @@ def _plan(applier: Applier, force: bool) -> Plan:
         raise InputError("kubectl does not take --force with a server-side apply")
     if applier.method == "replace":
         return Plan(applier, "recreate", "a forced replace never updates", "Leave --force out.")
-    return Plan(applier, "apply", "force is on")
+    return Plan(applier, "force", "force is on")

@@ -14,6 +14,7 @@ from setonce._enforcement.expressions.logic import choice
 from setonce._enforcement.targets import PolicyCheck, Refusal
 from setonce._fields.values import Object
 from setonce._policy.file_format import PolicyAction
+from setonce._policy.marks import CREATED_BY
 from setonce._policy.rules import KindName, PolicyRules
 from setonce._policy.subresources import subresources_writing
 
@@ -45,7 +46,7 @@ def admission_objects(
     objects = []
     for audience, checks in grouped.items():
         labels = {
-            "app.kubernetes.io/created-by": "setonce",
+            CREATED_BY: "setonce",
             "app.kubernetes.io/part-of": policy.name,
         }
         name = _name(policy, audience)

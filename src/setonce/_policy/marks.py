@@ -7,8 +7,10 @@ value, so they survive JSON, kustomize, Helm and a trip through the cluster.
 import re
 from collections.abc import Iterator
 
+from setonce._fields.paths import value_at
 from setonce._fields.values import Json, Object, canonical
 
+CREATED_BY = "app.kubernetes.io/created-by"
 _RULE_MARK = " // setonce:v1"
 _ANY_RULE_MARK = re.compile(r"//\s*setonce:v[0-9]+\s*\Z")
 _PROMISE_START = "[Enforced by setonce."
@@ -21,6 +23,11 @@ def marked(expression: str) -> str:
 
 def is_generated(rule: Json) -> bool:
     return isinstance(rule, dict) and bool(_ANY_RULE_MARK.search(str(rule.get("rule"))))
+
+
+def is_generated_policy(policy: Object) -> bool:
+    """Tell whether `enforce` wrote this admission policy."""
+    return bool(value_at(policy, ("metadata", "labels", CREATED_BY)) == "setonce")
 
 
 def has_marks(crd: Object) -> bool:

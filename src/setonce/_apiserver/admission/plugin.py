@@ -15,7 +15,7 @@ from setonce._apiserver.kinds import Kind
 from setonce._apiserver.server import Request
 from setonce._cel.errors import CompileError
 from setonce._fields.values import Object
-from setonce._findings import Finding, RuleOrigin
+from setonce._findings import Finding, RuleFinding, RuleOrigin, Unknown
 from setonce._kube.kinds import ADMISSION_GROUP, POLICY_KIND
 from setonce._kube.objects import Manifest
 
@@ -112,14 +112,21 @@ class _Policy:
         if objection.cause != "failed" and self._spec.failure_policy == "Ignore":
             return None
         denies = objection.cause == "fatal" or "Deny" in binding.validation_actions
+        variables = tuple((each.name, each.expression) for each in self._spec.variables)
+        origin = RuleOrigin(objection.expression, policy=self._name, variables=variables)
         if objection.doubt:
             message = f"{self._title} may refuse this ({objection.message}): {objection.doubt}"
-            return unknown("admission-unknown", message) if denies else None
+            return (
+                Unknown(code="admission-unknown", message=message, origin=origin)
+                if denies
+                else None
+            )
         message = f"{objection.message} ({self._title})"
         if denies:
             code = "admission-denied" if objection.cause == "failed" else "admission-error"
-            origin = RuleOrigin(objection.expression, policy=self._name)
             return violation(code, (), message, status=objection.status, origin=origin)
         if "Warn" in binding.validation_actions:
-            return Finding(code="admission-warning", severity="warning", message=message)
+            return RuleFinding(
+                code="admission-warning", severity="warning", message=message, origin=origin
+            )
         return None

@@ -4,16 +4,15 @@ import functools
 from collections.abc import Iterator
 
 from setonce._apiserver import metadata
-from setonce._apiserver.answers import rejects
 from setonce._apiserver.apply.strategic import strategic_merge
 from setonce._apiserver.builtin.decoding import Decoder
 from setonce._apiserver.builtin.registry import rules_of
 from setonce._apiserver.builtin.rules import Applied, ObjectLookup, Update
 from setonce._apiserver.builtin.schemas import resources
 from setonce._apiserver.kinds import Kind, with_status_apart
-from setonce._fields.paths import with_value
+from setonce._fields.paths import starts_with, with_value
 from setonce._fields.values import ABSENT, Object
-from setonce._findings import Finding
+from setonce._findings import Finding, Violation
 from setonce._kube.objects import group_of
 
 
@@ -75,9 +74,10 @@ class BuiltInKind(Kind):
         update = self._update(new, old)
         frozen = self._frozen if old else ()
         findings = list({f.path: f for rule in frozen for f in rule.findings(update)}.values())
-        # Once a frozen field has changed, these would mostly be echoes of that.
-        if not rejects(findings):
-            findings += (finding for check in self._rules.checks for finding in check(update))
+        changed = [finding.path for finding in findings if isinstance(finding, Violation)]
+        checked = [finding for check in self._rules.checks for finding in check(update)]
+        # A field that cannot change at all needs no second error about its new value.
+        findings += (f for f in checked if not any(starts_with(f.path, p) for p in changed))
         return [*metadata.validate(new["metadata"], old and old["metadata"]), *findings]
 
     def admit(self, new: Object, old: Object | None) -> Iterator[Finding]:

@@ -16,7 +16,7 @@ from setonce._fields.schemas import Schema
 from setonce._kube.objects import Manifest
 
 if TYPE_CHECKING:
-    from setonce._checking.judge.policy_check import PolicyCheck
+    from setonce._checking.judge.policy_check import PolicyAdmissionStep
 
 
 class ClusterModel(msgspec.Struct, frozen=True):
@@ -25,7 +25,7 @@ class ClusterModel(msgspec.Struct, frozen=True):
     before: Server
     after: Server
     guards: Sequence[PolicyAdmission]
-    policing: PolicyCheck | None
+    policing: PolicyAdmissionStep | None
 
     def kind_of(self, manifest: Manifest) -> Kind | None:
         with contextlib.suppress(NoAnswerError):
@@ -42,6 +42,6 @@ class ClusterModel(msgspec.Struct, frozen=True):
 
 
 def admission_steps(
-    guards: Sequence[PolicyAdmission], policing: PolicyCheck | None
+    guards: Sequence[PolicyAdmission], policing: PolicyAdmissionStep | None
 ) -> list[Admission]:
     return [*guards, policing.admit] if policing else [*guards]

@@ -3,28 +3,28 @@
 from collections.abc import Sequence
 from functools import cached_property, partial
 
-import msgspec
-
 from setonce._apiserver.admission.surroundings import Surroundings
 from setonce._apiserver.answers import FORBIDDEN, INVALID, Answer, unknown, violation, with_status
 from setonce._apiserver.catalog import Catalog
 from setonce._apiserver.server import Request
 from setonce._checking.waivers import Waivers
+from setonce._deployers.data import HeldData
 from setonce._fields.comparison import Equivalence, differences
 from setonce._fields.paths import FieldPath, overlaps, value_at
 from setonce._fields.values import ABSENT, Object
-from setonce._findings import Finding, as_warning
+from setonce._findings import Finding, RuleOrigin, as_warning, origin_of
+from setonce._kube.kinds import POLICY_KIND
 from setonce._kube.objects import Manifest
+from setonce._policy import marks
 from setonce._policy.binding import bind
+from setonce._policy.conditions import Condition
 from setonce._policy.meaning import Breach, Context, breaches
 from setonce._policy.rules import FieldRule, KindName, PolicyRules
 
 _ANY_SPELLING = Equivalence.QUANTITIES | Equivalence.UNORDERED | Equivalence.EMPTY_IS_ABSENT
-# A generated rule words its refusal as the policy does, give or take the old value.
-_WORDS_OF_AN_ECHO = 3
 
 
-class PolicyCheck:
+class PolicyAdmissionStep:
     """`held` is all that the cluster is known to hold, and where related objects are looked for."""
 
     def __init__(
@@ -37,6 +37,9 @@ class PolicyCheck:
     ) -> None:
         self._policy = bind(policy, Catalog(minor, held, tolerated=held), partial=True)
         self.waivers = waivers
+        self._generated = {
+            m.name for m in held if m.kind == POLICY_KIND and marks.is_generated_policy(m.content)
+        }
         self._survey = partial(Surroundings, held, minor, namespace, complete=False)
 
     @cached_property
@@ -61,20 +64,24 @@ class PolicyCheck:
         objects = self._surroundings.objects(api_version, kind.kind)
         return objects.get((namespace, name)) or objects.get(("", name))
 
-    def review(self, answer: Answer, subject: Manifest) -> Answer:
-        """Without what generated rules among the inputs say again, and with waivers applied."""
-        ours = [finding for finding in answer.findings if finding.code.startswith("policy-")]
-        findings = [f for f in answer.findings if f in ours or not any(_echoes(f, o) for o in ours)]
-        return msgspec.structs.replace(answer, findings=self.waivers.waive(findings, subject))
+    def is_own(self, finding: Finding) -> bool:
+        """Tell whether the finding is the policy file's, rather than the API server's."""
+        return finding.code in ("policy-denied", "policy-unknown", "policy-warning")
 
-    def data_in(self, manifest: Manifest) -> str:
-        """A clause that says what deleting the object destroys, or nothing."""
+    def is_generated(self, finding: Finding) -> bool:
+        """Tell whether the finding comes from a rule that `enforce` has generated."""
+        origin = origin_of(finding)
+        if origin is None or self.is_own(finding):
+            return False
+        return origin.policy in self._generated or marks.is_generated({"rule": origin.expression})
+
+    def data_in(self, manifest: Manifest) -> HeldData | None:
         rules = self._policy.rules_for(manifest.content)
         rule = next((rule for rule in rules if rule.recreate == "never"), None)
         if rule is None:
-            return ""
+            return None
         why = f" ({rule.why.removesuffix('.')})" if rule.why else ""
-        return f"the policy says that it must never be recreated{why}"
+        return HeldData(f"the policy says that it must never be recreated{why}")
 
     def rules_behind(self, findings: Sequence[Finding], manifest: Manifest) -> list[FieldRule]:
         return [
@@ -98,7 +105,10 @@ def _answer(found: list[Breach], obj: Object) -> Answer:
 
 
 def _finding(breach: Breach) -> Finding | None:
-    error = violation("policy-denied", breach.path, breach.message, breach.old, breach.new)
+    when = _condition(breach)
+    origin = RuleOrigin(when.source, policy=breach.rule.field) if when else None
+    values = breach.old, breach.new
+    error = violation("policy-denied", breach.path, breach.message, *values, origin=origin)
     if breach.refuses:
         return error
     if breach.rule.action == "deny" and breach.doubt:
@@ -109,14 +119,13 @@ def _finding(breach: Breach) -> Finding | None:
     return as_warning(error, code="policy-warning")
 
 
-def _echoes(finding: Finding, ours: Finding) -> bool:
-    opening = " ".join(ours.message.split()[:_WORDS_OF_AN_ECHO])
-    return finding.severity == ours.severity and opening in finding.message
+def _condition(breach: Breach) -> Condition | None:
+    rule = breach.rule
+    return rule.unsupported.when if rule.unsupported and breach.cause != "mode" else rule.when
 
 
 def _is_plain(breach: Breach, old: Object | None, new: Object) -> bool:
-    rule = breach.rule
-    when = rule.unsupported.when if rule.unsupported and breach.cause != "mode" else rule.when
+    when = _condition(breach)
     sides = {"object": new, "oldObject": old}
     reads = [read for read in when.reads if read.root in sides] if when else []
     if any(value_at(sides[read.root], read.path) is ABSENT for read in reads):

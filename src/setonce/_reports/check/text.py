@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import click
 
-from setonce._checking.outcomes import DATA_LOSS
+from setonce._checking.deploy.decision import DATA_LOSS
 from setonce._checking.results import ObjectReport, Report, blocks
 from setonce._deployers.remedy import Remedy
 from setonce._findings import Finding
@@ -68,11 +68,10 @@ def _object(result: ObjectReport) -> Iterator[str]:
         return
     yield _heading(result)
     for position, finding in enumerate(findings):
-        # A policy's message begins with the field.
-        said = finding.message.removeprefix(f"{finding.field} " if finding.path else "")
-        colon = ":" if said == finding.message else ""
-        field = f"{click.style(inert(finding.field), bold=True)}{colon} " if finding.path else ""
-        message = inert(said)
+        # The policy file's messages are whole sentences, which name their field themselves.
+        labelled = finding.path and not finding.code.startswith("policy-")
+        field = f"{click.style(inert(finding.field), bold=True)}: " if labelled else ""
+        message = inert(finding.message)
         is_loss = result.data_loss and finding.code == DATA_LOSS
         yield f"  {field}{click.style(message, fg='red', bold=True) if is_loss else message}"
         if finding.path or position == 0:

@@ -107,7 +107,7 @@ def _scales_in_step(update: Update) -> bool:
 
 
 def _keeps_generated_labels(update: Update) -> Iterator[Finding]:
-    if not update.old or update.spec["manualSelector"]:
+    if not update.old or update.spec["manualSelector"] or _loses_generated_selector(update):
         return
     had, has = (value_at(job, TEMPLATE_LABELS, {}) for job in (update.old, update.new))
     for key, value in _generated_labels(update.new).items():

@@ -4,18 +4,22 @@ The server names the node that a rule sits on, which may be far above the edit o
 Where several edits could be to blame, the model is asked again with one made, or one undone.
 """
 
+import itertools
 import time
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from functools import cache
 
 import msgspec
 
-from setonce._apiserver.answers import Answer
+from setonce._checking.judge.edits import with_edits, without_edits
+from setonce._checking.judge.questions import Question
+from setonce._checking.waive import WaivedJudgement
+from setonce._checking.waivers import covers, waived_warning
 from setonce._fields.comparison import Difference, Equivalence, differences
-from setonce._fields.paths import EACH, FieldPath, starts_with, value_at, with_value
-from setonce._fields.schemas import Schema
+from setonce._fields.paths import EACH, FieldPath, starts_with, value_at
 from setonce._fields.values import ABSENT, Json, Object, identical
 from setonce._findings import Finding
+from setonce._kube.objects import Manifest
 
 # Past these, a finding stays where the server would put it.
 _MAX_SUSPECTS = 200
@@ -34,40 +38,53 @@ _IN_THE_AUTHORS_WORDS = {
 }
 
 
-def blame(
-    answer: Answer, old: Object, new: Object, schema: Schema | None, ask: Callable[[Object], Answer]
-) -> list[Finding]:
-    """The answer's findings, each error moved to the edited leaves. `ask` judges another `new`."""
-    edits = list(differences(old, new, schema, Equivalence.LIST_TYPES))
-    inquiry = _Inquiry(old, new, edits, answer.obj, ask)
+def blamed_findings(waived: WaivedJudgement) -> list[Finding]:
+    """Return the findings on the update, and the waived violations, at the edits behind them."""
+    update = waived.judgement.update
+    findings = _blame(update.question, update.answer.findings) if update else []
+    shown: dict[Hashable, Finding] = {}
+    for _, group in itertools.groupby(waived.waived, lambda e: (e.waiver, id(e.question))):
+        cases = list(group)
+        waiver, question = cases[0].waiver, cases[0].question
+        blamed = _blame(question, [case.violation for case in cases])
+        # Whether a waiver is noted as unused must not depend on how far the search got.
+        covered = [finding for finding in blamed if covers(waiver, finding.path)] or [
+            msgspec.structs.replace(case.violation, path=case.path) for case in cases
+        ]
+        for f in covered:
+            shown.setdefault((f.path, f.message), waived_warning(f, waiver))
+    return [*findings, *shown.values()]
+
+
+def _blame(question: Question, findings: Sequence[Finding]) -> list[Finding]:
+    if question.old is None:
+        return list(findings)
+    old, new = question.previous, question.new.content
+    inquiry = _Inquiry(question, old)
     blamed: dict[Hashable, Finding] = {}
-    for finding in answer.findings:
+    for finding in findings:
         traced = finding.severity != "note" and finding.code not in _SELF_LOCATING
         moved = [_at_edit(finding, edit) for edit in inquiry.culprits(finding)] if traced else []
         for result in moved or [_in_place(finding, old, new)]:
-            blamed.setdefault((result.code, result.path, result.message), result)
+            shown = _with_old_version(result, question.old)
+            blamed.setdefault((result.code, result.path, result.message), shown)
     return list(blamed.values())
 
 
 class _Inquiry:
     """Edits are known by their index."""
 
-    def __init__(
-        self,
-        old: Object,
-        new: Object,
-        edits: list[Difference],
-        result: Object,
-        ask: Callable[[Object], Answer],
-    ) -> None:
-        self._edits = edits
+    def __init__(self, question: Question, old: Object) -> None:
+        new, schema = question.new.content, question.model.schema_of(question.new)
+        self._edits = edits = list(differences(old, new, schema, Equivalence.LIST_TYPES))
+        result = cache(lambda: question.send().obj)
         self._loud: list[int] = []
         # A removal that leaves the value in place is hardly an edit, but it can move a default.
         self._quiet: list[int] = []
         self._at: dict[FieldPath, list[int]] = {}
         self._below: dict[FieldPath, list[int]] = {}
         for index, edit in enumerate(edits):
-            if edit.new is ABSENT and identical(edit.old, value_at(result, edit.path)):
+            if edit.new is ABSENT and identical(edit.old, value_at(result(), edit.path)):
                 self._quiet.append(index)
                 continue
             self._loud.append(index)
@@ -77,13 +94,13 @@ class _Inquiry:
         self._deadline = time.process_time() + _MAX_CPU_SECONDS
 
         def complaints(manifest: Object) -> set[Hashable]:
-            # With no change at all kubectl sends nothing, which would clear every edit's name.
-            answer = ask(with_value(manifest, ("metadata", "annotations", "touched"), ""))
+            answer = question.varied(new=manifest).touched().send()
             return {answer.verdict, *map(_complaint, answer.findings)}
 
+        self._with_all = cache(lambda: complaints(new))
         self._with_none = cache(lambda: complaints(old))
-        self._with_only = cache(lambda index: complaints(_make(edits[index], old)))
-        self._with_all_but = cache(lambda index: complaints(_undo(edits[index], new)))
+        self._with_only = cache(lambda index: complaints(with_edits(old, [edits[index]])))
+        self._with_all_but = cache(lambda index: complaints(without_edits(new, [edits[index]])))
 
     def culprits(self, finding: Finding) -> list[Difference]:
         path = finding.path
@@ -98,6 +115,8 @@ class _Inquiry:
 
     def _causing(self, finding: Finding, suspects: list[int]) -> Iterator[int]:
         complaint = _complaint(finding)
+        if suspects and complaint not in self._with_all():
+            return  # Only a create fails in this way.
         for index in suspects[:_MAX_SUSPECTS]:
             if time.process_time() > self._deadline:
                 return
@@ -116,21 +135,10 @@ def _complaint(finding: Finding) -> Hashable:
     return finding.code, path, finding.message
 
 
-def _make(edit: Difference, old: Object) -> Object:
-    return _changed(old, edit.old_path, edit.old, edit.new)
-
-
-def _undo(edit: Difference, new: Object) -> Object:
-    return _changed(new, edit.path, edit.new, edit.old)
-
-
-def _changed(obj: Object, path: FieldPath, was: Json, becomes: Json) -> Object:
-    index = path[-1]
-    if was is ABSENT and isinstance(index, int):
-        items = value_at(obj, path[:-1])
-        path, becomes = path[:-1], [*items[:index], becomes, *items[index:]]
-    changed: Object = with_value(obj, path, becomes)
-    return changed
+def _with_old_version(finding: Finding, old: Manifest) -> Finding:
+    """Edits are tried in the new version, so a change of version does not show among them."""
+    is_about_it = finding.path == ("apiVersion",) and finding.old is not None
+    return msgspec.structs.replace(finding, old=old.api_version) if is_about_it else finding
 
 
 def _at_edit(finding: Finding, edit: Difference) -> Finding:

@@ -1,0 +1,173 @@
+"""Follow a deployer's plan for one object through the server's answers, to its outcome."""
+
+from msgspec.structs import replace
+
+from setonce._apiserver import metadata
+from setonce._apiserver.answers import Answer, unknown
+from setonce._checking.deploy.decision import Decision
+from setonce._checking.deploy.deletion import Deletion
+from setonce._checking.deploy.unrendered import with_unrendered
+from setonce._checking.results import Verdict
+from setonce._checking.waive import WaivedJudgement
+from setonce._deployers.base import Plan
+from setonce._deployers.remedy import Remedy, Step
+from setonce._fields.paths import value_at
+from setonce._findings import Finding, as_warning, remark
+from setonce._kube.objects import Manifest
+
+_TTL = ("spec", "ttlSecondsAfterFinished")
+_CORRECT_IT = Remedy((Step("Correct the manifest: even an empty cluster would refuse it."),))
+_WAIVE_IT = Step("If the loss is meant, back the data up and add a waiver to the policy file.")
+
+
+def deploy(waived: WaivedJudgement) -> Decision:
+    plan, run = waived.judgement.plan, _Deploy(waived)
+    return with_unrendered(run.send(plan) if plan else run.remove(), waived.judgement.change)
+
+
+class _Deploy:
+    def __init__(self, waived: WaivedJudgement) -> None:
+        self._waived = waived
+        self._judgement = waived.judgement
+        self._change = waived.judgement.change
+        self._deployer = self._change.deployer
+
+    @property
+    def _created(self) -> Answer:
+        assert self._judgement.create
+        return self._judgement.create.answer
+
+    def remove(self) -> Decision:
+        old = self._change.subject
+        if not self._deployer.prunes(old.content):
+            return Decision("removed", "skipped")
+        if unknowns := _unknowns_on_the_whole(old):
+            deletion = Deletion(self._waived, "no manifest spells its name")
+            return Decision(
+                "unknown", "unknown", unknowns + deletion.possible_loss("if none has it")
+            )
+        return self._delete("removed", "it is no longer among the manifests")
+
+    def send(self, plan: Plan) -> Decision:
+        old, update = self._change.old, self._judgement.update
+        if plan.action == "idle" or (plan.action == "skip" and old is None):
+            return Decision("accepted" if old else "created", "skipped")
+        if old is None:
+            sent = self._create()
+        elif plan.action == "delete":
+            return self._delete("accepted", plan.why)
+        elif update is None:
+            return self._create_again(plan)
+        elif plan.action == "skip":
+            return self._skip(plan, update.answer)
+        else:
+            sent = self._update(old, plan, update.answer)
+        if plan.action != "refuse":
+            return sent
+        refusal = remark("deployer-refuses", "error", f"{self._deployer.name} fails: {plan.why}")
+        return replace(sent, outcome="fails", remedy=Remedy((Step(plan.way_out),))).adding(refusal)
+
+    def _create(self) -> Decision:
+        answer = self._created
+        if answer.violations:
+            return Decision("rejected", "fails", answer.findings, _CORRECT_IT)
+        unknowns = _unknowns_on_the_whole(self._change.subject)
+        if answer.unknowns or unknowns:
+            return Decision("unknown", "unknown", answer.findings + unknowns)
+        return Decision("created", "applied", answer.findings)
+
+    def _skip(self, plan: Plan, answer: Answer) -> Decision:
+        if answer.verdict != "rejected":
+            return Decision(answer.verdict, "skipped")
+        message = f"{plan.why}, so {self._deployer.name} leaves it as it is"
+        return Decision("rejected", "skipped", [remark("skipped", "warning", message)])
+
+    def _update(self, old: Manifest, plan: Plan, answer: Answer) -> Decision:
+        if answer.verdict == "accepted":
+            return Decision("accepted", "applied")
+        if answer.verdict == "rejected":
+            decision = self._after_rejection(old, plan, answer)
+            if not self._created.violations:
+                return decision
+            findings = _only_on_create(self._created, answer) + decision.findings
+            return replace(decision, findings=findings, remedy=_CORRECT_IT)
+        if plan.action == "force" and old.content != self._change.subject.content:
+            loss = Deletion(self._waived, plan.why).possible_loss("if this is rejected")
+            return Decision("unknown", "unknown", loss)
+        return Decision("unknown", "unknown")
+
+    def _after_rejection(self, old: Manifest, plan: Plan, answer: Answer) -> Decision:
+        if plan.action == "force" and self._deployer.triggers_force(answer):
+            return self._recreate("rejected", plan)
+        if not self._created.violations and _may_have_expired(old):
+            message = "a finished Job is deleted after this time; if it is gone, it is created anew"
+            return Decision("rejected", "unknown", [unknown("job-ttl", message, _TTL)])
+        if plan.action == "force":
+            message = f"{plan.why}, but {self._deployer.name} does not delete over this refusal"
+            return Decision(
+                "rejected", "fails", [remark("force-not-triggered", "warning", message)]
+            )
+        return Decision("rejected", "fails")
+
+    def _create_again(self, plan: Plan) -> Decision:
+        """No update is ever sent, so the verdict is the one on the create."""
+        answer = self._created
+        decision = Decision(answer.verdict, "fails" if answer.violations else "recreated")
+        if plan.action == "recreate":
+            decision = self._recreate(answer.verdict, plan)
+        blocks = decision.outcome == "fails" or decision.data_loss
+        way_out = Remedy((Step(plan.way_out), _WAIVE_IT)) if blocks else None
+        findings = [f for f in answer.findings if f.code != "upgrade-trap"] + decision.findings
+        remedy = _CORRECT_IT if answer.violations else way_out
+        return replace(decision, findings=findings, remedy=remedy)
+
+    def _recreate(self, verdict: Verdict, plan: Plan) -> Decision:
+        deletion, forced = Deletion(self._waived, plan.why), plan.action == "force"
+        deleted = replace(deletion.decide(), verdict=verdict)
+        if deleted.outcome == "fails":
+            return deleted
+        if self._created.violations:
+            restores = forced and self._deployer.restores_after_force
+            then = "puts the old one back" if restores else "leaves it deleted"
+            message = f"{deletion.clause}, is refused the new one too, and {then}"
+            return replace(deleted, outcome="fails").adding(
+                remark("recreate-fails", "error", message)
+            )
+        recreated = replace(deleted, outcome="recreated")
+        if not forced or deleted.data_loss:
+            return recreated
+        return recreated.adding(
+            remark("recreated", "warning", f"{deletion.clause} and creates it anew")
+        )
+
+    def _delete(self, verdict: Verdict, why: str) -> Decision:
+        dependents = self._deployer.prunes_dependents()
+        decision = Deletion(self._waived, why, with_dependents=dependents).decide()
+        keep = Step(f"To keep it, put it back among the manifests, or {self._deployer.keeping}.")
+        remedy = Remedy((keep,)) if decision.outcome == "fails" else None
+        remedy = Remedy((keep, _WAIVE_IT)) if decision.data_loss else remedy
+        return replace(decision, verdict=verdict, remedy=remedy)
+
+
+def _unknowns_on_the_whole(manifest: Manifest) -> list[Finding]:
+    return [reason for reason in manifest.unknowns if not reason.path]
+
+
+def _only_on_create(create: Answer, update: Answer) -> list[Finding]:
+    """Say why recreating is no way out, where the rejection of the update does not."""
+    said = {violation.code for violation in update.violations}
+    return [
+        as_warning(v, message=f"{v.message} (so deleting and recreating it would also fail)")
+        for v in create.violations
+        if v.code not in said
+    ]
+
+
+def _may_have_expired(old: Manifest) -> bool:
+    """An export shows that the Job is still there, and a suspended one never finishes."""
+    return (
+        (old.group, old.kind) == ("batch", "Job")
+        and value_at(old.content, _TTL, None) is not None
+        and value_at(old.content, ("spec", "suspend")) is not True
+        and not metadata.is_export(old.content)
+    )

@@ -1,0 +1,202 @@
+"""Separate the violations that are certain from those that depend on a placeholder.
+
+A violation depends on a placeholder if it goes away when the placeholder's edit is undone, if it
+is about the placeholder's own value, if its rule reads that value, or if it goes away when some
+value is tried in the placeholder's place. Any other violation is certain.
+"""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from functools import cached_property
+
+from setonce._checking.judge.edits import with_edits, without_edits
+from setonce._checking.judge.placeholders import (
+    Placeholder,
+    has_the_same_variables,
+    nodes,
+    placeholders_in,
+)
+from setonce._checking.judge.questions import Question, cause, causes
+from setonce._fields.comparison import Difference, differences
+from setonce._fields.paths import FieldPath, overlaps, value_at
+from setonce._fields.values import ABSENT, Json, canonical, identical
+from setonce._findings import Finding, Unknown, Violation, origin_of
+
+# A violation is unknown if it would take more trials than this, or more bytes sent in all.
+_MAX_TRIALS = 2000
+_MAX_BYTES = 20_000_000
+
+
+def certain_findings(
+    question: Question, findings: list[Finding], variables: bool
+) -> tuple[Question, list[Finding]]:
+    """Replace each violation that depends on a placeholder by an unknown, and drop such warnings.
+
+    The question that is returned has only the edits in which no placeholder takes part.
+    """
+    schema = question.model.schema_of(question.new)
+    old = placeholders_in(question.old, schema, variables) if question.old else {}
+    new = placeholders_in(question.new, schema, variables)
+    if not (old or new):
+        return question, findings
+    sieve = _Sieve(question, old, new)
+    return sieve.certain, sieve.sift(findings)
+
+
+class _Sieve:
+    def __init__(
+        self,
+        question: Question,
+        old: dict[FieldPath, Placeholder],
+        new: dict[FieldPath, Placeholder],
+    ) -> None:
+        self._question, self._previous = question, question.previous
+        self._old, self._new, self._all = old, new, old | new
+        self._edited: dict[FieldPath, Placeholder] = {}
+        self._keys = {p.path[:-1]: p for p in self._all.values() if p.is_key and self._is_new(p)}
+        made, undone = list[Difference](), list[Difference]()
+        for edit in differences(self._previous, question.new.content) if question.old else ():
+            if placeholder := self._taking_part(edit):
+                self._edited[placeholder.path] = placeholder
+                # The placeholder takes the other revision's value, which it might really have.
+                (undone if placeholder.path in new else made).append(edit)
+        self.certain = question.varied(
+            old=with_edits(question.old.content, made) if question.old else None,
+            new=without_edits(question.new.content, undone),
+        )
+
+    def sift(self, findings: list[Finding]) -> list[Finding]:
+        suspects = [None if isinstance(f, Unknown) else self._evident(f) for f in findings]
+        pairs = list(zip(findings, suspects, strict=True))
+        tried = self._by_trials([f for f, p in pairs if p is None and isinstance(f, Violation)])
+        left: list[Finding] = []
+        reported: set[FieldPath] = set()
+        for finding, evident in pairs:
+            suspect = evident or tried.get(cause(finding))
+            if suspect is None:
+                left.append(finding)
+            elif (
+                isinstance(finding, Violation)
+                and suspect.path not in reported
+                and not self._passed_before(finding, suspect)
+            ):
+                reported.add(suspect.path)
+                left.append(suspect.unknown)
+        return left
+
+    def _taking_part(self, edit: Difference) -> Placeholder | None:
+        resizes = ABSENT in (edit.old, edit.new)
+        if resizes and isinstance(edit.path[-1], int):
+            return None  # A list that grew or shrank has changed, whatever the item holds.
+        found = _at_or_above(self._new, edit.path) or _at_or_above(self._old, edit.old_path)
+        if found and (found.names == (found.path,) or not self._is_certain_edit(edit)):
+            return found
+        return self._keys.get(edit.path[:-1]) if resizes else None
+
+    def _is_certain_edit(self, edit: Difference) -> bool:
+        is_below_a_key = edit.path not in self._new and edit.old_path not in self._old
+        return is_below_a_key or has_the_same_variables(edit.old, edit.new)
+
+    def _is_new(self, key: Placeholder) -> bool:
+        return (key.path in self._old) != (key.path in self._new)
+
+    def _evident(self, finding: Finding) -> Placeholder | None:
+        """Return a placeholder that the finding depends on, if that shows without trials."""
+        path, origin = finding.path, origin_of(finding)
+        if self._edited and cause(finding) not in self._with_certain_edits:
+            return _at_or_above(self._edited, path) or next(
+                (p for p in self._edited.values() if overlaps(p.path, path)),
+                next(iter(self._edited.values())),
+            )
+        own = _at_or_above(self._all, path)
+        if finding.code == "unknown-field":
+            return own if own and own.is_key else None
+        # A comparison of the two revisions holds whatever the placeholders that they share are.
+        if own and (finding.code != "immutable" or own.path in self._edited):
+            return own
+        if origin:
+            from setonce._checking.judge.reads import fields_read
+
+            read = [field for field, by_equality in fields_read(origin) if not by_equality]
+            return next((p for p in self._all.values() for f in read if overlaps(p.path, f)), None)
+        # A keyword such as oneOf judges all that is below it.
+        return self._first_below.get(path) if finding.code in ("invalid", "duplicate") else None
+
+    def _by_trials(self, violations: list[Violation]) -> dict[Hashable, Placeholder]:
+        """Return, for each violation that some value may remove, the placeholder for that value."""
+        pending, found = set(map(cause, violations)), dict[Hashable, Placeholder]()
+        if not pending:
+            return found
+        limit = min(_MAX_TRIALS, _MAX_BYTES // len(canonical(self._question.new.content)))
+        for count, values in enumerate(self._assignments(violations)):
+            gone = pending - causes(self._with(values).send()) if count < limit else pending
+            found |= dict.fromkeys(gone, self._places[next(iter(values))][-1][1])
+            pending = pending - gone
+            if not pending:
+                break
+        return found
+
+    def _assignments(self, violations: list[Violation]) -> Iterator[dict[Hashable, Json]]:
+        """Yield each value for each name, and then for each pair of names that are not text."""
+        sides = [self._previous, self._question.new.content]
+        involved = [[v.old, v.new, *(value_at(s, v.path) for s in sides)] for v in violations]
+        numbers = [value for _, value in nodes(sides) if type(value) is int]
+        choices: dict[Hashable, list[Json]] = {}
+        for name, places in self._places.items():
+            distinct: dict[str, Json] = {}
+            for placeholder in {place.path: place for _, place in places}.values():
+                others = [value_at(side, placeholder.path) for side in sides]
+                texts = [v for _, v in nodes([others, involved]) if isinstance(v, str)]
+                distinct |= {repr(v): v for v in placeholder.candidates(texts, numbers)}
+            choices[name] = list(distinct.values())
+            yield from ({name: value} for value in choices[name])
+        typed = [n for n, places in self._places.items() if not places[-1][1].is_free_text]
+        for pair in itertools.combinations(typed, 2):
+            for values in itertools.product(*(choices[name] for name in pair)):
+                yield dict(zip(pair, values, strict=True))
+
+    def _with(self, values: dict[Hashable, Json]) -> Question:
+        old = self.certain.old.content if self.certain.old else {}
+        sides = [old, self.certain.new.content]
+        for side, placeholder in (place for name in values for place in self._places[name]):
+            sides[side] = placeholder.filled_in(sides[side], values)
+        return self.certain.varied(old=sides[0], new=sides[1])
+
+    def _passed_before(self, violation: Violation, suspect: Placeholder) -> bool:
+        """Tell whether the server has already accepted all that the violation is about."""
+        if cause(violation) not in self._when_repeated:
+            return False
+        paths = [violation.path]
+        if violation.origin:
+            from setonce._checking.judge.reads import fields_read
+
+            paths = [field for field, _ in fields_read(violation.origin) if field]
+        sides = self._previous, self._question.new.content
+        return all(identical(*(value_at(s, p) for s in sides)) for p in (suspect.path, *paths))
+
+    @cached_property
+    def _places(self) -> dict[Hashable, list[tuple[int, Placeholder]]]:
+        """The places of each name, with 0 for the old revision and 1 for the new."""
+        places = defaultdict(list)
+        for side, found in enumerate((self._old, self._new)):
+            for placeholder in found.values():
+                for name in placeholder.names:
+                    places[name].append((side, placeholder))
+        return places
+
+    @cached_property
+    def _first_below(self) -> dict[FieldPath, Placeholder]:
+        return {path[:n]: p for path, p in reversed(self._new.items()) for n in range(len(path))}
+
+    @cached_property
+    def _with_certain_edits(self) -> set[Hashable]:
+        return causes(self.certain.send())
+
+    @cached_property
+    def _when_repeated(self) -> set[Hashable]:
+        return causes(self._question.repeated().send()) if self._question.old else set()
+
+
+def _at_or_above(found: dict[FieldPath, Placeholder], path: FieldPath) -> Placeholder | None:
+    return next((found[path[:n]] for n in range(len(path), 0, -1) if path[:n] in found), None)

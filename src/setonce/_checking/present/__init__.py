@@ -1,0 +1,1 @@
+"""Stage 9: explain a decision to the user, without changing it."""

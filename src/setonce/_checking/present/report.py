@@ -1,0 +1,51 @@
+"""Turn a decision into the report on one object."""
+
+from collections.abc import Sequence
+
+from setonce._checking.deploy.decision import Decision
+from setonce._checking.judge.judgement import Judgement
+from setonce._checking.results import ObjectReport
+from setonce._checking.waive import WaivedJudgement
+from setonce._findings import Finding, Violation, as_warning, plain
+from setonce._kube.secrecy import Secrecy
+
+
+def present(
+    waived: WaivedJudgement, decision: Decision, remarks: Sequence[Finding]
+) -> ObjectReport:
+    """`remarks` are further warnings about the object, which decide nothing."""
+    judgement, remedy = waived.judgement, decision.remedy
+    update, shown = judgement.update, judgement.change.subject
+    findings: list[Finding] = []
+    if waived.waived or (update and update.answer.findings):
+        from setonce._checking.present.blame import blamed_findings
+
+        findings = blamed_findings(waived)
+    if decision.outcome == "skipped":
+        findings = [as_warning(f) if isinstance(f, Violation) else f for f in findings]
+    elif remedy is None and update and update.answer.violations:
+        from setonce._checking.present.advice import advise
+
+        remedy = advise(judgement, update, [f for f in findings if isinstance(f, Violation)])
+    findings += [*decision.findings, *remarks]
+    return ObjectReport(
+        api_version=shown.api_version,
+        kind=shown.kind,
+        namespace=shown.namespace,
+        name=shown.name or shown.content["metadata"]["generateName"],
+        verdict=decision.verdict,
+        outcome=decision.outcome,
+        data_loss=decision.data_loss,
+        findings=_fit_to_show(findings, judgement) if findings else (),
+        remedy=remedy,
+    )
+
+
+def _fit_to_show(findings: list[Finding], judgement: Judgement) -> tuple[Finding, ...]:
+    """Add the places and hide the secrets. What is said of the whole object comes last."""
+    model, shown = judgement.model, judgement.change.subject
+    versions = [side.content for side in (shown, judgement.change.old) if side]
+    sensitive = model.policing.sensitive(shown) if model.policing else []
+    secrecy = Secrecy(versions, model.schema_of(shown), sensitive)
+    located = [secrecy.scrub(plain(f if f.file else shown.locate(f))) for f in findings]
+    return tuple(sorted(located, key=lambda finding: (not finding.path, finding.line or 0)))
