@@ -1,34 +1,45 @@
 PYTHON ?= python3
+VENV ?= .venv
+WORKERS ?= 2
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/setonce
-BIN := $(CURDIR)/.venv/bin
+BIN := $(CURDIR)/$(VENV)/bin
 export PATH := $(BIN):$(CACHE)/bin:$(PATH)
 
-.PHONY: demo test lint programs bench
+.PHONY: demo test quick quick-tests quick-newest lint programs bench
 
 # The example holds an update that the server refuses, so status 1 is the right one.
-demo: .venv/base
+demo: $(VENV)/base
 	cd examples/check && $(BIN)/setonce check old new --crds crds; test $$? -eq 1
 
+# Each worker starts a server of its own, and the tests of one file may share what is on it.
 test: lint programs
-	$(BIN)/pytest $(PYTEST_FLAGS)
+	$(BIN)/pytest -n $(WORKERS) --dist loadfile $(PYTEST_FLAGS)
 
-lint: .venv/dev
+quick: lint quick-tests
+
+quick-tests: $(VENV)/dev
+	SETONCE_REFERENCE= $(BIN)/pytest -q -n $(WORKERS) --dist worksteal -m "not server and not slow" $(PYTEST_FLAGS)
+
+quick-newest: programs
+	python=$$(scripts/newest-python "$(CACHE)") && $(MAKE) quick-tests VENV=.venv-newest PYTHON="$$python"
+
+lint: $(VENV)/dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/dev programs
+bench: $(VENV)/dev programs
 	$(BIN)/python -m benchmarks $(BENCH_FLAGS)
 
 programs:
 	scripts/install-programs "$(CACHE)"
 
-.venv/base: pyproject.toml
-	$(PYTHON) -m venv .venv
+$(VENV)/base: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-.venv/dev: .venv/base
+$(VENV)/dev: $(VENV)/base
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@

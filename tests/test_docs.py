@@ -14,10 +14,19 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("examples/*/*.md"))]
+PAGES = [
+    *sorted(ROOT.glob("*.md")),
+    *sorted(ROOT.glob("docs/*.md")),
+    *sorted(ROOT.glob("examples/*/*.md")),
+]
 BLOCK = re.compile(r"^```(console|python)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
-RUNNABLE = [page for page in PAGES if BLOCK.search(page.read_text())]
+STARTS_A_SERVER = re.compile(r"^\$ .*(setonce verify|--verify)", re.MULTILINE)
+RUNNABLE = [
+    pytest.param(page, marks=[pytest.mark.server] if STARTS_A_SERVER.search(text) else [])
+    for page in PAGES
+    if BLOCK.search(text := page.read_text())
+]
 
 
 def name_of(page):
@@ -59,7 +68,7 @@ def test_examples(page, tmp_path, request):
     folder = tmp_path / page.parent.name if page.parent.parent.name == "examples" else tmp_path
     blocks = BLOCK.findall(page.read_text())
     for language, block in blocks:
-        if re.search(r"^\$ .*(setonce verify|--verify)", block, re.MULTILINE):
+        if STARTS_A_SERVER.search(block):
             request.getfixturevalue("program")("kube-apiserver")
         if language == "console":
             assert_console(block, folder)

@@ -1,4 +1,4 @@
-"""Immutable fields in Kubernetes. Only the names in `__all__` are public."""
+"""Immutable fields in Kubernetes. Only `__version__` and the names in `__all__` are public."""
 
 import importlib
 from typing import TYPE_CHECKING
@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from setonce._deployers.remedy import Remedy, Step
     from setonce._errors import InputError
     from setonce._findings import Finding
+
+    __version__: str
 
 __all__ = [
     "Drift",
@@ -42,6 +44,8 @@ _HOMES = {
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
+        if name == "__version__":
+            return importlib.import_module("importlib.metadata").version(__name__)
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

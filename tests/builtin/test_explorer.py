@@ -54,6 +54,7 @@ def test_every_kind_has_a_seed():
     assert seeded == {(served.group, served.kind) for served in served_kinds(NEWEST_MINOR)}
 
 
+@pytest.mark.server
 def test_the_command_runs_as_documented(program):
     program("kube-apiserver")
     command = [sys.executable, "-m", "tools.explorer", "--seed=7", "--updates=30", "--drift"]

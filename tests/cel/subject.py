@@ -7,7 +7,7 @@ import re
 
 from setonce._cel.budget import Budget
 from setonce._cel.errors import CompileError, CostExceeded, EvaluationError
-from setonce._cel.expressions import Unknown, compile_expression
+from setonce._cel.expressions import Unavailable, compile_expression
 from setonce._cel.rules import compile_rule
 from setonce._fields.schemas import Schema
 
@@ -135,8 +135,8 @@ def rule_answer(probe, minor=34):
 def policy_answer(probe, minor=34):
     def evaluate():
         variables = {"object": {"spec": NEW}, "oldObject": {"spec": OLD}}
-        variables |= {"request": {"dryRun": True, "userInfo": Unknown("who asks")}}
-        variables |= {"authorizer": Unknown("what they may do"), "namespaceObject": None}
+        variables |= {"request": {"dryRun": True, "userInfo": Unavailable("who asks")}}
+        variables |= {"authorizer": Unavailable("what they may do"), "namespaceObject": None}
         expression = compile_expression(as_policy(probe), variables, minor=minor, new=True)
         if expression.result_type.name != "bool":
             raise CompileError("must evaluate to bool")

@@ -8,7 +8,7 @@ from setonce._cel import formats, regexes
 from setonce._cel.budget import Budget
 from setonce._cel.errors import CompileError, EvaluationError, Undecidable
 from setonce._cel.estimates import estimate_schema
-from setonce._cel.expressions import LazyMap, Unknown, compile_expression
+from setonce._cel.expressions import LazyMap, Unavailable, compile_expression
 from setonce._cel.rules import compile_rule
 from setonce._cel.syntax.literals import string_literal
 from setonce._cel.syntax.names import escape, unescape
@@ -100,7 +100,10 @@ def test_the_list_extension_runs_in_stored_expressions(source):
     assert evaluate(source) is True
 
 
-WHO = {"authorizer": Unknown("needs RBAC"), "request": {"userInfo": Unknown("needs a user")}}
+WHO = {
+    "authorizer": Unavailable("needs RBAC"),
+    "request": {"userInfo": Unavailable("needs a user")},
+}
 ALLOWED = "authorizer.requestResource.check('x').allowed()"
 
 
@@ -133,7 +136,7 @@ def test_an_unknown_gives_its_reason(source, reason):
 
 
 def test_a_difference_outranks_an_unknown():
-    assert evaluate("a == b", a={"u": Unknown("?"), "x": 1}, b={"u": 1, "x": 2}) is False
+    assert evaluate("a == b", a={"u": Unavailable("?"), "x": 1}, b={"u": 1, "x": 2}) is False
 
 
 def test_lazy_variables_are_computed_once_and_only_if_read():

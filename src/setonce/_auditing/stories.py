@@ -3,7 +3,7 @@
 from setonce._fields.comparison import differences
 from setonce._fields.paths import FieldPath, format_path, overlaps, value_at
 from setonce._fields.values import ABSENT, Json, Object, to_json
-from setonce._search.changes import Change
+from setonce._search.changes import TriedChange
 
 _LONGEST_VALUE = 60
 _SIDE_EFFECTS_SHOWN = 2
@@ -15,7 +15,7 @@ def assignment(path: FieldPath, value: Json) -> str:
     return f"{format_path(path)}: {shown}"
 
 
-def before_and_after(change: Change) -> tuple[str, str]:
+def before_and_after(change: TriedChange) -> tuple[str, str]:
     """The field in both objects, narrowed to the part that differs if both have that part."""
     path = next(differences(change.old, change.new, path=change.path)).path
     while ABSENT in (value_at(change.first, path), value_at(change.last, path)):

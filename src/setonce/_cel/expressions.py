@@ -1,6 +1,6 @@
 """Expressions over plain JSON values without a schema, as in admission policies.
 
-Pass `Unknown(reason)` for what files cannot hold, as a variable (`authorizer`) or as a value
+Pass `Unavailable(reason)` for what files cannot hold, as a variable (`authorizer`) or as a value
 in a map (`request.userInfo`). Pass a `LazyMap` for a policy's `variables`.
 """
 
@@ -13,10 +13,10 @@ from setonce._cel.environment import Environment
 from setonce._cel.errors import EvaluationError, Undecidable
 from setonce._cel.typecheck.policy_types import POLICY_TYPES
 from setonce._cel.types import DYN, Type
-from setonce._cel.values import Unknown, Value, View
+from setonce._cel.values import Unavailable, Value, View
 from setonce._fields.values import ABSENT
 
-__all__ = ["Expression", "LazyMap", "Unknown", "compile_expression"]
+__all__ = ["Expression", "LazyMap", "Unavailable", "compile_expression"]
 
 _KEPT_TYPES = {types.BOOL, types.BYTES, types.DOUBLE, types.DURATION, types.INT, types.NULL}
 _KEPT_TYPES |= {types.STRING, types.TIMESTAMP, types.UINT}

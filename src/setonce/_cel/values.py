@@ -39,7 +39,7 @@ class Optional(msgspec.Struct, frozen=True):
 NONE = Optional()
 
 
-class Unknown(msgspec.Struct, frozen=True):
+class Unavailable(msgspec.Struct, frozen=True):
     """A variable, or a value in a map, that we do not have. Reading it is undecidable."""
 
     reason: str
@@ -108,7 +108,7 @@ def type_name(value: Value) -> str:
 
 def read(value: Value) -> Value:
     """The value, unless it stands for a failure."""
-    if type(value) is Unknown:
+    if type(value) is Unavailable:
         raise Undecidable(value.reason)
     if type(value) is Invalid:
         raise EvaluationError(value.problem)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from setonce._cel.syntax.literals import string_literal
 from setonce._enforcement.expressions.logic import choice
-from setonce._enforcement.targets import PolicyCheck, Refusal
+from setonce._enforcement.targets import FieldCheck, Refusal
 from setonce._fields.values import Object
 from setonce._policy.file_format import PolicyAction
 from setonce._policy.marks import CREATED_BY
@@ -36,10 +36,10 @@ class _Audience(NamedTuple):
 
 
 def admission_objects(
-    policy: PolicyRules, fields: Iterable[Mapping[str, list[PolicyCheck]]]
+    policy: PolicyRules, fields: Iterable[Mapping[str, list[FieldCheck]]]
 ) -> list[Object]:
     """`fields` holds each field's checks by apiVersion."""
-    grouped: defaultdict[_Audience, list[PolicyCheck]] = defaultdict(list)
+    grouped: defaultdict[_Audience, list[FieldCheck]] = defaultdict(list)
     for by_version in fields:
         for audience, check in _audiences(by_version):
             grouped[audience].append(check)
@@ -62,10 +62,10 @@ def admission_objects(
 
 
 def _audiences(
-    by_version: Mapping[str, list[PolicyCheck]],
-) -> Iterator[tuple[_Audience, PolicyCheck]]:
+    by_version: Mapping[str, list[FieldCheck]],
+) -> Iterator[tuple[_Audience, FieldCheck]]:
     """Versions whose schemas differ each get their own code, and must not run the other's."""
-    variants: list[tuple[list[PolicyCheck], list[str]]] = []
+    variants: list[tuple[list[FieldCheck], list[str]]] = []
     for api_version, checks in by_version.items():
         known = next((versions for code, versions in variants if code == checks), None)
         if known is None:
@@ -100,7 +100,7 @@ def _plural(policy: PolicyRules, audience: _Audience) -> str:
     return next(iter(policy.served[audience.kind].values())).plural
 
 
-def _policy_spec(policy: PolicyRules, audience: _Audience, checks: list[PolicyCheck]) -> Object:
+def _policy_spec(policy: PolicyRules, audience: _Audience, checks: list[FieldCheck]) -> Object:
     lenient = audience.action == "warn" or all(check.fails_open for check in checks)
     spec: Object = {"failurePolicy": "Ignore" if lenient else "Fail"}
     if audience.parameters:
@@ -132,7 +132,7 @@ def _policy_spec(policy: PolicyRules, audience: _Audience, checks: list[PolicyCh
     return spec | ({"auditAnnotations": records} if records else {})
 
 
-def _resources(policy: PolicyRules, audience: _Audience, checks: list[PolicyCheck]) -> list[str]:
+def _resources(policy: PolicyRules, audience: _Audience, checks: list[FieldCheck]) -> list[str]:
     plural, paths = _plural(policy, audience), [check.rule.path for check in checks]
     if audience.on_scale:
         return [f"{plural}/scale"]
@@ -148,7 +148,7 @@ def _validation(expression: str, refusal: Refusal) -> Object:
     return content | {"reason": "Forbidden" if refusal.forbidden else "Invalid"}
 
 
-def _record(check: PolicyCheck) -> Object:
+def _record(check: FieldCheck) -> Object:
     assert check.record
     assert check.rule.unlock
     said = string_literal(f"{check.rule.field} changed under the unlock {check.rule.unlock.name}")

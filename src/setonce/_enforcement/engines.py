@@ -9,7 +9,7 @@ from setonce._enforcement.crd_rules import CrdRule, crd_rule, efforts
 from setonce._enforcement.expressions.equality import Approximation, Effort
 from setonce._enforcement.expressions.references import InexpressibleError
 from setonce._enforcement.plan import Choice
-from setonce._enforcement.targets import PolicyCheck, ServedField
+from setonce._enforcement.targets import FieldCheck, ServedField
 from setonce._enforcement.validations import field_checks
 from setonce._errors import InputError
 from setonce._fields.paths import format_path, overlaps
@@ -23,7 +23,7 @@ class Compiled(msgspec.Struct, frozen=True):
     """A field in one engine, by apiVersion."""
 
     crd_rules: dict[str, CrdRule] = {}
-    checks: dict[str, list[PolicyCheck]] = {}
+    checks: dict[str, list[FieldCheck]] = {}
     approximations: list[Approximation] = []
 
 

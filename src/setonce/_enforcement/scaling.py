@@ -17,7 +17,7 @@ from setonce._enforcement.expressions.logic import (
     negated,
 )
 from setonce._enforcement.expressions.references import PolicyReference
-from setonce._enforcement.targets import PolicyCheck, Refusal, ServedField, make_check
+from setonce._enforcement.targets import FieldCheck, Refusal, ServedField, make_check
 from setonce._fields.paths import EACH, FieldPath, starts_with
 from setonce._fields.schemas import Schema
 from setonce._policy import wording
@@ -31,7 +31,7 @@ _ANOTHER = "params.metadata.name != object.metadata.name"
 _COUNT = Schema({"type": "integer"})
 
 
-def scale_checks(rule: FieldRule, target: ServedField, comparer: Comparer) -> list[PolicyCheck]:
+def scale_checks(rule: FieldRule, target: ServedField, comparer: Comparer) -> list[FieldCheck]:
     replicas = replicas_path(rule.kind, target.kind)
     if replicas is None or not starts_with(replicas, rule.path):
         return []
@@ -51,7 +51,7 @@ class _Scale:
         self._old = PolicyReference(source, _COUNT, path)
         self._new = PolicyReference(f"optional.of({_NEW})", _COUNT, path)
 
-    def mode(self) -> list[PolicyCheck]:
+    def mode(self) -> list[FieldCheck]:
         rule = self._rule
         refusal = Refusal(wording.refusal(rule), forbidden=rule.recreate == "never")
         exempt = negated(self._spell(rule.when)) if rule.when else FALSE
@@ -65,7 +65,7 @@ class _Scale:
             return [plain]
         return [plain, replace(full, fails_open=True)]
 
-    def unsupported(self) -> PolicyCheck:
+    def unsupported(self) -> FieldCheck:
         assert self._rule.unsupported
         already_had = modes.set_once(self._comparer, self._new, self._old)
         passes = any_of(_ANOTHER, already_had, negated(self._spell(self._rule.unsupported.when)))
@@ -113,7 +113,7 @@ class _Scale:
 
     def _check(
         self, suffix: str, condition: str, refusal: Refusal, unlock: Unlock | None = None
-    ) -> PolicyCheck:
+    ) -> FieldCheck:
         check = make_check(
             self._rule,
             self._target.variable_prefix(self._rule),

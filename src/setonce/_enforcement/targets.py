@@ -20,7 +20,7 @@ class Refusal(msgspec.Struct, frozen=True):
     forbidden: bool = False
 
 
-class PolicyCheck(msgspec.Struct, frozen=True, kw_only=True):
+class FieldCheck(msgspec.Struct, frozen=True, kw_only=True):
     """The part of one admission policy that serves one field."""
 
     rule: FieldRule
@@ -63,13 +63,13 @@ class ServedField:
 
 def make_check(
     rule: FieldRule, prefix: str, conditions: dict[str, str], refusal: Refusal
-) -> PolicyCheck:
+) -> FieldCheck:
     """A request passes if the first condition holds, or the second, which is the unlock's."""
     variables = {prefix + suffix: condition for suffix, condition in conditions.items()}
     kept, *unlocked = (f"variables.{name}" for name in variables)
     passes = any_of(kept, *(all_of(each, _has_verb(rule)) for each in unlocked))
     record = all_of(negated(kept), *unlocked) if unlocked else None
-    return PolicyCheck(
+    return FieldCheck(
         rule=rule, variables=variables, validations=[(passes, refusal)], record=record
     )
 

@@ -14,7 +14,7 @@ from setonce._enforcement.expressions.logic import FALSE, TRUE, all_of, any_of, 
 from setonce._enforcement.expressions.references import InexpressibleError
 from setonce._enforcement.expressions.traits import Dialect, Traits
 from setonce._enforcement.scaling import scale_checks
-from setonce._enforcement.targets import PolicyCheck, Refusal, ServedField, make_check
+from setonce._enforcement.targets import FieldCheck, Refusal, ServedField, make_check
 from setonce._policy import wording
 from setonce._policy.conditions import Condition
 from setonce._policy.rules import FieldRule
@@ -28,7 +28,7 @@ _EFFORTS = [(depth, True) for depth in (32, 8, 6, 5, 4, 3, 2, 1, 0)] + [
 
 
 class FieldChecks(msgspec.Struct, frozen=True):
-    checks: list[PolicyCheck]
+    checks: list[FieldCheck]
     approximations: list[Approximation]
 
 
@@ -63,7 +63,7 @@ def _require_no_failure(rule: FieldRule, target: ServedField) -> None:
             )
 
 
-def _require_compilable(check: PolicyCheck, minor: int) -> None:
+def _require_compilable(check: FieldCheck, minor: int) -> None:
     for expression in check.variables.values():
         if len(expression) > _LONGEST:
             raise InexpressibleError("its expression would be too long")
@@ -79,7 +79,7 @@ class _Builder:
         self._old, self._new = target.reference("oldObject"), target.reference("object")
         self._conditions = FieldConditions(rule, comparer, self._old, self._new, self._spell)
 
-    def checks(self) -> list[PolicyCheck]:
+    def checks(self) -> list[FieldCheck]:
         rule = self._rule
         checks = [self._unsupported()] if rule.unsupported else []
         checks += [self._mode()] if rule.mode else []
@@ -89,7 +89,7 @@ class _Builder:
         names = {"related": "params", **(renamed or {})}
         return f"({condition.for_admission(self._target.schemas, names)})"
 
-    def _mode(self) -> PolicyCheck:
+    def _mode(self) -> FieldCheck:
         rule, prefix = self._rule, self._target.variable_prefix(self._rule)
         conditions = {"Kept": any_of(equal("oldObject", "null"), self._conditions.kept())}
         conditions |= {"Unlocked": self._conditions.unlocked()} if rule.unlock else {}
@@ -108,7 +108,7 @@ class _Builder:
         computed = unlocks.message_expression(self._comparer, self._rule, self._old, forbidden)
         return Refusal(message, computed, forbidden)
 
-    def _unsupported(self) -> PolicyCheck:
+    def _unsupported(self) -> FieldCheck:
         rule = self._rule
         assert rule.unsupported
         when, related = rule.unsupported.when, rule.unsupported.related

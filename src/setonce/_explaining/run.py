@@ -7,7 +7,7 @@ from setonce._apiserver.builtin.served import served_kinds
 from setonce._apiserver.catalog import Catalog
 from setonce._explaining.crd_rules import crd_restrictions
 from setonce._explaining.results import Explanation, Restriction
-from setonce._explaining.targets import KnownKind, Question, find_field, find_target
+from setonce._explaining.targets import ExplainedTarget, KnownKind, find_field, find_target
 from setonce._fields.paths import EACH, FieldPath, value_at
 from setonce._kube.kinds import defined_kind, is_crd
 from setonce._kube.objects import Manifest
@@ -52,7 +52,7 @@ class Explainer:
             notes=notes,
         )
 
-    def _restrictions(self, target: Question) -> Iterator[Restriction]:
+    def _restrictions(self, target: ExplainedTarget) -> Iterator[Restriction]:
         name = target.kind.name
         rules = self._rules.get(name, ())
         yield from map(_of_policy, rules)

@@ -22,14 +22,14 @@ class KnownKind(msgspec.Struct, frozen=True):
         return word.lower() in (self.name.kind.lower(), *self.aliases)
 
 
-class Question(msgspec.Struct, frozen=True):
+class ExplainedTarget(msgspec.Struct, frozen=True):
     kind: KnownKind
     version: str | None
     field: str
     """As typed; empty for the whole kind."""
 
 
-def find_target(text: str, known: Sequence[KnownKind]) -> Question:
+def find_target(text: str, known: Sequence[KnownKind]) -> ExplainedTarget:
     word = re.split(r"[.\[]", text, maxsplit=1)[0]
     namesakes = [kind for kind in known if kind.answers_to(word)]
     if not namesakes:
@@ -41,14 +41,14 @@ def find_target(text: str, known: Sequence[KnownKind]) -> Question:
     meant = [kind for kind in namesakes if not kind.name.group] or namesakes
     if len(meant) > 1:
         raise InputError(f"{word} is ambiguous; write {' or '.join(str(k.name) for k in meant)}")
-    return Question(meant[0], None, rest)
+    return ExplainedTarget(meant[0], None, rest)
 
 
-def _qualified(kind: KnownKind, rest: str) -> Iterator[Question]:
+def _qualified(kind: KnownKind, rest: str) -> Iterator[ExplainedTarget]:
     for version in (None, *kind.versions):
         suffix = "".join(f".{part}" for part in (version, kind.name.group) if part)
         if suffix and re.match(rf"{re.escape(suffix)}($|[.\[])", rest, re.IGNORECASE):
-            yield Question(kind, version, rest[len(suffix) :])
+            yield ExplainedTarget(kind, version, rest[len(suffix) :])
 
 
 def _hint(word: str, known: Sequence[KnownKind]) -> str:
@@ -56,7 +56,7 @@ def _hint(word: str, known: Sequence[KnownKind]) -> str:
     return did_you_mean(word, names, cutoff=0.75) or "; pass its CRD with --crds"
 
 
-def find_field(target: Question, schemas: Sequence[Schema]) -> FieldPath:
+def find_field(target: ExplainedTarget, schemas: Sequence[Schema]) -> FieldPath:
     """The path, in the first of the versions' schemas that has it. Without any, it is as typed."""
     typed = parse_path(target.field) if target.field else ()
     reached = [_followed(typed, schema) for schema in schemas]

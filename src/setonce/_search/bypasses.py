@@ -13,7 +13,7 @@ from setonce._fields.paths import EACH, FieldPath, value_at, with_value
 from setonce._fields.schemas import UNTYPED
 from setonce._fields.values import ABSENT, Json, Object
 from setonce._search.builder import EDIT_TRIES, Builder
-from setonce._search.changes import Change, changes_from, is_refused, starts
+from setonce._search.changes import TriedChange, changes_from, is_refused, starts
 from setonce._search.examples import MAP_KEY
 
 Via: TypeAlias = Literal[
@@ -36,7 +36,7 @@ class Bypass(msgspec.Struct, frozen=True):
     via: Via
     at: FieldPath
     """What the middle step removes, empties or renames."""
-    change: Change
+    change: TriedChange
     middle: Object
 
     @property
@@ -67,14 +67,14 @@ def _values_matter(builder: Builder, guard: Guard) -> bool:
     return special or any(compared_field(rule.tree) is None for rule in guard.rules)
 
 
-def _refused_changes(builder: Builder, guard: Guard) -> Iterator[Change]:
+def _refused_changes(builder: Builder, guard: Guard) -> Iterator[TriedChange]:
     """One from each start, since a detour may be open from some values only."""
     for held in starts(builder, guard):
         refused = (change for change in changes_from(builder, held) if is_refused(change, guard))
         yield from itertools.islice(refused, 1)
 
 
-def _detours(builder: Builder, guard: Guard, refused: list[Change]) -> Iterator[Bypass]:
+def _detours(builder: Builder, guard: Guard, refused: list[TriedChange]) -> Iterator[Bypass]:
     depth = len(guard.path)
     is_spec = guard.path == ("spec",)
     for change in refused:
@@ -90,7 +90,7 @@ def _detours(builder: Builder, guard: Guard, refused: list[Change]) -> Iterator[
         yield from _without(builder, guard, change, 1)
 
 
-def _without(builder: Builder, guard: Guard, change: Change, length: int) -> Iterator[Bypass]:
+def _without(builder: Builder, guard: Guard, change: TriedChange, length: int) -> Iterator[Bypass]:
     """Take away the field, or the parent of that length: remove it, or make it null."""
     at = change.path[:length]
     parent, node = (builder.schema.at(path) or UNTYPED for path in (at[:-1], at))
@@ -105,14 +105,14 @@ def _without(builder: Builder, guard: Guard, change: Change, length: int) -> Ite
         yield from _by_swapping(builder, change, at)
 
 
-def _emptied(builder: Builder, guard: Guard, change: Change) -> Iterator[Bypass]:
+def _emptied(builder: Builder, guard: Guard, change: TriedChange) -> Iterator[Bypass]:
     # For a counter, going back to zero is a reset that its rule allows on purpose.
     if change.old and (guard.basis == "equality" or not isinstance(change.old, int | float)):
         yield from _through(builder, change, "empty", change.path, type(change.old)())
 
 
 def _through(
-    builder: Builder, change: Change, via: Via, at: FieldPath, value: Json
+    builder: Builder, change: TriedChange, via: Via, at: FieldPath, value: Json
 ) -> Iterator[Bypass]:
     middle = builder.setting(change.first, at, value, after=change.stored)
     # Mending the step may have taken a parent away, which is a less ordinary detour.
@@ -120,7 +120,7 @@ def _through(
         yield Bypass(via, at, change, middle)
 
 
-def _by_swapping(builder: Builder, change: Change, at: FieldPath) -> Iterator[Bypass]:
+def _by_swapping(builder: Builder, change: TriedChange, at: FieldPath) -> Iterator[Bypass]:
     """Where a list or map must not be empty, another item takes the place for one update."""
     whole, schema = value_at(change.first, at[:-1]), builder.schema.at(at[:-1]) or UNTYPED
     larger = builder.examples.resized(whole, schema, len(whole) + 1)
@@ -130,7 +130,7 @@ def _by_swapping(builder: Builder, change: Change, at: FieldPath) -> Iterator[By
         yield msgspec.structs.replace(bypass, at=at)
 
 
-def _by_other_versions(builder: Builder, change: Change) -> Iterator[Bypass]:
+def _by_other_versions(builder: Builder, change: TriedChange) -> Iterator[Bypass]:
     if not isinstance(builder.kind, CustomKind) or builder.kind.definition.converts_by_webhook:
         return
     definition = builder.kind.definition

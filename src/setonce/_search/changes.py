@@ -16,7 +16,7 @@ STARTS_TRIED = 12
 CHANGES_TRIED = 6
 
 
-class Change(msgspec.Struct, frozen=True):
+class TriedChange(msgspec.Struct, frozen=True):
     first: Object
     last: Object
     path: FieldPath
@@ -34,15 +34,15 @@ class Change(msgspec.Struct, frozen=True):
         return value_at(self.last, self.path)
 
 
-def changes_from(builder: Builder, held: Held) -> Iterator[Change]:
+def changes_from(builder: Builder, held: Held) -> Iterator[TriedChange]:
     stored = builder.after([held.obj])
     if stored is None:
         return
     for last in itertools.islice(builder.changed(held), CHANGES_TRIED):
-        yield Change(held.obj, last, held.path, stored, builder.send(stored, last))
+        yield TriedChange(held.obj, last, held.path, stored, builder.send(stored, last))
 
 
-def is_refused(change: Change, guard: Guard) -> bool:
+def is_refused(change: TriedChange, guard: Guard) -> bool:
     """Whether the update is refused as a change of that field, rather than for something else."""
     if not guard.rules:
         return change.answer.verdict == "rejected"

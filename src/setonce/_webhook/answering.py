@@ -22,7 +22,7 @@ _MOST_VALUES_A_FIELD = 5
 _log = logging.getLogger(__name__)
 
 
-class Outcome(msgspec.Struct, frozen=True):
+class ReviewOutcome(msgspec.Struct, frozen=True):
     response: AdmissionResponse
     counts: list[tuple[str, dict[str, str]]]
     """The counters to raise, with their labels."""
@@ -35,7 +35,7 @@ def answer(
     obj: Object,
     breaches: Sequence[Breach],
     failure: str = "",
-) -> Outcome:
+) -> ReviewOutcome:
     """`failure` says why a lookup failed, for the breaches that are in doubt."""
     unlocked = [breach for breach in breaches if breach.unlocked]
     told = [(b, _describe(policy, obj, b, failure)) for b in breaches if not b.unlocked]
@@ -57,14 +57,14 @@ def answer(
         counts += [_breach_count(b) for b in breaches if not (b.doubt or (b.unlocked and refused))]
     if failure:
         _log.warning("a lookup failed: %s", failure)
-    return Outcome(response, counts)
+    return ReviewOutcome(response, counts)
 
 
-def cannot_tell(request: AdmissionRequest, name: KindName, failure: str) -> Outcome:
+def cannot_tell(request: AdmissionRequest, name: KindName, failure: str) -> ReviewOutcome:
     _log.warning("a lookup failed: %s", failure)
     status = _status(INTERNAL_ERROR, without_cues(f"cannot tell, so try again: {failure}"))
     response = AdmissionResponse(request.uid, allowed=False, status=status)
-    return Outcome(response, [_review_count(request, name, response)])
+    return ReviewOutcome(response, [_review_count(request, name, response)])
 
 
 def _describe(policy: PolicyRules, obj: Object, breach: Breach, failure: str) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from http import HTTPStatus
 from typing import Any, TypeAlias
 
-from setonce._webhook.answering import Outcome
+from setonce._webhook.answering import ReviewOutcome
 from setonce._webhook.metrics import Metrics
 from setonce._webhook.protocol import decode_request, encode_response
 from setonce._webhook.review import Reviewer
@@ -73,7 +73,7 @@ class App:
         self._metrics.time_review(time.perf_counter() - started)
         return encode_response(outcome.response)
 
-    async def _judge(self, body: bytes) -> Outcome:
+    async def _judge(self, body: bytes) -> ReviewOutcome:
         try:
             request = decode_request(body)
         except ValueError as error:

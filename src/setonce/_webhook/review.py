@@ -6,7 +6,7 @@ from setonce._policy.meaning import Context, breaches
 from setonce._policy.rules import KindName, PolicyRules
 from setonce._policy.subresources import replicas_path
 from setonce._webhook import scope
-from setonce._webhook.answering import Outcome, answer, cannot_tell
+from setonce._webhook.answering import ReviewOutcome, answer, cannot_tell
 from setonce._webhook.cluster import WebhookClient
 from setonce._webhook.lookups import Lookups
 from setonce._webhook.protocol import AdmissionRequest
@@ -32,7 +32,7 @@ class Reviewer:
         key = request.resource.group, request.resource.plural
         return key in self._blocking or request.sub_resource == "scale"
 
-    def review(self, request: AdmissionRequest) -> Outcome:
+    def review(self, request: AdmissionRequest) -> ReviewOutcome:
         name = self._names.get((request.resource.group, request.resource.plural))
         if name is None or request.new is None or self._is_exempt(request):
             return answer(request, name, self.policy, {}, [])

@@ -22,7 +22,7 @@ from setonce._webhook.cluster import WebhookClient
 from setonce._webhook.metrics import Metrics
 from setonce._webhook.review import Reviewer
 from setonce._webhook.settings import WebhookSettings
-from setonce._webhook.upkeep import State, Upkeep
+from setonce._webhook.upkeep import Upkeep, UpkeepState
 
 _LONGEST_ROUND_SECONDS = 10
 # Longer than the API server keeps an idle connection, so that it never uses one that we closed.
@@ -119,7 +119,7 @@ class _Server(uvicorn.Server):
         self._metrics.count("sync_failures")
         _log.warning("carrying on as before: %s", problem)
 
-    def _adopt(self, state: State) -> None:
+    def _adopt(self, state: UpkeepState) -> None:
         if state.identity != self._state.identity:
             self._load(state.identity)
             _log.info("serving the new certificate")

@@ -19,7 +19,7 @@ from setonce._webhook.settings import WebhookSettings
 _log = logging.getLogger(__name__)
 
 
-class State(msgspec.Struct, frozen=True):
+class UpkeepState(msgspec.Struct, frozen=True):
     policy: PolicyRules
     identity: Identity
     problem: str | None = None
@@ -41,12 +41,12 @@ class Upkeep:
         )
         self._applied: tuple[str, Object] | None = None
 
-    def prepare(self) -> State:
+    def prepare(self) -> UpkeepState:
         """What it takes to listen. Registering must wait until there is someone to call."""
         keyring = self._keeper.fetch(time.time())
-        return State(self._policy, self._keeper.choose(keyring, time.time()))
+        return UpkeepState(self._policy, self._keeper.choose(keyring, time.time()))
 
-    def run_round(self) -> State:
+    def run_round(self) -> UpkeepState:
         problem = None
         try:
             self._policy = self._binder.current()
@@ -55,7 +55,7 @@ class Upkeep:
             problem = str(error)
         keyring = self._register()
         self._keeper.mark_registered(keyring, time.time())
-        return State(self._policy, self._keeper.choose(keyring, time.time()), problem)
+        return UpkeepState(self._policy, self._keeper.choose(keyring, time.time()), problem)
 
     def _register(self) -> Keyring:
         while True:

@@ -10,21 +10,21 @@ from setonce._apiserver.kinds import Kind
 from setonce._apiserver.metadata import is_export
 from setonce._cel.budget import Meter
 from setonce._cel.errors import Undecidable
-from setonce._cel.values import Unknown, Value, View
+from setonce._cel.values import Unavailable, Value, View
 from setonce._fields.paths import parse_path, value_at
 from setonce._fields.values import Object, identical, without
 
-USER = Unknown("it needs the requesting user")
+USER = Unavailable("it needs the requesting user")
 _SET_BY_THE_SERVER = {
-    name: Unknown(not_in_the_files(f"metadata.{name}"))
+    name: Unavailable(not_in_the_files(f"metadata.{name}"))
     for name in ("uid", "resourceVersion", "creationTimestamp", "generation", "managedFields")
 }
 _ALLOCATED = {
-    name: Unknown(not_in_the_files(f"spec.{name}"))
+    name: Unavailable(not_in_the_files(f"spec.{name}"))
     for name in ("clusterIP", "clusterIPs", "ipFamilies")
 }
-_STATUS = Unknown(not_in_the_files("the status of the live object"))
-_GENERATED_NAME = Unknown(not_in_the_files("the generated name"))
+_STATUS = Unavailable(not_in_the_files("the status of the live object"))
+_GENERATED_NAME = Unavailable(not_in_the_files("the generated name"))
 _KEPT_IN_A_SCALE = ("name", "namespace", "uid", "resourceVersion", "creationTimestamp")
 
 
@@ -166,7 +166,7 @@ def _request(attempt: Attempt, version: str) -> Object:
         "requestResource": resource(attempt.version),
         "dryRun": False,
         "userInfo": USER,
-        "options": Unknown(not_in_the_files("the options of the request")),
+        "options": Unavailable(not_in_the_files("the options of the request")),
     }
 
 
@@ -184,4 +184,4 @@ def _namespace(attempt: Attempt, cluster: Surroundings) -> object:
         }
     reason = not_in_the_files(f"Namespace {name}")
     metadata_view = Partial({"name": name, "labels": Partial({NAME_LABEL: name}, reason)}, reason)
-    return {"metadata": metadata_view, "spec": Unknown(reason), "status": Unknown(reason)}
+    return {"metadata": metadata_view, "spec": Unavailable(reason), "status": Unavailable(reason)}

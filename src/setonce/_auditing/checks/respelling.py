@@ -10,7 +10,7 @@ from setonce._auditing.subjects import Subject
 from setonce._fields.paths import FieldPath, format_path, with_value
 from setonce._fields.schemas import UNTYPED
 from setonce._search.builder import Builder
-from setonce._search.changes import Change, is_refused, starts
+from setonce._search.changes import TriedChange, is_refused, starts
 
 MEANING = "A frozen quantity refuses an equal value that is written another way."
 
@@ -50,7 +50,7 @@ def _proof(subject: Subject, builder: Builder, guard: Guard) -> Proof | None:
             stored = builder.after([first])
             if stored and builder.after([last]):
                 if is_refused(
-                    Change(first, last, held.path, stored, builder.send(stored, last)), guard
+                    TriedChange(first, last, held.path, stored, builder.send(stored, last)), guard
                 ):
                     return subject.proof(
                         "refused",

@@ -12,7 +12,7 @@ from setonce._fields.schemas import UNTYPED
 from setonce._fields.values import Json
 from setonce._kube.kinds import ADMISSION_GROUP
 from setonce._search.builder import Builder
-from setonce._search.changes import Change, changes_from, is_refused, starts
+from setonce._search.changes import TriedChange, changes_from, is_refused, starts
 
 MEANING = "A description promises that a field cannot change, and nothing in the files holds it."
 
@@ -41,7 +41,9 @@ def _is_list_key(subject: Subject, path: FieldPath) -> bool:
     return path[-1] in (subject.schema.at(path[:-2]) or UNTYPED).list_map_keys
 
 
-def _changes_unless_enforced(subject: Subject, builder: Builder, path: FieldPath) -> list[Change]:
+def _changes_unless_enforced(
+    subject: Subject, builder: Builder, path: FieldPath
+) -> list[TriedChange]:
     """A rule or a policy that refuses only some changes is taken to be what the author meant."""
     above = [guard for guard in subject.guards if starts_with(path, guard.path)]
     guard = Guard(path, tuple(rule for each in above for rule in each.rules))
@@ -57,7 +59,7 @@ def _changes_unless_enforced(subject: Subject, builder: Builder, path: FieldPath
     return changes
 
 
-def _fault(subject: Subject, path: FieldPath, sentence: str, change: Change) -> Fault:
+def _fault(subject: Subject, path: FieldPath, sentence: str, change: TriedChange) -> Fault:
     webhook = _matching_webhook(subject)
     before, after = stories.before_and_after(change)
     proof = subject.proof(

@@ -12,7 +12,7 @@ from setonce._cel.values import (
     Invalid,
     Optional,
     Uint,
-    Unknown,
+    Unavailable,
     Value,
     lookup,
     read,
@@ -21,7 +21,7 @@ from setonce._cel.values import (
 from setonce._fields.values import ABSENT
 
 _KEY_TYPES = frozenset((str, int, Uint, bool, float))
-_NOT_AS_STORED = frozenset((Invalid, Optional, Unknown))
+_NOT_AS_STORED = frozenset((Invalid, Optional, Unavailable))
 
 
 class Access(msgspec.Struct, frozen=True):
