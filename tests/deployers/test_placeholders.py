@@ -5,10 +5,10 @@ import pytest
 
 import setonce
 from setonce._apiserver.answers import unknown
-from setonce._checking.options import Options
-from setonce._checking.run import run_check
+from setonce._checking.pipeline import run_check
+from setonce._config.config import Options
 from setonce._kube.objects import Manifest
-from setonce._sources.changes import Change
+from setonce._sources.units import Change
 from tests.deployers.objects import (
     CRD,
     FLUX,

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from typing import Literal, get_args
 
 from setonce._apiserver.server import Method
-from setonce._checking.options import Options
 from setonce._checking.results import Report
-from setonce._checking.sources import Sources, check_sources
+from setonce._config.config import Options
 from setonce._errors import InputError
+from setonce._sources.given import Sources, check_sources
 
 
 def check(

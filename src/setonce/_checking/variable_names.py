@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from setonce._apiserver.answers import unknown
 from setonce._findings import Unknown
 from setonce._kube.objects import Manifest
-from setonce._sources.sides import Identity, identity
+from setonce._sources.trees.disk import Identity, identity
 
 _MAY_BE_THE_SAME = unknown(
     "substituted-value",

@@ -6,7 +6,6 @@ import click
 
 from setonce._apiserver.server import Method
 from setonce._checking.results import Report
-from setonce._checking.sources import check_sources
 from setonce._cli.check_options import (
     PATH,
     finish,
@@ -17,7 +16,8 @@ from setonce._cli.check_options import (
     timeout_option,
 )
 from setonce._deployers.choice import NAMES
-from setonce._sources.sides import Rendering
+from setonce._sources.given import check_sources
+from setonce._sources.trees.disk import Rendering
 
 _old_side_options = stacked(
     click.option("--base", metavar="REF", help="Check PATH... against its merge base with REF."),
@@ -124,14 +124,14 @@ def _report(paths: tuple[str, ...], flags: dict[str, Any]) -> Report:
     rendering = Rendering(**{name: value for name, value in settings.items() if value is not None})
     crds = flags["crds"]
     if flags["cluster"]:
-        from setonce._checking.sources_cluster import ClusterAccess, check_against_cluster
+        from setonce._sources.live.cluster import ClusterAccess, check_against_cluster
 
         access = ClusterAccess(flags["kubeconfig"], flags["context"], rendering.timeout)
         options = options_from(flags, access.defaults)
         return check_against_cluster(access, paths, crds, options, rendering)
     options = options_from(flags, {})
     if flags["base"] is not None:
-        from setonce._checking.sources_git import check_against_base
+        from setonce._sources.base import check_against_base
 
         return check_against_base(flags["base"], paths, crds, options, rendering)
     return check_sources(paths[0], paths[1], crds, options, rendering)

@@ -8,12 +8,12 @@ from typing import Any, TypeVar
 
 import click
 
-from setonce._checking.options import Options
 from setonce._checking.results import Report
 from setonce._cli.output import EXIT_FINDINGS, emit
+from setonce._config.config import Options
 from setonce._errors import InputError
 from setonce._reports.formats.digest import FORMATS, render_as
-from setonce._sources.sides import Rendering
+from setonce._sources.trees.disk import Rendering
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 

@@ -4,7 +4,6 @@ from typing import Any
 
 import click
 
-from setonce._checking.sources_release import check_upgrade
 from setonce._cli.check_options import (
     PATH,
     finish,
@@ -13,7 +12,8 @@ from setonce._cli.check_options import (
     rule_options,
     timeout_option,
 )
-from setonce._sources.live.release import UsersHelm
+from setonce._sources.live.release import check_upgrade
+from setonce._sources.live.users_helm import UsersHelm
 
 
 @click.command(context_settings={"ignore_unknown_options": True})
@@ -44,7 +44,7 @@ def helm(arguments: tuple[str, ...], **flags: Any) -> int:
     program = UsersHelm({name: value for name, value in given.items() if value}, flags["timeout"])
     access = None
     if flags["cluster"]:
-        from setonce._checking.sources_cluster import ClusterAccess
+        from setonce._sources.live.cluster import ClusterAccess
 
         access = ClusterAccess(flags["kubeconfig"], flags["kube_context"], flags["timeout"])
     options = options_from(flags, access.defaults if access else {})

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
 from setonce._apiserver.catalog import Catalog
-from setonce._checking.sources import Sources, as_list
 from setonce._controller.comparing import Comparison
 from setonce._controller.drift import Drift
 from setonce._controller.normalizers import Normalizer, Normalizers
@@ -18,6 +17,7 @@ from setonce._policy import rules
 from setonce._policy.binding import bind, misspelt_kinds
 from setonce._policy.loading import DEFAULT_FILE, load_policy
 from setonce._sources.files import Reader
+from setonce._sources.given import Sources, as_list
 from setonce._yaml.json_values import as_sent
 
 # A backend rarely holds these, so unless `observed` has them they are as in the desired object.

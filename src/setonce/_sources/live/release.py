@@ -1,99 +1,47 @@
-"""An installed release, and what `helm upgrade` would make of it."""
+"""Check a Helm upgrade against the installed release."""
 
-import os
-from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import TypeVar
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import msgspec
 
-from setonce._errors import InputError
-from setonce._kube.objects import Manifest
-from setonce._sources.files import Reader
-from setonce._sources.render.helm.charts import Chart
-from setonce._sources.render.helm.origins import read_output
-from setonce._sources.sides import CHART_FILE
-from setonce._system.programs import find_program, run_text
+from setonce._checking.results import Report
+from setonce._config.config import Options
+from setonce._sources.given import Inquiry, Sources
+from setonce._sources.live.users_helm import Release, UsersHelm, chart_among, objects_of
+from setonce._sources.trees.disk import Part, Rendering, Side
 
-_T = TypeVar("_T")
-# The first would let the upgrade really happen, and the second hides objects from us.
-_REFUSED_FLAGS = ("--dry-run", "--hide-secret")
+if TYPE_CHECKING:
+    from setonce._sources.live.cluster import ClusterAccess
 
-
-class _Run(msgspec.Struct):
-    phase: str = ""
+_FORCING = {f"{flag}{on}" for flag in ("--force", "--force-replace") for on in ("", "=true")}
 
 
-class _Hook(msgspec.Struct):
-    path: str
-    manifest: str
-    events: list[str] = []
-    last_run: _Run = msgspec.field(default_factory=_Run)
+def check_upgrade(
+    helm: UsersHelm,
+    arguments: Sequence[str],
+    crds: Sources,
+    options: Options,
+    access: ClusterAccess | None,
+) -> Report:
+    """`arguments` are those of `helm upgrade`. With `access`, the cluster's own rules count."""
+    upgrade = helm.upgraded(arguments)
+    options = msgspec.structs.replace(
+        options,
+        # Helm 4 goes on upgrading a release of Helm 3 as Helm 3 did.
+        deployer="helm" if upgrade.apply_method == "ssa" else "helm3",
+        force=not _FORCING.isdisjoint(arguments),
+        namespace=upgrade.namespace,
+    )
+    inquiry = Inquiry([], crds, options, Rendering())
+    chart = chart_among(arguments, upgrade)
 
+    def side(release: Release | None) -> Side:
+        objects = objects_of(release, chart, inquiry.reader) if release else []
+        return Side([Part(place=(0, "."), manifests=objects)])
 
-class Release(msgspec.Struct):
-    name: str
-    namespace: str
-    version: int
-    manifest: str = ""
-    hooks: list[_Hook] = []
-    apply_method: str = ""
-    """`ssa` or `csa` from Helm 4; Helm 3 has only the one way."""
-
-
-class _Revision(msgspec.Struct):
-    revision: int
-    status: str
-
-
-class UsersHelm:
-    """The user's helm with the user's plugins, as for the upgrade that is to follow."""
-
-    def __init__(self, env: Mapping[str, str], seconds: float) -> None:
-        self._program = os.environ.get("HELM_BIN") or find_program(["helm"], "read the release")
-        self._env = env
-        self._seconds = seconds
-
-    def upgraded(self, arguments: Sequence[str]) -> Release:
-        """Only a dry run has the release's own values, revision and lookups."""
-        for flag in (argument.partition("=")[0] for argument in arguments):
-            if flag in _REFUSED_FLAGS:
-                raise InputError(f"leave out {flag}; the upgrade is only ever a dry run")
-        return self._ask(Release, "upgrade", "--dry-run=server", *arguments)
-
-    def installed(self, upgrade: Release) -> Release | None:
-        """The revision that Helm would start from: the last that was deployed, if any was."""
-        if upgrade.version == 1:
-            return None
-        which = f"--namespace={upgrade.namespace}", "--", upgrade.name
-        history = self._ask(list[_Revision], "history", *which)
-        last = max(history, key=lambda entry: (entry.status == "deployed", entry.revision))
-        release = self._ask(Release, "status", f"--revision={last.revision}", *which)
-        release.hooks = [hook for hook in release.hooks if hook.last_run.phase]
-        return release
-
-    def _ask(self, shape: type[_T], verb: str, *arguments: str) -> _T:
-        command = [self._program, verb, "--output=json", *arguments]
-        output = run_text(command, f"helm {verb}", self._seconds, self._env)
-        try:
-            # Helm first says what it pulled, then gives its answer on one line.
-            return msgspec.json.decode(output.strip().rpartition("\n")[2], type=shape)
-        except msgspec.DecodeError:
-            raise InputError(f"helm {verb} did not answer in JSON") from None
-
-
-def chart_among(arguments: Sequence[str], release: Release) -> Chart:
-    """The chart's folder where it is on disk, so that findings can point into it."""
-    folders = (a for a in arguments if os.path.isfile(Path(a, CHART_FILE)))  # noqa: PTH113
-    folder = next(folders, f"<release {release.name}>")
-    return Chart(Path(folder), folder)
-
-
-def objects_of(release: Release, chart: Chart, reader: Reader) -> list[Manifest]:
-    hooks = [
-        f"---\n# Source: {hook.path}\n{hook.manifest}\n"
-        for hook in release.hooks
-        if hook.events != ["test"]
-    ]
-    text = "\n".join([release.manifest, *hooks])
-    return [manifest for _, manifest in read_output(text, chart, reader)]
+    old, new = side(helm.installed(upgrade)), side(upgrade)
+    context, new.notes = access.context_for(new.manifests, options) if access else ([], [])
+    return inquiry.judge(old, new, context)

@@ -10,8 +10,7 @@ from itertools import chain
 from pathlib import Path, PurePosixPath
 
 from setonce._errors import InputError
-from setonce._sources.files import files_under
-from setonce._sources.sides import CHART_ARCHIVE, CHART_FILE
+from setonce._sources.files import CHART_ARCHIVE, CHART_FILE, files_under
 from setonce._system.text import MAX_FILE_BYTES
 
 _ACTION = re.compile(rb"\{\{(?!-?\s*/\*).*?\}\}", re.DOTALL)

@@ -4,9 +4,10 @@ import glob
 import shutil
 from pathlib import Path
 
-from setonce._sources.discovery.layout import dependencies_in, local_dependency
+from setonce._sources.files import CHART_ARCHIVE, CHART_FILE
+from setonce._sources.layout import dependencies_in, local_dependency
 from setonce._sources.render.helm.program import run_helm
-from setonce._sources.sides import CHART_ARCHIVE, CHART_FILE, Rendering, Tree
+from setonce._sources.trees.disk import Rendering, Tree
 
 _PINNED_IN = ("Chart.lock", "requirements.lock", CHART_FILE, "requirements.yaml")
 

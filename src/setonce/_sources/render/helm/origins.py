@@ -10,10 +10,9 @@ from setonce._fields.paths import FieldPath, value_at
 from setonce._fields.values import to_json
 from setonce._findings import Excerpt
 from setonce._kube.objects import Manifest
-from setonce._sources.files import Reader
+from setonce._sources.files import CHART_FILE, Reader
 from setonce._sources.render.helm.charts import Chart
 from setonce._sources.render.rendered import read_rendered
-from setonce._sources.sides import CHART_FILE
 from setonce._yaml.documents import Place
 
 _SOURCE = re.compile(r"^---\r?\n# Source: [^/\r\n]*/(.*?)\r?\n", re.MULTILINE)

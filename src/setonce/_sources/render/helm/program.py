@@ -4,7 +4,7 @@ import os
 import tempfile
 from collections.abc import Sequence
 
-from setonce._sources.sides import Rendering
+from setonce._sources.trees.disk import Rendering
 from setonce._system.programs import find_program, run_text
 
 

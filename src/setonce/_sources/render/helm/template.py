@@ -14,7 +14,7 @@ from setonce._sources.files import Reader
 from setonce._sources.render.helm.charts import Chart
 from setonce._sources.render.helm.origins import read_output
 from setonce._sources.render.helm.program import run_helm
-from setonce._sources.sides import Rendering, identity
+from setonce._sources.trees.disk import Rendering, identity
 from setonce._system.programs import ProgramError
 
 _DEFAULT_RELEASE = "release-name"

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from setonce._kube.objects import Manifest
-from setonce._sources.discovery.layout import Buildable
 from setonce._sources.files import Reader
+from setonce._sources.layout import Buildable
 from setonce._sources.render.kustomize.origins import Origins
 from setonce._sources.render.rendered import read_rendered
-from setonce._sources.sides import Rendering, Tree
+from setonce._sources.trees.disk import Rendering, Tree
 from setonce._system.programs import find_program, run_text
 
 

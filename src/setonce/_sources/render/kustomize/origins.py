@@ -12,9 +12,9 @@ from pathlib import Path
 from setonce._fields.paths import EACH, FieldPath, value_at, values_at
 from setonce._fields.values import ABSENT, Json, identical, to_json
 from setonce._kube.objects import Manifest, is_tool_configuration
-from setonce._sources.discovery.layout import Buildable, documents_in, kustomization_in, real
 from setonce._sources.files import MANIFEST_SUFFIXES
-from setonce._sources.sides import Tree, short_name
+from setonce._sources.layout import Buildable, documents_in, kustomization_in, real
+from setonce._sources.trees.disk import Tree, short_name
 from setonce._yaml.documents import Document, Place
 
 

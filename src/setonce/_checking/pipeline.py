@@ -12,9 +12,9 @@ from setonce._apiserver.server import Server
 from setonce._checking.assess import Assessor
 from setonce._checking.changes import ObjectChange
 from setonce._checking.judge.model import ClusterModel, admission_steps
-from setonce._checking.options import Options
-from setonce._checking.pairing import Pair, pair_up
+from setonce._checking.pair import Pair, pair_up
 from setonce._checking.results import ObjectReport, Report, blocks
+from setonce._config.config import Options
 from setonce._deployers.base import Deployer, Settings
 from setonce._deployers.choice import choose
 from setonce._kube.kinds import BINDING_KIND, CRD_KIND, POLICY_KIND, is_crd
@@ -22,7 +22,7 @@ from setonce._kube.objects import Manifest
 from setonce._kube.versions import (
     kube_version,
 )
-from setonce._sources.changes import Change
+from setonce._sources.units import Change
 from setonce._system.workers import spread
 
 if TYPE_CHECKING:

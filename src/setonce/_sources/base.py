@@ -5,14 +5,14 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
-from setonce._checking.options import Options
 from setonce._checking.results import Report
-from setonce._checking.sources import Inquiry, Sources, require_objects
+from setonce._config.config import Options
 from setonce._errors import InputError
-from setonce._sources.reading import buildable
-from setonce._sources.sides import Rendering
+from setonce._sources.discovery.folders import buildable
+from setonce._sources.given import Inquiry, Sources, require_objects
+from setonce._sources.trees.disk import Rendering
 from setonce._sources.trees.git import Repository
-from setonce._sources.trees.git_trees import CommitTree, WorkTree
+from setonce._sources.trees.revisions import CommitTree, WorkTree
 from setonce._system.text import STANDARD_INPUT, read_text
 
 

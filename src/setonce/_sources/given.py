@@ -6,19 +6,19 @@ from typing import Any, TypeAlias
 
 import msgspec
 
-from setonce._checking.options import Options
+from setonce._checking.assemble import match_parts
+from setonce._checking.pipeline import run_check
 from setonce._checking.results import Report
-from setonce._checking.run import run_check
-from setonce._checking.sources_matching import match_parts
+from setonce._config.config import Options
 from setonce._errors import InputError
 from setonce._kube.kinds import CRD_KIND, defined_kind, is_crd
 from setonce._kube.objects import Manifest, manifests_of
 from setonce._kube.versions import (
     kube_version,
 )
+from setonce._sources.discovery.folders import SideReader
 from setonce._sources.files import Reader
-from setonce._sources.reading import SideReader
-from setonce._sources.sides import Rendering, Side, Tree
+from setonce._sources.trees.disk import Rendering, Side, Tree
 from setonce._system.text import STANDARD_INPUT, read_text
 
 Source: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]

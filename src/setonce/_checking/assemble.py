@@ -8,8 +8,8 @@ import msgspec
 from setonce._findings import Unknown
 from setonce._kube.kinds import defined_kind, is_crd
 from setonce._kube.objects import Manifest
-from setonce._sources.changes import Change
-from setonce._sources.sides import Identity, Part, Side, identity
+from setonce._sources.trees.disk import Identity, Part, Side, identity
+from setonce._sources.units import Change
 
 _Key = tuple[bool, tuple[int, str]]
 """Whether a part is rendered, and its place."""

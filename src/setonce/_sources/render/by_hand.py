@@ -6,12 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from setonce._errors import InputError
-from setonce._sources.discovery.layout import Buildable, lay_out
 from setonce._sources.files import Reader
+from setonce._sources.layout import Buildable, lay_out
 from setonce._sources.render.helm import template as helm
 from setonce._sources.render.helm.charts import Chart
 from setonce._sources.render.kustomize import build as kustomize
-from setonce._sources.sides import Part, Rendering, Side, Tree
+from setonce._sources.trees.disk import Part, Rendering, Side, Tree
 
 _NAMES_SHOWN = 3
 

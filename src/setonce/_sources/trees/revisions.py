@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
 from setonce._errors import InputError
-from setonce._sources.files import MANIFEST_SUFFIXES, files_under
-from setonce._sources.sides import RENDERED_FROM, Rendering, Tree, short_name
+from setonce._sources.files import MANIFEST_SUFFIXES, RENDERED_FROM, files_under
+from setonce._sources.trees.disk import Rendering, Tree, short_name
 from setonce._sources.trees.git import Repository, TreeEntry
 
 _LINK = "120000"

@@ -11,7 +11,8 @@ import msgspec
 from setonce._errors import InputError
 from setonce._fields.paths import parse_path, value_at, values_at
 from setonce._fields.values import Json
-from setonce._sources.sides import CHART_ARCHIVE, CHART_FILE, KUSTOMIZATION_FILES, Tree
+from setonce._sources.files import CHART_ARCHIVE, CHART_FILE, KUSTOMIZATION_FILES
+from setonce._sources.trees.disk import Tree
 from setonce._system.text import read_text
 from setonce._yaml.documents import Document, split_documents
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from setonce._apiserver.builtin.served import served_kind
-from setonce._checking.options import Options
 from setonce._cluster.connection import ClusterError
 from setonce._cluster.live import LiveCluster, Wanted
+from setonce._config.config import Options
 from setonce._fields.paths import value_at
 from setonce._kube.kinds import BINDING_KIND, CRD_KIND, POLICY_KIND
 from setonce._kube.objects import Manifest, group_of

@@ -5,12 +5,10 @@ from collections.abc import Sequence
 import msgspec
 
 from setonce._apiserver.answers import unknown
-from setonce._checking.options import Options
 from setonce._checking.results import Report
-from setonce._checking.sources import Inquiry, Sources, require_objects
-from setonce._checking.sources_context import read_context
 from setonce._cluster.connection import Connection
 from setonce._cluster.live import Found, LiveCluster, Wanted
+from setonce._config.config import Options
 from setonce._errors import InputError
 from setonce._fields.paths import with_value
 from setonce._kube.kinds import defined_kind, is_crd
@@ -19,7 +17,9 @@ from setonce._kube.versions import (
     OLDEST_MINOR,
     kube_version,
 )
-from setonce._sources.sides import Identity, Part, Rendering, Side, identity
+from setonce._sources.given import Inquiry, Sources, require_objects
+from setonce._sources.live.context import read_context
+from setonce._sources.trees.disk import Identity, Part, Rendering, Side, identity
 
 # A server that is there answers in far less; this bounds the wait for one that is not.
 _MOST_SECONDS_A_CALL = 15

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from setonce._kube.objects import Manifest
-from setonce._sources.files import Reader
-from setonce._sources.sides import CHART_ARCHIVE, RENDERED_FROM, Part, Rendering, Side, Tree
+from setonce._sources.files import CHART_ARCHIVE, RENDERED_FROM, Reader
+from setonce._sources.trees.disk import Part, Rendering, Side, Tree
 from setonce._system.text import STANDARD_INPUT, read_text
 
 
@@ -38,7 +38,7 @@ class SideReader:
         if is_folder and RENDERED_FROM.isdisjoint(file.name for file in files):
             self._read_files(argument, ".", files)
             return
-        from setonce._sources.render.rendering import Renderer
+        from setonce._sources.render.by_hand import Renderer
 
         renderer = Renderer(self._tree, self._rendering, self._values, self._reader)
         # Beside overlays, folders such as clusters/prod may well be for different clusters too.

@@ -1,0 +1,1 @@
+"""Stage 1: merge the defaults, `setonce.yaml` and the flags."""
