@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from setonce._checking.api import check
-    from setonce._checking.results import ObjectReport, Report
+    from setonce._checking.results import ObjectReport, Report, UnitReport
     from setonce._controller.drift import Drift, FieldDrift
     from setonce._controller.policy import Policy
     from setonce._deployers.remedy import Remedy, Step
@@ -24,6 +24,7 @@ __all__ = [
     "Remedy",
     "Report",
     "Step",
+    "UnitReport",
     "check",
 ]
 
@@ -38,6 +39,7 @@ _HOMES = {
     "Remedy": "_deployers.remedy",
     "Report": "_checking.results",
     "Step": "_deployers.remedy",
+    "UnitReport": "_checking.results",
     "check": "_checking.api",
 }
 

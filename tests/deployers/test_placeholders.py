@@ -6,9 +6,9 @@ import pytest
 import setonce
 from setonce._apiserver.answers import unknown
 from setonce._checking.pipeline import run_check
-from setonce._config.config import Options
+from setonce._config.config import Config
 from setonce._kube.objects import Manifest
-from setonce._sources.units import Change
+from setonce._sources.units import Rendered, Revision, Revisions, Unit
 from tests.deployers.objects import (
     CRD,
     FLUX,
@@ -163,8 +163,9 @@ def test_sops(deployer, key):
 
 def rendered(old, new, *notes):
     doubted = msgspec.structs.replace(Manifest(new), unknowns=notes)
-    change = Change(old=[Manifest(old)] if old else [], new=[doubted], context=[Manifest(CRD)])
-    [result] = run_check([change], Options(deployer="helm")).objects
+    unit = Unit(id="chart", key=(0, "."), deployer=Config(deployer="helm").deployer_by_hand())
+    sides = [Rendered(unit, [Manifest(old)] if old else [])], [Rendered(unit, [doubted])]
+    [result] = run_check(Revisions(*map(Revision, sides), [Manifest(CRD)]), Config()).objects
     return result.verdict, [finding.code for finding in result.findings]
 
 

@@ -1,6 +1,9 @@
+import http.server
 import os
 import sys
+import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -19,6 +22,7 @@ def workplace(tmp_path, monkeypatch):
         "GIT_CONFIG_GLOBAL": os.devnull,
         "GIT_CONFIG_NOSYSTEM": "1",
         "GIT_CEILING_DIRECTORIES": tmp_path,
+        "XDG_CACHE_HOME": tmp_path / "cache",
         "KUBECONFIG": tmp_path / "no-kubeconfig",
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         **{f"HELM_{kind}_HOME": tmp_path / "helm" for kind in ("CACHE", "CONFIG", "DATA")},
@@ -44,6 +48,25 @@ def on_path(tmp_path, monkeypatch, program):
 
 
 @pytest.fixture
+def listener():
+    """A web server on loopback that has nothing, and remembers what it was asked for."""
+    requests = []
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            requests.append(self.path)
+            self.send_error(404)
+
+        def log_message(self, *_):
+            pass
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield SimpleNamespace(url=f"http://127.0.0.1:{server.server_port}", requests=requests)
+        server.shutdown()
+
+
+@pytest.fixture
 def repository(program):
     program("git")
     git("init", "--quiet", "--initial-branch=main")
@@ -54,6 +77,7 @@ def check(capsys):
     """`setonce check` in this process, which is quicker. Bad input raises InputError."""
 
     def run(*arguments):
+        capsys.readouterr()  # bad input is raised after the report on the rest
         status = command.main(["--output=json", *map(str, arguments)], standalone_mode=False)
         return Checked(status, capsys.readouterr().out)
 

@@ -130,6 +130,8 @@ class Checked:
         report = json.loads(output)
         self.objects = report["objects"]
         self.notes = report["notes"]
+        self.units = report["units"]
+        self.states = {unit["id"]: unit["state"] for unit in self.units}
 
     @property
     def verdicts(self):

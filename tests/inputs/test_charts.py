@@ -188,8 +188,7 @@ def test_downloader_plugin_is_not_run(check, tmp_path):
     commit()
     shutil.copytree("top", tmp_path / "top")
     chart("top", WEB, "app: web", name="top")
-    with pytest.raises(InputError, match="helm dependency build top failed"):
-        check(*BASE, "top")
+    assert "helm dependency build top failed" in check(*BASE, "top").output
     assert not (tmp_path / "ran").exists()
     subprocess.run(["helm", "dependency", "build", tmp_path / "top"], capture_output=True)
     assert (tmp_path / "ran").exists(), "helm by itself would have run it"

@@ -183,10 +183,11 @@ def test_branch_that_only_the_remote_has(check):
 
 
 def test_fault_in_the_base_says_so(check):
-    commit({"apps/web.yaml": "a: [\n"})
+    commit({"apps/web.yaml": deployment() + "a: [\n"})
     write({"apps/web.yaml": deployment()})
-    with pytest.raises(InputError, match=r"^apps/web.yaml:\d: at the merge base with main: "):
-        check("--base", "main", "apps")
+    [finding] = check("--base", "main", "apps").units[0]["findings"]
+    assert finding["file"] == "apps/web.yaml"
+    assert finding["message"].startswith("in the old revision: not valid YAML")
 
 
 def test_outside_a_repository_git_says_why(check):

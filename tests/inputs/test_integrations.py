@@ -137,7 +137,7 @@ def test_other_shells_complete_too(shell, script, expected, tmp_path):
         (["a"], "Give OLD and NEW"),
         (["a", "b", "c"], "Give OLD and NEW"),
         (["", "b"], "A path is empty"),
-        (["--base=main"], "Missing argument"),
+        (["--cluster"], "Missing argument"),
         (["--base=main", "--cluster", "a"], "not both"),
         (["--context=prod", "a", "b"], "are for --cluster"),
         (["--base=main", "-"], "has no history"),

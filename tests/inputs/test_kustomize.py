@@ -174,10 +174,10 @@ def test_failed_build_of_the_base_has_the_tools_words_and_no_scratch_path(check)
     git("rm", "base/web.yaml")
     commit()
     write({"base/web.yaml": deployment()})
-    with pytest.raises(InputError, match="at the merge base with main: kustomize build") as raised:
-        check("--base", "main", "overlays/prod")
-    assert "base/web.yaml: no such file" in str(raised.value)
-    assert f"{tempfile.gettempdir()}/setonce-" not in str(raised.value)
+    [finding] = check("--base", "main", "overlays/prod").units[0]["findings"]
+    assert finding["message"].startswith("in the old revision: kustomize build")
+    assert "base/web.yaml: no such file" in finding["message"]
+    assert f"{tempfile.gettempdir()}/setonce-" not in finding["message"]
 
 
 def test_cycle_is_reported(check):

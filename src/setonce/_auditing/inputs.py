@@ -2,18 +2,19 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import msgspec
 
 from setonce._apiserver.custom.crd_validation import require_valid
 from setonce._apiserver.custom.definitions import Definition
 from setonce._auditing.results import Track
+from setonce._config.config import Config
 from setonce._errors import InputError
 from setonce._kube.kinds import ADMISSION_GROUP, BINDING_KIND, defined_kind, is_crd
 from setonce._kube.objects import Manifest
-from setonce._sources.files import Reader, files_under
-from setonce._system.text import STANDARD_INPUT, read_text
+from setonce._sources.crds import read_source
+from setonce._sources.files import Reader
+from setonce._system.text import STANDARD_INPUT
 
 
 class AuditInputs(msgspec.Struct):
@@ -27,18 +28,24 @@ class AuditInputs(msgspec.Struct):
         return [*(definition.manifest for definition in self.definitions), *self.others]
 
 
-def read_inputs(paths: Sequence[str], track: Track) -> AuditInputs:
+def read_inputs(paths: Sequence[str], track: Track, editable: bool = False) -> AuditInputs:
+    """With `editable`, a CRD that an overlay patches is read as its own file has it."""
     inputs = AuditInputs()
     without_crd: dict[str, list[Manifest]] = {}
-    for file, named in track(_files(paths, inputs.errors), "Reading"):
-        try:
-            manifests = _read(file, named)
-        except InputError as error:
-            inputs.errors.append(error)
-            continue
+    seen: set[str] = set()
+    for path in track(paths, "Reading"):
+        found = read_source(path, Config(), Reader(), editable)
+        # Two paths may hold the same file.
+        inputs.errors += [error for error in found.errors if _real(error.file) not in seen]
+        manifests = [
+            m for m in found.manifests if not (m.document and _real(m.document.file) in seen)
+        ]
+        seen.update(_real(m.document.file) for m in manifests if m.document)
+        seen.update(_real(error.file) for error in found.errors if error.file)
         inputs.others += [manifest for manifest in manifests if not is_crd(manifest)]
-        if named and not any(map(is_crd, manifests)):
-            without_crd[file] = manifests
+        is_file = not (found.errors or os.path.isdir(path))  # noqa: PTH112 - never raises
+        if is_file and not any(map(is_crd, found.manifests)):
+            without_crd[path] = found.manifests
         for crd in filter(is_crd, manifests):
             try:
                 inputs.definitions.append(require_valid(Definition(crd)))
@@ -50,21 +57,8 @@ def read_inputs(paths: Sequence[str], track: Track) -> AuditInputs:
     return inputs
 
 
-def _files(paths: Sequence[str], errors: list[InputError]) -> list[tuple[str, bool]]:
-    """Each file once, and whether the user named it."""
-    found: dict[str, tuple[str, bool]] = {}
-    for path in paths:
-        is_folder = path != STANDARD_INPUT and os.path.isdir(path)  # noqa: PTH112 - never raises
-        try:
-            for file in map(str, files_under(Path(path))) if is_folder else [path]:
-                found.setdefault(os.path.realpath(file), (file, not is_folder))
-        except InputError as error:
-            errors.append(error)
-    return list(found.values())
-
-
-def _read(file: str, named: bool) -> list[Manifest]:
-    return (Reader().read(file) if named else Reader().read_folder([file], read_text)).manifests
+def _real(file: str | None) -> str:
+    return os.path.realpath(file) if file else ""
 
 
 def _useless(files: dict[str, list[Manifest]], inputs: AuditInputs) -> Iterator[InputError]:

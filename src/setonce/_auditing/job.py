@@ -47,7 +47,7 @@ def _fix_and_audit(
 ) -> AuditReport:
     from setonce._auditing.fixing import fix_files
 
-    repairs = fix_files(read_inputs(paths, track), minor, track)
+    repairs = fix_files(read_inputs(paths, track, editable=True), minor, track)
     report = run_audit(read_inputs(paths, track), minor, options.checks, track)
     report.fixes = repairs.fixes
     for fault in report.faults:

@@ -5,10 +5,12 @@ from collections.abc import Iterable
 from typing import Literal, get_args
 
 from setonce._apiserver.server import Method
+from setonce._checking.pipeline import bad_input, run_check
 from setonce._checking.results import Report
-from setonce._config.config import Options
+from setonce._config.configure import configure
 from setonce._errors import InputError
-from setonce._sources.given import Sources, check_sources
+from setonce._sources.files import Sources
+from setonce._sources.given import read_pair
 
 
 def check(
@@ -34,16 +36,18 @@ def check(
     """
     if apply not in (None, *get_args(Method)):
         raise InputError(f"apply must be one of {', '.join(get_args(Method))}, not {apply!r}")
-    defaults = Options()
-    options = Options(
-        apply=apply,
-        deployer=deployer,
-        force=force,
-        sync_options=(sync_options,) if isinstance(sync_options, str) else tuple(sync_options),
-        prune=prune,
-        policy=None if policy is None else os.fspath(policy),
-        kubernetes_version=kubernetes_version or defaults.kubernetes_version,
-        namespace=namespace or defaults.namespace,
-        strict=strict,
-    )
-    return check_sources(old_objects, new_objects, crds or (), options)
+    flags = {
+        "apply": apply,
+        "deployer": deployer,
+        "force": force,
+        "sync_options": (sync_options,) if isinstance(sync_options, str) else tuple(sync_options),
+        "prune": prune,
+        "kubernetes_version": kubernetes_version or None,
+        "namespace": namespace or None,
+        "strict": strict,
+    }
+    config = configure(flags, None if policy is None else os.fspath(policy))
+    revisions = read_pair(old_objects, new_objects, config)
+    for error in bad_input(revisions):
+        raise error
+    return run_check(revisions, config, crds or ())

@@ -7,7 +7,6 @@ from setonce._analysis.guards import Guard
 from setonce._analysis.upgrades import ResourceGuard, guards_in, resource_name, uncovered
 from setonce._apiserver.catalog import Catalog
 from setonce._checking.judge.model import ClusterModel
-from setonce._checking.pair import Pair
 from setonce._checking.policy_file import freezing_rules
 from setonce._deployers import argocd, flux
 from setonce._fields.paths import FieldPath, format_path, starts_with
@@ -25,7 +24,7 @@ class Freezes:
 
     def __init__(
         self,
-        changed: Sequence[Pair],
+        changed: Sequence[tuple[Manifest | None, Manifest | None]],
         before: Sequence[Manifest],
         after: Sequence[Manifest],
         cluster: ClusterModel,

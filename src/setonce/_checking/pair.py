@@ -1,60 +1,110 @@
-"""Match each new object with its old self, whatever the API version."""
+"""Stage 5: match each new object of a cluster with its old self, whatever its unit or version."""
 
 import functools
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
 
 import msgspec
 
 from setonce._apiserver.catalog import Catalog
+from setonce._checking.assemble import ClusterChange
+from setonce._checking.changes import ObjectChange
 from setonce._fields.paths import with_value
 from setonce._fields.values import ABSENT
-from setonce._kube.objects import Manifest
+from setonce._findings import Unknown
+from setonce._kube.objects import Manifest, ObjectId
+from setonce._sources.units import Rendered, Unit
+
+_NO_OLD_SELF = Unknown(
+    code="not-rendered",
+    message="the old revision could not be read in full, so this object may exist already",
+)
 
 
-class Pair(NamedTuple):
-    """At least one side is there. Both carry the namespace that they would be sent to."""
+class Pairing(msgspec.Struct, frozen=True):
+    """One object's change, and the unit under which it is reported."""
 
-    old: Manifest | None
-    new: Manifest | None
-
-
-_Identity = tuple[str, str, str | None, str | int]
+    change: ObjectChange
+    unit: Unit
 
 
-def pair_up(
-    old: Iterable[Manifest], new: Iterable[Manifest], catalog: Catalog, namespace: str
-) -> Iterator[Pair]:
-    """In the order of the new side, then what was removed."""
-    before = _by_identity((m for m in old if m.name), catalog, namespace)
-    for identity, manifest in _by_identity(new, catalog, namespace).items():
-        yield Pair(before.pop(identity, None), manifest)
-    yield from (Pair(manifest, None) for manifest in before.values())
+class _Deployed(msgspec.Struct, frozen=True, eq=False):
+    identity: ObjectId
+    manifest: Manifest
+    rendered: Rendered
 
 
-def _by_identity(
-    manifests: Iterable[Manifest], catalog: Catalog, default: str
-) -> dict[_Identity, Manifest]:
-    found: dict[_Identity, Manifest] = {}
+def pair(cluster: ClusterChange, catalog: Catalog, namespace: str) -> list[Pairing]:
+    """Return the objects in the order of the new revision, and then those that were removed."""
     is_namespaced = functools.cache(catalog.is_namespaced)
-    for manifest in manifests:
-        group, kind, written = manifest.group, manifest.kind, manifest.namespace
-        namespace = None if is_namespaced(group, kind) is False else written or default
-        if namespace != written:
-            content = with_value(manifest.content, ("metadata", "namespace"), namespace or ABSENT)
-            manifest = msgspec.structs.replace(manifest, content=content)
-        # A generated name is new every time.
-        identity = group, kind, namespace, manifest.name or len(found)
-        if identity in found:
-            raise manifest.error(_duplicate_message(found[identity]))
-        found[identity] = manifest
-    return found
+    old = list(_deployed(cluster.old, is_namespaced, namespace))
+    new = list(_deployed(cluster.new, is_namespaced, namespace))
+    # A generated name is new every time, and an object never existed under a made-up name.
+    existing: dict[ObjectId, dict[tuple[int, str], _Deployed]] = {}
+    for each in old:
+        if each.manifest.name:
+            existing.setdefault(each.identity, {})[each.rendered.unit.key] = each
+    doubts = _doubts_on_names(old, new)
+    unread_before = {rendered.unit.key for rendered in cluster.old if rendered.failures}
+    pairings = []
+    for each in new:
+        unit, holders = each.rendered.unit, existing.get(each.identity, {})
+        if each.rendered.unchanged:
+            continue
+        before = holders.get(unit.key) or next(iter(holders.values()), None)
+        unknowns = [*doubts.get(each.identity, ()), *(before.manifest.unknowns if before else ())]
+        if before is None and unit.key in unread_before:
+            unknowns.append(_NO_OLD_SELF)
+        was = before.manifest if before and _is_certain(before.manifest) else None
+        change = ObjectChange(was, _doubting(each.manifest, unknowns), unit.deployer)
+        pairings.append(Pairing(change, unit))
+    staying = {each.identity for each in new}
+    unread_now = {r.unit.key for r in cluster.new if r.failures or r.unchanged}
+    units_now = {rendered.unit.key: rendered.unit for rendered in cluster.new}
+    for identity in [identity for identity in existing if identity not in staying]:
+        each = next(iter(existing[identity].values()))
+        if _is_certain(each.manifest) and unread_now.isdisjoint(existing[identity]):
+            unit = units_now.get(each.rendered.unit.key, each.rendered.unit)
+            manifest = _doubting(each.manifest, doubts.get(identity, ()))
+            pairings.append(Pairing(ObjectChange(manifest, None, unit.deployer), unit))
+    return pairings
 
 
-def _duplicate_message(first: Manifest) -> str:
-    name = "/".join(filter(None, [first.namespace, first.name]))
-    message = f"duplicate object: {first.kind} {name} is defined twice"
-    if first.document is None:
-        return message
-    place = first.document.place(first.root)
-    return f"{message}, first at {place.file}:{place.line}"
+def _deployed(
+    units: Sequence[Rendered], is_namespaced: Callable[[str, str], bool | None], default: str
+) -> Iterator[_Deployed]:
+    """Give each manifest the namespace that it would be sent to."""
+    for rendered in units:
+        for manifest in rendered.manifests:
+            group, kind, written = manifest.group, manifest.kind, manifest.namespace
+            namespace = None if is_namespaced(group, kind) is False else written or default
+            if namespace != written:
+                path = "metadata", "namespace"
+                content = with_value(manifest.content, path, namespace or ABSENT)
+                manifest = msgspec.structs.replace(manifest, content=content)
+            yield _Deployed(
+                ObjectId(group, kind, namespace or "", manifest.name), manifest, rendered
+            )
+
+
+def _doubts_on_names(
+    old: Sequence[_Deployed], new: Sequence[_Deployed]
+) -> dict[ObjectId, tuple[Unknown, ...]]:
+    was, now = ({each.identity for each in side if each.manifest.name} for side in (old, new))
+    if not any("${" in identity.namespace + identity.name for identity in was ^ now):
+        return {}
+    from setonce._checking.variable_names import doubts_on_pairing
+
+    return doubts_on_pairing(was, now)
+
+
+def _is_certain(manifest: Manifest) -> bool:
+    return all(unknown.path for unknown in manifest.unknowns)
+
+
+def _doubting(manifest: Manifest, unknowns: Sequence[Unknown]) -> Manifest:
+    added = [unknown for unknown in unknowns if unknown not in manifest.unknowns]
+    return (
+        msgspec.structs.replace(manifest, unknowns=(*manifest.unknowns, *added))
+        if added
+        else manifest
+    )

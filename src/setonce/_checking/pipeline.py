@@ -1,28 +1,29 @@
-"""Check sets of objects against their old selves."""
+"""Run stages 4 to 9 over the revisions that stages 1 to 3 have read."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import msgspec
 
 from setonce._apiserver.admission.policies import admission_policies
 from setonce._apiserver.server import Server
+from setonce._checking.assemble import ClusterChange, assemble
 from setonce._checking.assess import Assessor
 from setonce._checking.changes import ObjectChange
 from setonce._checking.judge.model import ClusterModel, admission_steps
-from setonce._checking.pair import Pair, pair_up
-from setonce._checking.results import ObjectReport, Report, blocks
-from setonce._config.config import Options
-from setonce._deployers.base import Deployer, Settings
-from setonce._deployers.choice import choose
+from setonce._checking.pair import pair
+from setonce._checking.results import ObjectReport, Report, UnitReport, blocks, unit_blocks
+from setonce._checking.unit_states import unit_reports
+from setonce._config.config import Config
+from setonce._errors import InputError
 from setonce._kube.kinds import BINDING_KIND, CRD_KIND, POLICY_KIND, is_crd
 from setonce._kube.objects import Manifest
-from setonce._kube.versions import (
-    kube_version,
-)
-from setonce._sources.units import Change
+from setonce._sources.crds import read_crds, rival_crds
+from setonce._sources.files import Sources
+from setonce._sources.units import Revisions
+from setonce._system.log import log
 from setonce._system.workers import spread
 
 if TYPE_CHECKING:
@@ -32,84 +33,113 @@ if TYPE_CHECKING:
 _RULE_HOLDERS = (CRD_KIND, POLICY_KIND, BINDING_KIND)
 
 
-def run_check(
-    changes: Sequence[Change], options: Options, previous_policy: str | None = None
-) -> Report:
-    """`previous_policy` is the text of the policy file on the old side, where that is known."""
-    version = kube_version(options.kubernetes_version)
-    minor, notes = version.modelled, version.notes
-    settings = Settings(
-        method=options.apply,
-        force=options.force,
-        sync_options=options.sync_options,
-        prune=options.prune,
-    )
-    deployer = choose(options.deployer, settings)
-    policy_file = None if options.policy is None else _read_policy(options.policy, previous_policy)
+def bad_input(revisions: Revisions) -> list[InputError]:
+    """Return what the user gave by hand and is broken. The rest can still be reported on."""
+    return [
+        f.error for rendered in revisions.new.units for f in rendered.failures if f.is_bad_input
+    ]
+
+
+def run_check(revisions: Revisions, config: Config, more_crds: Sources = ()) -> Report:
+    old, new = revisions.old, revisions.new
+    kinds = {(m.group, m.kind) for side in (old, new) for m in side.manifests}
+    crds = [m for given in (config.crds, more_crds) for m in read_crds(given, config, kinds=kinds)]
+    revisions = msgspec.structs.replace(revisions, context=[*revisions.context, *crds])
+    policy = _policy_in_use(config, revisions.old_policy)
+    clusters, notes = assemble(revisions, config)
+    log(f"assemble: {len(clusters)} clusters or separate deployments")
     objects: list[ObjectReport] = []
-    for change in changes:
-        judge, pairs = _prepare(change, deployer, policy_file, minor, options.namespace)
-        results = spread(judge.assess, [ObjectChange(*p, deployer) for p in pairs], "checking")
-        objects += [msgspec.structs.replace(r, source=change.source) for r in results]
+    units: list[UnitReport] = []
+    for cluster in clusters:
+        results = _check_cluster(cluster, config, policy)
+        objects += results
+        units += unit_reports(cluster, results)
+    ok = config.warn_only or not (
+        any(blocks(result, config.strict) for result in objects)
+        or any(unit_blocks(unit, config.strict) for unit in units)
+    )
+    notes = [*old.notes, *new.notes, *notes, *rival_crds(crds, kinds)]
+    notes += _chart_notes(revisions, config, objects, ok)
+    notes += [note for cluster in clusters for note in cluster.version.notes]
+    notes += [note for rendered in new.units for note in rendered.unit.deployer.notes]
+    notes += policy.notes(objects) if policy else ()
     return Report(
-        ok=options.warn_only or not any(blocks(result, options.strict) for result in objects),
+        ok=ok,
         objects=tuple(objects),
-        notes=(*notes, *deployer.notes, *(policy_file.notes(objects) if policy_file else ())),
+        units=tuple(units),
+        skipped_files=tuple(dict.fromkeys([*old.skipped_files, *new.skipped_files])),
+        notes=tuple(dict.fromkeys(notes)),
     )
 
 
-def _read_policy(path: str, previous: str | None) -> PolicyInUse:
+def _policy_in_use(config: Config, old_text: str | None) -> PolicyInUse | None:
+    if config.policy is None:
+        return None
     from setonce._checking.policy_file import PolicyInUse
 
-    return PolicyInUse(path, previous)
+    return PolicyInUse(config.policy, old_text)
 
 
-def _prepare(
-    change: Change, deployer: Deployer, policy_file: PolicyInUse | None, minor: int, namespace: str
-) -> tuple[Assessor, list[Pair]]:
-    # Each side's own CRDs come first for it, then those given apart, then the other side's.
-    old = [m for m in change.old if not (is_crd(m) and m.api_version.endswith("/v1beta1"))]
-    crds = list(filter(is_crd, (*change.old, *change.new)))
-    before = Server([*filter(is_crd, change.new), *change.context, *old], minor, tolerated=crds)
-    held = _in_force(change, deployer)
-    guards = admission_policies(held, minor, namespace=namespace)
-    policing = policy_file.policing(held, minor, namespace) if policy_file else None
-    after = Server(held, minor, admission_steps(guards, policing), tolerated=crds)
-    cluster = ClusterModel(before, after, guards, policing)
-    pairs = list(pair_up(change.old, change.new, after.catalog, namespace))
-    freezes = _freezes(change, pairs, held, cluster, policy_file)
-    return Assessor(cluster, freezes), pairs
-
-
-def _in_force(change: Change, deployer: Deployer) -> list[Manifest]:
-    """All that the cluster will hold, but for the admission policies that this deploy prunes."""
-    kept = [
-        manifest
-        for manifest in change.old
-        if manifest.kind not in (POLICY_KIND, BINDING_KIND) or not deployer.prunes(manifest.content)
+def _check_cluster(
+    cluster: ClusterChange, config: Config, policy: PolicyInUse | None
+) -> list[ObjectReport]:
+    model = _model_of(cluster, config.namespace, policy)
+    pairings = pair(cluster, model.after.catalog, config.namespace)
+    changes = [pairing.change for pairing in pairings]
+    log(f"pair: {cluster.name or [*cluster.new, *cluster.old][0].unit.id}: {len(changes)} objects")
+    assessor = Assessor(model, _freezes(cluster, changes, model, policy))
+    results = spread(assessor.assess, changes, "checking")
+    log(f"judge, waive, deploy and present: {sum(bool(r.findings) for r in results)} with findings")
+    return [
+        msgspec.structs.replace(result, source=p.unit.source, unit=p.unit.id, cluster=cluster.name)
+        for result, p in zip(results, pairings, strict=True)
     ]
-    return [*kept, *change.context, *change.new]
+
+
+def _model_of(cluster: ClusterChange, namespace: str, policy: PolicyInUse | None) -> ClusterModel:
+    """Each revision's own CRDs come first for it, then those given apart, then the other's."""
+    minor, held = cluster.version.modelled, cluster.held_after
+    new_crds = [m for rendered in cluster.new for m in rendered.manifests if is_crd(m)]
+    before = Server([*new_crds, *filter(_can_be_stored, cluster.held_before)], minor)
+    guards = admission_policies(held, minor, namespace=namespace)
+    policing = policy.policing(held, minor, namespace) if policy else None
+    after = Server(held, minor, admission_steps(guards, policing))
+    return ClusterModel(before, after, guards, policing)
+
+
+def _can_be_stored(manifest: Manifest) -> bool:
+    return not (is_crd(manifest) and manifest.api_version.endswith("/v1beta1"))
 
 
 def _freezes(
-    change: Change,
-    pairs: list[Pair],
-    held: list[Manifest],
-    cluster: ClusterModel,
-    policy_file: PolicyInUse | None,
+    cluster: ClusterChange,
+    changes: list[ObjectChange],
+    model: ClusterModel,
+    policy: PolicyInUse | None,
 ) -> Freezes | None:
-    changed = list(filter(_changes_rules, pairs))
-    policies = policy_file.versions if policy_file else None
+    changed = [(change.old, change.new) for change in changes if _changes_rules(change)]
+    policies = policy.versions if policy else None
     if not changed and not policies:
         return None
     from setonce._checking.freezing import Freezes
 
-    return Freezes(changed, [*change.context, *change.old], held, cluster, policies)
+    return Freezes(changed, cluster.held_before, cluster.held_after, model, policies)
 
 
-def _changes_rules(pair: Pair) -> bool:
+def _changes_rules(change: ObjectChange) -> bool:
     """A CRD that is new or gone has no objects for which anything would change."""
-    old, new = pair
+    old, new = change.old, change.new
     if old and new:
         return new.kind in _RULE_HOLDERS and old.content.get("spec") != new.content.get("spec")
-    return any(side and side.kind in (POLICY_KIND, BINDING_KIND) for side in pair)
+    return change.subject.kind in (POLICY_KIND, BINDING_KIND)
+
+
+def _chart_notes(
+    revisions: Revisions, config: Config, objects: list[ObjectReport], ok: bool
+) -> Iterator[str]:
+    old, new = revisions.old, revisions.new
+    if new.has_charts and config.deployer in (None, "kubectl") and not ok:
+        yield "the chart is judged as if kubectl applied it; if Helm does, add --deployer helm"
+    unnamed = new.has_charts != old.has_charts and not config.release_name
+    if unnamed and any("release-name" in result.name for result in objects):
+        yield "the chart was rendered for a release called release-name; set --release-name"

@@ -10,7 +10,7 @@ from setonce._errors import InputError
 from setonce._fields.paths import starts_with
 from setonce._fields.spelling import did_you_mean
 from setonce._kube.objects import Manifest, group_of
-from setonce._policy.loading import load_policy, parse_policy
+from setonce._policy.loading import parse_policy
 from setonce._policy.rules import FieldRule, KindName, PolicyRules
 
 _SLIP = 0.8
@@ -21,15 +21,15 @@ def freezing_rules(policy: PolicyRules) -> list[FieldRule]:
 
 
 class PolicyInUse:
-    def __init__(self, path: str, previous: str | None) -> None:
-        self._policy = load_policy(path)
+    def __init__(self, policy: PolicyRules, previous: str | None) -> None:
+        self._policy = policy
         self._waivers = Waivers(self._policy.waivers)
         self.versions: tuple[PolicyRules, PolicyRules] | None = None
         """The old and the new policy, where the file has changed."""
         if previous is not None and previous != self._policy.text:
             # A file that did not load enforced nothing, and mending it must not fail the check.
             with contextlib.suppress(InputError):
-                self.versions = parse_policy(previous, path), self._policy
+                self.versions = parse_policy(previous, policy.file), self._policy
 
     def policing(self, held: Sequence[Manifest], minor: int, namespace: str) -> PolicyAdmissionStep:
         return PolicyAdmissionStep(self._policy, self._waivers, held, minor, namespace)

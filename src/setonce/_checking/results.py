@@ -9,6 +9,7 @@ from setonce._findings import Finding
 
 Verdict: TypeAlias = Literal["accepted", "rejected", "created", "removed", "unknown"]
 Outcome: TypeAlias = Literal["applied", "fails", "recreated", "skipped", "deleted", "unknown"]
+UnitState: TypeAlias = Literal["rendered", "unchanged", "unknown", "failed"]
 
 
 class ObjectReport(msgspec.Struct, frozen=True, kw_only=True):
@@ -25,6 +26,21 @@ class ObjectReport(msgspec.Struct, frozen=True, kw_only=True):
     remedy: Remedy | None = None
     source: str | None = None
     """The overlay or chart that the object was rendered from."""
+    cluster: str | None = None
+    """None where the files do not say which cluster it is for."""
+    unit: str | None = None
+    """The `id` of the unit that deploys it."""
+
+
+class UnitReport(msgspec.Struct, frozen=True, kw_only=True):
+    """What one deployer applies together. Its findings say why objects are missing."""
+
+    id: str
+    cluster: str | None
+    state: UnitState
+    file: str | None = None
+    line: int | None = None
+    findings: tuple[Finding, ...] = ()
 
 
 class Report(msgspec.Struct, frozen=True, kw_only=True):
@@ -34,6 +50,11 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     objects: tuple[ObjectReport, ...]
     skipped_files: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    units: tuple[UnitReport, ...] = ()
+
+
+def unit_blocks(unit: UnitReport, strict: bool) -> bool:
+    return unit.state == "failed" or (strict and unit.state == "unknown")
 
 
 def blocks(result: ObjectReport, strict: bool) -> bool:

@@ -3,12 +3,10 @@
 import fnmatch
 import glob
 import re
-from collections.abc import Sequence
 
 from setonce._apiserver.answers import unknown
 from setonce._findings import Unknown
-from setonce._kube.objects import Manifest
-from setonce._sources.trees.disk import Identity, identity
+from setonce._kube.objects import ObjectId
 
 _MAY_BE_THE_SAME = unknown(
     "substituted-value",
@@ -17,15 +15,14 @@ _MAY_BE_THE_SAME = unknown(
 
 
 def doubts_on_pairing(
-    old: Sequence[Manifest], new: Sequence[Manifest], namespace: str
-) -> dict[Identity, tuple[Unknown, ...]]:
-    """For the objects that seem removed or created, but need not be."""
-    was, now = ({identity(m, namespace) for m in side if m.name} for side in (old, new))
+    was: set[ObjectId], now: set[ObjectId]
+) -> dict[ObjectId, tuple[Unknown, ...]]:
+    """Find the objects that seem removed or created, but need not be."""
     return {
         unpaired: (_MAY_BE_THE_SAME,)
         for these, others in ((was - now, now - was), (now - was, was - now))
         for variable in these
-        if "${" in variable[2] + variable[3]
+        if "${" in variable.namespace + variable.name
         for other in others
         if variable[:2] == other[:2] and all(map(_may_become, variable[2:], other[2:]))
         for unpaired in (variable, other)

@@ -5,25 +5,37 @@ from typing import Any, get_args
 import click
 
 from setonce._apiserver.server import Method
-from setonce._checking.results import Report
 from setonce._cli.check_options import (
     PATH,
+    config_from,
     finish,
-    options_from,
     report_options,
     rule_options,
     stacked,
     timeout_option,
 )
+from setonce._config.config import Config
 from setonce._deployers.choice import NAMES
-from setonce._sources.given import check_sources
-from setonce._sources.trees.disk import Rendering
+from setonce._sources.given import read_pair
 
 _old_side_options = stacked(
-    click.option("--base", metavar="REF", help="Check PATH... against its merge base with REF."),
+    click.option(
+        "--base",
+        metavar="REF",
+        help="Check PATH..., or the whole repository, against its merge base with REF.",
+    ),
     click.option("--cluster", is_flag=True, help="Check PATH... against the live objects."),
     click.option("--kubeconfig", type=PATH, metavar="FILE", help="For --cluster."),
     click.option("--context", metavar="NAME", help="The kubeconfig's context, for --cluster."),
+    click.option(
+        "--exclude",
+        metavar="GLOB",
+        multiple=True,
+        help="Leave these paths out, written as in .gitignore. Repeatable.",
+    ),
+    click.option(
+        "--offline", is_flag=True, help="Contact no host. What would need one is unknown."
+    ),
 )
 _deployer_options = stacked(
     click.option(
@@ -96,20 +108,30 @@ def check(paths: tuple[str, ...], **flags: Any) -> int:
 
     \b
       setonce check OLD NEW
-      setonce check --base REF PATH...
+      setonce check --base REF [PATH...]
       setonce check --cluster PATH...
 
     Each is a file, a folder, or - for standard input. Kustomizations and charts are rendered.
     """
     _require_one_old_side(paths, flags)
-    return finish(_report(paths, flags), flags)
+    config = config_from(flags)
+    if flags["cluster"]:
+        return _check_against_cluster(paths, config, flags)
+    if flags["base"] is None:
+        return finish(read_pair(paths[0], paths[1], config), config, flags)
+    from setonce._sources.base import read_against_base
+
+    with read_against_base(flags["base"], paths, config) as revisions:
+        return finish(revisions, config, flags)
 
 
 def _require_one_old_side(paths: tuple[str, ...], flags: dict[str, Any]) -> None:
     chosen = (flags["base"] is not None) + flags["cluster"]
     if chosen > 1:
         raise click.UsageError("Give either --base or --cluster, not both.")
-    if chosen and not paths:
+    if flags["cluster"] and flags["offline"]:
+        raise click.UsageError("Give either --offline or --cluster, not both.")
+    if flags["cluster"] and not paths:
         raise click.UsageError("Missing argument 'PATH...'.")
     if not chosen and len(paths) != 2:
         raise click.UsageError("Give OLD and NEW, or --base REF or --cluster with PATH...")
@@ -119,19 +141,9 @@ def _require_one_old_side(paths: tuple[str, ...], flags: dict[str, Any]) -> None
         raise click.UsageError("--kubeconfig and --context are for --cluster.")
 
 
-def _report(paths: tuple[str, ...], flags: dict[str, Any]) -> Report:
-    settings = {name: flags.get(name) for name in Rendering.__struct_fields__}
-    rendering = Rendering(**{name: value for name, value in settings.items() if value is not None})
-    crds = flags["crds"]
-    if flags["cluster"]:
-        from setonce._sources.live.cluster import ClusterAccess, check_against_cluster
+def _check_against_cluster(paths: tuple[str, ...], config: Config, flags: dict[str, Any]) -> int:
+    from setonce._sources.live.cluster import ClusterAccess, read_against_cluster
 
-        access = ClusterAccess(flags["kubeconfig"], flags["context"], rendering.timeout)
-        options = options_from(flags, access.defaults)
-        return check_against_cluster(access, paths, crds, options, rendering)
-    options = options_from(flags, {})
-    if flags["base"] is not None:
-        from setonce._sources.base import check_against_base
-
-        return check_against_base(flags["base"], paths, crds, options, rendering)
-    return check_sources(paths[0], paths[1], crds, options, rendering)
+    access = ClusterAccess(flags["kubeconfig"], flags["context"], config.timeout)
+    config = access.applied_to(config, flags)
+    return finish(read_against_cluster(access.cluster, paths, config), config, flags)

@@ -1,25 +1,27 @@
 """The flags that `check` and `helm` have in common, and how a report leaves either."""
 
 import importlib
-import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
+from setonce._checking.pipeline import bad_input, run_check
 from setonce._checking.results import Report
-from setonce._cli.output import EXIT_FINDINGS, emit
-from setonce._config.config import Options
+from setonce._cli.output import EXIT_FINDINGS, emit, tell
+from setonce._config.config import Config
+from setonce._config.configure import configure
+from setonce._config.lookup import CONFIG_FILE, find_config_file
 from setonce._errors import InputError
 from setonce._reports.formats.digest import FORMATS, render_as
-from setonce._sources.trees.disk import Rendering
+from setonce._sources.units import Revisions
+from setonce._system.log import log, log_to
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 PATH = click.Path(allow_dash=True, readable=False)
 _FORMAT = click.Choice(["text", "json", *FORMATS])
-_USUAL_POLICY = "setonce.yaml"
 _LONGEST_TIMEOUT = 86_400
 
 
@@ -45,12 +47,12 @@ rule_options = stacked(
         "--policy",
         type=PATH,
         metavar="FILE",
-        help=f"Also judge by this policy and its waivers.  [default: {_USUAL_POLICY}, if any]",
+        help=f"The policy, waivers and settings.  [default: the nearest {CONFIG_FILE}]",
     ),
     click.option(
         "--kubernetes-version",
         metavar="VERSION",
-        help=f"The cluster's version.  [default: {Options().kubernetes_version}, or the live one]",
+        help=f"The cluster's version.  [default: {Config().version.text}, or the live one]",
     ),
 )
 report_options = stacked(
@@ -65,6 +67,7 @@ report_options = stacked(
     ),
     click.option("--strict", is_flag=True, help="Let an unknown verdict fail."),
     click.option("--warn-only", is_flag=True, help="Let nothing fail."),
+    click.option("--verbose", is_flag=True, help="Log each stage, unit and child program."),
 )
 
 
@@ -74,25 +77,31 @@ def timeout_option(flag: str) -> Callable[[_Function], _Function]:
         "timeout",
         type=click.IntRange(1, _LONGEST_TIMEOUT),
         metavar="SECONDS",
-        default=Rendering().timeout,
+        default=Config().timeout,
         show_default=True,
         help="The limit for each run of another program.",
     )
 
 
-def options_from(flags: Mapping[str, Any], defaults: Mapping[str, Any]) -> Options:
-    """A flag that was left out takes its value from `defaults`, or else the usual one."""
-    usual = {"policy": _USUAL_POLICY if os.path.isfile(_USUAL_POLICY) else None}  # noqa: PTH113
-    chosen: dict[str, Any] = {
-        name: value
-        for layer in (usual, defaults, flags)
-        for name, value in layer.items()
-        if value is not None and name in Options.__struct_fields__
-    }
-    return Options(**chosen)
+def config_from(flags: Mapping[str, Any]) -> Config:
+    log_to(tell if flags["verbose"] else None)
+    file = find_config_file() if flags["policy"] is None else flags["policy"]
+    log(f"configure: {file or f'no {CONFIG_FILE}'}")
+    return configure(flags, file)
 
 
-def finish(report: Report, flags: Mapping[str, Any]) -> int:
+def finish(revisions: Revisions, config: Config, flags: Mapping[str, Any]) -> int:
+    """Check the revisions and print the report. Bad input is raised after the report."""
+    errors = bad_input(revisions)
+    report = run_check(revisions, config)
+    if report.objects or not errors:
+        _print(report, flags)
+    if errors:
+        raise errors[0] if len(errors) == 1 else InputError("\n".join(map(str, errors)))
+    return 0 if report.ok else EXIT_FINDINGS
+
+
+def _print(report: Report, flags: Mapping[str, Any]) -> None:
     for output, file in flags["reports"]:
         text = click.unstyle(_render(report, output, flags["strict"]))
         try:
@@ -100,7 +109,6 @@ def finish(report: Report, flags: Mapping[str, Any]) -> int:
         except OSError as error:
             raise InputError(f"cannot write it: {error.strerror}", file) from None
     emit(_render(report, flags["output"], flags["strict"]))
-    return 0 if report.ok else EXIT_FINDINGS
 
 
 def _render(report: Report, output: str, strict: bool) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from setonce._cli.output import EXIT_FINDINGS, emit, tell
+from setonce._config.lookup import CONFIG_FILE, config_file
 from setonce._enforcement.files import FileUpdates, default_output, update_of
 from setonce._enforcement.plan import EnforcementPlan
 from setonce._enforcement.run import plan_files
@@ -14,7 +15,6 @@ from setonce._kube.versions import (
     DEFAULT_VERSION,
 )
 from setonce._policy.file_format import json_schema
-from setonce._policy.loading import DEFAULT_FILE
 from setonce._reports.terminal import inert
 from setonce._system.saving import write_all
 from setonce._webhook.manifests import webhook_objects
@@ -31,7 +31,7 @@ def _print_schema(context: click.Context, _: click.Parameter, wanted: bool) -> N
 
 
 @click.command()
-@click.option("--policy", "policy_file", type=_PATH, default=DEFAULT_FILE, show_default=True)
+@click.option("--policy", "policy_file", type=_PATH, default=config_file, show_default=CONFIG_FILE)
 @click.option("--crds", type=_PATH, multiple=True, help="A file or folder of CRDs. Repeatable.")
 @click.option("--write", is_flag=True, help="Edit the CRD files, and write the other objects.")
 @click.option("--check", is_flag=True, help="Exit with 1 if --write would change a file.")
@@ -74,7 +74,7 @@ def enforce(
         raise click.UsageError("--write and --check cannot be combined")
     if out and not (write or check):
         raise click.UsageError("--out goes with --write or --check")
-    policy, plan = plan_files(policy_file, crds, kubernetes_version)
+    policy, plan = plan_files(policy_file, crds, kubernetes_version, editable=write or check)
     objects = [*plan.admission, *webhook_objects(policy, namespace=namespace, image=image)]
     if not (write or check):
         _tell_choices(plan)

@@ -1,18 +1,17 @@
 """`setonce explain`."""
 
-import os
-
 import click
 
 from setonce._cli.output import emit, tell
+from setonce._config.configure import configure
+from setonce._config.lookup import find_config_file
 from setonce._explaining.run import Explainer
 from setonce._kube.versions import (
     DEFAULT_VERSION,
-    kube_version,
 )
-from setonce._policy.loading import DEFAULT_FILE, load_policy
+from setonce._policy.loading import DEFAULT_FILE
 from setonce._reports import explanation
-from setonce._sources.files import Reader
+from setonce._sources.crds import read_crds
 
 _PATH = click.Path(allow_dash=True, readable=False)
 
@@ -29,9 +28,7 @@ _PATH = click.Path(allow_dash=True, readable=False)
 @click.option(
     "--kubernetes-version",
     metavar="VERSION",
-    default=DEFAULT_VERSION.text,
-    show_default=True,
-    help="The cluster's version, for built-in kinds.",
+    help=f"The cluster's version, for built-in kinds.  [default: {DEFAULT_VERSION.text}]",
 )
 @click.option(
     "-o", "--output", type=click.Choice(["text", "markdown"]), default="text", show_default=True
@@ -40,21 +37,18 @@ def explain(
     targets: tuple[str, ...],
     crds: tuple[str, ...],
     policy: str | None,
-    kubernetes_version: str,
+    kubernetes_version: str | None,
     output: str,
 ) -> int:
     """Say what is frozen in a kind, when, and how to unlock it.
 
     Name the kind as for kubectl: StatefulSet, sts, stacks.example.com, Stack.spec.database.
     """
-    version = kube_version(kubernetes_version)
-    for note in version.notes:
+    flags = {"crds": crds, "kubernetes_version": kubernetes_version}
+    config = configure(flags, find_config_file() if policy is None else policy)
+    for note in config.version.notes:
         tell(f"note: {note}")
-    if policy is None and os.path.lexists(DEFAULT_FILE):
-        policy = DEFAULT_FILE
-    manifests = [manifest for path in crds for manifest in Reader().read(path).manifests]
-    rules = None if policy is None else load_policy(policy)
-    explainer = Explainer(manifests, rules, version.modelled)
+    explainer = Explainer(read_crds(config.crds, config), config.policy, config.version.modelled)
     explanations = list(map(explainer.explain, targets))
     render = explanation.as_markdown if output == "markdown" else explanation.as_text
     emit("\n".join(map(render, explanations)))

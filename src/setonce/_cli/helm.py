@@ -6,13 +6,13 @@ import click
 
 from setonce._cli.check_options import (
     PATH,
+    config_from,
     finish,
-    options_from,
     report_options,
     rule_options,
     timeout_option,
 )
-from setonce._sources.live.release import check_upgrade
+from setonce._sources.live.release import read_upgrade
 from setonce._sources.live.users_helm import UsersHelm
 
 
@@ -42,11 +42,11 @@ def helm(arguments: tuple[str, ...], **flags: Any) -> int:
         "HELM_NAMESPACE": flags["namespace"],
     }
     program = UsersHelm({name: value for name, value in given.items() if value}, flags["timeout"])
-    access = None
+    config, cluster = config_from(flags), None
     if flags["cluster"]:
         from setonce._sources.live.cluster import ClusterAccess
 
         access = ClusterAccess(flags["kubeconfig"], flags["kube_context"], flags["timeout"])
-    options = options_from(flags, access.defaults if access else {})
+        config, cluster = access.applied_to(config, flags), access.cluster
     upgrade = [*(f"--values={file}" for file in flags["values"]), *arguments]
-    return finish(check_upgrade(program, upgrade, flags["crds"], options, access), flags)
+    return finish(*read_upgrade(program, upgrade, config, cluster), flags)

@@ -3,9 +3,11 @@
 import click
 
 from setonce._cli.output import EXIT_FINDINGS, emit, tell
+from setonce._config.lookup import CONFIG_FILE, config_file
 from setonce._errors import InputError
-from setonce._policy.loading import DEFAULT_FILE, load_policy
+from setonce._policy.loading import load_policy
 from setonce._reports import verification
+from setonce._sources.crds import read_crds
 from setonce._sources.files import Reader
 from setonce._verification import run
 
@@ -13,7 +15,7 @@ _PATH = click.Path(allow_dash=True, readable=False)
 
 
 @click.command()
-@click.option("--policy", type=_PATH, metavar="FILE", default=DEFAULT_FILE, show_default=True)
+@click.option("--policy", type=_PATH, metavar="FILE", default=config_file, show_default=CONFIG_FILE)
 @click.option("--crds", type=_PATH, multiple=True, help="CRDs: a file or a folder. Repeatable.")
 @click.option(
     "--samples",
@@ -35,10 +37,7 @@ def verify(
     rules = load_policy(policy)
     if not rules.rules:
         raise InputError("the policy names no field, so there is nothing to verify", rules.file)
-    definitions, objects = (
-        [manifest for path in paths for manifest in Reader().read(path).manifests]
-        for paths in (crds, samples)
-    )
-    result = run.verify(rules, definitions, [sample.content for sample in objects], tell)
+    objects = [manifest for path in samples for manifest in Reader().read(path).manifests]
+    result = run.verify(rules, read_crds(crds), [sample.content for sample in objects], tell)
     emit(verification.as_json(result) if output == "json" else verification.as_text(result))
     return 0 if result.passes(strict) else EXIT_FINDINGS

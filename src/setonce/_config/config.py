@@ -1,21 +1,82 @@
-"""The choices that a check is made under."""
+"""The choices that one check is made under."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from setonce._apiserver.server import Method
-from setonce._kube.versions import NEWEST_MINOR
+from setonce._deployers.base import Deployer, Settings
+from setonce._deployers.choice import choose
+from setonce._kube.versions import DEFAULT_VERSION, KubeVersion
+
+if TYPE_CHECKING:
+    from setonce._policy.rules import PolicyRules
 
 
-class Options(msgspec.Struct, frozen=True, kw_only=True):
-    apply: Method | None = None
-    """None for the deployer's own way."""
-    deployer: str = "kubectl"
-    force: bool = False
-    sync_options: tuple[str, ...] = ()
-    prune: bool | None = None
-    """None for what the deployer does unless told otherwise."""
-    policy: str | None = None
-    kubernetes_version: str = f"1.{NEWEST_MINOR}"
+class ClusterConfig(msgspec.Struct, frozen=True):
+    """A cluster that `setonce.yaml` declares."""
+
+    path: str
+    """The folder of its entry point, from the folder of `setonce.yaml`."""
+    variables: Mapping[str, str] = {}
+    version: KubeVersion | None = None
+
+
+class Config(msgspec.Struct, frozen=True, kw_only=True):
+    """Most fields are the flags of the same name. Paths start at the current folder."""
+
+    policy: PolicyRules | None = None
+    folder: str = "."
+    """The folder of `setonce.yaml`."""
+    version: KubeVersion = DEFAULT_VERSION
     namespace: str = "default"
     strict: bool = False
     warn_only: bool = False
+
+    deployer: str | None = None
+    apply: Method | None = None
+    force: bool = False
+    sync_options: tuple[str, ...] = ()
+    prune: bool | None = None
+
+    crds: tuple[str, ...] = ()
+    catalogs: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    exclude_in_folder: tuple[str, ...] = ()
+    """The patterns of `setonce.yaml`, which start at its folder."""
+    clusters: Mapping[str, ClusterConfig] = {}
+    mirrors: Mapping[str, str] = {}
+    offline: bool = False
+    timeout: int = 60
+
+    values: tuple[str, ...] = ()
+    old_values: tuple[str, ...] = ()
+    set_values: tuple[str, ...] = ()
+    set_strings: tuple[str, ...] = ()
+    release_name: str | None = None
+    api_versions: tuple[str, ...] = ()
+    enable_helm: bool = False
+    load_restrictor: str | None = None
+
+    @property
+    def has_chart_settings(self) -> bool:
+        settings = self.values, self.old_values, self.set_values, self.set_strings
+        return any(settings) or self.release_name is not None
+
+    @property
+    def is_for_helm(self) -> bool:
+        return self.deployer in ("helm", "helm3")
+
+    def version_of(self, cluster: str | None) -> KubeVersion:
+        declared = self.clusters.get(cluster or "")
+        return (declared and declared.version) or self.version
+
+    def deployer_by_hand(self) -> Deployer:
+        """Return the deployer that the flags describe, for the units that are given by hand."""
+        settings = Settings(
+            method=self.apply, force=self.force, sync_options=self.sync_options, prune=self.prune
+        )
+        return choose(self.deployer or "kubectl", settings)

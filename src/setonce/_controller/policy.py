@@ -1,7 +1,7 @@
 """`setonce.Policy`."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 from setonce._apiserver.catalog import Catalog
@@ -11,13 +11,12 @@ from setonce._controller.normalizers import Normalizer, Normalizers
 from setonce._controller.record import Record, write_record
 from setonce._errors import InputError
 from setonce._fields.values import Object
-from setonce._kube.objects import Manifest, manifests_of
 from setonce._kube.versions import NEWEST_MINOR
 from setonce._policy import rules
 from setonce._policy.binding import bind, misspelt_kinds
 from setonce._policy.loading import DEFAULT_FILE, load_policy
-from setonce._sources.files import Reader
-from setonce._sources.given import Sources, as_list
+from setonce._sources.crds import read_crds
+from setonce._sources.files import Sources
 from setonce._yaml.json_values import as_sent
 
 # A backend rarely holds these, so unless `observed` has them they are as in the desired object.
@@ -39,7 +38,7 @@ class Policy:
         A kind's CRD lets its paths be checked, and tells quantities, sets and keyed lists.
         """
         policy = load_policy(path)
-        catalog = Catalog(NEWEST_MINOR, _read(crds or ()))
+        catalog = Catalog(NEWEST_MINOR, read_crds(crds or ()))
         bound = bind(policy, catalog, partial=True)
         for _, error in misspelt_kinds(bound, catalog):
             raise error
@@ -79,13 +78,6 @@ class Policy:
         """
         spec = _typed(sent, "sent")
         return write_record(self._policy, spec, _in_shape_of(spec, _copied(returned, "returned")))
-
-
-def _read(sources: Sources) -> Iterator[Manifest]:
-    for source in as_list(sources):
-        yield from (
-            manifests_of(source) if isinstance(source, Mapping) else Reader().read(source).manifests
-        )
 
 
 def _copied(obj: Mapping[str, Any], name: str) -> Object:

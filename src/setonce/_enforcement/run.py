@@ -20,15 +20,15 @@ from setonce._policy.binding import bind
 from setonce._policy.loading import load_policy
 from setonce._policy.marks import has_marks
 from setonce._policy.rules import PolicyRules
-from setonce._sources.files import Reader
+from setonce._sources.crds import read_crds
 
 
 def plan_files(
-    policy_file: str, crd_paths: Iterable[str], version: str
+    policy_file: str, crd_paths: Iterable[str], version: str, editable: bool = False
 ) -> tuple[PolicyRules, EnforcementPlan]:
     release = kube_version(version, OLDEST_ENFORCEABLE_MINOR)
-    unbound, reader = load_policy(policy_file), Reader()
-    crds = [m for path in crd_paths for m in reader.read(path).manifests if is_crd(m)]
+    unbound = load_policy(policy_file)
+    crds = list(filter(is_crd, read_crds(crd_paths, editable=editable)))
     catalog = Catalog(release.modelled, crds)
     policy = bind(unbound, catalog)
     plan = compiler.compile_policy(policy, catalog, release.known)

@@ -1,6 +1,7 @@
 """Kubernetes objects, picked out of documents."""
 
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 import msgspec
 
@@ -64,6 +65,20 @@ class Manifest(msgspec.Struct, frozen=True):
         if self.document is None:
             return InputError(message)
         return self.document.error(message, (*self.root, *path))
+
+
+class ObjectId(NamedTuple):
+    """What makes two manifests the same object, whatever their API version."""
+
+    group: str
+    kind: str
+    namespace: str
+    name: str
+
+
+def object_id(manifest: Manifest, namespace: str) -> ObjectId:
+    """Identify a manifest that is sent to `namespace` unless it names another."""
+    return ObjectId(manifest.group, manifest.kind, manifest.namespace or namespace, manifest.name)
 
 
 def is_tool_configuration(value: Json) -> bool:

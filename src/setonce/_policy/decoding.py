@@ -92,7 +92,7 @@ def _problems(value: Json, shape: shapes.Type, path: FieldPath) -> Iterator[_Pro
 
 
 def _key_problems(value: Json, shape: shapes.StructType, path: FieldPath) -> Iterator[_Problem]:
-    fields = {field.name: field for field in shape.fields}
+    fields = {field.encode_name: field for field in shape.fields}
     if not path and value.get("version", 1) != 1:
         version = to_json(value["version"])
         yield ("version",), f"version {version} is not known; this release reads version: 1"

@@ -6,6 +6,8 @@ from typing import Annotated, Literal, TypeAlias
 import msgspec
 from msgspec import Meta
 
+from setonce._policy.check_format import CheckEntry
+
 Mode: TypeAlias = Literal["immutable", "set-once", "append-only", "fixed-keys", "grow-only"]
 Engine: TypeAlias = Literal["auto", "crd", "admission-policy", "webhook"]
 PolicyAction: TypeAlias = Literal["deny", "warn"]
@@ -93,6 +95,7 @@ class PolicyFile(_Entry):
         | None
     ) = None
     waivers: list[WaiverEntry] | None = None
+    check: CheckEntry | None = None
 
 
 def json_schema() -> str:

@@ -11,6 +11,8 @@ from setonce._errors import InputError
 from setonce._fields import names
 from setonce._fields.comparison import Equivalence
 from setonce._fields.paths import EACH, FieldPath, parse_path
+from setonce._kube.versions import kube_version
+from setonce._policy.check_format import CheckEntry
 from setonce._policy.decoding import decode, suggestion
 from setonce._policy.file_format import (
     Compare,
@@ -71,8 +73,26 @@ def parse_policy(text: str, file: str = DEFAULT_FILE) -> PolicyRules:
         for index, entry in enumerate(written.waivers or [])
     )
     return PolicyRules(
-        name=written.name, file=file, text=text, kinds=kinds, unlocks=unlocks, waivers=waivers
+        name=written.name,
+        file=file,
+        text=text,
+        kinds=kinds,
+        unlocks=unlocks,
+        waivers=waivers,
+        check=_checked(written.check or CheckEntry(), Origin(document, ("check",))),
     )
+
+
+def _checked(check: CheckEntry, origin: Origin) -> CheckEntry:
+    versions: dict[tuple[str, ...], str | None] = {(): check.kubernetes_version}
+    versions |= {("clusters", name): c.kubernetes_version for name, c in check.clusters.items()}
+    for keys, version in versions.items():
+        try:
+            if version is not None:
+                kube_version(version)
+        except InputError as error:
+            raise origin.error(error.message, *keys, "kubernetes-version") from None
+    return check
 
 
 def _kind_name(text: str, origin: Origin, *keys: str) -> KindName:

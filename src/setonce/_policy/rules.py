@@ -16,6 +16,7 @@ from setonce._fields.schemas import Schema
 from setonce._fields.values import Object
 from setonce._findings import Finding, Severity
 from setonce._kube.objects import group_of
+from setonce._policy.check_format import CheckEntry
 from setonce._policy.file_format import Engine, Mode, Opens, PolicyAction, Recreate
 from setonce._yaml.documents import Document
 
@@ -134,6 +135,7 @@ class PolicyRules(msgspec.Struct, frozen=True, kw_only=True):
     kinds: Mapping[KindName, tuple[FieldRule, ...]]
     unlocks: Mapping[str, Unlock]
     waivers: tuple[Waiver, ...]
+    check: CheckEntry = msgspec.field(default_factory=CheckEntry)
     served: Mapping[KindName, Mapping[str, Kind]] = {}
     """Once bound: each kind that it names, related ones too, by apiVersion, the stored first."""
 

@@ -2,8 +2,9 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import Any, TypeAlias
 
 import msgspec
 
@@ -16,12 +17,29 @@ from setonce._yaml.documents import Document, Stream
 from setonce._yaml.yaml_values import UnreadableError, parse_yaml
 
 MANIFEST_SUFFIXES = (".yaml", ".yml", ".json")
+KUSTOMIZATION_FILES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+CHART_FILE = "Chart.yaml"
+CHART_ARCHIVE = ".tgz"
+RENDERED_FROM = frozenset([*KUSTOMIZATION_FILES, CHART_FILE])
 _EDITOR_LITTER = ("._", ".#")  # of macOS and Emacs
+
+
+Source: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
+"""The path of a file or folder, or an object that a Python caller holds."""
+Sources: TypeAlias = Source | Iterable[Source]
+
+
+def as_list(sources: Sources) -> list[Source]:
+    if isinstance(sources, str | os.PathLike | Mapping):
+        return [sources]
+    return [source for source in sources if source is not None]
 
 
 class Inputs(msgspec.Struct):
     manifests: list[Manifest] = []
     skipped_files: list[str] = []
+    errors: list[InputError] = []
+    """One for each file that could not be read."""
 
 
 class Reader:
@@ -37,22 +55,30 @@ class Reader:
         if path == STANDARD_INPUT or not os.path.isdir(path):  # noqa: PTH112 - never raises
             name = "<stdin>" if path == STANDARD_INPUT else os.fspath(path)
             return Inputs(self.read_text(read_text(path), name))
-        return self.read_folder((str(file) for file in files_under(Path(path))), read_text)
+        inputs = self.read_folder({str(file): file for file in files_under(Path(path))})
+        if inputs.errors:
+            raise inputs.errors[0]
+        return inputs
 
-    def read_folder(self, files: Iterable[str], text_of: Callable[[str], str]) -> Inputs:
-        """Files that the user did not name one by one, so that some need not be manifests."""
-        streams = [
-            Stream(text_of(file) if file.lower().endswith(MANIFEST_SUFFIXES) else "", file)
-            for file in files
-        ]
+    def read_folder(self, files: Mapping[str, Path]) -> Inputs:
+        """Read files, by what the user calls them, of which some need not be manifests."""
+        inputs, streams = Inputs(), []
+        for name, file in files.items():
+            try:
+                is_read = name.lower().endswith(MANIFEST_SUFFIXES)
+                streams.append(Stream(read_text(file) if is_read else "", name))
+            except InputError as error:
+                inputs.errors.append(InputError(error.message, name, error.line))
         self._parse_ahead(streams)
-        inputs = Inputs()
         for stream in streams:
-            documents = stream.documents(self._parse)
-            if any(looks_like_object(document.value) for document in documents):
-                inputs.manifests += _objects(documents)
-            else:
-                inputs.skipped_files.append(stream.file)
+            try:
+                documents = stream.documents(self._parse)
+                if any(looks_like_object(document.value) for document in documents):
+                    inputs.manifests += _objects(documents)
+                else:
+                    inputs.skipped_files.append(stream.file)
+            except InputError as error:
+                inputs.errors.append(error)
         return inputs
 
     def read_text(self, text: str, name: str) -> list[Manifest]:

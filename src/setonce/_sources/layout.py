@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
@@ -9,7 +10,7 @@ from typing import Literal
 import msgspec
 
 from setonce._errors import InputError
-from setonce._fields.paths import parse_path, value_at, values_at
+from setonce._fields.paths import EACH, parse_path, value_at, values_at
 from setonce._fields.values import Json
 from setonce._sources.files import CHART_ARCHIVE, CHART_FILE, KUSTOMIZATION_FILES
 from setonce._sources.trees.disk import Tree
@@ -38,6 +39,8 @@ class Buildable(msgspec.Struct, frozen=True):
     """Real paths of all that it is made from, the outermost first."""
     stands_alone: bool = True
     """False for a component or a library chart."""
+    remote: list[str] = []
+    """The addresses that kustomize would download from."""
 
 
 class Layout(msgspec.Struct, frozen=True):
@@ -123,26 +126,38 @@ def _kustomization(folder: Path, tree: Tree) -> Buildable:
     tree.fetch(folder)
     uses: dict[Path, None] = {}
     waiting = [folder]
+    remote: list[str] = []
     for current in waiting:
-        for path in _references(current):
+        file = kustomization_in(current)
+        settings = settings_in(file) if file else None
+        remote += [str(repo) for _, repo in values_at(settings, ("helmCharts", EACH, "repo"))]
+        for reference in references_in(settings):
+            path = _joined(current, reference)
+            if is_remote(reference) and not os.path.lexists(path):
+                remote.append(reference)
             tree.fetch(path)
             if os.path.exists(path) and real(path) not in uses:  # noqa: PTH110 - never raises
                 uses[real(path)] = None
                 waiting.append(path)
     settings = settings_in(kustomization_in(folder) or folder)
-    return Buildable("kustomize", folder, list(uses), value_at(settings, ("kind",)) != "Component")
+    stands_alone = value_at(settings, ("kind",)) != "Component"
+    return Buildable("kustomize", folder, list(uses), stands_alone, remote)
 
 
-def _references(folder: Path) -> Iterator[Path]:
-    file = kustomization_in(folder)
-    settings = file and settings_in(file)
-    if value_at(settings, ("helmCharts",)):
-        yield _joined(folder, "charts")
+def references_in(kustomization: Json) -> Iterator[str]:
+    """Yield each path and address that a kustomization names, as it is written."""
+    if value_at(kustomization, ("helmCharts",)):
+        yield "charts"
     for field in _KUSTOMIZE_PATHS:
-        for _, text in values_at(settings, field):
+        for _, text in values_at(kustomization, field):
             # Some of these fields also take a whole document in place of a path.
             if isinstance(text, str) and text.isprintable():
-                yield _joined(folder, text.split("=", 1)[-1] if "files" in field else text)
+                yield text.split("=", 1)[-1] if "files" in field else text
+
+
+def is_remote(reference: str) -> bool:
+    """Tell whether kustomize takes a reference for an address, if no such path exists."""
+    return bool(re.match(r"(?i)[a-z:+]+://|git::|[\w.-]+@[\w.-]+[:/]|github\.com[:/]", reference))
 
 
 def _joined(folder: Path, reference: str) -> Path:

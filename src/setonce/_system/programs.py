@@ -8,13 +8,26 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from setonce._errors import InputError
+from setonce._system.log import log
 from setonce._system.text import MAX_FILE_BYTES, decode
 
 _LONGEST_MESSAGE = 4000
+# We look for remote references before a program runs. Should we miss one, it gets no further.
+OFFLINE_ENVIRONMENT = {
+    "GIT_ALLOW_PROTOCOL": "file",
+    **dict.fromkeys(["NO_PROXY", "no_proxy"], ""),
+    **dict.fromkeys(
+        ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"], "http://127.0.0.1:0"
+    ),
+}
 
 
 class ProgramError(InputError):
     """A program ran and failed. The message ends in its own words."""
+
+
+class CannotRunError(InputError):
+    """A program is missing or ran out of time. That says nothing of the files, so the run ends."""
 
 
 def find_program(names: Sequence[str], purpose: str) -> str:
@@ -22,7 +35,7 @@ def find_program(names: Sequence[str], purpose: str) -> str:
     for name in names:
         if program := shutil.which(name):
             return program
-    raise InputError(f"cannot find {' or '.join(names)} on PATH; it is needed to {purpose}")
+    raise CannotRunError(f"cannot find {' or '.join(names)} on PATH; it is needed to {purpose}")
 
 
 def run_text(
@@ -42,6 +55,7 @@ def run(
     most: int = -1,
 ) -> bytes:
     """Standard output. `doing` names the run in messages; an empty value in `env` unsets it."""
+    log(f"run: {doing}")
     changes = {"GIT_TERMINAL_PROMPT": "0", **(env or {})}
     variables = {k: v for k, v in (os.environ | changes).items() if v or k not in changes}
     # Files rather than pipes, which a grandchild could hold open past the limit.
@@ -51,9 +65,11 @@ def run(
                 command, input=stdin, stdout=output, stderr=errors, env=variables, timeout=seconds
             ).returncode
         except subprocess.TimeoutExpired:
-            raise InputError(f"{doing} took over {seconds:g} s, which is the time limit") from None
+            raise CannotRunError(
+                f"{doing} took over {seconds:g} s, which is the time limit"
+            ) from None
         except OSError as error:
-            raise InputError(f"cannot run {Path(command[0]).name}: {error.strerror}") from None
+            raise CannotRunError(f"cannot run {Path(command[0]).name}: {error.strerror}") from None
         output.seek(0)
         errors.seek(0)
         if status:

@@ -6,6 +6,7 @@ command turns this on: a library has no business forking its host.
 
 import contextlib
 import os
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import IO, TypeVar
@@ -33,6 +34,9 @@ def use_every_core(show_progress: Callable[[str], None] | None) -> None:
 def spread(work: Callable[[_Item], _Result], items: Sequence[_Item], doing: str) -> list[_Result]:
     """`map`, for work that has no side effects that matter."""
     count = max(min(_workers, len(items) // _LEAST_SHARE), 1)
+    # A child would inherit the locks that other threads hold, and nothing would release them.
+    if count > 1 and (threading := sys.modules.get("threading")) and threading.active_count() > 1:
+        count = 1
     shares = [items[first::count] for first in range(count)]
     with contextlib.ExitStack() as stack:
         pipes = [stack.enter_context(_forked(work, share)) for share in shares[1:]]

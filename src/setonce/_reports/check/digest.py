@@ -2,14 +2,26 @@
 
 from collections.abc import Iterator
 
-from setonce._checking.results import ObjectReport, Report, blocks
-from setonce._reports.check.text import ABOUT_A_WHOLE_KIND, headline, summary, title
+from setonce._checking.results import ObjectReport, Report, UnitReport, blocks, unit_blocks
+from setonce._reports.check.text import ABOUT_A_WHOLE_KIND, headline, summary, title, whereabouts
+from setonce._reports.check.units import HEADLINES
 from setonce._reports.formats.digest import Advice, Digest, DigestItem, State
 
 
 def digest_of(report: Report, strict: bool) -> Digest:
     subjects = [_subject(result, _state(result, report, strict)) for result in report.objects]
+    subjects += [_unit(unit, report, strict) for unit in report.units if unit.state in HEADLINES]
     return Digest(job="check", summary=summary(report), subjects=subjects, notes=report.notes)
+
+
+def _unit(unit: UnitReport, report: Report, strict: bool) -> DigestItem:
+    return DigestItem(
+        name=unit.id,
+        headline=HEADLINES[unit.state],
+        state="failed" if not report.ok and unit_blocks(unit, strict) else "undecided",
+        findings=unit.findings,
+        group=unit.cluster,
+    )
 
 
 def _state(result: ObjectReport, report: Report, strict: bool) -> State:
@@ -29,7 +41,7 @@ def _subject(result: ObjectReport, state: State) -> DigestItem:
             f for f in result.findings if state == "failed" or f.code not in ABOUT_A_WHOLE_KIND
         ],
         advice=list(_advice(result)),
-        group=result.source,
+        group=whereabouts(result),
     )
 
 

@@ -1,6 +1,6 @@
 """The report for programs. Fields are only ever added."""
 
-from setonce._checking.results import ObjectReport, Report
+from setonce._checking.results import ObjectReport, Report, UnitReport
 from setonce._fields.values import Object
 from setonce._findings import Finding
 from setonce._reports.json_text import json_text
@@ -10,6 +10,7 @@ def render(report: Report) -> str:
     document = {
         "version": 1,
         "objects": [_object(result) for result in report.objects],
+        "units": [_unit(unit) for unit in report.units],
         "skipped_files": report.skipped_files,
         "notes": report.notes,
     }
@@ -28,7 +29,14 @@ def _object(result: ObjectReport) -> Object:
         "findings": [_finding(finding) for finding in result.findings],
         "remedy": result.remedy,
         "source": result.source,
+        "cluster": result.cluster,
+        "unit": result.unit,
     }
+
+
+def _unit(unit: UnitReport) -> Object:
+    fields = {name: getattr(unit, name) for name in ("id", "cluster", "state", "file", "line")}
+    return fields | {"findings": [_finding(finding) for finding in unit.findings]}
 
 
 def _finding(finding: Finding) -> Object:

@@ -9,6 +9,7 @@ from setonce._checking.deploy.decision import DATA_LOSS
 from setonce._checking.results import ObjectReport, Report, blocks
 from setonce._deployers.remedy import Remedy
 from setonce._findings import Finding
+from setonce._reports.check.units import failed_units, not_checked, unit_counts
 from setonce._reports.terminal import brief, excerpt_lines, inert
 
 # Said once in the summary rather than for each object.
@@ -39,12 +40,18 @@ def render(report: Report) -> str:
     # Data loss comes last, where a terminal or a CI log leaves the reader.
     results = sorted((o for o in report.objects if o.findings), key=lambda o: o.data_loss)
     parts = ["\n".join(lines) for result in results if (lines := list(_object(result)))]
+    parts += [*failed_units(report), *not_checked(report)]
     closing = [*(f"note: {inert(note)}" for note in report.notes), inert(summary(report))]
     return "\n\n".join([*parts, "\n".join(closing)]) + "\n"
 
 
 def title(result: ObjectReport) -> str:
     return f"{result.kind} {'/'.join(filter(None, [result.namespace, result.name]))}"
+
+
+def whereabouts(result: ObjectReport) -> str | None:
+    """Say what tells the object from others of its name: its overlay or unit, and its cluster."""
+    return ", cluster ".join(filter(None, [result.source, result.cluster])) or None
 
 
 def headline(result: ObjectReport) -> str:
@@ -86,7 +93,7 @@ def _heading(result: ObjectReport) -> str:
         mark, colour = "✗", "red"
     elif "unknown" in (result.verdict, result.outcome):
         mark, colour = "?", "cyan"
-    source = f" in {result.source}" if result.source else ""
+    source = f" in {whereabouts(result)}" if whereabouts(result) else ""
     text = inert(f"{mark} {title(result)}{source} {headline(result)}")
     return click.style(text, fg=colour, bold=True, reverse=result.data_loss or None)
 
@@ -123,6 +130,7 @@ def summary(report: Report) -> str:
         text += f" ({'; '.join(reasons)})"
     if outcomes := _outcomes(report):
         text += f"; {outcomes}"
+    text = "; ".join(filter(None, [text, *unit_counts(report)])) or "no deployed object changes"
     if skipped := len(report.skipped_files):
         files = (
             "1 file that is not a manifest"

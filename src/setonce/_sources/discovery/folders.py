@@ -1,58 +1,126 @@
-"""Read one side of a check from paths, rendering whatever needs it."""
+"""Find the units under the paths that are given by hand: overlays, charts and plain files."""
+
+from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from setonce._kube.objects import Manifest
-from setonce._sources.files import CHART_ARCHIVE, RENDERED_FROM, Reader
-from setonce._sources.trees.disk import Part, Rendering, Side, Tree
-from setonce._system.text import STANDARD_INPUT, read_text
+import msgspec
+
+from setonce._config.config import Config
+from setonce._deployers.base import Deployer
+from setonce._sources.exclusions import Exclusions
+from setonce._sources.files import CHART_ARCHIVE, CHART_FILE, RENDERED_FROM
+from setonce._sources.trees.disk import Tree
+from setonce._sources.units import Revision, Unit
+from setonce._system.text import STANDARD_INPUT
+
+if TYPE_CHECKING:
+    from setonce._sources.layout import Buildable
+
+_NAMES_SHOWN = 3
+
+
+class GivenUnit(msgspec.Struct, frozen=True):
+    """A unit and its inputs, which are either something to build or plain files."""
+
+    unit: Unit
+    buildable: Buildable | None = None
+    files: list[Path] = []
+    named: bool = False
+    """Whether the argument is this very overlay, chart or file, and not a folder above it."""
 
 
 def buildable(path: str) -> str:
-    """A kustomization.yaml or a Chart.yaml stands for its folder."""
+    """Take a kustomization.yaml or a Chart.yaml for its folder."""
     return str(Path(path).parent) if Path(path).name in RENDERED_FROM else path
 
 
-class SideReader:
-    def __init__(
-        self, tree: Tree, rendering: Rendering, values: Mapping[str, str], reader: Reader
-    ) -> None:
-        """`values` holds the text of each values file by its name."""
-        self.side = Side()
-        self._tree = tree
-        self._rendering = rendering
-        self._values = values
-        self._reader = reader
+class FolderDiscovery:
+    """Finds the units of one revision. What else it learns goes into `revision`."""
 
-    def read(self, argument: int, path: str) -> None:
-        """`argument` numbers the path, alike on both sides."""
+    def __init__(self, tree: Tree, config: Config, deployer: Deployer) -> None:
+        self.revision = Revision()
+        self._tree = tree
+        self._config = config
+        self._deployer = deployer
+        self._exclusions = Exclusions(config)
+
+    def units_under(self, argument: int, path: str) -> Iterator[GivenUnit]:
+        """`argument` numbers the path, alike in both revisions."""
         root = Path(buildable(path))
         is_folder = path != STANDARD_INPUT and os.path.isdir(root)  # noqa: PTH112 - never raises
         if not is_folder and root.suffix != CHART_ARCHIVE:
-            name = "<stdin>" if path == STANDARD_INPUT else self._tree.name(Path(path))
-            self.add(argument, self._reader.read_text(read_text(path), name))
+            if not self._is_excluded(root, None):
+                yield GivenUnit(self._unit(argument, root, root), files=[root], named=True)
             return
         files = self._tree.files_under(root) if is_folder else []
         if is_folder and RENDERED_FROM.isdisjoint(file.name for file in files):
-            self._read_files(argument, ".", files)
+            yield from self._plain(argument, root, files, by_folder=bool(self._config.clusters))
             return
-        from setonce._sources.render.by_hand import Renderer
+        from setonce._sources.layout import kustomization_in, lay_out
 
-        renderer = Renderer(self._tree, self._rendering, self._values, self._reader)
+        layout = lay_out(root, files, self._tree)
+        for target in layout.targets:
+            file = kustomization_in(target.path) or (
+                target.path / CHART_FILE if is_folder else root
+            )
+            if not self._is_excluded(file, root):
+                self.revision.has_charts |= target.tool == "helm"
+                unit = self._unit(argument, root, target.path, file)
+                yield GivenUnit(unit, target, named=target.path == root)
+        self.revision.bases.update((argument, str(base.relative_to(root))) for base in layout.bases)
+        self._note_unbuilt(root, layout.unbuilt)
         # Beside overlays, folders such as clusters/prod may well be for different clusters too.
+        yield from self._plain(argument, root, layout.plain_files, by_folder=True)
+
+    def _plain(
+        self, argument: int, root: Path, files: list[Path], by_folder: bool
+    ) -> Iterator[GivenUnit]:
         folders: dict[Path, list[Path]] = {}
-        for file in renderer.render_into(self.side, argument, root, files):
-            folders.setdefault(file.parent, []).append(file)
+        for file in files:
+            if not self._is_excluded(file, root):
+                folders.setdefault(file.parent if by_folder else root, []).append(file)
         for folder, plain in folders.items():
-            self._read_files(argument, str(folder.relative_to(root)), plain)
+            yield GivenUnit(self._unit(argument, root, folder), files=plain)
 
-    def add(self, argument: int, manifests: list[Manifest], folder: str = ".") -> None:
-        self.side.parts.append(Part(place=(argument, folder), manifests=manifests))
+    def _unit(self, argument: int, root: Path, path: Path, built_from: Path | None = None) -> Unit:
+        name = "<stdin>" if str(path) == STANDARD_INPUT else self._tree.name(path)
+        return Unit(
+            id=name,
+            key=(argument, str(path.relative_to(root))),
+            deployer=self._deployer,
+            cluster=self._cluster_of(root, path),
+            source=name if built_from else None,
+            file=self._tree.name(built_from) if built_from else name,
+            line=1 if built_from else None,
+        )
 
-    def _read_files(self, argument: int, folder: str, files: list[Path]) -> None:
-        by_name = {self._tree.name(file): file for file in files}
-        found = self._reader.read_folder(by_name, lambda name: read_text(by_name[name]))
-        self.add(argument, found.manifests, folder)
-        self.side.skipped_files += found.skipped_files
+    def _cluster_of(self, root: Path, path: Path) -> str | None:
+        """A cluster's path may also start at the argument, which may be a copy of the tree."""
+        spellings = [
+            Path(os.path.relpath(self._tree.original(path), start))
+            for start in (self._config.folder, self._tree.original(root))
+            if self._config.clusters
+        ]
+        holding = [
+            (len(cluster.path), name)
+            for name, cluster in self._config.clusters.items()
+            if any(spelling.is_relative_to(cluster.path) for spelling in spellings)
+        ]
+        return max(holding)[1] if holding else None
+
+    def _is_excluded(self, file: Path, root: Path | None) -> bool:
+        original = self._tree.original
+        return bool(self._exclusions) and self._exclusions.cover(
+            original(file), root and original(root)
+        )
+
+    def _note_unbuilt(self, root: Path, unbuilt: list[Path]) -> None:
+        if names := [self._tree.name(path) for path in unbuilt]:
+            listed = ", ".join(names[:_NAMES_SHOWN] + ["others"] * (len(names) > _NAMES_SHOWN))
+            self.revision.notes.append(
+                f"not checked, since {self._tree.name(root)} does not use it: {listed}"
+            )

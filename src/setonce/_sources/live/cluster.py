@@ -1,73 +1,69 @@
-"""Check files against the objects that a cluster holds now."""
+"""Read the objects that a cluster holds now, as the old revision."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import msgspec
 
 from setonce._apiserver.answers import unknown
-from setonce._checking.results import Report
 from setonce._cluster.connection import Connection
 from setonce._cluster.live import Found, LiveCluster, Wanted
-from setonce._config.config import Options
+from setonce._config.config import Config
 from setonce._errors import InputError
 from setonce._fields.paths import with_value
 from setonce._kube.kinds import defined_kind, is_crd
-from setonce._kube.objects import Manifest
-from setonce._kube.versions import (
-    OLDEST_MINOR,
-    kube_version,
-)
-from setonce._sources.given import Inquiry, Sources, require_objects
+from setonce._kube.objects import Manifest, ObjectId, object_id
+from setonce._kube.versions import kube_version
+from setonce._sources.failures import Reading, settle_failures
+from setonce._sources.given import RevisionReader, require_charts, require_objects
 from setonce._sources.live.context import read_context
-from setonce._sources.trees.disk import Identity, Part, Rendering, Side, identity
+from setonce._sources.units import Rendered, Revision, Revisions
 
 # A server that is there answers in far less; this bounds the wait for one that is not.
 _MOST_SECONDS_A_CALL = 15
 
 
 class ClusterAccess:
-    """A cluster that has answered, and what it implies for options that were left out."""
+    """A cluster that has answered."""
 
     def __init__(self, kubeconfig: str | None, context: str | None, timeout: float) -> None:
         connection = Connection(min(timeout, _MOST_SECONDS_A_CALL), kubeconfig, context)
         self.cluster = LiveCluster(connection)
-        version = self.cluster.version()
-        self._notes = []
-        if kube_version(version, oldest=0).asked < OLDEST_MINOR:
-            self._notes = [f"the cluster runs {version}, older than any version that is modelled"]
-            version = f"1.{OLDEST_MINOR}"
-        self.defaults = {"kubernetes_version": version, "namespace": connection.namespace}
+        self._version = kube_version(self.cluster.version(), oldest=0)
+        self._namespace = connection.namespace
 
-    def context_for(
-        self, manifests: Sequence[Manifest], options: Options
-    ) -> tuple[list[Manifest], list[str]]:
-        context, notes = read_context(self.cluster, manifests, options)
-        return context, [*self._notes, *notes]
+    def applied_to(self, config: Config, flags: Mapping[str, object]) -> Config:
+        """Take the version and the namespace from the cluster, unless a flag gives them."""
+        return msgspec.structs.replace(
+            config,
+            version=config.version if flags["kubernetes_version"] else self._version,
+            namespace=config.namespace if flags["namespace"] else self._namespace,
+        )
 
 
-def check_against_cluster(
-    access: ClusterAccess,
-    paths: Sequence[str],
-    crds: Sources,
-    options: Options,
-    rendering: Rendering,
-) -> Report:
-    cluster, namespace = access.cluster, options.namespace
-    served = (*rendering.api_versions, *cluster.api_versions)
-    inquiry = Inquiry(paths, crds, options, msgspec.structs.replace(rendering, api_versions=served))
-    new = inquiry.read(paths)
+def read_against_cluster(cluster: LiveCluster, paths: Sequence[str], config: Config) -> Revisions:
+    """Read `setonce check --cluster PATH...`."""
+    served = (*config.api_versions, *cluster.api_versions)
+    reading = RevisionReader(paths, msgspec.structs.replace(config, api_versions=served)).read(
+        paths
+    )
+    settle_failures(Reading(Revision()), reading, paths_given=True)
+    new, namespace = reading.revision, config.namespace
     require_objects(new, paths)
+    require_charts(config, new)
     _require_one_of_each(new, namespace)
     found = cluster.read(_wanted(m, namespace) for m in new.manifests if m.name)
-    context, notes = access.context_for(new.manifests, options)
-    coming = {defined_kind(m) for p in new.parts for m in (*p.manifests, *p.context) if is_crd(m)}
-    old = Side(bases=new.bases, notes=notes)
-    for part in new.parts:
-        wanted = dict.fromkeys(_wanted(manifest, namespace) for manifest in part.manifests)
+    context, notes = read_context(cluster, new.manifests, config)
+    coming = {
+        defined_kind(m) for r in new.units for m in (*r.manifests, *r.install_only) if is_crd(m)
+    }
+    old = Revision(bases=new.bases, notes=notes)
+    for index, rendered in enumerate(new.units):
+        wanted = dict.fromkeys(_wanted(manifest, namespace) for manifest in rendered.manifests)
         live = [_placed(obj, want) for want in wanted for obj in found.objects.get(want, [])]
-        old.parts.append(Part(place=part.place, source=part.source, manifests=live))
-        part.manifests = [_doubted(m, found, coming, namespace) for m in part.manifests]
-    return inquiry.judge(old, new, context)
+        old.units.append(Rendered(rendered.unit, live))
+        doubted = [_doubted(m, found, coming, namespace) for m in rendered.manifests]
+        new.units[index] = msgspec.structs.replace(rendered, manifests=doubted)
+    return Revisions(old, new, context)
 
 
 def _wanted(manifest: Manifest, namespace: str) -> Wanted:
@@ -96,19 +92,21 @@ def _doubted(
     return msgspec.structs.replace(manifest, unknowns=(*manifest.unknowns, note))
 
 
-def _require_one_of_each(side: Side, namespace: str) -> None:
+def _require_one_of_each(revision: Revision, namespace: str) -> None:
     """Overlays that disagree about an object are for different clusters, and this is only one."""
-    first: dict[Identity, tuple[Part, Manifest]] = {}
-    for part in side.parts:
-        for manifest in filter(lambda m: m.name, part.manifests):
-            other, same = first.setdefault(identity(manifest, namespace), (part, manifest))
-            if other is not part and same.content != manifest.content:
-                places = " and ".join(_where(*both) for both in ((other, same), (part, manifest)))
+    first: dict[ObjectId, tuple[Rendered, Manifest]] = {}
+    for rendered in revision.units:
+        for manifest in filter(lambda m: m.name, rendered.manifests):
+            other, same = first.setdefault(object_id(manifest, namespace), (rendered, manifest))
+            if other is not rendered and same.content != manifest.content:
+                places = " and ".join(
+                    _where(*both) for both in ((other, same), (rendered, manifest))
+                )
                 raise InputError(
                     f"{places} both define {manifest.kind} {manifest.name}; "
                     "give --cluster only what is deployed to this cluster"
                 )
 
 
-def _where(part: Part, manifest: Manifest) -> str:
-    return part.source or (manifest.document.file if manifest.document else "")
+def _where(rendered: Rendered, manifest: Manifest) -> str:
+    return rendered.unit.source or (manifest.document.file if manifest.document else "")

@@ -2,27 +2,25 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from setonce._apiserver.builtin.served import served_kind
 from setonce._cluster.connection import ClusterError
 from setonce._cluster.live import LiveCluster, Wanted
-from setonce._config.config import Options
+from setonce._config.config import Config
 from setonce._fields.paths import value_at
 from setonce._kube.kinds import BINDING_KIND, CRD_KIND, POLICY_KIND
 from setonce._kube.objects import Manifest, group_of
 from setonce._kube.versions import NEWEST_MINOR
-from setonce._policy.loading import load_policy
 
 _ADMISSION = "admissionregistration.k8s.io/v1"
 
 
 def read_context(
-    cluster: LiveCluster, manifests: Sequence[Manifest], options: Options
+    cluster: LiveCluster, manifests: Sequence[Manifest], config: Config
 ) -> tuple[list[Manifest], list[str]]:
     """The objects, and a note for each kind of them that could not be read."""
-    namespaces = sorted({manifest.namespace or options.namespace for manifest in manifests})
-    related = list(_related(options, manifests))
+    namespaces = sorted({manifest.namespace or config.namespace for manifest in manifests})
+    related = list(_related(config, manifests))
     kinds = {(obj.api_version, obj.kind) for obj in manifests} | {want[:2] for want in related}
     wanted = [
         *_definitions(cluster, kinds),
@@ -71,15 +69,11 @@ def _parameters(rules: list[Manifest], namespaces: list[str]) -> Iterator[Wanted
                 yield Wanted(api_version, kind_name, namespace, str(name) if name else None)
 
 
-def _related(options: Options, manifests: Sequence[Manifest]) -> Iterator[Wanted]:
-    # A pipe can be read only once, and the check itself needs it more.
-    if options.policy is None or not Path(options.policy).is_file():
-        return
-    policy = load_policy(options.policy)
+def _related(config: Config, manifests: Sequence[Manifest]) -> Iterator[Wanted]:
     for manifest in manifests:
-        for rule in policy.rules_for(manifest.content):
+        for rule in config.policy.rules_for(manifest.content) if config.policy else ():
             related = rule.unsupported.related if rule.unsupported else None
             if related and isinstance(name := value_at(manifest.content, related.name_path), str):
                 any_version = f"{related.kind.group}/"
-                namespace = manifest.namespace or options.namespace
+                namespace = manifest.namespace or config.namespace
                 yield Wanted(any_version, related.kind.kind, namespace, name)

@@ -1,4 +1,4 @@
-"""Check a Helm upgrade against the installed release."""
+"""Read an installed release as the old revision, and a dry run of its upgrade as the new."""
 
 from __future__ import annotations
 
@@ -7,41 +7,40 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from setonce._checking.results import Report
-from setonce._config.config import Options
-from setonce._sources.given import Inquiry, Sources
+from setonce._config.config import Config
+from setonce._sources.files import Reader
 from setonce._sources.live.users_helm import Release, UsersHelm, chart_among, objects_of
-from setonce._sources.trees.disk import Part, Rendering, Side
+from setonce._sources.units import Rendered, Revision, Revisions, Unit
 
 if TYPE_CHECKING:
-    from setonce._sources.live.cluster import ClusterAccess
+    from setonce._cluster.live import LiveCluster
 
 _FORCING = {f"{flag}{on}" for flag in ("--force", "--force-replace") for on in ("", "=true")}
 
 
-def check_upgrade(
-    helm: UsersHelm,
-    arguments: Sequence[str],
-    crds: Sources,
-    options: Options,
-    access: ClusterAccess | None,
-) -> Report:
-    """`arguments` are those of `helm upgrade`. With `access`, the cluster's own rules count."""
+def read_upgrade(
+    helm: UsersHelm, arguments: Sequence[str], config: Config, cluster: LiveCluster | None
+) -> tuple[Revisions, Config]:
+    """`arguments` are those of `helm upgrade`. With `cluster`, the cluster's own rules count."""
     upgrade = helm.upgraded(arguments)
-    options = msgspec.structs.replace(
-        options,
+    config = msgspec.structs.replace(
+        config,
         # Helm 4 goes on upgrading a release of Helm 3 as Helm 3 did.
         deployer="helm" if upgrade.apply_method == "ssa" else "helm3",
         force=not _FORCING.isdisjoint(arguments),
         namespace=upgrade.namespace,
     )
-    inquiry = Inquiry([], crds, options, Rendering())
-    chart = chart_among(arguments, upgrade)
+    chart, reader = chart_among(arguments, upgrade), Reader()
+    name = f"Helm release {upgrade.namespace}/{upgrade.name}"
+    unit = Unit(id=name, key=(0, "."), deployer=config.deployer_by_hand())
 
-    def side(release: Release | None) -> Side:
-        objects = objects_of(release, chart, inquiry.reader) if release else []
-        return Side([Part(place=(0, "."), manifests=objects)])
+    def revision(release: Release | None) -> Revision:
+        return Revision([Rendered(unit, objects_of(release, chart, reader) if release else [])])
 
-    old, new = side(helm.installed(upgrade)), side(upgrade)
-    context, new.notes = access.context_for(new.manifests, options) if access else ([], [])
-    return inquiry.judge(old, new, context)
+    old, new = revision(helm.installed(upgrade)), revision(upgrade)
+    if cluster is None:
+        return Revisions(old, new), config
+    from setonce._sources.live.context import read_context
+
+    context, new.notes = read_context(cluster, new.manifests, config)
+    return Revisions(old, new, context), config

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from setonce._errors import InputError
 from setonce._sources.files import MANIFEST_SUFFIXES, RENDERED_FROM, files_under
-from setonce._sources.trees.disk import Rendering, Tree, short_name
+from setonce._sources.trees.disk import Tree, short_name
 from setonce._sources.trees.git import Repository, TreeEntry
 
 _LINK = "120000"
@@ -26,9 +26,9 @@ class WorkTree(Tree):
     def files_under(self, folder: Path) -> list[Path]:
         return list(files_under(folder, seen={folder.resolve(), *self._ignored}))
 
-    def prepare_chart(self, chart: Path, rendering: Rendering) -> None:
+    def refuse_outward_links(self, folder: Path) -> None:
         """Helm follows links, so a pull request could have any file quoted in the report."""
-        waiting = [chart]
+        waiting = [folder]
         for top in waiting:
             for link in _links_under(top):
                 target = Path(os.path.realpath(link))
@@ -70,22 +70,21 @@ class CommitTree(Tree):
     def fetch(self, path: Path) -> None:
         self._fetch(path, _anything)
 
-    def prepare_chart(self, chart: Path, rendering: Rendering) -> None:
-        from setonce._sources.render.helm.dependencies import supply_dependencies
-
-        if self._is_inside(chart / "charts"):
-            supply_dependencies(chart, self._original(chart), self, rendering)
+    def refuse_outward_links(self, folder: Path) -> None:
+        """Subcharts are written into this folder, which must not lead to the user's own files."""
+        if not self._is_inside(folder / "charts"):
+            raise InputError("a chart's link may not leave the work tree", self.name(folder))
 
     def name(self, path: Path) -> str:
-        return short_name(self._original(Path(os.path.normpath(path.absolute()))))
+        return short_name(self.original(Path(os.path.normpath(path.absolute()))))
 
     def in_users_terms(self, message: str) -> str:
         for spelling in (os.path.relpath(self._folder), str(self._folder)):
             message = message.replace(f"{spelling}/", "").replace(spelling, ".")
         return message
 
-    def _original(self, copy: Path) -> Path:
-        return _moved(copy, self._folder, self._repository.root)
+    def original(self, path: Path) -> Path:
+        return _moved(path, self._folder, self._repository.root)
 
     def _add(self, repository: Repository, commit: str, prefix: str) -> None:
         for entry in repository.entries(commit):

@@ -6,15 +6,15 @@ from pathlib import Path
 
 import msgspec
 
+from setonce._config.config import Config
 from setonce._fields.comparison import differences
 from setonce._fields.paths import FieldPath
 from setonce._findings import Unknown
-from setonce._kube.objects import Manifest
+from setonce._kube.objects import Manifest, object_id
 from setonce._sources.files import Reader
 from setonce._sources.render.helm.charts import Chart
 from setonce._sources.render.helm.origins import read_output
 from setonce._sources.render.helm.program import run_helm
-from setonce._sources.trees.disk import Rendering, identity
 from setonce._system.programs import ProgramError
 
 _DEFAULT_RELEASE = "release-name"
@@ -24,7 +24,7 @@ _UNSTABLE_NAME = Unknown(
 
 
 def render(
-    chart: Chart, values: Mapping[str, str], rendering: Rendering, reader: Reader
+    chart: Chart, values: Mapping[str, str], config: Config, reader: Reader
 ) -> tuple[list[Manifest], list[Manifest]]:
     """The objects that an upgrade sends, and the CRDs that only an install does.
 
@@ -36,7 +36,7 @@ def render(
             copy.write_text(values[name], encoding="utf-8")
 
         def template(path: Path) -> list[tuple[str, Manifest]]:
-            return read_output(_template(path, chart.name, copies, rendering), chart, reader)
+            return read_output(_template(path, chart.name, copies, config), chart, reader)
 
         first = template(chart.path)
         try:
@@ -44,33 +44,32 @@ def render(
         except (ProgramError, OSError):
             # The chart renders, so the fault is in our copy of it.
             second = template(chart.path)
-    again = {identity(manifest, rendering.namespace): manifest for _, manifest in second}
+    again = {object_id(manifest, config.namespace): manifest for _, manifest in second}
     sent: list[Manifest] = []
     install_only: list[Manifest] = []
     for source, manifest in first:
-        twin = again.get(identity(manifest, rendering.namespace))
+        twin = again.get(object_id(manifest, config.namespace))
         doubts = tuple(_doubts(manifest, twin, chart.looks_up(source)))
-        is_install_only = rendering.is_for_helm and "templates" not in source.split("/")
+        is_install_only = config.is_for_helm and "templates" not in source.split("/")
         destination = install_only if is_install_only else sent
         destination.append(msgspec.structs.replace(manifest, unknowns=doubts))
     return sent, install_only
 
 
-def _template(path: Path, name: str, values: Mapping[Path, str], rendering: Rendering) -> str:
-    version = rendering.kubernetes_version
+def _template(path: Path, name: str, values: Mapping[Path, str], config: Config) -> str:
     flags = {
-        "namespace": [rendering.namespace],
-        "kube-version": [version] if version else [],
-        "api-versions": rendering.api_versions,
+        "namespace": [config.namespace],
+        "kube-version": [config.version.text],
+        "api-versions": config.api_versions,
         "values": [f'"{copy}"' for copy in values],  # Helm reads this flag as CSV
-        "set": rendering.set_values,
-        "set-string": rendering.set_strings,
+        "set": config.set_values,
+        "set-string": config.set_strings,
     }
     arguments = ["template", "--include-crds", "--skip-tests"]
     arguments += [f"--{flag}={value}" for flag, given in flags.items() for value in given]
-    arguments += ["--", rendering.release_name or _DEFAULT_RELEASE, str(path.absolute())]
+    arguments += ["--", config.release_name or _DEFAULT_RELEASE, str(path.absolute())]
     try:
-        return run_helm(arguments, f"helm template {name}", rendering)
+        return run_helm(arguments, f"helm template {name}", config)
     except ProgramError as error:
         message = error.message
         for copy, original in values.items():

@@ -1,0 +1,139 @@
+"""Group the units whose cluster the files do not name, and find each one's old self.
+
+Overlays are often for different clusters, so each overlay and each chart is judged by itself.
+Plain files count as one deployment, unless two folders hold the same object.
+"""
+
+from pathlib import PurePath
+from typing import TypeAlias
+
+import msgspec
+
+from setonce._kube.kinds import defined_kind, is_crd
+from setonce._kube.objects import Manifest, ObjectId, object_id
+from setonce._sources.units import Rendered, Revision
+
+_GroupKey: TypeAlias = tuple[bool, tuple[int, str]]
+"""Whether the units are rendered, and the key of the unit."""
+_ALL_PLAIN: _GroupKey = False, (0, ".")
+
+
+class Group(msgspec.Struct):
+    """Units that are taken to share a cluster."""
+
+    old: list[Rendered] = []
+    new: list[Rendered] = []
+    borrowed_crds: list[Manifest] = []
+    """The CRDs of other groups, since one overlay often installs the CRDs of another."""
+
+
+def guess_clusters(old: Revision, new: Revision, namespace: str) -> tuple[list[Group], list[str]]:
+    was, now = ([r for r in side.units if r.unit.cluster is None] for side in (old, new))
+    apart = _plain_units_clash(was, namespace) or _plain_units_clash(now, namespace)
+    before, after = _by_key(was, apart), _by_key(now, apart)
+    notes = []
+    for key in [key for key in after if key[0] and key[1] in old.bases]:
+        # Or dropping a base from its last overlay would look like a move, not a removal.
+        [base] = after.pop(key)
+        notes.append(f"not checked, since nothing uses this base any more: {base.unit.source}")
+    if len(before) == len(after) == 1 and not (old.bases ^ new.bases):
+        before = dict(zip(after, before.values(), strict=True))
+    elif len(before.keys() | after.keys()) > 1:
+        _follow_moves(before, after, namespace)
+    groups = [
+        Group(_as_counterparts(before.get(key, []), after.get(key, [])), after.get(key, []))
+        for key in after | before
+        # An overlay that has become a base lives on in the overlays that now build on it.
+        if key in after or not (key[0] and key[1] in new.bases)
+    ]
+    if len(after) > 1:
+        _lend_crds(groups)
+    return groups, notes
+
+
+def _as_counterparts(old: list[Rendered], new: list[Rendered]) -> list[Rendered]:
+    """Take the old units for the one new unit, whatever they were called."""
+    if len(new) != 1:
+        return old
+    replace = msgspec.structs.replace
+    return [replace(r, unit=replace(r.unit, key=new[0].unit.key)) for r in old]
+
+
+def _plain_units_clash(units: list[Rendered], namespace: str) -> bool:
+    plain = [rendered for rendered in units if rendered.unit.source is None]
+    if len(plain) < 2:
+        return False
+    held = [_by_id([rendered], namespace) for rendered in plain]
+    return len(set[ObjectId]().union(*held)) < sum(map(len, held))
+
+
+def _by_key(units: list[Rendered], plain_apart: bool) -> dict[_GroupKey, list[Rendered]]:
+    groups: dict[_GroupKey, list[Rendered]] = {}
+    for rendered in units:
+        is_built = rendered.unit.source is not None
+        if is_built or rendered.manifests or rendered.failures:
+            key = (is_built, rendered.unit.key) if is_built or plain_apart else _ALL_PLAIN
+            groups.setdefault(key, []).append(rendered)
+    return groups
+
+
+def _by_id(units: list[Rendered], namespace: str) -> dict[ObjectId, Manifest]:
+    return {object_id(m, namespace): m for rendered in units for m in rendered.manifests if m.name}
+
+
+def _follow_moves(
+    before: dict[_GroupKey, list[Rendered]], after: dict[_GroupKey, list[Rendered]], namespace: str
+) -> None:
+    """Hand each old object that left its group to the group where it arrived."""
+    was = {key: _by_id(before.get(key, []), namespace) for key in before | after}
+    now = {key: _by_id(after.get(key, []), namespace) for key in before | after}
+    left = {key: gone for key in was if (gone := was[key].keys() - now[key].keys())}
+    arrived = {key: come for key in now if (come := now[key].keys() - was[key].keys())}
+    arrived_in: dict[ObjectId, list[_GroupKey]] = {}
+    for key, identities in arrived.items():
+        for identity in identities:
+            arrived_in.setdefault(identity, []).append(key)
+
+    def likeness(move: tuple[_GroupKey, _GroupKey]) -> tuple[bool, int, int]:
+        source, target = move
+        moved = left[source] & arrived[target]
+        same = sum(was[source][i].content == now[target][i].content for i in moved)
+        return PurePath(source[1][1]).name == PurePath(target[1][1]).name, same, len(moved)
+
+    moves = [
+        (source, target)
+        for source in left
+        for target in sorted({key for i in left[source] for key in arrived_in.get(i, ())})
+        # Two overlays that both stay may well be for different clusters.
+        if not (source[0] and target[0] and source in after and target in before)
+    ]
+    for source, target in sorted(moves, key=likeness, reverse=True):
+        if moved := left[source] & arrived[target]:
+            left[source] -= moved
+            arrived[target] -= moved
+            givers = before[source]
+            before[source] = [_only(r, moved, namespace, keep=False) for r in givers]
+            before.setdefault(target, []).extend(
+                _only(r, moved, namespace, keep=True) for r in givers
+            )
+
+
+def _only(rendered: Rendered, these: set[ObjectId], namespace: str, keep: bool) -> Rendered:
+    manifests = [m for m in rendered.manifests if (object_id(m, namespace) in these) == keep]
+    return msgspec.structs.replace(rendered, manifests=manifests)
+
+
+def _lend_crds(groups: list[Group]) -> None:
+    """Give each group the CRDs that it lacks. Where two groups disagree, neither is taken."""
+    found: dict[tuple[str, str], list[Manifest]] = {}
+    for rendered in (rendered for group in groups for rendered in group.new):
+        for crd in filter(is_crd, [*rendered.install_only, *rendered.manifests]):
+            found.setdefault(defined_kind(crd), []).append(crd)
+    agreed = {
+        kind: first
+        for kind, (first, *others) in found.items()
+        if all(other.content.get("spec") == first.content.get("spec") for other in others)
+    }
+    for group in groups if agreed else ():
+        own = {defined_kind(m) for r in (*group.old, *group.new) for m in r.manifests if is_crd(m)}
+        group.borrowed_crds = [crd for kind, crd in agreed.items() if kind not in own]

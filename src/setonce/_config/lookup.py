@@ -1,0 +1,21 @@
+"""Find `setonce.yaml` for a command that was not told where it is."""
+
+import os
+from pathlib import Path
+
+CONFIG_FILE = "setonce.yaml"
+
+
+def find_config_file() -> str | None:
+    """Look in the current folder, and then in its parents up to the root of the repository."""
+    for folder in Path.cwd(), *Path.cwd().parents:
+        if os.path.isfile(folder / CONFIG_FILE):  # noqa: PTH113 - never raises
+            return os.path.relpath(folder / CONFIG_FILE)
+        if os.path.lexists(folder / ".git"):
+            break
+    return None
+
+
+def config_file() -> str:
+    """Name the file for a command that needs one, even if it is missing."""
+    return find_config_file() or CONFIG_FILE

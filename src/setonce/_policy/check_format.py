@@ -1,0 +1,37 @@
+"""The `check:` section of `setonce.yaml`, as written. Its paths start at the file's folder."""
+
+from typing import Annotated, TypeAlias
+
+import msgspec
+from msgspec import Meta
+
+_Location: TypeAlias = Annotated[str, Meta(min_length=1)]
+_Release: TypeAlias = Annotated[str, Meta(description='The Kubernetes version, such as "1.34".')]
+
+
+class ClusterEntry(msgspec.Struct, forbid_unknown_fields=True, rename="kebab"):
+    """One cluster, and the folder from which all that it runs is deployed."""
+
+    path: Annotated[_Location, Meta(description="The folder of its entry point.")]
+    variables: Annotated[
+        dict[str, str], Meta(description="Values for Flux variables that the files do not hold.")
+    ] = {}
+    kubernetes_version: _Release | None = None
+
+
+class CheckEntry(msgspec.Struct, forbid_unknown_fields=True, rename="kebab"):
+    """Settings for setonce check. A flag wins over its setting."""
+
+    kubernetes_version: _Release | None = None
+    exclude: Annotated[
+        list[_Location], Meta(description="Paths to leave out, written as in .gitignore.")
+    ] = []
+    crds: Annotated[list[_Location], Meta(description="Files and folders of CRDs.")] = []
+    catalogs: Annotated[
+        list[_Location], Meta(description="Folders or URLs of JSON schemas, for kinds with no CRD.")
+    ] = []
+    clusters: Annotated[dict[str, ClusterEntry], Meta(description="The clusters, by name.")] = {}
+    mirrors: Annotated[
+        dict[str, _Location],
+        Meta(description="A folder or URL to use in place of each prefix of a source's URL."),
+    ] = {}

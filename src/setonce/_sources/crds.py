@@ -1,0 +1,74 @@
+"""Read CRDs, and whatever stands beside them, for every job that takes files of CRDs."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+
+from setonce._config.config import Config
+from setonce._errors import InputError
+from setonce._kube.kinds import CRD_KIND, defined_kind, is_crd
+from setonce._kube.objects import Manifest, manifests_of
+from setonce._sources.files import RENDERED_FROM, Inputs, Reader, Sources, as_list, files_under
+from setonce._system.text import STANDARD_INPUT
+
+
+def read_crds(
+    sources: Sources,
+    config: Config | None = None,
+    *,
+    kinds: set[tuple[str, str]] | None = None,
+    editable: bool = False,
+) -> list[Manifest]:
+    """Read all the sources as `read_source` does, and raise the first error.
+
+    CRDs are large and most go unused, so with `kinds` one that names none of them is not parsed.
+    """
+    reader = Reader(None if kinds is None else _names_none_of(kinds))
+    manifests: list[Manifest] = []
+    for source in as_list(sources):
+        if isinstance(source, Mapping):
+            manifests += manifests_of(source)
+            continue
+        found = read_source(os.fspath(source), config or Config(), reader, editable)
+        if found.errors:
+            raise found.errors[0]
+        manifests += found.manifests
+    return manifests
+
+
+def read_source(path: str, config: Config, reader: Reader, editable: bool) -> Inputs:
+    """Read a file or a folder, and render each overlay and chart in it that makes a CRD.
+
+    With `editable`, a CRD that an overlay patches is given as its own file has it.
+    """
+    try:
+        if Path(path).name in RENDERED_FROM:
+            path = str(Path(path).parent)
+        if path == STANDARD_INPUT or not os.path.isdir(path):  # noqa: PTH112 - never raises
+            return reader.read(path)
+        files = list(files_under(Path(path)))
+        if RENDERED_FROM.isdisjoint(file.name for file in files):
+            return reader.read_folder({str(file): file for file in files})
+        from setonce._sources.rendered_crds import read_rendered_crds
+
+        return read_rendered_crds(Path(path), files, config, reader, editable)
+    except InputError as error:
+        return Inputs(errors=[error])
+
+
+def _names_none_of(kinds: set[tuple[str, str]]) -> Callable[[str], bool]:
+    return lambda text: (
+        f"\nkind: {CRD_KIND}" in text
+        and not any(group in text and kind in text for group, kind in kinds)
+    )
+
+
+def rival_crds(crds: Iterable[Manifest], kinds: set[tuple[str, str]]) -> Iterator[str]:
+    """Name the kinds that have two CRDs, since a stale copy could hide a rejection."""
+    first: dict[tuple[str, str], Manifest] = {}
+    for crd in filter(is_crd, crds):
+        kind = defined_kind(crd)
+        differs = first.setdefault(kind, crd).content.get("spec") != crd.content.get("spec")
+        if differs and kind in kinds:
+            where = f", here in {crd.document.file}" if crd.document else ""
+            yield f"--crds holds different CRDs for {crd.name}; the last counts{where}"

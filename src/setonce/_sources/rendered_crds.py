@@ -1,0 +1,67 @@
+"""Read the CRDs of a folder that holds overlays or charts."""
+
+from pathlib import Path
+
+from setonce._config.config import Config
+from setonce._fields.paths import value_at
+from setonce._kube.kinds import CRD_KIND, is_crd
+from setonce._kube.objects import Manifest
+from setonce._sources.files import CHART_FILE, Inputs, Reader
+from setonce._sources.layout import Buildable, kustomization_in, lay_out, real, settings_in
+from setonce._sources.render.by_hand import Renderer
+from setonce._sources.trees.disk import Tree
+from setonce._sources.units import Unit
+
+_ONLY_LISTS_FILES = {"apiVersion", "kind", "metadata", "resources", "bases", "configurations"}
+
+
+def read_rendered_crds(
+    root: Path, files: list[Path], config: Config, reader: Reader, editable: bool
+) -> Inputs:
+    """Read the plain files, and put what the overlays and charts make in place of their inputs."""
+    charts = {file.parent for file in files if file.name == CHART_FILE}
+    templates = [f for f in files if any(chart / "templates" in f.parents for chart in charts)]
+    templated = {file for file in templates if b"{{" in file.read_bytes()}
+    inputs = reader.read_folder({str(file): file for file in files if file not in templated})
+    targets = [t for t in lay_out(root, files, Tree()).targets if _makes_crds(t, templated)]
+    deployer = Config().deployer_by_hand()
+    units = [(Unit(id=str(t.path), key=(0, str(t.path)), deployer=deployer), t) for t in targets]
+    settings = Config(
+        version=config.version,
+        offline=config.offline,
+        timeout=config.timeout,
+        enable_helm=config.enable_helm,
+        load_restrictor=config.load_restrictor,
+    )
+    used = {path for target in targets for path in target.uses}
+    written = [m for m in inputs.manifests if not is_crd(m) or _is_whole(m)]
+    made: list[Manifest] = []
+    for rendered in Renderer(Tree(), settings, {}, Reader()).render_all(units):
+        inputs.errors += [failure.error for failure in rendered.failures]
+        for manifest in rendered.manifests:
+            own = [m for m in written if (m.kind, m.name) == (manifest.kind, manifest.name)]
+            # The file's own lines are better to point at, and only they can be edited.
+            exact = [m for m in own if editable or m.content == manifest.content]
+            made += [m for m in exact[:1] or [manifest] if m not in made]
+    rest = [m for m in inputs.manifests if m.document and real(Path(m.document.file)) not in used]
+    inputs.manifests = [*(manifest for manifest in rest if manifest not in made), *made]
+    return inputs
+
+
+def _is_whole(crd: Manifest) -> bool:
+    """Tell a CRD from a patch for one."""
+    return all(value_at(crd.content, ("spec", key), None) for key in ("names", "versions"))
+
+
+def _makes_crds(target: Buildable, templated: set[Path]) -> bool:
+    """A kustomization that only lists files gives what they hold, so it needs no kustomize."""
+    if target.tool == "helm":
+        inputs = [file for file in templated if target.path in file.parents]
+    else:
+        folders = filter(None, map(kustomization_in, (target.path, *target.uses)))
+        settings = [each if isinstance(each, dict) else {} for each in map(settings_in, folders)]
+        transforms = any(each[key] for each in settings for key in each.keys() - _ONLY_LISTS_FILES)
+        if target.remote:
+            return True
+        inputs = [path for path in target.uses if transforms and path.is_file()]
+    return any(CRD_KIND.encode() in file.read_bytes() for file in inputs)
