@@ -107,8 +107,10 @@ def test_built_in_kinds():
     assert said(job("${REGISTRY}/app:1"), job("${REGISTRY}/app:2"))[0] == "rejected"
     size = "spec.resources.requests.storage"
     assert said(claim(), edited(claim(), size, "${SIZE}")) == variable(size)
-    assert said(edited(claim(), size, "${SIZE}"), claim())[0] != "rejected"
-    assert said(*(edited(claim(), size, f"${{N}}{unit}") for unit in ("Gi", "Ti")))[0] != "rejected"
+    assert said(edited(claim(), size, "${SIZE}"), claim()) == ("unknown", [("live-state", size)])
+    assert said(*(edited(claim(), size, f"${{N}}{unit}") for unit in ("Gi", "Ti"))) == variable(
+        size
+    )
 
 
 @pytest.mark.parametrize("obj", [widget(a="1"), job(), workload("Deployment"), claim()])
@@ -127,6 +129,60 @@ def test_a_variable_that_decides_what_is_frozen_or_defaulted():
         assert said(job(image), edited(job(image), policy, "Never"))[0] == "rejected"
 
 
+@pytest.mark.parametrize("field", ["suspend", "completionMode", "backoffLimit"])
+def test_a_rejection_that_holds_for_every_value_is_certain(field):
+    old, new = (job(image, **{field: "${VALUE}"}) for image in ("app:1", "app:2"))
+    assert said(old, new) == ("rejected", [("immutable", "spec.template.spec.containers[0].image")])
+
+
+def test_two_variables_that_only_together_allow_an_edit():
+    old = job(completionMode="${MODE}", parallelism="${N}", completions=2)
+    assert said(old, edited(old, "spec.completions", 3))[0] == "unknown"
+    old = edited(old, "spec.completionMode", "NonIndexed")
+    assert said(old, edited(old, "spec.completions", 3))[0] == "rejected"
+
+
+def test_a_variable_that_may_make_a_field_immutable():
+    old = built_in("v1", "ConfigMap", immutable="${SEALED}", data={"key": "1"})
+    assert said(old, edited(old, "data.key", "2")) == variable("immutable")
+    assert said(old, edited(old, "metadata.labels.team", "shop")) == ("accepted", [])
+
+
+def test_past_the_limit_of_trials_a_rejection_is_unknown(monkeypatch):
+    monkeypatch.setattr("setonce._checking.judge.certainty._MAX_TRIALS", 1)
+    assert said(job(suspend="${S}"), job("app:2", suspend="${S}")) == variable("spec.suspend")
+
+
+@pytest.mark.parametrize(
+    ("condition", "verdict"),
+    [
+        ("self.a == oldSelf.a", "rejected"),
+        ("self.a.size() > 0", "unknown"),
+        ("has(self.c)", "rejected"),
+    ],
+)
+def test_a_rule_depends_only_on_the_values_that_it_reads(condition, verdict):
+    text = {"type": "string"}
+    crd = crd_of(
+        fields(spec=fields({"rule": f"{condition} && self.c == oldSelf.c"}, a=text, c=text))
+    )
+    assert said(widget(a="${A}", c="1"), widget(a="${A}", c="2"), crds=crd)[0] == verdict
+
+
+@pytest.mark.parametrize(("field", "verdict"), [("a", "unknown"), ("c", "rejected")])
+def test_an_admission_policy_reads_through_its_variables(field, verdict):
+    policy, binding = admission_policy("variables.free || object.spec.b == oldObject.spec.b")
+    free = {"name": "free", "expression": f"object.spec.{field} == 'development'"}
+    beside = [edited(policy, "spec.variables", [free]), binding]
+    sides = (widget(a="${STAGE}", b=b, c="1") for b in "12")
+    assert said(*sides, beside=beside)[0] == verdict
+
+
+def test_a_variable_as_a_key():
+    old, new = (workload("Deployment", {key: "one"}) for key in ("app", "${KEY}"))
+    assert said(old, new)[0] == "unknown"
+
+
 def test_a_variable_as_a_list_key_or_a_name():
     old = built_in("v1", "Service", spec={"ports": [{"name": "web", "port": "${PORT}"}]})
     assert said(old, edited(old, "metadata.labels.team", "shop")) == ("accepted", [])
@@ -139,8 +195,8 @@ def test_a_variable_as_a_list_key_or_a_name():
 def test_a_check_on_a_neighbour_of_a_variable():
     spec = {"type": "${TYPE}", "ports": [{"port": 80}]}
     old = built_in("v1", "Service", spec=spec)
-    assert said(old, edited(old, "spec.ports[0].nodePort", 30080))[0] != "rejected"
-    assert said(old, edited(old, "spec.externalTrafficPolicy", "Local"))[0] != "rejected"
+    assert said(old, edited(old, "spec.ports[0].nodePort", 30080)) == ("accepted", [])
+    assert said(old, edited(old, "spec.externalTrafficPolicy", "Local")) == ("accepted", [])
 
 
 def secret(ciphertext, key="data", **rest):
@@ -156,7 +212,9 @@ def test_sops(deployer, key):
     assert said(old, new, deployer) == ("unknown", [("encrypted-value", f"{key}.password")])
     assert said(old, old, deployer) == ("accepted", [])
     assert said(None, new, deployer) == ("created", [])
-    assert said(secret("b25l", key), secret("dHdv", key), deployer)[0] != "rejected"
+    assert said(secret("b25l", key), secret("dHdv", key), deployer)[0] == (
+        "unknown" if key == "data" else "accepted"
+    )
     verdict, findings = said(old, new | {"type": "example.com/token"}, deployer)
     assert (verdict, ("immutable", "type") in findings) == ("rejected", True)
 
@@ -185,8 +243,8 @@ def test_an_object_whose_old_self_could_not_be_read():
 def test_a_file_that_is_encrypted_throughout():
     text = "ENC[AES256_GCM,data:b25l/x,iv:aXY=,tag:dGFn,type:str]"
     obj = built_in(text, text, text, sops={"mac": text}, data={"password": text})
-    assert said(obj, edited(obj, "data.password", text.replace("b25l", "dHdv")))[0] != "rejected"
-    assert said(None, obj)[0] != "rejected"
+    assert said(obj, edited(obj, "data.password", text.replace("b25l", "dHdv")))[0] == "unknown"
+    assert said(None, obj)[0] == "created"
 
 
 def test_a_variable_may_be_the_class_that_moves_out_of_its_annotation():

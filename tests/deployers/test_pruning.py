@@ -4,6 +4,7 @@ import pytest
 
 import setonce
 from tests.deployers.objects import (
+    BYSTANDER,
     CRD,
     FLUX,
     SYNC,
@@ -17,6 +18,7 @@ from tests.deployers.objects import (
     stateful_set,
     widget,
 )
+from tests.support.crds import crd_of, fields
 
 LOST = "removed deleted with data loss"
 KEEP = {"helm.sh/resource-policy": "keep"}
@@ -124,8 +126,20 @@ def test_a_job_with_a_ttl_may_be_gone():
 )
 def test_what_another_controller_renders(api_version, kind):
     old = built_in(api_version, kind, spec={"version": "1"})
-    [note] = [f for f in judged(old, edited(old, "spec.version", "2")).findings if f.path]
-    assert (note.code, note.field) == ("not-rendered", "spec.version")
-    assert "not-rendered" not in codes(judged(old, edited(old, "metadata.labels.a", "b")))
-    assert codes(judged(old, None, deployer="flux")) == ["not-rendered"]
-    assert codes(judged(old, None)) == []
+    group, version = api_version.split("/")
+    crd = crd_of(fields(spec=fields(version={"type": "string"})), kind=kind, group=group)
+    crd = edited(crd, "spec.versions[0].name", version)
+
+    def strictly(new, **options):
+        sides = [BYSTANDER, old], [BYSTANDER, *filter(None, [new])]
+        report = setonce.check(*sides, crds=crd, strict=True, **options)
+        result = report.objects[-1]
+        return report.ok, result.verdict, [(f.code, f.field) for f in result.findings]
+
+    changed = edited(old, "spec.version", "2")
+    assert strictly(changed) == (False, "unknown", [("not-rendered", "spec.version")])
+    assert setonce.check(old, changed, crds=crd).ok
+    assert strictly(edited(old, "spec.version", 2))[:2] == (False, "rejected")
+    assert strictly(edited(old, "metadata.labels.a", "b")) == (True, "accepted", [])
+    assert strictly(None, deployer="flux") == (False, "unknown", [("not-rendered", "")])
+    assert strictly(None) == (True, "removed", [])

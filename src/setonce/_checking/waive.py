@@ -7,7 +7,7 @@ and neither is anything that would keep the new object from being created.
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -18,7 +18,7 @@ from setonce._checking.judge.judgement import Judgement, Reply, ask
 from setonce._checking.judge.questions import Question, cause, causes
 from setonce._checking.waivers import covers, waived_warning
 from setonce._fields.comparison import Difference, Equivalence, differences, is_unset
-from setonce._fields.paths import FieldPath, starts_with, value_at, values_at, with_value
+from setonce._fields.paths import FieldPath, overlaps, starts_with, value_at, values_at, with_value
 from setonce._fields.values import ABSENT
 from setonce._findings import Finding, Violation
 
@@ -66,45 +66,62 @@ def waive(judgement: Judgement) -> WaivedJudgement:
 def _waive_update(
     judgement: Judgement, update: Reply, create: Reply, waivers: list[Waiver]
 ) -> tuple[Reply, list[WaivedViolation]]:
-    question, policy = update.question, judgement.model.policing
-    assert question.old
+    policy, on_create = judgement.model.policing, causes(create.answer)
     assert policy
-    old, schema = question.old.content, judgement.model.schema_of(question.new)
-    edits = list(
-        differences(question.previous, question.new.content, schema, Equivalence.LIST_TYPES)
-    )
-    covered = {w: found for w in waivers if w.path and (found := list(_covered(edits, w.path)))}
-
-    def ask_with(chosen: Sequence[Waiver]) -> Reply:
-        copied = {(e.path, e.new is ABSENT): e for waiver in chosen for e in covered[waiver]}
-        varied = question.varied(old=with_edits(old, copied.values()))
-        return ask(varied, judgement.change.deployer) if chosen else update
-
-    again, waived = ask_with(list(covered)), []
-    failing = causes(again.answer) | causes(create.answer)
-    if gone := [v for v in update.answer.violations if cause(v) not in failing]:
-        for waiver, [edit, *_] in covered.items():
-            alone = causes(ask_with([waiver]).answer)
-            others = causes(ask_with([w for w in covered if w is not waiver]).answer)
-            waived += [
-                WaivedViolation(v, waiver, question, edit.path)
-                for v in gone
-                if cause(v) not in alone or cause(v) in others
-            ]
+    copies = _Copies(update.question, waivers)
+    curable = [v for v in update.answer.violations if cause(v) not in on_create]
+    left, waived = update, list(copies.waived(curable))
+    if waived:
+        again = ask(copies.of(waivers), judgement.change.deployer)
         # The old object that was put together here may fail in ways that the real one does not.
-        real = causes(question.send())
-        again = _keeping(again, [f for f in again.answer.findings if _is_real(f, real)])
-    left, in_place = _waive_in_place(again if gone else update, waivers, create)
+        real = causes(update.question.send())
+        kept = [f for f in again.answer.findings if cause(f) in real or f.severity != "error"]
+        left = _adding(
+            _keeping(again, kept), [v for v in update.answer.violations if v not in curable]
+        )
+    left, in_place = _waive_in_place(left, waivers, create)
     waived += in_place
-    if all(policy.is_own(each.violation) for each in waived):
-        return left, waived
-    said = causes(left.answer)
-    more = [f for f in (*create.answer.violations, *create.answer.unknowns) if cause(f) not in said]
-    return _keeping(left, [*left.answer.findings, *more]), waived
+    # An exception to the policy file needs no fresh cluster, so no create is to be expected.
+    if not all(policy.is_own(each.violation) for each in waived):
+        left = _adding(left, [*create.answer.violations, *create.answer.unknowns])
+    return left, waived
 
 
-def _is_real(finding: Finding, real: set[Hashable]) -> bool:
-    return not isinstance(finding, Violation) or cause(finding) in real
+class _Copies:
+    """Variants of an update in which the old object already has some of the new values."""
+
+    def __init__(self, question: Question, waivers: list[Waiver]) -> None:
+        self._question = question
+        new, schema = question.new.content, question.model.schema_of(question.new)
+        self._edits = list(differences(question.previous, new, schema, Equivalence.LIST_TYPES))
+        self._covered = {w: list(_covered(self._edits, w.path)) for w in waivers if w.path}
+
+    def of(self, waivers: Sequence[Waiver]) -> Question:
+        edits = {(e.path, e.new is ABSENT): e for w in waivers for e in self._covered.get(w, ())}
+        return self._having(edits.values())
+
+    def waived(self, violations: list[Violation]) -> Iterator[WaivedViolation]:
+        """Yield each violation with each waiver that covers one of its causes."""
+        waivers = [waiver for waiver, edits in self._covered.items() if edits]
+        if not waivers:
+            return
+        with_all = causes(self.of(waivers).send())
+        unedited = causes(self._question.repeated().touched().send())
+        for waiver in waivers:
+            alone = causes(self.of([waiver]).send())
+            without = causes(self.of([w for w in waivers if w is not waiver]).send())
+            others = [edit for edit in self._edits if not overlaps(waiver.path, edit.path)]
+            by_itself = causes(self._having(others).send()) - unedited
+            for violation in violations:
+                key = cause(violation)
+                is_needed = key not in with_all and (key not in alone or key in without)
+                if is_needed or (violation.origin and key in by_itself):
+                    path = self._covered[waiver][0].path
+                    yield WaivedViolation(violation, waiver, self._question, path)
+
+    def _having(self, edits: Iterable[Difference]) -> Question:
+        assert self._question.old
+        return self._question.varied(old=with_edits(self._question.old.content, edits))
 
 
 def _waive_in_place(
@@ -140,6 +157,11 @@ def _waive_in_place(
 
 def _keeping(reply: Reply, findings: list[Finding]) -> Reply:
     return Reply(reply.question, Answer(findings, reply.answer.obj))
+
+
+def _adding(reply: Reply, findings: Sequence[Finding]) -> Reply:
+    said = causes(reply.answer)
+    return _keeping(reply, [*reply.answer.findings, *(f for f in findings if cause(f) not in said)])
 
 
 def _covered(edits: list[Difference], field: FieldPath) -> Iterator[Difference]:

@@ -10,22 +10,26 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from setonce._checking.judge.edits import with_edits, without_edits
 from setonce._checking.judge.placeholders import (
     Placeholder,
     has_the_same_variables,
+    is_placeholder,
     nodes,
     placeholders_in,
 )
 from setonce._checking.judge.questions import Question, cause, causes
 from setonce._fields.comparison import Difference, differences
 from setonce._fields.paths import FieldPath, overlaps, value_at
-from setonce._fields.values import ABSENT, Json, canonical, identical
+from setonce._fields.values import ABSENT, Json, Object, canonical, identical
 from setonce._findings import Finding, Unknown, Violation, origin_of
 
 # A violation is unknown if it would take more trials than this, or more bytes sent in all.
 _MAX_TRIALS = 2000
 _MAX_BYTES = 20_000_000
+_MAX_BESIDE = 8
 
 
 def certain_findings(
@@ -55,6 +59,7 @@ class _Sieve:
         self._old, self._new, self._all = old, new, old | new
         self._edited: dict[FieldPath, Placeholder] = {}
         self._keys = {p.path[:-1]: p for p in self._all.values() if p.is_key and self._is_new(p)}
+        self._tried = 0
         made, undone = list[Difference](), list[Difference]()
         for edit in differences(self._previous, question.new.content) if question.old else ():
             if placeholder := self._taking_part(edit):
@@ -79,7 +84,7 @@ class _Sieve:
             elif (
                 isinstance(finding, Violation)
                 and suspect.path not in reported
-                and not self._passed_before(finding, suspect)
+                and (not self._passed_before(finding, suspect) or self._may_reject(suspect))
             ):
                 reported.add(suspect.path)
                 left.append(suspect.unknown)
@@ -125,17 +130,30 @@ class _Sieve:
 
     def _by_trials(self, violations: list[Violation]) -> dict[Hashable, Placeholder]:
         """Return, for each violation that some value may remove, the placeholder for that value."""
-        pending, found = set(map(cause, violations)), dict[Hashable, Placeholder]()
-        if not pending:
-            return found
-        limit = min(_MAX_TRIALS, _MAX_BYTES // len(canonical(self._question.new.content)))
-        for count, values in enumerate(self._assignments(violations)):
-            gone = pending - causes(self._with(values).send()) if count < limit else pending
-            found |= dict.fromkeys(gone, self._places[next(iter(values))][-1][1])
-            pending = pending - gone
+        pending, found = violations, dict[Hashable, Placeholder]()
+        for count, values in enumerate(self._assignments(violations) if violations else ()):
+            still = self._with(values).send().violations if count < self._limit else []
+            suspect = self._places[next(iter(values))][-1][1]
+            found |= {cause(v): suspect for v in pending if not _is_among(v, still)}
+            pending = [v for v in pending if cause(v) not in found]
             if not pending:
                 break
         return found
+
+    def _may_reject(self, placeholder: Placeholder) -> bool:
+        """Tell whether the edits fail with a listed value that the old revision allows."""
+        if not placeholder.choices or identical(self._previous, self._question.new.content):
+            return False
+        for value in placeholder.choices:
+            self._tried += 1
+            if self._tried > self._limit:
+                return True
+            question = self._with({placeholder.names[0]: value})
+            if found := {*map(cause, question.send().violations)} - self._with_certain_edits:
+                creation = replace(question.repeated(), old=None)
+                if found - causes(creation.send()):
+                    return True
+        return False
 
     def _assignments(self, violations: list[Violation]) -> Iterator[dict[Hashable, Json]]:
         """Yield each value for each name, and then for each pair of names that are not text."""
@@ -147,7 +165,8 @@ class _Sieve:
             distinct: dict[str, Json] = {}
             for placeholder in {place.path: place for _, place in places}.values():
                 others = [value_at(side, placeholder.path) for side in sides]
-                texts = [v for _, v in nodes([others, involved]) if isinstance(v, str)]
+                beside = _fields_beside(sides[1], placeholder.path)
+                texts = [v for _, v in nodes([others, involved, beside]) if isinstance(v, str)]
                 distinct |= {repr(v): v for v in placeholder.candidates(texts, numbers)}
             choices[name] = list(distinct.values())
             yield from ({name: value} for value in choices[name])
@@ -186,6 +205,10 @@ class _Sieve:
         return places
 
     @cached_property
+    def _limit(self) -> int:
+        return min(_MAX_TRIALS, _MAX_BYTES // len(canonical(self._question.new.content)))
+
+    @cached_property
     def _first_below(self) -> dict[FieldPath, Placeholder]:
         return {path[:n]: p for path, p in reversed(self._new.items()) for n in range(len(path))}
 
@@ -196,6 +219,22 @@ class _Sieve:
     @cached_property
     def _when_repeated(self) -> set[Hashable]:
         return causes(self._question.repeated().send()) if self._question.old else set()
+
+
+def _is_among(violation: Violation, others: list[Violation]) -> bool:
+    """A field is reported along with its parent where a trial leaves the parent empty."""
+    return any(
+        overlaps(other.path, violation.path)
+        and cause(replace(other, path=violation.path)) == cause(violation)
+        for other in others
+    )
+
+
+def _fields_beside(obj: Object, path: FieldPath) -> list[Json]:
+    """Return the first few texts in the object that holds this field, or its list."""
+    holder = value_at(obj, path[:-2] if isinstance(path[-1], int) else path[:-1])
+    values = holder.values() if isinstance(holder, dict) else ()
+    return [v for v in values if isinstance(v, str) and not is_placeholder(v)][:_MAX_BESIDE]
 
 
 def _at_or_above(found: dict[FieldPath, Placeholder], path: FieldPath) -> Placeholder | None:

@@ -16,6 +16,7 @@ from setonce._findings import Unknown
 from setonce._kube.objects import Manifest
 
 _VARIABLE = re.compile(r"(?<!\$)\$\{[#A-Za-z_][^}]*\}?")
+_CIPHERTEXT = "ENC[AES256_GCM,"
 _ENCRYPTED = unknown("encrypted-value", "the result depends on a value that SOPS has encrypted")
 _SUBSTITUTED = unknown(
     "substituted-value", "the result depends on a Flux variable whose value is not in these files"
@@ -33,7 +34,8 @@ class Placeholder(msgspec.Struct, frozen=True):
     """What it is made from. The same name has the same value everywhere, in both revisions."""
     reason: Unknown
     schema: Schema
-    is_key: bool = False
+    is_key: bool
+    is_required: bool
 
     @property
     def unknown(self) -> Unknown:
@@ -41,17 +43,22 @@ class Placeholder(msgspec.Struct, frozen=True):
 
     @property
     def is_free_text(self) -> bool:
-        return self.schema.type in ("string", None) and "enum" not in self.schema.raw
+        return self.schema.type in ("string", None) and not self.choices
+
+    @property
+    def choices(self) -> list[Json]:
+        """Every value that it can have, if the schema lists them."""
+        return [True, False] if self.schema.type == "boolean" else self.schema.raw.get("enum", [])
 
     def candidates(self, texts: Sequence[Json], numbers: Sequence[Json]) -> list[Json]:
         """Return the values to try, given some that occur in the object."""
-        if "enum" in self.schema.raw:
-            return [ABSENT, *self.schema.raw["enum"]]
-        if self.schema.type == "boolean":
-            return [ABSENT, True, False]
-        if self.schema.type in ("integer", "number"):
-            return [ABSENT, 0, 1, *numbers]
-        return [ABSENT, *_SAMPLE_TEXTS, *texts, *([0] if self.schema.int_or_string else [])]
+        if self.choices:
+            values = self.choices
+        elif self.schema.type in ("integer", "number"):
+            values = [0, 1, *numbers]
+        else:
+            values = [*_SAMPLE_TEXTS, *texts, *([0] if self.schema.int_or_string else [])]
+        return values if self.is_required else [*values, ABSENT]
 
     def filled_in(self, obj: Object, values: Mapping[Hashable, Json]) -> Object:
         """Return the object with the given names replaced by their values at this place."""
@@ -62,7 +69,7 @@ class Placeholder(msgspec.Struct, frozen=True):
             value = _VARIABLE.sub(lambda name: _as_text(values.get(name[0], name[0])), self.value)
         elif self.schema.type == "string" and value is not ABSENT:
             value = _as_text(value)
-        if value is ABSENT and (self.path == ("metadata", "name") or type(self.path[-1]) is int):
+        if value is ABSENT and self.is_required:
             return obj
         filled: Object = with_value(obj, self.path, value)
         return filled
@@ -74,24 +81,28 @@ def placeholders_in(
     def at(path: FieldPath) -> Schema:
         return (schema and schema.at(path)) or UNTYPED
 
+    def placeholder(
+        path: FieldPath, value: Json, names: tuple[Hashable, ...], reason: Unknown
+    ) -> Placeholder:
+        needed = [*at(path[:-1]).required, *at(path[:-2]).list_map_keys]
+        is_required = path[-1] in needed or type(path[-1]) is int or path == ("metadata", "name")
+        return Placeholder(path, value, names, reason, at(path), value is path[-1], is_required)
+
     found = {}
     for path, value in nodes(manifest.content):
-        for text in value, path[-1]:
-            if not isinstance(text, str):
-                continue
-            if text.startswith("ENC[AES256_GCM,"):
-                found[path] = Placeholder(
-                    path, text, (text,), _ENCRYPTED, at(path), text is not value
-                )
+        for text in (text for text in (value, path[-1]) if isinstance(text, str)):
+            if text.startswith(_CIPHERTEXT):
+                found[path] = placeholder(path, text, (text,), _ENCRYPTED)
             elif variables and (names := tuple(_VARIABLE.findall(text))):
-                found[path] = Placeholder(
-                    path, text, names, _SUBSTITUTED, at(path), text is not value
-                )
+                found[path] = placeholder(path, text, names, _SUBSTITUTED)
     for reason in manifest.unknowns:
         if path := reason.path:
-            value = value_at(manifest.content, path)
-            found[path] = Placeholder(path, value, (path,), reason, at(path))
+            found[path] = placeholder(path, value_at(manifest.content, path), (path,), reason)
     return found
+
+
+def is_placeholder(text: str) -> bool:
+    return text.startswith(_CIPHERTEXT) or _VARIABLE.search(text) is not None
 
 
 def has_the_same_variables(old: Json, new: Json) -> bool:

@@ -19,7 +19,12 @@ _VERSION_LABELS = ("app.kubernetes.io/version", "helm.sh/chart", "chart")
 def unmatched_labels(selector: Object, update: Update) -> Iterator[Finding]:
     labels = value_at(update.new, TEMPLATE_LABELS, {})
     wrong = [k for k, value in selector.get("matchLabels", {}).items() if labels.get(k) != value]
-    wrong += (e.get("key", "") for e in selector.get("matchExpressions", ()) if _fails(e, labels))
+    for index, expression in enumerate(selector.get("matchExpressions", ())):
+        if expression.get("operator") not in ("In", "NotIn", "Exists", "DoesNotExist"):
+            path = ("spec", "selector", "matchExpressions", index, "operator")
+            yield violation("invalid", path, "must be In, NotIn, Exists or DoesNotExist")
+        elif _fails(expression, labels):
+            wrong.append(expression.get("key", ""))
     for key in wrong:
         yield violation("invalid", (*TEMPLATE_LABELS, key), "must match spec.selector")
 
