@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
+import yaml
 
 import setonce as api
 from setonce._yaml.writing import to_yaml
@@ -39,7 +40,9 @@ def test_a_patch_counts_for_every_command():
     assert "bypass" in setonce("audit", "crds", "-ojson").stdout
     assert "bypass" not in setonce("audit", "crds/crd.yaml", "-ojson").stdout
     write({"setonce.yaml": POLICY})
-    assert "rule: self == oldSelf\n" in setonce("enforce", "--crds", "crds").stdout
+    [printed] = yaml.safe_load_all(setonce("enforce", "--crds", "crds").stdout)
+    spec = printed["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]
+    assert spec["properties"]["size"]["x-kubernetes-validations"][0]["rule"] == "self == oldSelf"
 
 
 @pytest.mark.usefixtures("patched")

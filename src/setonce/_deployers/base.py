@@ -45,11 +45,13 @@ class Plan(msgspec.Struct, frozen=True):
 class Deployer(abc.ABC):
     """Objects are passed as they were read: `live` is the old manifest, or an export."""
 
-    name: ClassVar[str]
+    name: str
     prunes_by_default: ClassVar[bool] = True
-    pausing: ClassVar[str] = ""
+    pausing: str = ""
     """How to stop it from undoing a step that is taken by hand, if it would."""
-    keeping: ClassVar[str]
+    removal: str = "it is no longer among the manifests"
+    """A clause that says why an object which has left the manifests is deleted."""
+    keeping: str
     """How to keep an object that leaves the manifests."""
     restores_after_force: ClassVar[bool] = False
     """Whether the old object is put back when a forced create is refused."""

@@ -7,7 +7,7 @@ from setonce._apiserver.custom.definitions import Definition
 from setonce._enforcement import advice
 from setonce._enforcement.admission import admission_objects
 from setonce._enforcement.engines import Chooser, Compiled
-from setonce._enforcement.plan import EnforcementPlan, Revision
+from setonce._enforcement.plan import EnforcementPlan, RevisedCrd
 from setonce._fields.paths import FieldPath, value_at, with_value
 from setonce._fields.schemas import Schema
 from setonce._fields.values import Object
@@ -42,7 +42,7 @@ def compile_policy(
     )
 
 
-def revise(definition: Definition, fields: Iterable[tuple[FieldRule, Compiled]] = ()) -> Revision:
+def revise(definition: Definition, fields: Iterable[tuple[FieldRule, Compiled]] = ()) -> RevisedCrd:
     """The CRD with our rules and sentences for these fields, and with none from before."""
     content, fields = definition.manifest.content, list(fields)
     for version in definition.versions.values():
@@ -58,7 +58,7 @@ def revise(definition: Definition, fields: Iterable[tuple[FieldRule, Compiled]] 
             at = next((n for n, each in enumerate(before) if is_generated(each)), len(theirs))
             schema = {**schema, _RULES: [*theirs[:at], *ours, *theirs[at:]]}
         content = with_value(content, version.path, schema)
-    return Revision(definition.manifest, content)
+    return RevisedCrd(definition.manifest, content)
 
 
 def _described(schema: Object, rule: FieldRule) -> Object:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from setonce._enforcement.plan import Revision
+from setonce._enforcement.plan import RevisedCrd
 from setonce._errors import InputError
 from setonce._fields.values import Object, identical
 from setonce._kube.edited_file import EditedFile
@@ -31,7 +31,7 @@ def default_output(policy_file: str) -> Path:
     return path.with_name(f"{path.stem}.generated.yaml")
 
 
-def update_of(revisions: Iterable[Revision], objects: list[Object], output: Path) -> FileUpdates:
+def update_of(revisions: Iterable[RevisedCrd], objects: list[Object], output: Path) -> FileUpdates:
     contents: dict[Path, bytes | None] = {**_edited_crds(revisions)}
     before = _generated(output)
     if not identical([manifest.content for manifest in before], objects):
@@ -42,7 +42,7 @@ def update_of(revisions: Iterable[Revision], objects: list[Object], output: Path
     )
 
 
-def _edited_crds(revisions: Iterable[Revision]) -> dict[Path, bytes]:
+def _edited_crds(revisions: Iterable[RevisedCrd]) -> dict[Path, bytes]:
     files: dict[Path, EditedFile] = {}
     names: dict[Path, Path] = {}
     done: list[tuple[Path, Object]] = []

@@ -20,7 +20,7 @@ class Choice(msgspec.Struct, frozen=True):
     """Some part is compared by the server's own `==`, and there is a warning that says so."""
 
 
-class Revision(msgspec.Struct, frozen=True):
+class RevisedCrd(msgspec.Struct, frozen=True):
     """A CRD as it was read, and as it should be."""
 
     source: Manifest
@@ -29,7 +29,7 @@ class Revision(msgspec.Struct, frozen=True):
 
 class EnforcementPlan(msgspec.Struct, frozen=True):
     choices: list[Choice]
-    revisions: list[Revision]
+    revisions: list[RevisedCrd]
     """The CRD of each kind that the policy names, related ones too."""
     admission: list[Object]
     """Each admission policy, followed by its binding."""

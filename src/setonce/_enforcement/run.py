@@ -7,7 +7,7 @@ import msgspec
 from setonce._apiserver.catalog import Catalog
 from setonce._apiserver.custom.definitions import Definition
 from setonce._enforcement import compiler
-from setonce._enforcement.plan import EnforcementPlan, Revision
+from setonce._enforcement.plan import EnforcementPlan, RevisedCrd
 from setonce._enforcement.proofs import weaknesses
 from setonce._fields.values import identical
 from setonce._kube.kinds import defined_kind, is_crd
@@ -39,7 +39,7 @@ def plan_files(
     )
 
 
-def _other_revisions(crds: list[Manifest], plan: EnforcementPlan) -> Iterable[Revision]:
+def _other_revisions(crds: list[Manifest], plan: EnforcementPlan) -> Iterable[RevisedCrd]:
     """Further copies of the policy's CRDs, and CRDs that it has dropped."""
     planned = {defined_kind(revision.source): revision for revision in plan.revisions}
     for crd in crds:
@@ -51,4 +51,4 @@ def _other_revisions(crds: list[Manifest], plan: EnforcementPlan) -> Iterable[Re
             if not identical(crd.content, revision.source.content):
                 other = revision.source.document.file if revision.source.document else "elsewhere"
                 raise crd.error(f"CRD {crd.name} is also in {other}, and differs; pass only one")
-            yield Revision(crd, revision.content)
+            yield RevisedCrd(crd, revision.content)

@@ -46,7 +46,7 @@ class _Deploy:
             return Decision(
                 "unknown", "unknown", unknowns + deletion.possible_loss("if none has it")
             )
-        return self._delete("removed", "it is no longer among the manifests")
+        return self._delete("removed", self._deployer.removal)
 
     def send(self, plan: Plan) -> Decision:
         old, update = self._change.old, self._judgement.update
