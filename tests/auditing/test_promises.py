@@ -1,6 +1,6 @@
 import pytest
 
-from setonce._auditing.promises import promises
+from setonce._analysis.promises import promises
 from setonce._fields.schemas import Schema
 from tests.auditing.scenarios import array, root, struct, text
 

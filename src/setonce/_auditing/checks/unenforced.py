@@ -3,20 +3,17 @@
 from collections.abc import Iterator
 
 from setonce._analysis.guards import Guard
+from setonce._analysis.promises import promises
+from setonce._analysis.webhooks import webhook_for
 from setonce._auditing import stories
-from setonce._auditing.promises import promises
 from setonce._auditing.results import Fault, Unchecked
 from setonce._auditing.subjects import Subject
-from setonce._fields.paths import EACH, FieldPath, format_path, starts_with, value_at, values_at
+from setonce._fields.paths import FieldPath, format_path, starts_with
 from setonce._fields.schemas import UNTYPED
-from setonce._fields.values import Json
-from setonce._kube.kinds import ADMISSION_GROUP
 from setonce._search.builder import Builder
 from setonce._search.changes import TriedChange, changes_from, is_refused, starts
 
 MEANING = "A description promises that a field cannot change, and nothing in the files holds it."
-
-_WEBHOOK_KINDS = ("ValidatingWebhookConfiguration", "MutatingWebhookConfiguration")
 
 
 def run(subject: Subject) -> Iterator[Fault | Unchecked]:
@@ -60,7 +57,7 @@ def _changes_unless_enforced(
 
 
 def _fault(subject: Subject, path: FieldPath, sentence: str, change: TriedChange) -> Fault:
-    webhook = _matching_webhook(subject)
+    webhook = webhook_for(subject.definition, subject.version.name, subject.cluster.others)
     before, after = stories.before_and_after(change)
     proof = subject.proof(
         "accepted",
@@ -80,30 +77,4 @@ def _fault(subject: Subject, path: FieldPath, sentence: str, change: TriedChange
         "description",
         proof,
         promise=sentence,
-    )
-
-
-def _matching_webhook(subject: Subject) -> str | None:
-    for manifest in subject.cluster.others:
-        if manifest.group == ADMISSION_GROUP and manifest.kind in _WEBHOOK_KINDS:
-            for _, webhook in values_at(manifest.content, ("webhooks", EACH)):
-                if any(
-                    _covers(subject, webhook, r) for _, r in values_at(webhook, ("rules", EACH))
-                ):
-                    return str(value_at(webhook, ("name",), manifest.name))
-    return None
-
-
-def _covers(subject: Subject, webhook: Json, rule: Json) -> bool:
-    definition = subject.definition
-    exact = value_at(webhook, ("matchPolicy",)) == "Exact"
-    wanted = {
-        "operations": ["UPDATE"],
-        "apiGroups": [definition.group],
-        "apiVersions": [subject.version.name] if exact else list(definition.versions),
-        "resources": [definition.plural, f"{definition.plural}/*", "*/*"],
-    }
-    return all(
-        any(entry == "*" or entry in names for _, entry in values_at(rule, (key, EACH)))
-        for key, names in wanted.items()
     )
