@@ -7,6 +7,8 @@ from setonce._fields.schemas import Schema
 from setonce._fields.values import ABSENT, Json, identical
 
 NEVER_RATCHETED = (("apiVersion",), ("kind",))
+STATUS_RATCHETS_SINCE = 33
+"""Before this minor, `/status` forgives no error in an unchanged value."""
 
 
 def children(new: Json, old: Json, schema: Schema) -> Iterator[tuple[PathStep, Json, Json, Schema]]:
@@ -22,10 +24,18 @@ def children(new: Json, old: Json, schema: Schema) -> Iterator[tuple[PathStep, J
     elif isinstance(new, list) and schema.items:
         keyed = schema.list_type == "map" and isinstance(old, list)
         # The first of several items with one key is the one that counts.
-        by_key = {schema.item_key(i): i for i in reversed(old) if i is not None} if keyed else {}
+        olds = [item for item in reversed(old) if _has_key(item, schema)] if keyed else []
+        by_key = {schema.item_key(item): item for item in olds}
         for index, item in enumerate(new):
             was = by_key.get(schema.item_key(item), ABSENT) if by_key else ABSENT
             yield index, item, was, schema.items
+
+
+def _has_key(item: Json, schema: Schema) -> bool:
+    """An item that was stored before its list had keys may lack one, and then matches nothing."""
+    return isinstance(item, dict) and all(
+        isinstance(item.get(name), str | int | float) for name in schema.list_map_keys
+    )
 
 
 def is_unchanged(new: Json, old: Json, schema: Schema) -> bool:

@@ -3,10 +3,13 @@
 from collections.abc import Iterator
 from functools import cached_property
 
+import msgspec
+
 from setonce._apiserver import metadata
 from setonce._apiserver.answers import NoAnswerError, rejects, unknown, violation
 from setonce._apiserver.apply.merge_patch import three_way_merge
 from setonce._apiserver.custom import structure
+from setonce._apiserver.custom.correlation import STATUS_RATCHETS_SINCE
 from setonce._apiserver.custom.defaulting import with_defaults
 from setonce._apiserver.custom.definitions import Definition, Version
 from setonce._apiserver.custom.pruning import prune
@@ -80,8 +83,11 @@ class CustomKind(Kind):
         # The server skips its rules for a malformed object. We go on, to report all at once,
         # but an evaluation error may then be no more than an echo of the first fault.
         malformed = rejects(found)
-        by_rules = self._rules.violations(new, old)
+        by_rules = self._rules.violations(new, old, self._ratchets(subresource))
         return found + [f for f in by_rules if not (malformed and f.code == "rule-error")]
+
+    def _ratchets(self, subresource: str) -> bool:
+        return subresource != "status" or self._minor >= STATUS_RATCHETS_SINCE
 
     def _structural_violations(
         self, new: Object, old: Object | None, subresource: str
@@ -90,12 +96,16 @@ class CustomKind(Kind):
         if old is None:
             yield from _name_violations(new["metadata"])
         yield from metadata.validate(new["metadata"], old and old["metadata"])
-        for finding in schema_violations(new, ABSENT if old is None else old, schema):
-            if subresource != "status" or finding.path[:1] == ("status",):
-                yield finding
+        if subresource != "status":
+            yield from schema_violations(new, ABSENT if old is None else old, schema)
+        elif "status" in new and (of_status := schema.properties.get("status")):
+            # The status is judged as a document of its own, so the root's keywords do not apply.
+            was = old.get("status", ABSENT) if old and self._ratchets(subresource) else ABSENT
+            for finding in schema_violations(new["status"], was, of_status):
+                yield msgspec.structs.replace(finding, path=("status", *finding.path))
         if self.version.scale:
-            yield from structure.scale_violations(new, self.version.scale)
-        yield from structure.violations(new, old, schema)
+            yield from structure.scale_violations(new, self.version.scale, subresource)
+        yield from structure.violations(new, old, schema, subresource)
 
 
 def _name_violations(meta: Object) -> Iterator[Finding]:

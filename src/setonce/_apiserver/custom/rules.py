@@ -41,11 +41,11 @@ class RuleSet:
         self._minor = minor
         self._nodes: dict[Schema, list[_Validation] | None] = {}
 
-    def violations(self, new: Object, old: Object | None) -> list[Finding]:
+    def violations(self, new: Object, old: Object | None, ratchets: bool = True) -> list[Finding]:
         found, budget = [], Budget()
         for rule, site in self._walk(new, ABSENT if old is None else old, self._schema, (), None):
             try:
-                found.append(rule.judge(site, budget))
+                found.append(rule.judge(site, budget, ratchets))
             except EvaluationError as error:
                 found.append(rule.failure_by(error, site))
                 if isinstance(error, CostExceeded):
@@ -92,7 +92,7 @@ class _Validation:
         self._source = " ".join(raw["rule"].split())
         self._message = (raw.get("message") or "").strip()
 
-    def judge(self, site: _Site, budget: Budget) -> Finding | None:
+    def judge(self, site: _Site, budget: Budget, ratchets: bool) -> Finding | None:
         rule = self._rule
         if isinstance(rule, CompileError):
             problem = f"cannot compile the rule `{self._source}`: {rule}"
@@ -105,7 +105,7 @@ class _Validation:
         except Undecidable as why:
             problem = f"cannot evaluate the rule `{self._source}`: {why}"
             return unknown("uncompilable-rule", problem, site.path)
-        if not rule.uses_old_self and site.matched and is_unchanged(*site.matched):
+        if ratchets and not rule.uses_old_self and site.matched and is_unchanged(*site.matched):
             return None
         code = "immutable" if rule.uses_old_self and site.matched else "rule-failed"
         below = self._field_path()

@@ -16,11 +16,13 @@ from setonce._findings import Finding
 _MAX_REPLICAS = 2**31 - 1
 
 
-def violations(new: Object, old: Object | None, schema: Schema) -> Iterator[Finding]:
+def violations(
+    new: Object, old: Object | None, schema: Schema, subresource: str = ""
+) -> Iterator[Finding]:
     repeated: list[Finding] = []
     for path, value, node in _containers(new, schema, ()):
         repeated += _duplicates(path, value, node)
-        if node.embedded_resource and isinstance(value, dict):
+        if node.embedded_resource and isinstance(value, dict) and not subresource:
             yield from _resource_violations(value, path)
     # One duplicate anywhere in the old object excuses all in the new.
     if repeated and not any(any(_duplicates(*part)) for part in _containers(old, schema, ())):
@@ -62,8 +64,9 @@ def _resource_violations(resource: Object, path: FieldPath) -> Iterator[Finding]
         yield violation("invalid", (*path, "namespace"), problem)
 
 
-def scale_violations(obj: Object, scale: Scale) -> Iterator[Finding]:
-    for text in scale.spec_replicas_path, scale.status_replicas_path:
+def scale_violations(obj: Object, scale: Scale, subresource: str = "") -> Iterator[Finding]:
+    in_spec = [] if subresource == "status" else [scale.spec_replicas_path]
+    for text in *in_spec, scale.status_replicas_path:
         path = tuple(text.removeprefix(".").split("."))
         replicas = value_at(obj, path, 0)
         if not (has_type(replicas, "integer") and 0 <= replicas <= _MAX_REPLICAS):
