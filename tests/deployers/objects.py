@@ -50,6 +50,17 @@ def claim(storage_class="slow", annotations=None, name="one"):
     return built_in("v1", "PersistentVolumeClaim", name, annotations, spec=spec)
 
 
+def volume(policy, name="disk"):
+    spec = {"capacity": {"storage": "1Gi"}, "accessModes": claim_spec()["accessModes"]}
+    spec |= {"hostPath": {"path": "/tmp/data"}, "storageClassName": "slow"}
+    spec |= {"persistentVolumeReclaimPolicy": policy} if policy else {}
+    return built_in("v1", "PersistentVolume", name, spec=spec)
+
+
+def storage_class(name="slow", **rest):
+    return built_in("storage.k8s.io/v1", "StorageClass", name, provisioner="a.io/b", **rest)
+
+
 def stateful_set(chart="db-1", when_deleted="Delete", name="one", **rest):
     template = {"metadata": {"name": "data", "labels": {"chart": chart}}, "spec": claim_spec()}
     spec = {

@@ -17,6 +17,7 @@ from setonce._checking.pair import pair
 from setonce._checking.results import ObjectReport, Report, UnitReport, blocks, unit_blocks
 from setonce._checking.unit_states import unit_reports
 from setonce._config.config import Config
+from setonce._deployers.data.storage import Storage
 from setonce._errors import InputError
 from setonce._kube.kinds import BINDING_KIND, CRD_KIND, POLICY_KIND, is_crd
 from setonce._kube.objects import Manifest
@@ -83,7 +84,7 @@ def _policy_in_use(config: Config, old_text: str | None) -> PolicyInUse | None:
 def _check_cluster(
     cluster: ClusterChange, config: Config, policy: PolicyInUse | None
 ) -> list[ObjectReport]:
-    model = _model_of(cluster, config.namespace, policy)
+    model = _model_of(cluster, config, policy)
     pairings = pair(cluster, model.after.catalog, config.namespace)
     changes = [pairing.change for pairing in pairings]
     log(f"pair: {cluster.name or [*cluster.new, *cluster.old][0].unit.id}: {len(changes)} objects")
@@ -96,15 +97,16 @@ def _check_cluster(
     ]
 
 
-def _model_of(cluster: ClusterChange, namespace: str, policy: PolicyInUse | None) -> ClusterModel:
+def _model_of(cluster: ClusterChange, config: Config, policy: PolicyInUse | None) -> ClusterModel:
     """Each revision's own CRDs come first for it, then those given apart, then the other's."""
-    minor, held = cluster.version.modelled, cluster.held_after
+    minor, held, namespace = cluster.version.modelled, cluster.held_after, config.namespace
     new_crds = [m for rendered in cluster.new for m in rendered.manifests if is_crd(m)]
     before = Server([*new_crds, *filter(_can_be_stored, cluster.held_before)], minor)
     guards = admission_policies(held, minor, namespace=namespace)
     policing = policy.policing(held, minor, namespace) if policy else None
     after = Server(held, minor, admission_steps(guards, policing))
-    return ClusterModel(before, after, guards, policing)
+    storage = Storage(cluster.held_before, held, config.holds_data, namespace)
+    return ClusterModel(before, after, guards, policing, storage)
 
 
 def _can_be_stored(manifest: Manifest) -> bool:

@@ -41,6 +41,7 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
     force: bool = False
     sync_options: tuple[str, ...] = ()
     prune: bool | None = None
+    holds_data: Mapping[str, bool] = {}
 
     crds: tuple[str, ...] = ()
     catalogs: tuple[str, ...] = ()

@@ -50,6 +50,7 @@ def config_of(policy: PolicyRules) -> Config:
         policy=policy,
         folder=folder,
         version=kube_version(check.kubernetes_version or Config().version.text),
+        holds_data=check.holds_data,
         exclude_in_folder=tuple(check.exclude),
         crds=tuple(map(located, check.crds)),
         catalogs=tuple(map(located, check.catalogs)),

@@ -55,6 +55,8 @@ class Deployer(abc.ABC):
     """How to keep an object that leaves the manifests."""
     restores_after_force: ClassVar[bool] = False
     """Whether the old object is put back when a forced create is refused."""
+    waits_for_finalizers: ClassVar[bool] = True
+    """Whether force comes back to create an object that a finalizer held for a moment."""
     _marks: ClassVar[tuple[str, ...]]
     """The labels or annotations that it leaves on what it deploys."""
 

@@ -12,6 +12,7 @@ class Kubectl(Deployer):
     prunes_by_default = False
     keeping = "apply without --prune"
     restores_after_force = True
+    waits_for_finalizers = False
     _marks = (LAST_APPLIED,)
 
     def __init__(self, settings: Settings) -> None:

@@ -30,6 +30,9 @@ class CheckEntry(msgspec.Struct, forbid_unknown_fields=True, rename="kebab"):
     catalogs: Annotated[
         list[_Location], Meta(description="Folders or URLs of JSON schemas, for kinds with no CRD.")
     ] = []
+    holds_data: Annotated[
+        dict[str, bool], Meta(description="By Kind.group: whether deleting an object loses data.")
+    ] = {}
     clusters: Annotated[dict[str, ClusterEntry], Meta(description="The clusters, by name.")] = {}
     mirrors: Annotated[
         dict[str, _Location],

@@ -92,6 +92,8 @@ def _checked(check: CheckEntry, origin: Origin) -> CheckEntry:
                 kube_version(version)
         except InputError as error:
             raise origin.error(error.message, *keys, "kubernetes-version") from None
+    for kind in check.holds_data:
+        _kind_name(kind, origin, "holds-data", kind)
     return check
 
 

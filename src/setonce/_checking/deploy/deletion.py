@@ -1,11 +1,16 @@
 """What happens when a deployer deletes an object, to prune it or to create it again."""
 
+from msgspec.structs import replace
+
 from setonce._apiserver.answers import rejects
 from setonce._checking.deploy.decision import DATA_LOSS, Decision
 from setonce._checking.waive import WaivedJudgement
 from setonce._checking.waivers import waived_warning
-from setonce._deployers.data import HeldData, data_held
+from setonce._deployers.data.held import HeldData
+from setonce._deployers.remedy import Step
 from setonce._findings import Finding, remark
+
+POSSIBLE_LOSS = "possible-data-loss"
 
 
 class Deletion:
@@ -13,27 +18,40 @@ class Deletion:
 
     def __init__(self, waived: WaivedJudgement, why: str, *, with_dependents: bool = True) -> None:
         judgement = waived.judgement
-        old, policy = judgement.change.old, judgement.model.policing
+        old = judgement.change.old
         assert old
-        self._admission, self._waiver = judgement.delete, waived.whole
-        self._data: HeldData | None = data_held(old, with_dependents=with_dependents) or (
-            policy.data_in(old) if policy else None
-        )
+        self._admission, self._waived = judgement.delete, waived
+        self._data = judgement.model.data_in(old, with_dependents=with_dependents)
         self.clause = f"{why}, so {judgement.change.deployer.name} deletes the {old.kind}"
 
     def decide(self) -> Decision:
         """Return the decision on the deletion alone, whose outcome is `deleted` or `fails`."""
         if rejects(self._admission):
             return Decision("removed", "fails", self._admission)
-        if self._data is None:
-            return Decision("removed", "deleted", self._admission)
-        loss = remark(DATA_LOSS, "error", f"{self.clause}, and {self._data.fate}")
-        findings = [*self._admission, waived_warning(loss, self._waiver) if self._waiver else loss]
-        return Decision("removed", "deleted", findings, data_loss=self._waiver is None)
+        decision = Decision("removed", "deleted", self._admission)
+        return (
+            with_loss(decision, self._waived, self.clause, self._data) if self._data else decision
+        )
 
     def possible_loss(self, condition: str) -> list[Finding]:
         """Return a warning for the data that is lost if the deletion does take place."""
-        if self._data is None:
+        if self._data is None or self._data.state == "retained":
             return []
         message = f"{self.clause} {condition}, and {self._data.fate}"
-        return [remark("possible-data-loss", "warning", message)]
+        return [remark(POSSIBLE_LOSS, "warning", message)]
+
+
+def with_loss(decision: Decision, waived: WaivedJudgement, cause: str, data: HeldData) -> Decision:
+    """Add what becomes of the data. Only a certain loss that no waiver signs off counts."""
+    message = f"{cause}, and {data.fate}"
+    if data.state != "lost":
+        code = "volume-retained" if data.state == "retained" else POSSIBLE_LOSS
+        return decision.adding(remark(code, "warning", message))
+    loss = remark(DATA_LOSS, "error", message)
+    if waived.whole:
+        return decision.adding(waived_warning(loss, waived.whole))
+    return replace(decision, data_loss=True).adding(loss)
+
+
+def sign_off() -> Step:
+    return Step("If the loss is meant, back the data up and add a waiver to the policy file.")

@@ -5,7 +5,9 @@ from msgspec.structs import replace
 from setonce._apiserver import metadata
 from setonce._apiserver.answers import Answer, unknown
 from setonce._checking.deploy.decision import Decision
-from setonce._checking.deploy.deletion import Deletion
+from setonce._checking.deploy.deletion import Deletion, sign_off
+from setonce._checking.deploy.finalizers import unseen_finalizer, why_not_created_again
+from setonce._checking.deploy.scaling import with_scaling
 from setonce._checking.deploy.unrendered import with_unrendered
 from setonce._checking.results import Verdict
 from setonce._checking.waive import WaivedJudgement
@@ -17,7 +19,6 @@ from setonce._kube.objects import Manifest
 
 _TTL = ("spec", "ttlSecondsAfterFinished")
 _CORRECT_IT = Remedy((Step("Correct the manifest: even an empty cluster would refuse it."),))
-_WAIVE_IT = Step("If the loss is meant, back the data up and add a waiver to the policy file.")
 
 
 def deploy(waived: WaivedJudgement) -> Decision:
@@ -84,17 +85,18 @@ class _Deploy:
 
     def _update(self, old: Manifest, plan: Plan, answer: Answer) -> Decision:
         if answer.verdict == "accepted":
-            return Decision("accepted", "applied")
+            return with_scaling(Decision("accepted", "applied"), self._waived)
         if answer.verdict == "rejected":
             decision = self._after_rejection(old, plan, answer)
             if not self._created.violations:
                 return decision
             findings = _only_on_create(self._created, answer) + decision.findings
             return replace(decision, findings=findings, remedy=_CORRECT_IT)
+        decision = with_scaling(Decision("unknown", "unknown"), self._waived)
         if plan.action == "force" and old.content != self._change.subject.content:
             loss = Deletion(self._waived, plan.why).possible_loss("if this is rejected")
-            return Decision("unknown", "unknown", loss)
-        return Decision("unknown", "unknown")
+            return decision.adding(*loss)
+        return decision
 
     def _after_rejection(self, old: Manifest, plan: Plan, answer: Answer) -> Decision:
         if plan.action == "force" and self._deployer.triggers_force(answer):
@@ -116,7 +118,7 @@ class _Deploy:
         if plan.action == "recreate":
             decision = self._recreate(answer.verdict, plan)
         blocks = decision.outcome == "fails" or decision.data_loss
-        way_out = Remedy((Step(plan.way_out), _WAIVE_IT)) if blocks else None
+        way_out = Remedy((Step(plan.way_out), sign_off())) if blocks else None
         findings = [f for f in answer.findings if f.code != "upgrade-trap"] + decision.findings
         remedy = _CORRECT_IT if answer.violations else way_out
         return replace(decision, findings=findings, remedy=remedy)
@@ -126,6 +128,9 @@ class _Deploy:
         deleted = replace(deletion.decide(), verdict=verdict)
         if deleted.outcome == "fails":
             return deleted
+        if stuck := why_not_created_again(self._judgement, forced):
+            failure = remark("recreate-fails", "error", f"{deletion.clause}, but {stuck}")
+            return replace(deleted, outcome="fails").adding(failure)
         if self._created.violations:
             restores = forced and self._deployer.restores_after_force
             then = "puts the old one back" if restores else "leaves it deleted"
@@ -136,16 +141,15 @@ class _Deploy:
         recreated = replace(deleted, outcome="recreated")
         if not forced or deleted.data_loss:
             return recreated
-        return recreated.adding(
-            remark("recreated", "warning", f"{deletion.clause} and creates it anew")
-        )
+        message = f"{deletion.clause} and creates it again{unseen_finalizer(self._judgement)}"
+        return recreated.adding(remark("recreated", "warning", message))
 
     def _delete(self, verdict: Verdict, why: str) -> Decision:
         dependents = self._deployer.prunes_dependents()
         decision = Deletion(self._waived, why, with_dependents=dependents).decide()
         keep = Step(f"To keep it, put it back among the manifests, or {self._deployer.keeping}.")
         remedy = Remedy((keep,)) if decision.outcome == "fails" else None
-        remedy = Remedy((keep, _WAIVE_IT)) if decision.data_loss else remedy
+        remedy = Remedy((keep, sign_off())) if decision.data_loss else remedy
         return replace(decision, verdict=verdict, remedy=remedy)
 
 

@@ -12,6 +12,8 @@ from setonce._apiserver.admission.policies import PolicyAdmission
 from setonce._apiserver.answers import NoAnswerError
 from setonce._apiserver.kinds import Kind
 from setonce._apiserver.server import Admission, Server
+from setonce._deployers.data.held import HeldData
+from setonce._deployers.data.storage import Storage
 from setonce._fields.schemas import Schema
 from setonce._kube.objects import Manifest
 
@@ -26,6 +28,7 @@ class ClusterModel(msgspec.Struct, frozen=True):
     after: Server
     guards: Sequence[PolicyAdmission]
     policing: PolicyAdmissionStep | None
+    storage: Storage = msgspec.field(default_factory=Storage)
 
     def kind_of(self, manifest: Manifest) -> Kind | None:
         with contextlib.suppress(NoAnswerError):
@@ -35,6 +38,13 @@ class ClusterModel(msgspec.Struct, frozen=True):
     def schema_of(self, manifest: Manifest) -> Schema | None:
         kind = self.kind_of(manifest)
         return kind.schema if kind else None
+
+    def data_in(self, live: Manifest, *, with_dependents: bool = True) -> HeldData | None:
+        """Return what deleting the object loses. A policy that forbids it settles any doubt."""
+        data = self.storage.data_in(live, with_dependents=with_dependents)
+        if self.policing is None or (data and data.state == "lost"):
+            return data
+        return self.policing.data_in(live) or data
 
     def is_built_in(self, manifest: Manifest) -> bool:
         definition = self.after.catalog.definition(manifest.group, manifest.kind)

@@ -8,7 +8,7 @@ from setonce._apiserver.answers import FORBIDDEN, INVALID, Answer, unknown, viol
 from setonce._apiserver.catalog import Catalog
 from setonce._apiserver.server import Request
 from setonce._checking.waivers import Waivers
-from setonce._deployers.data import HeldData
+from setonce._deployers.data.held import HeldData
 from setonce._fields.comparison import Equivalence, differences
 from setonce._fields.paths import FieldPath, overlaps, value_at
 from setonce._fields.values import ABSENT, Object

@@ -1,7 +1,7 @@
 """Remedies for the controllers of pods. Deleting with --cascade=orphan keeps the pods running."""
 
 from setonce._apiserver.metadata import text_map
-from setonce._deployers.data import deletes_its_claims
+from setonce._deployers.data.held import deletes_its_claims
 from setonce._deployers.remedies.rejection import Rejection
 from setonce._deployers.remedy import Remedy, Step
 from setonce._fields.values import to_json

@@ -1,0 +1,57 @@
+"""What keeps a deleted object in place, so that a deployer cannot create it again."""
+
+from setonce._apiserver.metadata import is_export
+from setonce._checking.judge.judgement import Judgement
+from setonce._fields.paths import value_at
+from setonce._kube.kinds import CRD_GROUP, CRD_KIND
+from setonce._kube.objects import Manifest
+
+_BUILT_IN = {
+    ("", "PersistentVolumeClaim"): "kubernetes.io/pvc-protection",
+    ("", "PersistentVolume"): "kubernetes.io/pv-protection",
+    ("", "Namespace"): "kubernetes",
+    (CRD_GROUP, CRD_KIND): "customresourcecleanup.apiextensions.k8s.io",
+    ("networking.k8s.io", "ServiceCIDR"): "networking.k8s.io/service-cidr-finalizer",
+    ("storage.k8s.io", "VolumeAttributesClass"): "kubernetes.io/vac-protection",
+}
+
+
+def why_not_created_again(judgement: Judgement, forced: bool) -> str | None:
+    """Return a clause on why the deleted object is still there when the create is due."""
+    old, deployer = judgement.change.old, judgement.change.deployer
+    assert old
+    is_volume = (old.group, old.kind) == ("", "PersistentVolume")
+    if is_volume and forced and judgement.model.storage.keeps_bound(old):
+        return "it stays Terminating for as long as a claim is bound to it, so nothing is created"
+    obstacle = _obstacle(old) if forced and not deployer.waits_for_finalizers else None
+    return obstacle and (
+        f"does not wait for {obstacle} without --timeout=30s or the like, and creates nothing"
+    )
+
+
+def unseen_finalizer(judgement: Judgement) -> str:
+    """Return a reservation for an object that a controller may hold, unknown to the files."""
+    old = judgement.change.old
+    assert old
+    if judgement.change.deployer.waits_for_finalizers or is_export(old.content):
+        return ""
+    is_balanced = value_at(old.content, ("spec", "type")) == "LoadBalancer"
+    if judgement.model.is_built_in(old) and old.kind != "Pod" and not is_balanced:
+        return ""
+    return "; without --timeout it creates nothing if a finalizer or a grace period holds it"
+
+
+def _obstacle(live: Manifest) -> str | None:
+    first = value_at(live.content, ("metadata", "finalizers", 0), None)
+    if finalizer := _BUILT_IN.get((live.group, live.kind), first):
+        return f"the finalizer {finalizer}"
+    return "the pod to stop" if (live.group, live.kind) == ("", "Pod") and _runs(live) else None
+
+
+def _runs(pod: Manifest) -> bool:
+    """Only a pod that is on a node and has not finished gets a grace period."""
+    return (
+        bool(value_at(pod.content, ("spec", "nodeName")))
+        and value_at(pod.content, ("status", "phase")) not in ("Succeeded", "Failed")
+        and value_at(pod.content, ("spec", "terminationGracePeriodSeconds")) != 0
+    )

@@ -1,0 +1,40 @@
+"""The claims that a StatefulSet deletes when an accepted update takes pods away."""
+
+from msgspec.structs import replace
+
+from setonce._checking.deploy.decision import Decision
+from setonce._checking.deploy.deletion import sign_off, with_loss
+from setonce._checking.waive import WaivedJudgement
+from setonce._deployers.data.held import RETENTION, HeldData, ordinals
+from setonce._deployers.remedy import Remedy, Step
+from setonce._fields.paths import value_at
+
+
+def with_scaling(decision: Decision, waived: WaivedJudgement) -> Decision:
+    """Losing every claim is a loss of data. Scaling part of the way is how a database shrinks."""
+    old, update = waived.judgement.change.old, waived.judgement.update
+    assert old
+    assert update
+    if (old.group, old.kind) != ("apps", "StatefulSet"):
+        return decision
+    # The controller goes by the policy that arrives with the new number.
+    result = update.answer.obj
+    if value_at(result, (*RETENTION, "whenScaled")) != "Delete":
+        return decision
+    was, now = ordinals(old.content), ordinals(result)
+    if not was or now is None or not value_at(result, ("spec", "volumeClaimTemplates")):
+        return decision
+    kept = len(range(max(was.start, now.start), min(was.stop, now.stop)))
+    data = waived.judgement.model.storage.in_claims_of(old, "whenScaled: Delete takes their claims")
+    if kept == len(was) or waived.judgement.model.storage.exempts(old):
+        return decision
+    if kept or decision.verdict != "accepted":
+        data = HeldData(data.fate, "doubtful")
+    pods = f"{len(was) - kept} of its {len(was)} pods" if kept else "all of its pods"
+    decision = with_loss(decision, waived, f"the update removes {pods}", data)
+    if not decision.data_loss:
+        return decision
+    keep = Step(
+        "To keep the claims, set persistentVolumeClaimRetentionPolicy.whenScaled to Retain."
+    )
+    return replace(decision, remedy=Remedy((keep, sign_off())))
