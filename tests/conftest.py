@@ -22,6 +22,9 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 
 
+pytest_plugins = ["tests.support.sources"]
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:

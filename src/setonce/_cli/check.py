@@ -36,6 +36,14 @@ _old_side_options = stacked(
     click.option(
         "--offline", is_flag=True, help="Contact no host. What would need one is unknown."
     ),
+    click.option(
+        "--allow-host",
+        "allow_hosts",
+        metavar="HOST",
+        multiple=True,
+        help="Fetch from these hosts alone, such as ghcr.io or '*.example.com'. Repeatable.",
+    ),
+    click.option("--no-cache", is_flag=True, help="Neither read nor write the cache."),
 )
 _deployer_options = stacked(
     click.option(

@@ -44,6 +44,13 @@ rule_options = stacked(
         help="CRDs, besides those among the manifests. Repeatable.",
     ),
     click.option(
+        "--catalog",
+        "catalogs",
+        metavar="LOCATION",
+        multiple=True,
+        help="A folder or URL of JSON schemas, for kinds with no CRD. Repeatable.",
+    ),
+    click.option(
         "--policy",
         type=PATH,
         metavar="FILE",

@@ -19,7 +19,17 @@ from setonce._cli.output import (
 from setonce._errors import InputError
 from setonce._system.workers import use_every_core
 
-_COMMANDS = ("check", "enforce", "verify", "explain", "audit", "serve", "helm", "completion")
+_COMMANDS = (
+    "check",
+    "enforce",
+    "verify",
+    "explain",
+    "audit",
+    "serve",
+    "helm",
+    "cache",
+    "completion",
+)
 
 
 class _LazyGroup(click.Group):

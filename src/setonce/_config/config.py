@@ -51,6 +51,8 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
     clusters: Mapping[str, ClusterConfig] = {}
     mirrors: Mapping[str, str] = {}
     offline: bool = False
+    allow_hosts: tuple[str, ...] = ()
+    no_cache: bool = False
     timeout: int = 60
 
     values: tuple[str, ...] = ()

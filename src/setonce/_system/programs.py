@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -38,6 +39,11 @@ def find_program(names: Sequence[str], purpose: str) -> str:
     raise CannotRunError(f"cannot find {' or '.join(names)} on PATH; it is needed to {purpose}")
 
 
+def find_helm(purpose: str) -> str:
+    """The helm that runs us as its plugin, or else the one on PATH."""
+    return find_program([os.environ.get("HELM_BIN") or "helm"], purpose)
+
+
 def run_text(
     command: Sequence[str], doing: str, seconds: float, env: Mapping[str, str] | None = None
 ) -> str:
@@ -53,17 +59,34 @@ def run(
     env: Mapping[str, str] | None = None,
     stdin: bytes = b"",
     most: int = -1,
+    detached: bool = False,
+    with_errors: bool = False,
 ) -> bytes:
-    """Standard output. `doing` names the run in messages; an empty value in `env` unsets it."""
+    """Standard output. `doing` names the run in messages; an empty value in `env` unsets it.
+
+    A detached program cannot prompt on the terminal, and its own children end with it.
+    `with_errors` adds standard error to the result.
+    """
     log(f"run: {doing}")
     changes = {"GIT_TERMINAL_PROMPT": "0", **(env or {})}
     variables = {k: v for k, v in (os.environ | changes).items() if v or k not in changes}
     # Files rather than pipes, which a grandchild could hold open past the limit.
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
         try:
-            status = subprocess.run(
-                command, input=stdin, stdout=output, stderr=errors, env=variables, timeout=seconds
-            ).returncode
+            with subprocess.Popen(
+                command,
+                stdin=subprocess.PIPE,
+                stdout=output,
+                stderr=errors,
+                env=variables,
+                start_new_session=detached,
+            ) as child:
+                try:
+                    child.communicate(stdin, seconds)
+                finally:
+                    if detached and child.poll() is None:
+                        os.killpg(child.pid, signal.SIGKILL)
+                    child.kill()
         except subprocess.TimeoutExpired:
             raise CannotRunError(
                 f"{doing} took over {seconds:g} s, which is the time limit"
@@ -72,7 +95,7 @@ def run(
             raise CannotRunError(f"cannot run {Path(command[0]).name}: {error.strerror}") from None
         output.seek(0)
         errors.seek(0)
-        if status:
+        if status := child.returncode:
             said = errors.read(_LONGEST_MESSAGE).decode(errors="replace").strip()
             raise ProgramError(f"{doing} failed: {said or f'exit status {status}'}")
-        return output.read(most)
+        return output.read(most) + (errors.read(most) if with_errors else b"")

@@ -1,0 +1,1 @@
+"""Get the charts, repositories and files that a repository names but does not hold."""

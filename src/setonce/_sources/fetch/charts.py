@@ -1,0 +1,121 @@
+"""Get a chart from a mirror, the cache, a Helm repository or an OCI registry."""
+
+import re
+from collections.abc import Iterable
+
+import msgspec
+
+from setonce._cel.errors import EvaluationError
+from setonce._cel.regexes import search
+from setonce._sources.fetch.addresses import Address, FetchError, OnDisk, address_of
+from setonce._sources.fetch.archives import packed_chart_id
+from setonce._sources.fetch.chart_folders import charts_in, usable
+from setonce._sources.fetch.helm_repositories import HelmRepositories
+from setonce._sources.fetch.network import Network
+from setonce._sources.fetch.registries import Registries
+from setonce._sources.fetch.store import Downloaded, Fetched, Store
+from setonce._sources.fetch.versions import best_match, is_exact
+from setonce._sources.fetch.web import WEB_SCHEMES
+
+_TAG = re.compile(r"\w[\w.+-]*", re.ASCII)
+_DIGEST = re.compile(r"[a-z0-9]+:[0-9a-f]{32,}")
+_REGISTRY_URL = re.compile(r"oci://[^/@]+(?:/\w[\w.-]*)+", re.ASCII)
+
+
+class ChartRef(msgspec.Struct, frozen=True, kw_only=True):
+    """Which version of a chart to get. The first of digest, version and tag that is set decides."""
+
+    digest: str = ""
+    version: str = ""
+    """A version or a range."""
+    filter: str = ""
+    """A regular expression that narrows the tags which the range chooses from."""
+    tag: str = ""
+
+    @property
+    def text(self) -> str:
+        return self.digest or self.version or self.tag
+
+
+class Charts:
+    def __init__(self, network: Network, store: Store) -> None:
+        self.repositories = HelmRepositories(network)
+        self._registries = Registries(network)
+        self._store = store
+
+    def get(self, location: str | OnDisk, name: str, ref: ChartRef) -> Fetched:
+        """`location` is the chart's own URL, with its name, or where a mirror leads that."""
+        if isinstance(location, OnDisk):
+            return _from_folder(location, name, ref)
+        address = address_of(location, (*WEB_SCHEMES, "oci"))
+
+        def download() -> Downloaded:
+            if address.scheme == "oci":
+                return self._from_registry(address, ref)
+            return self._from_repository(location, name, ref)
+
+        is_fixed = bool(ref.digest) or is_exact(ref.text)
+        chart = self._store.get(("chart", location, ref.text, ref.filter), is_fixed, download)
+        return Fetched(self._store.file(chart.content, "chart.tgz"), chart.revision, chart.digest)
+
+    def _from_repository(self, location: str, name: str, ref: ChartRef) -> Downloaded:
+        stem, mark, query = location.partition("?")
+        url = stem.removesuffix(f"/{name}") + mark + query
+        entry = self.repositories.find(url, name, _version_without_registry(ref))
+
+        def download() -> Downloaded:
+            if entry.url.startswith("oci://"):
+                repository, _, tag = entry.url.rpartition(":")
+                address = address_of(repository, ("oci",))
+                return Downloaded(
+                    self._from_registry(address, ChartRef(tag=tag)).content, entry.version
+                )
+            content = self.repositories.archive(url, entry)
+            return Downloaded(content, packed_chart_id(content).version)
+
+        return self._store.get(("archive", url, entry.url, entry.digest), True, download)
+
+    def _from_registry(self, address: Address, ref: ChartRef) -> Downloaded:
+        if not _REGISTRY_URL.fullmatch(address.url):
+            raise FetchError("its URL is malformed")
+        registries, digest, version = self._registries, ref.digest, ref.version
+        if not digest and version and ref.filter:
+            version = _choose(ref, (tag.replace("_", "+") for tag in registries.tags(address)))
+        elif not digest and not version and ref.tag:
+            if not _TAG.fullmatch(ref.tag):
+                raise FetchError("its tag is malformed")
+            if is_exact(ref.tag.replace("_", "+")):
+                version = ref.tag.replace("_", "+")
+            else:
+                digest = registries.digest_of(address, ref.tag)
+        if digest and not _DIGEST.fullmatch(digest):
+            raise FetchError("its digest is malformed")
+        content, digest = registries.pull(address, version="" if digest else version, digest=digest)
+        return Downloaded(content, packed_chart_id(content).version, digest)
+
+
+def _from_folder(place: OnDisk, name: str, ref: ChartRef) -> Fetched:
+    charts = charts_in(place, name)
+    version = _choose(msgspec.structs.replace(ref, version=_version_without_registry(ref)), charts)
+    path = usable(charts[version], place)
+    if path.is_file():
+        packed_chart_id(path.read_bytes())  # holds it to the limits
+    return Fetched(path, version, ref.digest)
+
+
+def _version_without_registry(ref: ChartRef) -> str:
+    """Only a registry knows digests, and tags that are not versions."""
+    version = ref.version or ref.tag.replace("_", "+")
+    if ref.digest and not is_exact(version):
+        raise FetchError("only a registry can find a chart by its digest, and no tag is given")
+    return "" if version == "latest" else version
+
+
+def _choose(ref: ChartRef, versions: Iterable[str]) -> str:
+    try:
+        kept = [version for version in versions if not ref.filter or search(ref.filter, version)]
+    except EvaluationError:
+        raise FetchError("its semverFilter is not a regular expression") from None
+    if (chosen := best_match(ref.version, kept)) is None:
+        raise FetchError("there is no such version of it")
+    return chosen

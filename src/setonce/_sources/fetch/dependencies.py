@@ -1,0 +1,41 @@
+"""Work out which of a chart's dependencies must be downloaded, and at which version."""
+
+import glob
+from collections.abc import Iterator
+from pathlib import Path
+
+from setonce._fields.values import Object
+from setonce._sources.fetch.addresses import FetchError
+from setonce._sources.fetch.versions import best_match, is_exact
+from setonce._sources.files import CHART_ARCHIVE, CHART_FILE
+from setonce._sources.layout import dependencies_in
+
+
+def missing_dependencies(chart: Path) -> Iterator[Object]:
+    """Yield the remote dependencies that `charts/` lacks, at the version that the lock gives.
+
+    A lock that does not fit the range in Chart.yaml is out of date, and is passed over.
+    """
+    locked = dependencies_in(chart, "Chart.lock", "requirements.lock")
+    for dependency in dependencies_in(chart, CHART_FILE, "requirements.yaml"):
+        name, repository = dependency.get("name"), str(dependency.get("repository") or "")
+        if not name or not repository or repository.startswith("file://"):
+            continue
+        wanted = str(dependency.get("version") or "")
+        pins = [str(entry.get("version")) for entry in locked if entry.get("name") == name]
+        version = _match(wanted, pins) or wanted
+        if not _is_vendored(chart / "charts", Path(str(name)).name, version):
+            yield {**dependency, "version": version}
+
+
+def _is_vendored(folder: Path, name: str, version: str) -> bool:
+    archives = folder.glob(f"{glob.escape(name)}-*{CHART_ARCHIVE}")
+    versions = [file.name[len(name) + 1 : -len(CHART_ARCHIVE)] for file in archives]
+    return (folder / name).is_dir() or _match(version, list(filter(is_exact, versions))) is not None
+
+
+def _match(wanted: str, versions: list[str]) -> str | None:
+    try:
+        return best_match(wanted, versions)
+    except FetchError:  # the download says what is wrong with the range
+        return None

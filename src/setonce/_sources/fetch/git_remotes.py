@@ -1,0 +1,165 @@
+"""Get one commit of another repository with git, so that the user's logins work."""
+
+import os
+import re
+import tempfile
+from pathlib import Path
+
+import msgspec
+
+from setonce._sources.fetch.addresses import Address, FetchError
+from setonce._sources.fetch.archives import MAX_FILES, MAX_UNPACKED_BYTES, too_much
+from setonce._sources.fetch.network import Network
+from setonce._sources.fetch.versions import best_match
+from setonce._system.programs import find_program
+
+GIT_SCHEMES = ("https", "http", "ssh", "git")
+# A hook inherits these, which would tie every call to the hook's own repository.
+_INHERITED = "GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_OBJECT_DIRECTORY GIT_COMMON_DIR"
+# The files as they were committed: no filter runs, and nothing is left out or rewritten.
+_AS_COMMITTED = "* -export-ignore -export-subst -filter -ident -text -working-tree-encoding\n"
+_TAGS = "refs/tags/"
+
+
+class GitRef(msgspec.Struct, frozen=True, kw_only=True):
+    """Which commit to get. The first field that is set decides, and none means HEAD."""
+
+    commit: str = ""
+    name: str = ""
+    """A full reference, or any revision: HEAD, a branch, a tag or a commit."""
+    semver: str = ""
+    tag: str = ""
+    branch: str = ""
+
+    @property
+    def text(self) -> str:
+        return self.commit or self.name or self.semver or self.tag or self.branch or "HEAD"
+
+    @property
+    def full_commit(self) -> str | None:
+        """The commit, if no remote needs to be asked for it."""
+        text = (self.commit or self.name).lower()
+        return text if re.fullmatch(r"[0-9a-f]{40}", text) else None
+
+
+def is_repository(folder: Path) -> bool:
+    return (folder / ".git").exists() or all((folder / n).exists() for n in ("HEAD", "objects"))
+
+
+class GitRemote:
+    """A repository on another machine, or a mirror of one on this machine."""
+
+    def __init__(self, location: Address | Path, network: Network, scratch: Path) -> None:
+        self._address = location if isinstance(location, Address) else None
+        self._url = location.url if isinstance(location, Address) else str(location)
+        self._network = network
+        self._scratch = scratch
+        self._references: dict[str, str] | FetchError | None = None
+        self._folder: Path | None = None
+        self._has_history = False
+
+    def resolve(self, ref: GitRef) -> str:
+        if ref.full_commit:
+            return ref.full_commit
+        references = self._listed()
+        for name in self._names_for(ref, references):
+            if commit := references.get(f"{name}^{{}}") or references.get(name):
+                return commit
+        if (ref.commit or ref.name) and re.fullmatch(r"[0-9a-fA-F]{4,39}", ref.text):
+            self._fetch_history()
+            if commit := self._commit(ref.text):
+                return commit
+        raise FetchError("the repository has no such branch, tag or commit")
+
+    def archive(self, commit: str) -> bytes:
+        """Return the commit's files as a .tgz."""
+        self._listed()  # finds out quickly if the host is down
+        if not self._commit(commit):
+            try:
+                self._fetch("--depth=1", "--", self._url, commit)
+            except FetchError:
+                self._fetch_history()  # some servers give a commit only by way of a reference
+        if not self._commit(commit):
+            raise FetchError("the repository has no such commit")
+        listing = self._git("ls-tree", "-r", "-z", "--long", commit).split(b"\0")[:-1]
+        sizes = (record.split(maxsplit=4)[3] for record in listing)
+        if (
+            len(listing) > MAX_FILES
+            or sum(int(s) for s in sizes if s.isdigit()) > MAX_UNPACKED_BYTES
+        ):
+            raise too_much(MAX_UNPACKED_BYTES)
+        return self._git("archive", "--format=tar.gz", "-1", commit)
+
+    def _names_for(self, ref: GitRef, references: dict[str, str]) -> list[str]:
+        if ref.commit:
+            return []
+        if ref.name:
+            branch = ref.name.removeprefix("refs/heads/")
+            return [ref.name, f"refs/{ref.name}", _TAGS + ref.name, *self._branch_names(branch)]
+        if ref.semver:
+            tags = [name.removeprefix(_TAGS) for name in references if name.startswith(_TAGS)]
+            return [_TAGS + (best_match(ref.semver, tags) or "")]
+        if ref.tag:
+            return [_TAGS + ref.tag]
+        return self._branch_names(ref.branch) if ref.branch else ["HEAD"]
+
+    def _branch_names(self, branch: str) -> list[str]:
+        """A mirror that is a clone has most branches only as those of its origin."""
+        return [
+            f"refs/heads/{branch}",
+            *([] if self._address else [f"refs/remotes/origin/{branch}"]),
+        ]
+
+    def _listed(self) -> dict[str, str]:
+        if self._references is None:
+            try:
+                output = self._git("ls-remote", "--", self._url, contacts=True, is_greeting=True)
+                lines = (line.partition("\t") for line in os.fsdecode(output).splitlines())
+                self._references = {name: commit for commit, _, name in lines}
+            except FetchError as error:
+                self._references = error
+        if isinstance(self._references, FetchError):
+            raise self._references
+        return self._references
+
+    def _fetch_history(self) -> None:
+        if not self._has_history:
+            self._folder = None  # a shallow repository would stay shallow
+            wanted = ["heads", "tags", *([] if self._address else ["remotes"])]
+            self._fetch(
+                "--update-shallow", "--", self._url, *(f"refs/{n}/*:refs/{n}/*" for n in wanted)
+            )
+            self._has_history = True
+
+    def _fetch(self, *arguments: str) -> None:
+        # Kept as one pack, the download falls under the limit on the size of a file.
+        flags = "--quiet", "--keep", "--no-tags", "--no-recurse-submodules", "--no-auto-gc"
+        self._git("fetch", *flags, *arguments, contacts=True)
+
+    def _commit(self, revision: str) -> str | None:
+        try:
+            return self._git("rev-parse", "--verify", f"{revision}^{{commit}}").decode().strip()
+        except FetchError:
+            return None
+
+    def _git(self, *arguments: str, contacts: bool = False, is_greeting: bool = False) -> bytes:
+        if contacts and self._address:
+            self._network.admit(self._address)
+        if self._folder is None:
+            self._folder = Path(tempfile.mkdtemp(dir=self._scratch))
+            self._git("init", "--quiet", "--bare", "--template=")
+            (self._folder / "info").mkdir()
+            (self._folder / "info" / "attributes").write_text(_AS_COMMITTED)
+        command = [find_program(["git"], "get another repository"), f"--git-dir={self._folder}"]
+        command += ["-c", f"core.hooksPath={os.devnull}"]
+        if self._network.is_restricted:
+            command += ["-c", "http.followRedirects=false"]
+        env = dict.fromkeys(_INHERITED.split(), "") | {"LC_ALL": "C", "GIT_NO_LAZY_FETCH": "1"}
+        env["GIT_ALLOW_PROTOCOL"] = ":".join(GIT_SCHEMES) if self._address else "file"
+        return self._network.run(
+            [*command, *arguments],
+            f"git {arguments[0]}",
+            env,
+            contacts=self._address if contacts else None,
+            is_greeting=is_greeting,
+        )
