@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from setonce._checking.assemble import ClusterChange
 from setonce._checking.results import ObjectReport, UnitReport, UnitState
 from setonce._findings import Finding, plain
-from setonce._sources.units import Rendered, Unit
+from setonce._sources.units import RefusedError, Rendered, RenderFailure, Unit
 
 _WORST_FIRST: tuple[UnitState, ...] = ("failed", "unknown", "unchanged")
 
@@ -21,6 +21,8 @@ def unit_reports(cluster: ClusterChange, objects: Sequence[ObjectReport]) -> Ite
         both = [*new, *old]
         unit = both[0].unit
         failures = [failure for rendered in both for failure in rendered.failures]
+        if old and new and unit.deployer.refusal and not both[0].unchanged:
+            failures.append(RenderFailure(RefusedError(unit.deployer.refusal), "failed"))
         states = {failure.state for failure in failures}
         if both[0].unchanged or (unit.id not in eventful and _has_the_same_objects(old, new)):
             states.add("unchanged")

@@ -2,7 +2,7 @@
 
 from setonce._apiserver.metadata import is_export
 from setonce._apiserver.server import Applier, Method
-from setonce._deployers import helm
+from setonce._deployers import helm, helm_marks
 from setonce._deployers.base import Deployer, Plan, Settings, annotation, listed
 from setonce._errors import InputError
 from setonce._fields.paths import value_at
@@ -98,7 +98,7 @@ def asks_for_force(obj: Object | None) -> bool:
 def _is_hook(obj: Object) -> bool:
     if annotation(obj, _HOOK):
         return _hook_types(obj) != {"Skip"}
-    return annotation(obj, helm.HOOK) not in ("", "crd-install")
+    return annotation(obj, helm_marks.HOOK) not in ("", "crd-install")
 
 
 def _cleaned_up(live: Object) -> bool:
@@ -112,12 +112,14 @@ def _hook_types(obj: Object) -> set[str]:
 def _runs_in_a_sync(hook: Object) -> bool:
     """Helm's hooks count only where there is none of Argo CD's own."""
     own = _hook_types(hook)
-    return bool(own & _PHASES if own else _HELM_HOOKS.intersection(listed(hook, helm.HOOK)))
+    return bool(own & _PHASES if own else _HELM_HOOKS.intersection(listed(hook, helm_marks.HOOK)))
 
 
 def _delete_policies(hook: Object) -> set[str]:
     own = set(_DELETE_POLICIES.values()).intersection(listed(hook, f"{_HOOK}-delete-policy"))
-    helms = {_DELETE_POLICIES[p] for p in listed(hook, helm.DELETE_POLICY) if p in _DELETE_POLICIES}
+    helms = {
+        _DELETE_POLICIES[p] for p in listed(hook, helm_marks.DELETE_POLICY) if p in _DELETE_POLICIES
+    }
     return own | helms or {"BeforeHookCreation"}
 
 

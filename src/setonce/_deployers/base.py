@@ -29,6 +29,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     force: bool = False
     sync_options: tuple[str, ...] = ()
     prune: bool | None = None
+    take_ownership: bool = False
+    """Whether Helm adopts an object that lacks its marks of ownership."""
+    force_conflicts: bool = False
+    """Whether Helm takes a field that another manager owns."""
 
 
 class Plan(msgspec.Struct, frozen=True):
@@ -49,6 +53,8 @@ class Deployer(abc.ABC):
     prunes_by_default: ClassVar[bool] = True
     pausing: str = ""
     """How to stop it from undoing a step that is taken by hand, if it would."""
+    refusal: str = ""
+    """Why it updates nothing under these settings, whatever the objects are."""
     removal: str = "it is no longer among the manifests"
     """A clause that says why an object which has left the manifests is deleted."""
     keeping: str

@@ -4,23 +4,30 @@ from typing import ClassVar
 
 import msgspec
 
-from setonce._apiserver.metadata import is_export
 from setonce._apiserver.server import Applier, Method
-from setonce._deployers.base import Deployer, Plan, Settings, annotation, listed
+from setonce._deployers.base import Deployer, Plan, Settings, annotation
+from setonce._deployers.helm_marks import (
+    DELETE_POLICY,
+    HOOK,
+    RELEASE_NAME,
+    UPGRADE_EVENTS,
+    is_hook,
+    is_left_behind,
+    is_never_deleted,
+    owner_of,
+    words,
+)
 from setonce._fields.values import Object
 
-HOOK = "helm.sh/hook"
-DELETE_POLICY = "helm.sh/hook-delete-policy"
-_RELEASE = "meta.helm.sh/release-name"
-_UPGRADE_EVENTS = {"pre-upgrade", "post-upgrade"}
-_DEPLOY_EVENTS = {"pre-install", "post-install", *_UPGRADE_EVENTS}
+_NAME_IT = "Give it a name in place of generateName."
 
 
 class Helm(Deployer):
     name = "Helm"
     keeping = "first deploy it with the annotation helm.sh/resource-policy: keep"
-    _marks = (_RELEASE,)
+    _marks = (RELEASE_NAME,)
     _method: ClassVar[Method] = "server"
+    _generates_names: ClassVar[bool] = True
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
@@ -28,18 +35,27 @@ class Helm(Deployer):
         self._for_hooks = Applier(
             method, records_last_applied=False, manager="helm", strict_fields=False
         )
-        # Helm's force sends a PUT and never deletes.
-        replacing = msgspec.structs.replace(self._for_hooks, method="replace")
-        self._applier = replacing if settings.force else self._for_hooks
+        self.is_server_side = method == "server"
+        self._applier = self._for_hooks
+        if settings.force and not self.is_server_side:
+            # Helm's force sends a PUT and never deletes.
+            self._applier = msgspec.structs.replace(self._for_hooks, method="replace")
+        elif settings.force:
+            self.refusal = (
+                "Helm cannot use server-side apply and force replace together; leave out "
+                "--force-replace, or add --server-side=false (for setonce, --apply client)"
+            )
 
     def plan(self, live: Object | None, new: Object) -> Plan:
-        if annotation(new, HOOK):
+        if is_hook(new):
             return self._plan_hook(live, new)
-        if live and _is_left_behind(live) and not annotation(live, _RELEASE):
+        if not new["metadata"].get("name") and (self.is_server_side or not self._generates_names):
+            return Plan(self._applier, "refuse", "its resource name may not be empty", _NAME_IT)
+        if live and is_left_behind(live) and not (self.settings.take_ownership or owner_of(live)):
             why = "it was left behind by a hook, and Helm does not adopt it into the release"
             way_out = "Give the object a new name, or upgrade once with --take-ownership."
             return Plan(self._applier, "refuse", why, way_out)
-        if live and annotation(live, HOOK) and not _is_left_behind(live):
+        if live and is_hook(live) and not is_left_behind(live):
             return Plan(self._applier, "create")
         return Plan(self._applier)
 
@@ -47,43 +63,27 @@ class Helm(Deployer):
         applier = self._for_hooks
         if live and self.prunes(live):
             return Plan(applier, "delete", "as a hook it is no longer part of the release")
-        if not _words(new, HOOK) & _UPGRADE_EVENTS:
+        if not words(new, HOOK) & UPGRADE_EVENTS:
             return Plan(applier, "idle" if live else "apply")
         if live is None:
             return Plan(applier)
-        if annotation(live, HOOK) and not _is_left_behind(live):
+        if is_hook(live) and not is_left_behind(live):
             return Plan(applier, "create")
-        policies = _words(new, DELETE_POLICY) or {"before-hook-creation"}
-        if "before-hook-creation" in policies and not _is_crd(new):
+        policies = words(new, DELETE_POLICY) or {"before-hook-creation"}
+        if "before-hook-creation" in policies and not is_never_deleted(new):
             return recreated_hook(applier)
-        if applier.method == "server" and not self.settings.force:
+        if self.is_server_side:
             return Plan(applier)
         why = "a hook is only ever created, and the one from the last run still exists"
         way_out = f"Add before-hook-creation to {DELETE_POLICY}."
-        return Plan(applier, "refuse", why, "Move it to crds/." if _is_crd(new) else way_out)
+        return Plan(
+            applier, "refuse", why, "Move it to crds/." if is_never_deleted(new) else way_out
+        )
 
     def _keeps(self, live: Object) -> bool:
-        return bool(annotation(live, HOOK)) or annotation(live, "helm.sh/resource-policy") == "keep"
+        return is_hook(live) or annotation(live, "helm.sh/resource-policy") == "keep"
 
 
 def recreated_hook(applier: Applier) -> Plan:
     why = "it is a hook, which is made anew for each run"
     return Plan(applier, "recreate", why, "Make it an ordinary object rather than a hook.")
-
-
-def _is_left_behind(hook: Object) -> bool:
-    """Whether this is a hook that ran, and that a successful run leaves in the cluster."""
-    if is_export(hook):
-        return bool(annotation(hook, HOOK))
-    if not _words(hook, HOOK) & _DEPLOY_EVENTS:
-        return False
-    return _is_crd(hook) or "hook-succeeded" not in _words(hook, DELETE_POLICY)
-
-
-def _is_crd(hook: Object) -> bool:
-    """Helm never deletes a hook of this kind."""
-    return bool(hook["kind"] == "CustomResourceDefinition")
-
-
-def _words(obj: Object, key: str) -> set[str]:
-    return {word.lower() for word in listed(obj, key)}

@@ -5,3 +5,4 @@ from setonce._deployers.helm import Helm
 
 class Helm3(Helm):
     _method = "client"
+    _generates_names = False

@@ -1,7 +1,7 @@
 """Kubernetes objects, picked out of documents."""
 
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 
@@ -21,6 +21,24 @@ def group_of(api_version: str) -> str:
     return api_version.rpartition("/")[0]
 
 
+class Caveat(msgspec.Struct, frozen=True):
+    """What is known of an object's deploy, beyond what the API server says of the object."""
+
+    effect: Literal[
+        "fails",  # the deployer stops over this object
+        "may-fail",  # whether it does depends on the cluster
+        "explains",  # if the server rejects the object, this is the way out
+        "may-be-absent",  # the object may not be among the manifests at all
+    ]
+    why: str
+    """A clause that gives the reason."""
+    way_out: str = ""
+    commands: tuple[str, ...] = ()
+    path: FieldPath = ()
+    method: str | None = None
+    """The one way of applying under which it holds, if it does not hold under all."""
+
+
 class Manifest(msgspec.Struct, frozen=True):
     """An object with apiVersion, kind and a name or generateName, and where it was written."""
 
@@ -30,6 +48,7 @@ class Manifest(msgspec.Struct, frozen=True):
     """Where the object stands in its document, which may be a List."""
     unknowns: tuple[Unknown, ...] = ()
     """The values that the files don't settle. An empty path means the whole object."""
+    caveats: tuple[Caveat, ...] = ()
 
     @property
     def api_version(self) -> str:
@@ -51,6 +70,9 @@ class Manifest(msgspec.Struct, frozen=True):
     @property
     def namespace(self) -> str | None:
         return self.content["metadata"].get("namespace") or None
+
+    def with_caveats(self, *caveats: Caveat) -> "Manifest":
+        return msgspec.structs.replace(self, caveats=(*self.caveats, *caveats)) if caveats else self
 
     def locate(self, finding: Finding, path: FieldPath | None = None) -> Finding:
         """The finding with the file, line and excerpt of a path, by default its own."""

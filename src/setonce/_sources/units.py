@@ -15,6 +15,10 @@ class UnavailableError(InputError):
     """Something that a render needs could not be had, so what the unit deploys is unknown."""
 
 
+class RefusedError(InputError):
+    """The files are in order, but the deployer, or the chart itself, stops this deploy."""
+
+
 class Unit(msgspec.Struct, frozen=True, kw_only=True):
     """What one deployer applies together, in one revision."""
 
@@ -45,9 +49,8 @@ class RenderFailure(msgspec.Struct, frozen=True):
     @property
     def finding(self) -> Finding:
         error = self.error
-        kind, code = (
-            (Violation, "render-failed") if self.state == "failed" else (Unknown, "not-rendered")
-        )
+        failed = "deployer-refuses" if isinstance(error, RefusedError) else "render-failed"
+        kind, code = (Violation, failed) if self.state == "failed" else (Unknown, "not-rendered")
         return kind(code=code, message=error.message, file=error.file, line=error.line)
 
 

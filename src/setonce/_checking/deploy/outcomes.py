@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from setonce._apiserver import metadata
 from setonce._apiserver.answers import Answer, unknown
+from setonce._checking.deploy.caveats import with_caveats
 from setonce._checking.deploy.decision import Decision
 from setonce._checking.deploy.deletion import Deletion, sign_off
 from setonce._checking.deploy.finalizers import unseen_finalizer, why_not_created_again
@@ -23,7 +24,8 @@ _CORRECT_IT = Remedy((Step("Correct the manifest: even an empty cluster would re
 
 def deploy(waived: WaivedJudgement) -> Decision:
     plan, run = waived.judgement.plan, _Deploy(waived)
-    return with_unrendered(run.send(plan) if plan else run.remove(), waived.judgement.change)
+    decision = with_caveats(run.send(plan) if plan else run.remove(), waived)
+    return with_unrendered(decision, waived.judgement.change)
 
 
 class _Deploy:

@@ -9,7 +9,8 @@ import msgspec
 
 from setonce._config.config import Config
 from setonce._sources.files import Reader
-from setonce._sources.live.users_helm import Release, UsersHelm, chart_among, objects_of
+from setonce._sources.live.users_helm import UsersHelm, chart_among
+from setonce._sources.render.helm.record import Release, objects_of
 from setonce._sources.units import Rendered, Revision, Revisions, Unit
 
 if TYPE_CHECKING:
@@ -35,7 +36,8 @@ def read_upgrade(
     unit = Unit(id=name, key=(0, "."), deployer=config.deployer_by_hand())
 
     def revision(release: Release | None) -> Revision:
-        return Revision([Rendered(unit, objects_of(release, chart, reader) if release else [])])
+        objects = objects_of(release, chart, reader) if release else []
+        return Revision([Rendered(unit, [manifest for _, manifest in objects])])
 
     old, new = revision(helm.installed(upgrade)), revision(upgrade)
     if cluster is None:

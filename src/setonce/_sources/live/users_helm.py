@@ -8,36 +8,14 @@ from typing import TypeVar
 import msgspec
 
 from setonce._errors import InputError
-from setonce._kube.objects import Manifest
-from setonce._sources.files import CHART_FILE, Reader
+from setonce._sources.files import CHART_FILE
 from setonce._sources.render.helm.charts import Chart
-from setonce._sources.render.helm.origins import read_output
+from setonce._sources.render.helm.record import Release
 from setonce._system.programs import find_program, run_text
 
 _T = TypeVar("_T")
 # The first would let the upgrade really happen, and the second hides objects from us.
 _REFUSED_FLAGS = ("--dry-run", "--hide-secret")
-
-
-class _Run(msgspec.Struct):
-    phase: str = ""
-
-
-class _Hook(msgspec.Struct):
-    path: str
-    manifest: str
-    events: list[str] = []
-    last_run: _Run = msgspec.field(default_factory=_Run)
-
-
-class Release(msgspec.Struct):
-    name: str
-    namespace: str
-    version: int
-    manifest: str = ""
-    hooks: list[_Hook] = []
-    apply_method: str = ""
-    """`ssa` or `csa` from Helm 4; Helm 3 has only the one way."""
 
 
 class _Revision(msgspec.Struct):
@@ -86,13 +64,3 @@ def chart_among(arguments: Sequence[str], release: Release) -> Chart:
     folders = (a for a in arguments if os.path.isfile(Path(a, CHART_FILE)))  # noqa: PTH113
     folder = next(folders, f"<release {release.name}>")
     return Chart(Path(folder), folder)
-
-
-def objects_of(release: Release, chart: Chart, reader: Reader) -> list[Manifest]:
-    hooks = [
-        f"---\n# Source: {hook.path}\n{hook.manifest}\n"
-        for hook in release.hooks
-        if hook.events != ["test"]
-    ]
-    text = "\n".join([release.manifest, *hooks])
-    return [manifest for _, manifest in read_output(text, chart, reader)]

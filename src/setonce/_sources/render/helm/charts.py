@@ -1,11 +1,11 @@
-"""A chart's own files: to find a field's line in them, and to render them as at a later time."""
+"""A chart's own files: to find a field's line in them, and to render them as at another time."""
 
 import io
 import re
 import tarfile
 import zlib
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Iterator, Mapping
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path, PurePosixPath
 
@@ -19,9 +19,13 @@ _STRING = rb'"(?:[^"\\]|\\.)*"|`[^`]*`'
 _MOVING = re.compile(_STRING + rb"|(?<![\w$.])(?:(now)|([$\w.]*\.Release\.Revision))\b")
 _LOOKUP = re.compile(_STRING + rb"|(?<![\w$.])(lookup)\s")
 # So that every part of a date differs, from the year to the second.
-_LATER = b'(now | dateModify "9529h1m1s")'
+_EARLIER = b'(now | dateModify "-9529h1m1s")'
 _MAX_NESTING = 10
-_TEMPLATE_FOLDERS = ("templates", "charts")
+_FOLDERS = ("templates", "charts", "crds")
+_SCHEMA = "values.schema.json"
+_SETTINGS = (CHART_FILE, "requirements.yaml", "values.yaml", _SCHEMA, ".helmignore")
+_REMOTE_REFERENCE = re.compile(rb'"\$(?:ref|dynamicRef|id)"\s*:\s*"https?:')
+_REMOTE_DIALECT = re.compile(rb'"\$schema"\s*:\s*"https?:(?!//json-schema\.org/)')
 
 
 class Chart:
@@ -33,16 +37,16 @@ class Chart:
     @cached_property
     def files(self) -> dict[str, bytes]:
         """By their path from the chart's root, with archives unpacked. Of a folder, only those
-        that can hold templates: the rest may be a whole project that .helmignore leaves out.
+        that Helm gives a meaning: the rest may be a whole project that .helmignore leaves out.
         """
         try:
             if not self.path.is_dir():
                 return dict(self._unpacked(self._read(self.path), None, 0))
-            folders = filter(Path.is_dir, (self.path / name for name in _TEMPLATE_FOLDERS))
+            folders = filter(Path.is_dir, (self.path / name for name in _FOLDERS))
             return {
                 name: content
-                for file in [self.path / CHART_FILE, *chain(*map(files_under, folders))]
-                if file.exists()
+                for file in chain(map(self.path.joinpath, _SETTINGS), *map(files_under, folders))
+                if file.is_file()
                 for name, content in self._expanded(
                     PurePosixPath(file.relative_to(self.path)), self._read(file), 0
                 )
@@ -50,23 +54,39 @@ class Chart:
         except (OSError, EOFError, tarfile.TarError, zlib.error) as error:
             raise InputError(f"cannot read the chart: {error}", self.name) from None
 
+    @cached_property
+    def templates(self) -> dict[str, bytes]:
+        return {name: text for name, text in self.files.items() if "templates" in name.split("/")}
+
+    @property
+    def has_remote_schema(self) -> bool:
+        """Whether Helm may contact a host to check the values."""
+        schemas = (text for name, text in self.files.items() if name.endswith(_SCHEMA))
+        return any(_REMOTE_DIALECT.search(text) or _refers_outwards(text) for text in schemas)
+
     def looks_up(self, template: str) -> bool:
-        """Whether the template reads the cluster, which `helm template` answers with nothing."""
-        actions = _ACTION.findall(self.files.get(template, b""))
+        """Whether the template itself reads the cluster."""
+        actions = actions_in(self.files.get(template, b""))
         return any(any(_LOOKUP.findall(action)) for action in actions)
 
-    def as_of_next_upgrade(self, folder: Path) -> Path:
-        """The chart with its clock and revision moved on: a copy in `folder`, if they matter."""
-        later = {
-            name: _ACTION.sub(lambda action: _MOVING.sub(_moved_on, action[0]), content)
-            for name, content in self.files.items()
-            if "templates" in name.split("/")
+    def without_templates(self, folder: Path) -> Path | None:
+        """Return a copy in `folder` that yields only its crds folders, if it has any."""
+        rest = {name: text for name, text in self.files.items() if name not in self.templates}
+        if not any("crds" in name.split("/")[:-1] for name in rest):
+            return None
+        _write({name: text for name, text in rest.items() if not name.endswith(_SCHEMA)}, folder)
+        return folder
+
+    def at_another_time(self, folder: Path, with_revision: bool) -> Path | None:
+        """Return a copy in `folder` whose clock, and perhaps revision, differ, if they matter."""
+        move = partial(_moved, with_revision)
+        moved = {
+            name: _ACTION.sub(lambda action: _MOVING.sub(move, action[0]), content)
+            for name, content in self.templates.items()
         }
-        if all(content == self.files[name] for name, content in later.items()):
-            return self.path
-        for name, content in (self.files | later).items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_bytes(content)
+        if moved == self.templates:
+            return None
+        _write(self.files | moved, folder)
         for entry in self.path.iterdir() if self.path.is_dir() else []:
             if not (folder / entry.name).exists():
                 (folder / entry.name).symlink_to(entry.absolute())
@@ -103,6 +123,23 @@ class Chart:
                     yield from self._expanded(name, stream.read(), depth)
 
 
-def _moved_on(match: re.Match[bytes]) -> bytes:
+def actions_in(template: bytes) -> list[bytes]:
+    """Return each `{{ ... }}` that is no comment."""
+    return _ACTION.findall(template)
+
+
+def _refers_outwards(schema: bytes) -> bool:
+    """A reference to another file is fetched if it, or the schema's own address, is a URL."""
+    has_file_reference = re.search(rb'"\$(?:ref|dynamicRef)"\s*:\s*"[^#]', schema)
+    return bool(has_file_reference and _REMOTE_REFERENCE.search(schema))
+
+
+def _write(files: Mapping[str, bytes], folder: Path) -> None:
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+
+
+def _moved(with_revision: bool, match: re.Match[bytes]) -> bytes:
     now, revision = match.groups()
-    return _LATER if now else b"(add1 %s)" % revision if revision else match[0]
+    return _EARLIER if now else b"(add1 %s)" % revision if revision and with_revision else match[0]

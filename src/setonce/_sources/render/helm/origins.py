@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from setonce._fields.paths import FieldPath, value_at
 from setonce._fields.values import to_json
@@ -18,6 +18,9 @@ from setonce._yaml.documents import Place
 _SOURCE = re.compile(r"^---\r?\n# Source: [^/\r\n]*/(.*?)\r?\n", re.MULTILINE)
 _KEY = re.compile(r"""([ ]*(?:- +)*)["']?([\w./-]+)["']?:(?: +|$)(.*)""")
 
+Templated: TypeAlias = tuple[str, Manifest]
+"""An object, with its template's path from the chart's root."""
+
 
 class _Line(NamedTuple):
     number: int
@@ -27,8 +30,7 @@ class _Line(NamedTuple):
     value: str
 
 
-def read_output(text: str, chart: Chart, reader: Reader) -> list[tuple[str, Manifest]]:
-    """Each object, with its template's path from the chart's root."""
+def read_output(text: str, chart: Chart, reader: Reader) -> list[Templated]:
     before, *pieces = _SOURCE.split(text)
     return [
         (template, manifest)

@@ -40,7 +40,7 @@ def render(
 
         first = template(chart.path)
         try:
-            second = template(chart.as_of_next_upgrade(Path(scratch, "chart")))
+            second = template(chart.at_another_time(Path(scratch, "chart"), True) or chart.path)
         except (ProgramError, OSError):
             # The chart renders, so the fault is in our copy of it.
             second = template(chart.path)

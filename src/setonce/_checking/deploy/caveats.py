@@ -1,0 +1,66 @@
+"""Let what is known of an object's deploy, apart from the server's answer, change the decision."""
+
+from msgspec.structs import replace
+
+from setonce._apiserver.answers import unknown
+from setonce._checking.deploy.decision import Decision
+from setonce._checking.deploy.deletion import Deletion
+from setonce._checking.waive import WaivedJudgement
+from setonce._deployers.remedy import Remedy, Step
+from setonce._findings import Finding, remark
+from setonce._kube.objects import Caveat
+
+_REFUSES = "deployer-refuses"
+
+
+def with_caveats(decision: Decision, waived: WaivedJudgement) -> Decision:
+    change, plan = waived.judgement.change, waived.judgement.plan
+    sides = (side for side in (change.old, change.new) if side)
+    method = plan and ("server" if plan.applier.method == "server" else "client")
+    caveats = [c for side in sides for c in side.caveats if c.method in (None, method)]
+    for caveat in dict.fromkeys(caveats):
+        said = f"{change.deployer.name} {caveat.effect.replace('-', ' ')}"
+        if caveat.effect == "fails":
+            decision = _refused(
+                decision, caveat, _remark(_REFUSES, f"{said}: {caveat.why}", caveat)
+            )
+        elif caveat.effect == "may-fail" and decision.outcome != "fails":
+            warning = remark("deployer-may-refuse", "warning", f"{said}: {caveat.why}")
+            message = f"{warning.message} {caveat.way_out}".strip()
+            decision = decision.adding(replace(warning, message=message, path=caveat.path))
+        elif caveat.effect == "explains" and decision.outcome == "fails":
+            decision = replace(decision, remedy=_remedy(caveat))
+        elif caveat.effect == "may-be-absent":
+            decision = _if_absent(decision, waived, caveat)
+    return decision
+
+
+def _refused(decision: Decision, caveat: Caveat, refusal: Finding) -> Decision:
+    """Nothing is sent, but a loss that would follow once the refusal is lifted still counts."""
+    findings = [finding for finding in decision.findings if finding.code != _REFUSES]
+    # Where the server would reject the object too, the remedy for that is still needed.
+    is_only_obstacle = decision.verdict != "rejected" or bool(caveat.commands)
+    remedy = _remedy(caveat) if is_only_obstacle else decision.remedy
+    return replace(decision, outcome="fails", findings=[*findings, refusal], remedy=remedy)
+
+
+def _if_absent(decision: Decision, waived: WaivedJudgement, caveat: Caveat) -> Decision:
+    """The object is pruned only if the old revision has it and the new one does not."""
+    old, new = waived.judgement.change.old, waived.judgement.change.new
+    is_alike = old and new and caveat in old.caveats and caveat in new.caveats
+    if old is None or is_alike or (new and caveat not in new.caveats):
+        return decision
+    deployer = waived.judgement.change.deployer
+    if not deployer.prunes(old.content) or (new and decision.outcome == "fails"):
+        return decision
+    deletion = Deletion(waived, "it may have left the manifests")
+    findings = [unknown("unstable-object", caveat.why), *deletion.possible_loss("if it has")]
+    return Decision("unknown", "unknown", findings)
+
+
+def _remark(code: str, clauses: str, caveat: Caveat) -> Finding:
+    return replace(remark(code, "error", clauses), path=caveat.path)
+
+
+def _remedy(caveat: Caveat) -> Remedy:
+    return Remedy((Step(caveat.way_out, caveat.commands),))

@@ -1,0 +1,49 @@
+"""The labels and annotations by which Helm knows its own objects and its hooks."""
+
+from setonce._apiserver.metadata import is_export, text_map
+from setonce._deployers.base import annotation, listed
+from setonce._fields.values import Object
+
+HOOK = "helm.sh/hook"
+DELETE_POLICY = "helm.sh/hook-delete-policy"
+RELEASE_NAME = "meta.helm.sh/release-name"
+RELEASE_NAMESPACE = "meta.helm.sh/release-namespace"
+MANAGED_BY = "app.kubernetes.io/managed-by"
+UPGRADE_EVENTS = {"pre-upgrade", "post-upgrade"}
+_DEPLOY_EVENTS = {"pre-install", "post-install", *UPGRADE_EVENTS}
+
+
+def owner_of(obj: Object) -> tuple[str, str] | None:
+    """Return the name and namespace of the release that may adopt the object."""
+    owner = annotation(obj, RELEASE_NAME), annotation(obj, RELEASE_NAMESPACE)
+    return owner if all(owner) and annotation(obj, MANAGED_BY, "labels") == "Helm" else None
+
+
+def owned_by(obj: Object, release: str, namespace: str) -> Object:
+    """Return the object with the marks that Helm adds to all that it sends, hooks apart."""
+    metadata = obj["metadata"]
+    marks = {RELEASE_NAME: release, RELEASE_NAMESPACE: namespace}
+    labels = text_map(metadata, "labels") | {MANAGED_BY: "Helm"}
+    annotations = text_map(metadata, "annotations") | marks
+    return obj | {"metadata": metadata | {"labels": labels, "annotations": annotations}}
+
+
+def is_hook(obj: Object) -> bool:
+    return bool(annotation(obj, HOOK))
+
+
+def is_left_behind(hook: Object) -> bool:
+    """Whether this is a hook that ran, and that a successful run leaves in the cluster."""
+    if is_export(hook):
+        return is_hook(hook)
+    if not words(hook, HOOK) & _DEPLOY_EVENTS:
+        return False
+    return is_never_deleted(hook) or "hook-succeeded" not in words(hook, DELETE_POLICY)
+
+
+def is_never_deleted(hook: Object) -> bool:
+    return bool(hook["kind"] == "CustomResourceDefinition")
+
+
+def words(obj: Object, key: str) -> set[str]:
+    return {word.lower() for word in listed(obj, key)}

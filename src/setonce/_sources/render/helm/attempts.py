@@ -1,0 +1,172 @@
+"""One run of helm on a chart: a dry run against the stand-in, or `helm template`."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+import msgspec
+
+from setonce._errors import InputError
+from setonce._fields.values import Object
+from setonce._kube.versions import KubeVersion
+from setonce._sources.files import Reader
+from setonce._sources.render.helm.apis import Api
+from setonce._sources.render.helm.installs import Finder
+from setonce._sources.render.helm.mentions import Mentions
+from setonce._sources.render.helm.origins import Templated, read_output
+from setonce._sources.render.helm.program import ChartCommand
+from setonce._sources.render.helm.record import Release, as_secret, objects_of, stored_size
+from setonce._system.programs import ProgramError
+
+_UNRESOLVED = re.compile(r'no matches for kind "([^"]+)" in version "([^"]+)"')
+_DRY_RUN = ("--dry-run=server", "--disable-openapi-validation", "--skip-crds", "--output=json")
+_ALWAYS_THERE = ("default", "kube-system", "kube-public")
+
+
+class Lookup(NamedTuple):
+    """What a template looked up. An empty name stands for a list."""
+
+    group: str
+    kind: str
+    namespace: str
+    name: str
+
+
+class Guess(msgspec.Struct, frozen=True):
+    """What is supposed, for one run, of the things that the files do not say."""
+
+    apis: frozenset[Api] = frozenset()
+    """The further APIs that are served."""
+    text: str = ""
+    """If it is not empty, each lookup finds an object, which has this text in its fields."""
+    absent: frozenset[Lookup] = frozenset()
+    """The lookups that find nothing even so."""
+
+
+class HelmRun(msgspec.Struct, frozen=True, kw_only=True):
+    objects: Sequence[Templated] = ()
+    error: InputError | None = None
+    has_rendered: bool = False
+    """Whether the error came only once the templates were rendered."""
+    misses: frozenset[Lookup] = frozenset()
+    """The lookups for which the real cluster may have more than the files."""
+    lacks_status: bool = False
+    """Whether a lookup found an object of the files, whose status a template may have read."""
+    size: int = 0
+    """The bytes that the release takes in its Secret, if that is anywhere near the limit."""
+
+
+class Runner(Protocol):
+    def __call__(self, guess: Guess, chart: Path, /) -> HelmRun: ...
+
+
+class ClusterView(msgspec.Struct, frozen=True, kw_only=True):
+    """The cluster as helm is to see it."""
+
+    version: KubeVersion
+    served: Mapping[Api, bool]
+    """Whether each kind is namespaced."""
+    find: Finder
+    """It gives objects as the server would, and raises PermissionError if it may not read them."""
+    history: Sequence[Release] = ()
+    """The release's revisions, or nothing before it is installed."""
+    is_complete: bool = False
+    """Whether the cluster has nothing else, as when it was read live."""
+
+
+class DryRun:
+    """Runs `helm upgrade`, or `helm install` if there is no release yet."""
+
+    def __init__(
+        self, command: ChartCommand, mentions: Mentions, view: ClusterView, reader: Reader
+    ) -> None:
+        self._command = command
+        self._mentions = mentions
+        self._view = view
+        self._reader = reader
+        self._resolvable = dict.fromkeys(mentions.looked_up, True)
+
+    def __call__(self, guess: Guess, chart: Path) -> HelmRun:
+        from setonce._sources.render.helm.stand_in import StandIn, serving
+
+        view, command, asked = self._view, self._command, dict[Lookup, bool]()
+        capabilities = dict.fromkeys(sorted(guess.apis), True) | dict(view.served)
+        stand_in = StandIn(
+            version=view.version,
+            capabilities=capabilities,
+            resolvable=self._resolvable | capabilities,
+            records=list(map(as_secret, view.history)),
+            look_up=lambda api, namespace, name: self._look_up(
+                api, Lookup(api.group, api.kind, namespace, name), guess, asked
+            ),
+        )
+        verb = "upgrade" if view.history else "install"
+        with serving(stand_in, command.scratch) as kubeconfig:
+            try:
+                printed, failure = command.run(verb, _DRY_RUN, chart, kubeconfig), None
+            except ProgramError as error:
+                printed, failure = "", error
+        attempt = HelmRun(
+            error=failure,
+            has_rendered=stand_in.has_rendered,
+            misses=frozenset(lookup for lookup, is_found in asked.items() if not is_found),
+            lacks_status=any(asked.values()) and self._mentions.reads_status,
+        )
+        if failure is None:
+            release = msgspec.json.decode(printed, type=Release)
+            objects = objects_of(release, command.install.chart, self._reader)
+            return msgspec.structs.replace(attempt, objects=objects, size=stored_size(printed))
+        needed = {Api(version, kind) for kind, version in _UNRESOLVED.findall(failure.message)}
+        if stand_in.has_rendered and needed - stand_in.resolvable.keys():
+            self._resolvable |= dict.fromkeys(needed, True)
+            return self(guess, chart)
+        return attempt
+
+    def _look_up(
+        self, api: Api, lookup: Lookup, guess: Guess, asked: dict[Lookup, bool]
+    ) -> list[Object]:
+        """`asked` gains each lookup whose answer is in doubt, and whether it found its object."""
+        try:
+            held = self._view.find(*lookup) if api.kind else ()
+            is_complete = self._view.is_complete
+        except PermissionError:
+            held, is_complete = (), False
+        found = [manifest.content | {"apiVersion": api.version} for manifest in held]
+        if is_complete or lookup in guess.absent:
+            return found
+        asked[lookup] = is_found = bool(found and lookup.name)
+        if guess.text:
+            made_up = self._mentions.made_up(api, lookup.namespace, lookup.name, guess.text)
+            # Not even an object that the files hold has its status there.
+            return [found[0] | {"status": made_up["status"]}] if is_found else [*found, made_up]
+        there = (*_ALWAYS_THERE, self._command.install.namespace)
+        if not found and api == Api("v1", "Namespace") and lookup.name in there:
+            return [{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": lookup.name}}]
+        return found
+
+
+class TemplateRun:
+    """Runs `helm template`, under which `lookup` finds nothing."""
+
+    def __init__(
+        self,
+        command: ChartCommand,
+        version: KubeVersion,
+        served: Collection[Api],
+        reader: Reader,
+        flags: Sequence[str] = (),
+    ) -> None:
+        self._command = command
+        self._flags = ["--skip-tests", f"--kube-version={version.text}", *flags]
+        self._served = served
+        self._reader = reader
+
+    def __call__(self, guess: Guess, chart: Path) -> HelmRun:
+        apis = {text for api in (*self._served, *guess.apis) for text in (api.version, str(api))}
+        flags = [*self._flags, *(f"--api-versions={api}" for api in sorted(apis))]
+        try:
+            printed = self._command.run("template", flags, chart)
+        except ProgramError as error:
+            return HelmRun(error=error)
+        return HelmRun(objects=read_output(printed, self._command.install.chart, self._reader))

@@ -1,0 +1,237 @@
+"""Render a chart more than once, to learn what in its objects the files do not settle."""
+
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from setonce._errors import InputError
+from setonce._fields.comparison import Difference, differences
+from setonce._fields.paths import FieldPath
+from setonce._findings import Unknown
+from setonce._kube.objects import Caveat, Manifest, ObjectId, object_id
+from setonce._sources.render.helm.apis import Api
+from setonce._sources.render.helm.attempts import Guess, HelmRun, Lookup, Runner
+from setonce._sources.render.helm.installs import ChartInstall
+from setonce._sources.render.helm.mentions import Mentions
+from setonce._sources.render.helm.origins import Templated
+from setonce._sources.units import UnavailableError
+
+_UNSTABLE_NAME = Unknown(
+    code="unstable-name", message="its name differs from one render to the next"
+)
+_UNSTABLE = "differs from one render to the next"
+_LOOKED_UP = "may depend on what the template's lookup finds in the cluster"
+_GUESSED = "depends on an API or an object of the cluster that is not in these files"
+_MAY_BE_ABSENT = Caveat("may-be-absent", f"whether the chart renders it {_GUESSED}")
+# Each is a number, a quantity, a name and valid base64, so that few templates trip over it.
+_MADE_UP_TEXTS = ("1111", "2222")
+_FREE_TEXT = {
+    "data",
+    "stringData",
+    "annotations",
+    "labels",
+    "matchLabels",
+    "args",
+    "command",
+    "env",
+}
+_CERTAINLY_RANDOM = 4
+"""Two texts that differ in this many places were not drawn from a short list."""
+
+
+class Settled(msgspec.Struct, frozen=True, kw_only=True):
+    """A render, in which each manifest says what is unknown about it."""
+
+    attempt: HelmRun
+    guess: Guess = Guess()
+    """What had to be supposed of the cluster for the chart to render at all."""
+    manifests: Sequence[Manifest] = ()
+    possible: Sequence[Manifest] = ()
+    """What is rendered only if the cluster has more than the files say."""
+    unsupposed: InputError | None = None
+    """How the chart fails without the guess."""
+
+
+class Prober(msgspec.Struct, frozen=True, kw_only=True):
+    """Varies the time, the chance and the cluster under which one chart is rendered."""
+
+    run: Runner
+    install: ChartInstall
+    mentions: Mentions
+    scratch: Path
+    known: Collection[Api]
+    """The APIs of which it is known whether they are served."""
+    guesses_apis: bool = True
+    """False for a live cluster, which has named all that it serves."""
+    trusts_chance: bool = False
+    """Whether a random text counts as changed, which needs both revisions to be rendered here."""
+    is_past: bool = False
+    """Whether this is the old revision, which was rendered at an earlier time."""
+    doubts_revision: bool = False
+    """Whether the real revision may be another than `run` gives the chart."""
+    doubts_lookups: bool = False
+    """Whether the deployer may answer a `lookup`, although `run` does not."""
+
+    def settle(self) -> Settled:
+        path = self.install.chart.path
+        first, guess, unsupposed = self.run(Guess(), path), Guess(), None
+        if first.error and not first.has_rendered:
+            unsupposed = first.error
+            first, guess = self._explain(first)
+        if first.error:
+            return Settled(attempt=first, guess=guess)
+        own = self._own(first) | guess.absent
+        has_open_lookups = bool(first.misses - own) or first.lacks_status
+        objects, varying = self._varying_time_and_chance(first.objects, guess, has_open_lookups)
+        other = None
+        if has_open_lookups or self._open_apis - guess.apis:
+            other = self.run(Guess(self._open_apis, _MADE_UP_TEXTS[1], own), path)
+        if self.doubts_lookups or (has_open_lookups and other and other.error):
+            objects = self._doubting_lookups(objects)
+        manifests, possible = [manifest for _, manifest in objects], []
+        if other and not other.error:
+            twins = self._twins(objects, other.objects)
+            manifests = list(map(_guessed, manifests, twins, varying))
+            possible = self._only_in(other.objects, first.objects, manifests)
+        return Settled(
+            attempt=first,
+            guess=guess,
+            manifests=manifests,
+            possible=possible,
+            unsupposed=unsupposed,
+        )
+
+    @property
+    def _open_apis(self) -> frozenset[Api]:
+        known = {*self.known, *(Api(api.version) for api in self.known)}
+        return self.mentions.apis - known if self.guesses_apis else frozenset()
+
+    def _explain(self, failed: HelmRun) -> tuple[HelmRun, Guess]:
+        """Find the least that the cluster must have for the chart to render."""
+        path, apis = self.install.chart.path, self._open_apis
+        guess = Guess(apis)
+        best = self.run(guess, path) if apis else failed
+        if best.error and (best.misses or best.lacks_status):
+            guess = Guess(apis, _MADE_UP_TEXTS[0])
+            best = self.run(guess, path)
+            if best.error:
+                return self._doubting(failed, best), Guess()
+            if own := self._own(best):
+                guess = replace(guess, absent=own)
+                best = self.run(guess, path)
+        if best.error:
+            return best, Guess()
+        for group in sorted({api.group for api in apis}):
+            fewer = replace(guess, apis=frozenset(api for api in guess.apis if api.group != group))
+            if (fewer.apis or fewer.text) and not (attempt := self.run(fewer, path)).error:
+                best, guess = attempt, fewer
+        return best, guess
+
+    def _doubting(self, failed: HelmRun, made_up: HelmRun) -> HelmRun:
+        """A failure is certain if it is the same whatever the lookups find, and far from them."""
+        assert failed.error
+        assert made_up.error
+        chart, message = self.install.chart, failed.error.message
+        is_near = any(name in message and chart.looks_up(name) for name in chart.templates)
+        if made_up.error.message == message and not is_near:
+            return failed
+        return replace(failed, error=uncertain(failed.error))
+
+    def _own(self, attempt: HelmRun) -> frozenset[Lookup]:
+        """An object that the chart makes itself was not made by hand."""
+        made = {object_id(manifest, self.install.namespace) for _, manifest in attempt.objects}
+        anywhere = {identity._replace(namespace="") for identity in made}
+        return frozenset(miss for miss in attempt.misses if ObjectId(*miss) in made | anywhere)
+
+    def _varying_time_and_chance(
+        self, first: Sequence[Templated], guess: Guess, has_open_lookups: bool
+    ) -> tuple[list[Templated], list[set[FieldPath]]]:
+        """Return the objects with their unstable values marked, and the paths that varied."""
+        chart, doubts_revision = self.install.chart, self.doubts_revision
+        moved = chart.at_another_time(self.scratch / "moved", doubts_revision)
+        if moved is None and not self.mentions.has_random_values:
+            return list(first), [set() for _ in first]
+        second = self.run(guess, moved or chart.path)
+        if second.error:
+            # The chart renders, so the fault is in our copy of it.
+            second = self.run(guess, chart.path)
+        ours, theirs = first, second.objects or first
+        if self.is_past and moved:
+            ours, theirs = theirs, ours
+        trusts_chance = self.trusts_chance and not (moved or has_open_lookups)
+        objects, varying = [], []
+        for (template, manifest), twin in zip(ours, self._twins(ours, theirs), strict=True):
+            found = list(differences(manifest.content, twin.content)) if twin else []
+            doubted = [each for each in found if not (trusts_chance and _always_changes(each))]
+            unknowns = [_unstable(each.old_path, _UNSTABLE) for each in doubted]
+            objects.append((template, _with(manifest, unknowns if twin else [_UNSTABLE_NAME])))
+            varying.append({each.old_path for each in found})
+        return objects, varying
+
+    def _doubting_lookups(self, objects: Sequence[Templated]) -> list[Templated]:
+        looks_up = self.install.chart.looks_up
+        return [
+            (template, _throughout(manifest, _LOOKED_UP) if looks_up(template) else manifest)
+            for template, manifest in objects
+        ]
+
+    def _only_in(
+        self, other: Sequence[Templated], first: Sequence[Templated], manifests: Sequence[Manifest]
+    ) -> list[Manifest]:
+        named_by_chance = {m.kind for m in manifests if _UNSTABLE_NAME in m.unknowns}
+        return [
+            _may_be_absent(manifest)
+            for (_, manifest), twin in zip(other, self._twins(other, first), strict=True)
+            if twin is None and manifest.kind not in named_by_chance
+        ]
+
+    def _twins(
+        self, ours: Iterable[Templated], theirs: Iterable[Templated]
+    ) -> list[Manifest | None]:
+        """Find each object in the other render. Two templates may render the same one."""
+        namespace, found = self.install.namespace, dict[ObjectId, list[Manifest]]()
+        for _, manifest in theirs:
+            found.setdefault(object_id(manifest, namespace), []).append(manifest)
+        lists = (found.get(object_id(manifest, namespace)) for _, manifest in ours)
+        return [same.pop(0) if same else None for same in lists]
+
+
+def uncertain(error: InputError) -> UnavailableError:
+    """Return the error of a failure that the real cluster may not cause."""
+    message = f"{error.message}\nThat {_GUESSED}, so the deploy may still pass."
+    return UnavailableError(message, error.file, error.line)
+
+
+def _always_changes(difference: Difference) -> bool:
+    """Tell whether this is a random text, in a field where any such text is valid."""
+    old, new = difference.old, difference.new
+    if not (isinstance(old, str) and isinstance(new, str)):
+        return False
+    is_random = sum(a != b for a, b in zip(old, new, strict=False)) >= _CERTAINLY_RANDOM
+    return is_random and not _FREE_TEXT.isdisjoint(difference.path)
+
+
+def _guessed(manifest: Manifest, twin: Manifest | None, varying: set[FieldPath]) -> Manifest:
+    if twin is None:
+        return manifest if _UNSTABLE_NAME in manifest.unknowns else _may_be_absent(manifest)
+    paths = (each.old_path for each in differences(manifest.content, twin.content))
+    return _with(manifest, [_unstable(path, _GUESSED) for path in paths if path not in varying])
+
+
+def _may_be_absent(manifest: Manifest) -> Manifest:
+    return _throughout(manifest, _GUESSED).with_caveats(_MAY_BE_ABSENT)
+
+
+def _throughout(manifest: Manifest, message: str) -> Manifest:
+    keys = sorted(manifest.content.keys() - {"apiVersion", "kind", "metadata"})
+    return _with(manifest, [_unstable((key,), message) for key in keys])
+
+
+def _with(manifest: Manifest, unknowns: Sequence[Unknown]) -> Manifest:
+    return replace(manifest, unknowns=(*manifest.unknowns, *unknowns)) if unknowns else manifest
+
+
+def _unstable(path: FieldPath, message: str) -> Unknown:
+    return Unknown(code="unstable-value", message=message, path=path)

@@ -1,0 +1,72 @@
+"""A release as Helm prints it, and as Helm keeps it in a Secret."""
+
+import base64
+import gzip
+
+import msgspec
+
+from setonce._fields.values import Object
+from setonce._sources.files import Reader
+from setonce._sources.render.helm.charts import Chart
+from setonce._sources.render.helm.origins import Templated, read_output
+
+MAX_RECORD_BYTES = 2**20
+
+
+class _HookRun(msgspec.Struct):
+    phase: str = ""
+
+
+class _Hook(msgspec.Struct):
+    path: str
+    manifest: str
+    events: list[str] = []
+    last_run: _HookRun = msgspec.field(default_factory=_HookRun)
+
+
+class _ReleaseInfo(msgspec.Struct):
+    status: str = "deployed"
+
+
+class Release(msgspec.Struct):
+    """One revision of a release."""
+
+    name: str
+    namespace: str
+    version: int
+    info: _ReleaseInfo = msgspec.field(default_factory=_ReleaseInfo)
+    config: Object | None = None
+    """The values that the user gave."""
+    manifest: str = ""
+    hooks: list[_Hook] = []
+    apply_method: str = ""
+    """`ssa` or `csa` from Helm 4; Helm 3 has only the one way."""
+
+
+def objects_of(release: Release, chart: Chart, reader: Reader) -> list[Templated]:
+    """Return the objects and the hooks, but for the tests."""
+    hooks = [
+        f"---\n# Source: {hook.path}\n{hook.manifest}\n"
+        for hook in release.hooks
+        if hook.events != ["test"]
+    ]
+    return read_output("\n".join([release.manifest, *hooks]), chart, reader)
+
+
+def as_secret(release: Release) -> Object:
+    """Return the Secret from which Helm would read this release."""
+    stored = base64.b64encode(gzip.compress(msgspec.json.encode(release), 1))
+    labels = {"name": release.name, "owner": "helm", "status": release.info.status}
+    return {
+        "metadata": {
+            "name": f"sh.helm.release.v1.{release.name}.v{release.version}",
+            "labels": labels | {"version": str(release.version)},
+        },
+        "data": {"release": base64.b64encode(stored).decode()},
+    }
+
+
+def stored_size(printed: str) -> int:
+    """Return the bytes that a release takes in its Secret, or 0 if it is far below the limit."""
+    data = printed.encode()
+    return len(base64.b64encode(gzip.compress(data))) if len(data) > MAX_RECORD_BYTES / 2 else 0
