@@ -83,6 +83,12 @@ def sealed(value, annotations=None, name="one"):
     return built_in("v1", "ConfigMap", name, annotations, immutable=True, data={"key": value})
 
 
+def converting(crd, bundle=None):
+    target = {"url": "https://127.0.0.1:1/convert"} | ({"caBundle": bundle} if bundle else {})
+    webhook = {"conversionReviewVersions": ["v1"], "clientConfig": target}
+    return edited(crd, "spec.conversion", {"strategy": "Webhook", "webhook": webhook})
+
+
 def admission_policy(expression, *, operations=("UPDATE",), group="example.com", **validation):
     rule = {"apiGroups": [group], "apiVersions": ["*"], "operations": list(operations)}
     spec = {

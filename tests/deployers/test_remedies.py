@@ -14,6 +14,7 @@ from tests.deployers.objects import (
     FORCED,
     built_in,
     claim,
+    claim_spec,
     commands,
     edited,
     job,
@@ -22,6 +23,7 @@ from tests.deployers.objects import (
     widget,
     workload,
 )
+from tests.support.crds import crd_of, fields, frozen
 
 RBAC = "rbac.authorization.k8s.io"
 
@@ -35,14 +37,14 @@ def test_a_stateful_set():
     assert commands(result) == ["kubectl delete statefulset one -n shop --cascade=orphan"]
     assert "destroys the claims" in result.remedy.risk
     renamed = judged(stateful_set(), stateful_set(serviceName="two"))
-    assert commands(renamed)[1] == "kubectl rollout restart statefulset one -n default"
+    assert commands(renamed)[1] == "kubectl rollout restart statefulset one"
 
 
 def test_a_reconciling_deployer_is_paused_first():
-    sides = stateful_set(), stateful_set("db-2")
+    sides = [edited(stateful_set(serviceName=n), "metadata.namespace", "shop") for n in "ab"]
     assert "Suspend the Kustomization" in judged(*sides, deployer="flux").remedy.steps[0].text
     assert "automated sync" in judged(*sides, deployer="argocd").remedy.steps[0].text
-    assert len(judged(*sides, deployer="helm").remedy.steps) == 1
+    assert len(judged(*sides, deployer="helm").remedy.steps) == 2
 
 
 def test_a_selector_with_expressions_gets_no_command_that_guesses():
@@ -55,7 +57,7 @@ def test_a_selector_with_expressions_gets_no_command_that_guesses():
 
 def test_a_custom_resource_is_named_with_its_group():
     result = judged(widget(a="1"), widget(a="2"))
-    assert commands(result) == ["kubectl delete widget.example.com one -n default"]
+    assert commands(result) == ["kubectl delete widget.example.com one"]
     assert commands(judged(widget(a="1"), widget(FORCED, a="2"), deployer="flux")) == []
 
 
@@ -79,9 +81,7 @@ def test_an_invalid_manifest_is_not_helped_by_deleting():
 
 def test_where_only_the_way_of_sending_is_at_fault():
     assert "client-side kubectl apply" in words(judged(job(), job(), apply="replace"))
-    assert commands(judged(job(), job("app:2"), apply="replace")) == [
-        "kubectl delete job one -n default"
-    ]
+    assert commands(judged(job(), job("app:2"), apply="replace")) == ["kubectl delete job one"]
 
 
 def binding(name, role):
@@ -109,5 +109,74 @@ def test_the_json_report():
     report = setonce.check(stateful_set(), stateful_set("db-2"), deployer="flux", force=True)
     [result] = json.loads(json_report.render(report))["objects"]
     assert (result["outcome"], result["data_loss"]) == ("recreated", True)
-    assert result["remedy"]["steps"][1]["commands"] == commands(report.objects[0])
+    assert result["remedy"]["steps"][-1]["commands"] == commands(report.objects[0])
     assert result["remedy"]["risk"] == report.objects[0].remedy.risk
+
+
+def test_a_command_names_only_a_namespace_that_was_given():
+    sides = job(), job("app:2")
+    written = [edited(side, "metadata.namespace", "default") for side in sides]
+    for result in judged(*written), judged(*sides, namespace="default"):
+        assert commands(result) == ["kubectl delete job one -n default"]
+        assert "add -n" not in words(result)
+    assert commands(judged(*sides, deployer="helm")) == ["kubectl delete job one"]
+    assert "add -n" in words(judged(*sides, deployer="helm"))
+    assert "add -n" not in words(judged(*sides))
+    variable = [edited(side, "metadata.namespace", "${TEAM}") for side in sides]
+    assert "value of each variable" in words(judged(*variable, deployer="flux"))
+
+
+@pytest.mark.slow
+def test_a_chart_that_was_rendered_for_the_default_namespace(tmp_path, program):
+    program("helm")
+    for side, obj in ("old", job()), ("new", job("app:2")):
+        (tmp_path / side / "templates").mkdir(parents=True)
+        (tmp_path / side / "Chart.yaml").write_text("apiVersion: v2\nname: app\nversion: 1.0.0\n")
+        template = edited(obj, "metadata.namespace", "{{ .Release.Namespace }}")
+        (tmp_path / side / "templates" / "job.yaml").write_text(json.dumps(template))
+    for namespace, flag in (None, ""), ("shop", " -n shop"):
+        sides = tmp_path / "old", tmp_path / "new"
+        [result] = setonce.check(*sides, deployer="helm", namespace=namespace).objects
+        assert commands(result) == [f"kubectl delete job one{flag}"]
+
+
+def test_a_custom_resource_that_holds_data_is_not_deleted():
+    crd = crd_of(
+        fields(spec=fields(a=frozen(), disk={"x-kubernetes-preserve-unknown-fields": True}))
+    )
+    sides = (widget(a=value, disk=claim_spec()) for value in "12")
+    result = judged(*sides, crds=crd)
+    assert (commands(result), "move the data" in words(result)) == ([], True)
+
+
+def test_a_manifest_that_is_too_large():
+    def config(size):
+        return built_in("v1", "ConfigMap", data={"key": "x" * size})
+
+    assert "--server-side" in words(judged(config(1), config(300_000)))
+    assert "ServerSideApply=true" in words(judged(None, config(300_000), deployer="argocd"))
+
+
+def exported(obj, **rest):
+    return edited(obj, "metadata.uid", "1") | rest
+
+
+def test_a_patch_never_holds_a_secret():
+    text = {"type": "string"}
+
+    def remedy(a, **options):
+        crd = crd_of(fields(spec=fields({"rule": "has(self.a) != has(self.b)"}, a=a, b=text)))
+        return judged(exported(widget(b="1")), widget(a="hunter2"), crds=crd, **options)
+
+    assert "hunter2" in commands(remedy(text))[0]
+    secret = remedy(text | {"format": "password"})
+    assert (commands(secret), "kubectl replace" in words(secret)) == ([], True)
+
+
+def test_an_edit_that_a_sound_status_forbids_is_not_blamed_on_the_status():
+    number = {"type": "integer"}
+    rule = {"rule": "!has(self.status) || self.spec.n >= self.status.used"}
+    crd = crd_of(fields(rule, spec=fields(n=number), status=fields(used=number)), status=True)
+    result = judged(exported(widget(n=5), status={"used": 4}), widget(n=3), crds=crd)
+    assert [finding.field for finding in result.findings] == ["spec.n"]
+    assert "status" not in words(result)

@@ -116,7 +116,7 @@ def _validate_annotations(annotations: dict[str, str], path: FieldPath) -> Itera
     if size > _MAX_ANNOTATION_BYTES:
         message = f"must be at most {_MAX_ANNOTATION_BYTES} bytes in all"
         if LAST_APPLIED in annotations:
-            message += "; client-side apply copies the whole manifest there, so apply server-side"
+            message += "; client-side apply copies the whole manifest there"
         yield violation("too-large", path, message)
 
 

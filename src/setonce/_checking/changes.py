@@ -19,6 +19,9 @@ class ObjectChange(msgspec.Struct, frozen=True):
     followed: bool = False
     """Whether the object declares a unit, such as a HelmRelease, that is checked by itself."""
 
+    namespace_assumed: bool = False
+    """Whether its namespace is only our default, which neither the files nor a flag gave."""
+
     @property
     def subject(self) -> Manifest:
         """The manifest that names the object in a report."""

@@ -52,7 +52,7 @@ def run_check(revisions: Revisions, config: Config, more_crds: Sources = ()) -> 
     objects: list[ObjectReport] = []
     units: list[UnitReport] = []
     for cluster in clusters:
-        results = _check_cluster(cluster, config, policy)
+        results = _check_cluster(cluster, config, policy, new.has_charts)
         objects += results
         units += unit_reports(cluster, results)
     ok = config.warn_only or not (
@@ -82,11 +82,13 @@ def _policy_in_use(config: Config, old_text: str | None) -> PolicyInUse | None:
 
 
 def _check_cluster(
-    cluster: ClusterChange, config: Config, policy: PolicyInUse | None
+    cluster: ClusterChange, config: Config, policy: PolicyInUse | None, has_charts: bool
 ) -> list[ObjectReport]:
     model = _model_of(cluster, config, policy)
     pairings = pair(cluster, model.after.catalog, config.namespace)
     changes = [pairing.change for pairing in pairings]
+    if cluster.name is None and not config.namespace_given:
+        changes = _with_assumed_namespaces(changes, cluster, has_charts)
     log(f"pair: {cluster.name or [*cluster.new, *cluster.old][0].unit.id}: {len(changes)} objects")
     assessor = Assessor(model, _freezes(cluster, changes, model, policy))
     results = spread(assessor.assess, changes, "checking")
@@ -94,6 +96,25 @@ def _check_cluster(
     return [
         msgspec.structs.replace(result, source=p.unit.source, unit=p.unit.id, cluster=cluster.name)
         for result, p in zip(results, pairings, strict=True)
+    ]
+
+
+def _with_assumed_namespaces(
+    changes: list[ObjectChange], cluster: ClusterChange, has_charts: bool
+) -> list[ObjectChange]:
+    """Mark what is in `default` only because we put it there, or rendered its chart for it."""
+    written = {
+        (manifest.kind, manifest.name)
+        for rendered in cluster.new
+        if not (has_charts and rendered.unit.source)
+        for manifest in rendered.manifests
+        if manifest.namespace == "default"
+    }
+    return [
+        msgspec.structs.replace(change, namespace_assumed=True)
+        if (m := change.subject).namespace == "default" and (m.kind, m.name) not in written
+        else change
+        for change in changes
     ]
 
 
@@ -106,7 +127,7 @@ def _model_of(cluster: ClusterChange, config: Config, policy: PolicyInUse | None
     policing = policy.policing(held, minor, namespace) if policy else None
     after = Server(held, minor, admission_steps(guards, policing))
     storage = Storage(cluster.held_before, held, config.holds_data, namespace)
-    return ClusterModel(before, after, guards, policing, storage)
+    return ClusterModel(before, after, guards, policing, storage, held)
 
 
 def _can_be_stored(manifest: Manifest) -> bool:

@@ -33,6 +33,7 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
     """The folder of `setonce.yaml`."""
     version: KubeVersion = DEFAULT_VERSION
     namespace: str = "default"
+    namespace_given: bool = False
     strict: bool = False
     warn_only: bool = False
 

@@ -30,6 +30,7 @@ def configure(flags: Mapping[str, Any], file: str | None) -> Config:
         for name, value in flags.items()
         if value is not None and name != "policy" and name in Config.__struct_fields__
     }
+    given["namespace_given"] = "namespace" in given
     if (version := flags.get("kubernetes_version")) is not None:
         given["version"] = kube_version(version)
         given["clusters"] = {

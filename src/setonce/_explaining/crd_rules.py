@@ -1,15 +1,18 @@
-"""The restrictions that a CRD's own transition rules make."""
+"""The restrictions that a CRD's own transition rules and descriptions make."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import msgspec
 
+from setonce._analysis.described import described_only
 from setonce._analysis.guards import Guard, combined, guards_of
-from setonce._apiserver.custom.definitions import Definition
+from setonce._analysis.webhooks import webhook_for
+from setonce._apiserver.custom.definitions import Definition, Version
 from setonce._explaining.results import Restriction
 from setonce._fields.paths import EACH, FieldPath
 from setonce._fields.schemas import Schema
+from setonce._kube.objects import Manifest
 from setonce._policy.marks import is_generated, promises
 
 
@@ -21,11 +24,36 @@ def crd_restrictions(
     The rules that `enforce` wrote are left out. Its sentences say the same, and also cover what
     it gave to admission policies, so they stand in for the policy file `with_promises`.
     """
+
+    def of(each: Version) -> Iterator[Restriction]:
+        yield from _promised(each.schema) if with_promises else ()
+        yield from _of_own_rules(each.schema)
+
+    return _by_version(definition, version, of)
+
+
+def described_restrictions(
+    definition: Definition, version: str | None, manifests: Sequence[Manifest]
+) -> list[Restriction]:
+    """Those that only a description states, which an admission webhook may enforce."""
+
+    def of(each: Version) -> Iterator[Restriction]:
+        name = webhook_for(definition, each.name, manifests)
+        webhook = f"the webhook {name}" if name else "a webhook"
+        for path, sentence in described_only(each.schema).items():
+            text = f'No rule holds this field, but {webhook} may. It is described so: "{sentence}"'
+            yield Restriction(path=path, text=text, source="CRD description")
+
+    return _by_version(definition, version, of)
+
+
+def _by_version(
+    definition: Definition, version: str | None, of: Callable[[Version], Iterable[Restriction]]
+) -> list[Restriction]:
     asked = [v for v in definition.versions.values() if v.served and version in (None, v.name)]
     found: defaultdict[Restriction, dict[str, None]] = defaultdict(dict)
     for each in asked:
-        promised = _promised(each.schema) if with_promises else ()
-        for restriction in (*promised, *_of_own_rules(each.schema)):
+        for restriction in of(each):
             found[restriction][each.name] = None
     return [
         msgspec.structs.replace(restriction, versions=tuple(names) * (len(names) < len(asked)))

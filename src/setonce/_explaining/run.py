@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from setonce._apiserver.builtin.registry import frozen_fields
 from setonce._apiserver.builtin.served import served_kinds
 from setonce._apiserver.catalog import Catalog
-from setonce._explaining.crd_rules import crd_restrictions
+from setonce._explaining.crd_rules import crd_restrictions, described_restrictions
 from setonce._explaining.results import Explanation, Restriction
 from setonce._explaining.targets import ExplainedTarget, KnownKind, find_field, find_target
-from setonce._fields.paths import EACH, FieldPath, value_at
+from setonce._fields.paths import EACH, FieldPath, starts_with, value_at
 from setonce._kube.kinds import defined_kind, is_crd
 from setonce._kube.objects import Manifest
 from setonce._policy import wording
@@ -20,7 +20,7 @@ class Explainer:
     def __init__(
         self, manifests: Sequence[Manifest], policy: PolicyRules | None, minor: int
     ) -> None:
-        self._minor = minor
+        self._minor, self._manifests = minor, manifests
         self._catalog = Catalog(minor, manifests)
         bound = policy and bind(policy, self._catalog, partial=True)
         self._rules = bound.kinds if bound else {}
@@ -55,9 +55,15 @@ class Explainer:
     def _restrictions(self, target: ExplainedTarget) -> Iterator[Restriction]:
         name = target.kind.name
         rules = self._rules.get(name, ())
-        yield from map(_of_policy, rules)
+        enforced = [*map(_of_policy, rules)]
         if definition := self._catalog.definition(*name):
-            yield from crd_restrictions(definition, target.version, with_promises=not rules)
+            enforced += crd_restrictions(definition, target.version, with_promises=not rules)
+        yield from enforced
+        if definition:
+            by_policy = [each.path for each in enforced if each.source.startswith("policy")]
+            for each in described_restrictions(definition, target.version, self._manifests):
+                if not any(starts_with(each.path, path) for path in by_policy):
+                    yield each
             return
         for frozen in frozen_fields(*name, self._minor):
             text = " ".join(filter(None, ["This field cannot change", frozen.condition]))

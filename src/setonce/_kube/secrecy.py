@@ -50,11 +50,13 @@ class Secrecy:
         finding = msgspec.structs.replace(
             finding, message=self._struck_out(finding.message), excerpt=None
         )
+        is_hidden = self.hides(finding.path)
+        return msgspec.structs.replace(finding, old=None, new=None) if is_hidden else finding
+
+    def hides(self, path: FieldPath) -> bool:
         if self._is_secret:
-            is_open = finding.path in _OPEN_IN_A_SECRET
-        else:
-            is_open = not any(overlaps(finding.path, path) for path in self._paths)
-        return finding if is_open else msgspec.structs.replace(finding, old=None, new=None)
+            return path not in _OPEN_IN_A_SECRET
+        return any(overlaps(path, secret) for secret in self._paths)
 
     def _struck_out(self, message: str) -> str:
         if message not in self._messages:

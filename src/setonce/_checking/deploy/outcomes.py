@@ -19,7 +19,6 @@ from setonce._findings import Finding, as_warning, remark
 from setonce._kube.objects import Manifest
 
 _TTL = ("spec", "ttlSecondsAfterFinished")
-_CORRECT_IT = Remedy((Step("Correct the manifest: even an empty cluster would refuse it."),))
 
 
 def deploy(waived: WaivedJudgement) -> Decision:
@@ -73,7 +72,7 @@ class _Deploy:
     def _create(self) -> Decision:
         answer = self._created
         if answer.violations:
-            return Decision("rejected", "fails", answer.findings, _CORRECT_IT)
+            return Decision("rejected", "fails", answer.findings)
         unknowns = _unknowns_on_the_whole(self._change.subject)
         if answer.unknowns or unknowns:
             return Decision("unknown", "unknown", answer.findings + unknowns)
@@ -93,7 +92,7 @@ class _Deploy:
             if not self._created.violations:
                 return decision
             findings = _only_on_create(self._created, answer) + decision.findings
-            return replace(decision, findings=findings, remedy=_CORRECT_IT)
+            return replace(decision, findings=findings)
         decision = with_scaling(Decision("unknown", "unknown"), self._waived)
         if plan.action == "force" and old.content != self._change.subject.content:
             loss = Deletion(self._waived, plan.why).possible_loss("if this is rejected")
@@ -122,7 +121,7 @@ class _Deploy:
         blocks = decision.outcome == "fails" or decision.data_loss
         way_out = Remedy((Step(plan.way_out), sign_off())) if blocks else None
         findings = [f for f in answer.findings if f.code != "upgrade-trap"] + decision.findings
-        remedy = _CORRECT_IT if answer.violations else way_out
+        remedy = None if answer.violations else way_out
         return replace(decision, findings=findings, remedy=remedy)
 
     def _recreate(self, verdict: Verdict, plan: Plan) -> Decision:

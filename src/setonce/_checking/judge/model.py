@@ -29,6 +29,8 @@ class ClusterModel(msgspec.Struct, frozen=True):
     guards: Sequence[PolicyAdmission]
     policing: PolicyAdmissionStep | None
     storage: Storage = msgspec.field(default_factory=Storage)
+    held: Sequence[Manifest] = ()
+    """All that the cluster will hold."""
 
     def kind_of(self, manifest: Manifest) -> Kind | None:
         with contextlib.suppress(NoAnswerError):

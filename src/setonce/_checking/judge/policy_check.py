@@ -83,11 +83,11 @@ class PolicyAdmissionStep:
         why = f" ({rule.why.removesuffix('.')})" if rule.why else ""
         return HeldData(f"the policy says that it must never be recreated{why}")
 
-    def rules_behind(self, findings: Sequence[Finding], manifest: Manifest) -> list[FieldRule]:
+    def rules_behind(self, paths: Sequence[FieldPath], manifest: Manifest) -> list[FieldRule]:
         return [
             rule
             for rule in self._policy.rules_for(manifest.content)
-            if any(overlaps(finding.path, rule.path) for finding in findings)
+            if any(overlaps(path, rule.path) for path in paths)
         ]
 
     def sensitive(self, manifest: Manifest) -> list[FieldPath]:

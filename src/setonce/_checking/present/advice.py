@@ -1,62 +1,176 @@
-"""Choose the safe way through a rejected update of a manifest that is valid in itself."""
+"""Choose the safe way through a rejection. Nothing is deleted where a patch will do."""
+
+from collections.abc import Sequence
 
 import msgspec
 
-from setonce._apiserver.answers import INVALID
-from setonce._apiserver.server import Method
-from setonce._checking.judge.judgement import Judgement, Reply, ask
-from setonce._checking.judge.questions import Question
-from setonce._checking.waive import waive
+from setonce._apiserver.answers import BAD_REQUEST, INVALID
+from setonce._apiserver.metadata import is_export
+from setonce._checking.judge.judgement import Judgement, Reply
+from setonce._checking.judge.questions import cause
+from setonce._checking.present.patches import LivePatch, leftover_patch
+from setonce._checking.present.rehearsal import Rehearsal
+from setonce._checking.present.stored_status import status_repair
+from setonce._deployers.remedies import sending
 from setonce._deployers.remedies.by_kind import frozen_field_remedy
 from setonce._deployers.remedies.rejection import Rejection
-from setonce._deployers.remedies.workloads import strategy_switch
 from setonce._deployers.remedy import Remedy, Step
-from setonce._findings import Violation
+from setonce._fields.paths import FieldPath, overlaps, value_at, with_value
+from setonce._fields.values import ABSENT, Object, to_json
+from setonce._findings import Finding, Violation, origin_of
+from setonce._kube.secrecy import Secrecy
 
-_OTHER_WAYS: dict[Method, Remedy] = {
-    "client": Remedy(
-        (Step("Send this one with a client-side kubectl apply, which the server accepts."),),
-        "The same way of sending may be refused again at the next deploy.",
-    ),
-    "replace": Remedy(
-        (Step("Send this one with kubectl replace, which clears what the old object left over."),),
-        "A replace also drops whatever others have set on the object.",
-    ),
-}
-_UNLOCK_IT = Remedy(
-    (Step("Undo the edit, or unlock the field as the message says, in the same change."),),
-    "Unlocking only permits the change: whatever depends on the old value must be migrated.",
-)
-_RESPECT_THE_POLICY = Remedy(
-    (Step("Undo the edit, or take it up with whoever keeps the policy."),),
-    "Deleting the object would get round the policy, and lose what the policy protects.",
-)
+_POLICY_CODES = ("admission-", "policy-")
+_PLACEHOLDER_MARKS = ("${", "ENC[")
 
 
-def advise(judgement: Judgement, update: Reply, errors: list[Violation]) -> Remedy:
-    """`errors` are the update's violations, at the edits that caused them."""
-    model, plan, answer = judgement.model, judgement.plan, update.answer
-    old, new, deployer = judgement.change.old, judgement.change.subject, judgement.change.deployer
-    assert old
-    assert plan
-    paths = [error.path for error in errors]
-    forced = plan.action == "force" and deployer.triggers_force(answer)
-    rejection = Rejection(old, new, paths, deployer, model.is_built_in(new), forced)
-    if remedy := strategy_switch(rejection):
+def advise(
+    judgement: Judgement, findings: list[Finding], secrecy: Secrecy
+) -> tuple[Remedy, list[Finding]]:
+    """Return the remedy, and the findings, which it may trace to the stored status."""
+    create, update = judgement.create, judgement.update
+    if create and create.answer.violations:
+        return _for_a_refused_create(judgement, update or create), findings
+    assert update
+    adviser = _Adviser(judgement, update, findings, secrecy)
+    remedy = adviser.without_deleting() or adviser.for_a_policy() or adviser.by_kind()
+    return _with_the_place_in_doubt(remedy, adviser.rejection), adviser.findings
+
+
+def _for_a_refused_create(judgement: Judgement, reply: Reply) -> Remedy:
+    """Client-side apply doubles the size of an object, so the manifest may not be at fault."""
+    kind = judgement.model.kind_of(judgement.change.subject)
+    if kind and any(violation.code == "too-large" for violation in reply.answer.violations):
+        rehearsal = Rehearsal(reply, kind)
+        if rehearsal.deploys_twice(None, "server"):
+            return sending.send_server_side(judgement.change.deployer)
+    return sending.correct_it()
+
+
+class _Adviser:
+    """Looks for a way through a rejected update of a manifest that is valid in itself."""
+
+    def __init__(
+        self, judgement: Judgement, update: Reply, findings: list[Finding], secrecy: Secrecy
+    ) -> None:
+        model, change, plan = judgement.model, judgement.change, judgement.plan
+        old, new = change.old, change.subject
+        assert old
+        assert plan
+        self._model, self._update, self._secrecy = model, update, secrecy
+        self.findings = findings
+        self._errors = [finding for finding in findings if isinstance(finding, Violation)]
+        is_guess = change.namespace_assumed and not is_export(old.content)
+        self.rejection = Rejection(
+            old=old,
+            new=new,
+            paths=[error.path for error in self._errors],
+            status=update.answer.status,
+            deployer=change.deployer,
+            is_built_in=model.is_built_in(new),
+            forced=plan.action == "force" and change.deployer.triggers_force(update.answer),
+            namespace=None if is_guess else new.namespace,
+            data=model.data_in(old),
+            storage=model.storage,
+        )
+
+    def without_deleting(self) -> Remedy | None:
+        kind, deployer = self._model.kind_of(self.rejection.new), self.rejection.deployer
+        if kind is None:
+            return None
+        rehearsal = Rehearsal(self._update, kind)
+        stored, method = rehearsal.stored, rehearsal.question.applier.method
+        if remedy := self._for_the_status(rehearsal):
+            return remedy
+        if method == "replace":
+            is_enough = rehearsal.deploys_twice(stored, "client")
+            return sending.stop_replacing(deployer) if is_enough else None
+        # Two steps may get round a rule that refuses one, which is not what its author wants.
+        if any(e.code.startswith(("immutable", *_POLICY_CODES)) for e in self._errors):
+            return None
+        if remedy := self._for_an_unmergeable_item(rehearsal):
+            return remedy
+        patch = leftover_patch(rehearsal, is_built_in=self.rejection.is_built_in)
+        if patch and self._can_show(patch):
+            return sending.patch_leftover(self.rejection, patch.body, patch.places)
+        replaced = rehearsal.deployed(stored, "replace")
+        if replaced and rehearsal.deploys_twice(replaced):
+            return sending.replace_once(deployer)
+        if method == "client" and rehearsal.deploys_twice(stored, "server"):
+            return sending.send_server_side(deployer)
+        return None
+
+    def for_a_policy(self) -> Remedy | None:
+        policing, errors = self._model.policing, self._errors
+        rules = policing.rules_behind(self.rejection.paths, self.rejection.new) if policing else []
+        by_policy_alone = all(error.code.startswith(_POLICY_CODES) for error in errors)
+        if by_policy_alone and rules and all(rule.unlock for rule in rules):
+            text = "Undo the edit, or unlock the field as the message says, in the same change."
+            risk = "Unlocking migrates nothing that depends on the old value."
+            return Remedy((Step(text),), risk)
+        protected = policing and policing.data_in(self.rejection.old)
+        if protected or (by_policy_alone and self.rejection.status != INVALID):
+            text = "Undo the edit, or take it up with whoever keeps the policy."
+            risk = "Deleting the object would bypass the policy, and lose what it protects."
+            return Remedy((Step(text),), risk)
+        return None
+
+    def by_kind(self) -> Remedy:
+        return frozen_field_remedy(self.rejection)
+
+    def _for_the_status(self, rehearsal: Rehearsal) -> Remedy | None:
+        repair = None if self.rejection.is_built_in else status_repair(rehearsal)
+        if repair is None:
+            return None
+        at = {_rule_of(v): repair.blamed.get(cause(v)) for v in rehearsal.violations}
+        traced = (_in_status(f, at.get(_rule_of(f)), rehearsal.live) for f in self.findings)
+        self.findings = list({(f.code, f.path, f.message): f for f in traced}.values())
+        body, is_subresource = repair.patch.body, repair.is_subresource
+        return sending.repair_status(self.rejection, body, is_subresource=is_subresource)
+
+    def _for_an_unmergeable_item(self, rehearsal: Rehearsal) -> Remedy | None:
+        """An item without its merge key passes a create, and then stops every patch."""
+        refusals = rehearsal.refusals(rehearsal.deployed(None))
+        keyless = (v.path for v in refusals if (v.code, v.status) == ("required", BAD_REQUEST))
+        path = next(keyless, None)
+        if path is None:
+            return None
+        corrected = with_value(rehearsal.question.new.content, path, ABSENT)
+        if not value_at(corrected, path[:-1]):
+            corrected = with_value(corrected, path[:-1], ABSENT)
+        is_enough = rehearsal.deploys_twice(rehearsal.stored, manifest=corrected)
+        then = None if is_enough else sending.replace_once(self.rejection.deployer)
+        return sending.remove_item(path, then)
+
+    def _can_show(self, patch: LivePatch) -> bool:
+        """A command must hold no secret, and no value that is only filled in later."""
+        text, unknowns = to_json(patch.body), self.rejection.new.unknowns
+        return not any(mark in text for mark in _PLACEHOLDER_MARKS) and not any(
+            self._secrecy.hides(place) or any(overlaps(place, each.path) for each in unknowns)
+            for place in patch.places
+        )
+
+
+def _in_status(finding: Finding, path: FieldPath | None, live: Object) -> Finding:
+    if path is None or not isinstance(finding, Violation):
+        return finding
+    stored, message = value_at(live, path, None), f"{finding.message} (in the stored status)"
+    return msgspec.structs.replace(finding, path=path, message=message, old=stored, new=stored)
+
+
+def _rule_of(violation: Finding) -> object:
+    """Identify a violation, even after it was moved to the edit that seemed to cause it."""
+    return origin_of(violation) or (violation.code, violation.path)
+
+
+def _with_the_place_in_doubt(remedy: Remedy, rejection: Rejection) -> Remedy:
+    """Say so where the commands cannot name the object as the cluster knows it."""
+    if not any(step.commands for step in remedy.steps):
         return remedy
-    # A frozen field that another way of sending would leave as it is has not been changed by it.
-    if plan.applier.method == "replace" or all(error.code != "immutable" for error in errors):
-        for method, remedy in _OTHER_WAYS.items():
-            other = msgspec.structs.replace(plan.applier, method=method)
-            sent = ask(Question(model, old, new, other), deployer)
-            left = waive(msgspec.structs.replace(judgement, update=sent)).judgement.update
-            if left and left.answer.verdict == "accepted":
-                return remedy
-    policing = model.policing
-    rules = policing.rules_behind(errors, new) if policing else []
-    by_policy_alone = all(error.code.startswith(("admission-", "policy-")) for error in errors)
-    if by_policy_alone and rules and all(rule.unlock for rule in rules):
-        return _UNLOCK_IT
-    if (policing and policing.data_in(old)) or (by_policy_alone and answer.status != INVALID):
-        return _RESPECT_THE_POLICY
-    return frozen_field_remedy(rejection)
+    notes: Sequence[Step] = ()
+    if "${" in f"{rejection.namespace}{rejection.new.name}":
+        notes = (Step("In the commands, put the value of each variable in its place."),)
+    # kubectl itself deploys to the namespace of the context, where a command without -n acts too.
+    if rejection.namespace != rejection.new.namespace and rejection.deployer.name != "kubectl":
+        notes = (*notes, Step("The files name no namespace, so add -n to the commands."))
+    return msgspec.structs.replace(remedy, steps=(*notes, *remedy.steps))

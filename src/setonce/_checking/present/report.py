@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from setonce._checking.deploy.decision import Decision
 from setonce._checking.judge.judgement import Judgement
+from setonce._checking.present.cautions import cautions
 from setonce._checking.results import ObjectReport
 from setonce._checking.waive import WaivedJudgement
 from setonce._findings import Finding, Violation, as_warning, plain
@@ -23,10 +24,12 @@ def present(
         findings = blamed_findings(waived)
     if decision.outcome == "skipped":
         findings = [as_warning(f) if isinstance(f, Violation) else f for f in findings]
-    elif remedy is None and update and update.answer.violations:
+    elif remedy is None and (first := update or judgement.create) and first.answer.violations:
         from setonce._checking.present.advice import advise
 
-        remedy = advise(judgement, update, [f for f in findings if isinstance(f, Violation)])
+        remedy, findings = advise(judgement, findings, _secrecy(judgement))
+    elif update and not update.answer.violations:
+        findings += cautions(judgement, update)
     findings += [*decision.findings, *remarks]
     return ObjectReport(
         api_version=shown.api_version,
@@ -43,9 +46,13 @@ def present(
 
 def _fit_to_show(findings: list[Finding], judgement: Judgement) -> tuple[Finding, ...]:
     """Add the places and hide the secrets. What is said of the whole object comes last."""
+    shown, secrecy = judgement.change.subject, _secrecy(judgement)
+    located = [secrecy.scrub(plain(f if f.file else shown.locate(f))) for f in findings]
+    return tuple(sorted(located, key=lambda finding: (not finding.path, finding.line or 0)))
+
+
+def _secrecy(judgement: Judgement) -> Secrecy:
     model, shown = judgement.model, judgement.change.subject
     versions = [side.content for side in (shown, judgement.change.old) if side]
     sensitive = model.policing.sensitive(shown) if model.policing else []
-    secrecy = Secrecy(versions, model.schema_of(shown), sensitive)
-    located = [secrecy.scrub(plain(f if f.file else shown.locate(f))) for f in findings]
-    return tuple(sorted(located, key=lambda finding: (not finding.path, finding.line or 0)))
+    return Secrecy(versions, model.schema_of(shown), sensitive)

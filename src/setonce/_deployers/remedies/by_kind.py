@@ -1,49 +1,56 @@
-"""The remedy for a frozen field, by the kind of object."""
+"""The remedy for an immutable field, by the kind of object."""
 
 from collections.abc import Callable
 
-from setonce._deployers.remedies import storage, workloads
+from setonce._deployers.remedies import definitions, stateful_sets, volumes, workloads
 from setonce._deployers.remedies.rejection import Rejection
 from setonce._deployers.remedy import Remedy, Step
 
 _RBAC, _STORAGE = "rbac.authorization.k8s.io", "storage.k8s.io"
 _OWN_REMEDIES: dict[tuple[str, str], Callable[[Rejection], Remedy]] = {
-    ("apps", "StatefulSet"): workloads.stateful_set,
+    ("apps", "StatefulSet"): stateful_sets.stateful_set,
     ("apps", "Deployment"): workloads.deployment,
     ("apps", "DaemonSet"): workloads.pod_owner,
     ("apps", "ReplicaSet"): workloads.pod_owner,
-    ("", "PersistentVolumeClaim"): storage.claim,
-    ("", "PersistentVolume"): storage.volume,
-    ("apiextensions.k8s.io", "CustomResourceDefinition"): storage.definition,
+    ("", "PersistentVolumeClaim"): volumes.claim,
+    ("", "PersistentVolume"): volumes.volume,
+    ("apiextensions.k8s.io", "CustomResourceDefinition"): definitions.definition,
 }
 _MOUNTED = "Running pods keep the old content until they restart, and new ones wait for it."
 _UNBOUND = "Its subjects lose the role until it is created again."
 _RISKS_OF_RECREATING = {
     ("batch", "Job"): "The Job runs again, and deleting it stops any pod that is still running.",
-    ("", "Pod"): "The pod stops, and loses what it keeps in emptyDir volumes.",
+    ("", "Pod"): "The pod stops, and loses what it keeps in emptyDir and ephemeral volumes.",
     ("", "Service"): "Traffic stops briefly, and the cluster IP and any load balancer change.",
     ("", "Secret"): _MOUNTED,
     ("", "ConfigMap"): _MOUNTED,
     ("", "Node"): "The node's pods are deleted, and its kubelet must register again.",
     (_RBAC, "RoleBinding"): _UNBOUND,
     (_RBAC, "ClusterRoleBinding"): _UNBOUND,
-    (
-        _STORAGE,
-        "StorageClass",
-    ): "Existing volumes keep the old settings; new claims wait meanwhile.",
+    (_STORAGE, "StorageClass"): "Existing volumes keep the old settings; new claims wait.",
     ("scheduling.k8s.io", "PriorityClass"): "Running pods keep the old priority; new ones wait.",
 }
 _BUILT_IN_RISK = "Whatever relies on the object goes without it until it is created again."
-_CUSTOM_RISK = "On deletion its controller may destroy what the object stands for, data included."
+_CUSTOM_RISK = (
+    "Deleting it deletes any claims that it owns, and its controller may destroy what it stands "
+    "for, data included."
+)
 
 
 def frozen_field_remedy(rejection: Rejection) -> Remedy:
     key = rejection.new.group, rejection.new.kind
+    kind = key[1]
     if key in _OWN_REMEDIES:
         return _OWN_REMEDIES[key](rejection)
+    if rejection.data:
+        text = (
+            f"Undo the edit, or add a second {kind} under a new name and move the data to it. "
+            "Keep the old one among the manifests until then."
+        )
+        return Remedy((Step(text),), f"If the {kind} is deleted, {rejection.data.fate}.")
     risk = _RISKS_OF_RECREATING.get(key, _BUILT_IN_RISK if rejection.is_built_in else _CUSTOM_RISK)
     if rejection.forced:
-        text = f"Unless that is meant, undo the edit or give the {rejection.new.kind} a new name."
+        text = f"Unless that is meant, undo the edit or give the {kind} a new name."
         return Remedy((Step(text),), risk)
-    text = f"Undo the edit, give the {rejection.new.kind} a new name, or delete it and then deploy:"
-    return Remedy(rejection.by_hand(text, rejection.kubectl("delete")), risk)
+    text = f"Undo the edit, give the {kind} a new name, or delete it and then deploy:"
+    return Remedy(rejection.by_hand(Step(text, (rejection.kubectl("delete"),))), risk)

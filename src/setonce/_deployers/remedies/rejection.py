@@ -5,23 +5,30 @@ import shlex
 import msgspec
 
 from setonce._deployers.base import Deployer
+from setonce._deployers.data.held import HeldData
+from setonce._deployers.data.storage import Storage
 from setonce._deployers.remedy import Step
 from setonce._fields.paths import FieldPath, overlaps, value_at
 from setonce._fields.values import Json
 from setonce._kube.objects import Manifest
 
 
-class Rejection(msgspec.Struct, frozen=True):
+class Rejection(msgspec.Struct, frozen=True, kw_only=True):
     """An update that is refused, of a manifest that a fresh cluster would take."""
 
     old: Manifest
     new: Manifest
     paths: list[FieldPath]
     """The edits that are to blame."""
+    status: int
     deployer: Deployer
     is_built_in: bool
     forced: bool
     """Whether the deployer goes on to recreate the object."""
+    namespace: str | None
+    """None if the object has none, or if the files do not say which."""
+    data: HeldData | None
+    storage: Storage
 
     def touches(self, *path: str) -> bool:
         return any(overlaps(blamed, path) for blamed in self.paths)
@@ -33,20 +40,27 @@ class Rejection(msgspec.Struct, frozen=True):
         return value_at(self.new.content, path, None)
 
     def kubectl(self, verb: str, *flags: str) -> str:
-        """A command on this object."""
+        """Return a command on this object."""
         group, kind = self.new.group, self.new.kind.lower()
-        # A built-in kind wins over a custom one of its name, so only those need their group.
-        resource = kind if self.is_built_in else f"{kind}.{group}"
-        return self.kubectl_on(verb, [resource, self.new.name], *flags)
+        if self.is_built_in:
+            # A built-in kind wins over a custom one of its name, so only those need their group.
+            return self.kubectl_on(verb, [kind, self.new.name], *flags)
+        # A patch is written for one version, which need not be the one that kubectl prefers.
+        version = f"{self.new.api_version.rpartition('/')[2]}." if verb == "patch" else ""
+        return self.kubectl_on(verb, [f"{kind}.{version}{group}", self.new.name], *flags)
 
     def kubectl_on(self, verb: str, operands: list[str], *flags: str) -> str:
-        """A command in this object's namespace."""
-        options = [*(["-n", self.new.namespace] if self.new.namespace else []), *flags]
+        """Return a command in this object's namespace."""
+        options = [*(["-n", self.namespace] if self.namespace else []), *flags]
         if any(operand.startswith("-") for operand in operands):
             return shlex.join(["kubectl", *verb.split(), *options, "--", *operands])
         return shlex.join(["kubectl", *verb.split(), *operands, *options])
 
-    def by_hand(self, text: str, *commands: str) -> tuple[Step, ...]:
-        """A step that a deployer which keeps reconciling would undo."""
-        pausing = [Step(self.deployer.pausing)] if self.deployer.pausing else []
-        return (*pausing, Step(text, commands))
+    def by_hand(self, step: Step) -> tuple[Step, ...]:
+        """Pause a deployer that keeps reconciling, since it would undo the step."""
+        return (Step(self.deployer.pausing), step) if self.deployer.pausing else (step,)
+
+
+def saved(command: str, name: str) -> str:
+    """Return the command with its output sent to a backup file."""
+    return f"{command} > {shlex.quote(name.replace('/', '_') + '.backup.yaml')}"

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from setonce._apiserver.answers import violation
+from setonce._apiserver.builtin.ca_bundles import keeps_a_valid_bundle, placeholder_bundle
 from setonce._apiserver.builtin.rules import Applied, Frozen, Gate, Rules, Update, trap
 from setonce._fields.paths import value_at, with_value
 from setonce._fields.values import Object, identical
@@ -93,7 +94,7 @@ KINDS = {
             }
         },
         prepare=_with_stored_version,
-        checks=[_consistent, _valid_definition],
-        warnings=[_drops_an_older_version],
+        checks=[_consistent, keeps_a_valid_bundle, _valid_definition],
+        warnings=[_drops_an_older_version, placeholder_bundle],
     ),
 }

@@ -1,0 +1,99 @@
+"""Warnings about an update that the API server takes, but that may not do what was meant."""
+
+from collections.abc import Iterator
+
+from setonce._apiserver.builtin.ca_bundles import holds_a_certificate
+from setonce._apiserver.metadata import is_export, text_map
+from setonce._checking.judge.judgement import Judgement, Reply
+from setonce._deployers.data.held import SIZE, claim_templates
+from setonce._fields.paths import FieldPath, value_at
+from setonce._fields.quantities import parse_quantity
+from setonce._fields.schemas import Schema
+from setonce._fields.values import Json, Object, identical
+from setonce._findings import Finding
+from setonce._kube.kinds import is_crd
+
+_MERGE_KEY = "x-kubernetes-patch-merge-key"
+_CONVERSION = ("spec", "conversion")
+
+
+def cautions(judgement: Judgement, update: Reply) -> Iterator[Finding]:
+    model, question = judgement.model, update.question
+    assert question.old
+    old, new = question.old.content, question.new
+    if identical(old, new.content):
+        return
+    schema, method = model.schema_of(new), question.applier.method
+    if not model.is_built_in(new):
+        yield from _claims_left_as_they_are(old, new.content)
+        if schema:
+            from setonce._checking.present.described import described_as_immutable
+
+            yield from described_as_immutable(judgement, update)
+    elif schema and method == "client":
+        said = {finding.path for finding in update.answer.findings}
+        lost = _lost_items(question.previous, new.content, update.answer.obj, schema, ())
+        yield from (finding for finding in lost if finding.path not in said)
+    elif is_crd(new) and method == "server" and not is_export(old):
+        yield from _dropped_webhook(old, new.content)
+
+
+def _claims_left_as_they_are(old: Object, new: Object) -> Iterator[Finding]:
+    before = dict(claim_templates(old))
+    for path, template in claim_templates(new):
+        was, now = value_at(before.get(path), SIZE, None), value_at(template, SIZE)
+        sizes = parse_quantity(was), parse_quantity(now)
+        if None not in sizes and sizes[0] != sizes[1]:
+            message = "existing claims may keep their size, unless the operator resizes them"
+            yield _warning("ignored-change", (*path, *SIZE), message, was, now)
+        for key in ("storageClassName", "accessModes") if path in before else ():
+            was, now = before[path].get(key), template.get(key)
+            if was and now and was != now:
+                message = "cannot change in a claim, so existing claims may keep the old value"
+                yield _warning("ignored-change", (*path, key), message, was, now)
+
+
+def _lost_items(
+    previous: Json, wanted: Json, result: Json, schema: Schema | None, path: FieldPath
+) -> Iterator[Finding]:
+    """Yield the list items that the manifest holds and the patched object lacks."""
+    if schema is None or not isinstance(wanted, dict | list) or identical(previous, wanted):
+        return
+    if isinstance(wanted, dict):
+        for name, part in wanted.items():
+            was, now = value_at(previous, (name,)), value_at(result, (name,))
+            yield from _lost_items(was, part, now, schema.child(name), (*path, name))
+    elif key := schema.raw.get(_MERGE_KEY):
+        before, after = (
+            {schema.item_key(item): item for item in side} if isinstance(side, list) else {}
+            for side in (previous, result)
+        )
+        keys = [value_at(item, (key,)) for item in wanted]
+        old_keys = [value_at(i, (key,)) for i in previous] if isinstance(previous, list) else []
+        for index, item in enumerate(wanted):
+            identity, at = schema.item_key(item), (*path, index)
+            if identity in after:
+                yield from _lost_items(
+                    before.get(identity), item, after[identity], schema.items, at
+                )
+            elif max(keys.count(keys[index]), old_keys.count(keys[index])) > 1:
+                message = f"is lost, because client-side apply cannot tell items of one {key} apart"
+                yield _warning("ignored-change", at, message)
+
+
+def _dropped_webhook(old: Object, new: Object) -> Iterator[Finding]:
+    """An injected caBundle belongs to its injector, so a server-side apply leaves it behind."""
+    if [value_at(crd, (*_CONVERSION, "strategy")) == "Webhook" for crd in (old, new)] != [1, 0]:
+        return
+    bundle = value_at(old, (*_CONVERSION, "webhook", "clientConfig", "caBundle"))
+    is_injected = any("inject-ca" in key for key in text_map(old["metadata"], "annotations"))
+    if is_injected or not (isinstance(bundle, str) and holds_a_certificate(bundle)):
+        message = (
+            "drops the webhook, which a server-side apply cannot do once a caBundle was injected; "
+            "if one was, first patch the strategy to None and the webhook to null"
+        )
+        yield _warning("upgrade-trap", _CONVERSION, message)
+
+
+def _warning(code: str, path: FieldPath, text: str, old: Json = None, new: Json = None) -> Finding:
+    return Finding(code=code, severity="warning", message=text, path=path, old=old, new=new)

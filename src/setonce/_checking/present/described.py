@@ -1,0 +1,70 @@
+"""Warn of a change to a field that its CRD describes as immutable, though no rule holds it."""
+
+from collections.abc import Iterator
+
+from setonce._analysis.described import described_only
+from setonce._analysis.webhooks import webhook_for
+from setonce._apiserver.custom.kind import CustomKind
+from setonce._checking.deploy.deletion import POSSIBLE_LOSS
+from setonce._checking.judge.judgement import Judgement, Reply
+from setonce._fields.comparison import Difference, Equivalence, differences, is_unset
+from setonce._fields.paths import EACH, FieldPath, overlaps, starts_with, value_at
+from setonce._fields.values import ABSENT
+from setonce._findings import Finding, remark
+
+_SAME = Equivalence.LIST_TYPES | Equivalence.SCHEMA_QUANTITIES | Equivalence.EMPTY_IS_ABSENT
+
+
+def described_as_immutable(judgement: Judgement, update: Reply) -> Iterator[Finding]:
+    model, question, plan = judgement.model, update.question, judgement.plan
+    old, new, kind = question.old, question.new, model.kind_of(question.new)
+    assert old
+    assert plan
+    if not isinstance(kind, CustomKind) or old.api_version != new.api_version:
+        return
+    live = kind.load(model.before.existing(old.content, question.applier).obj)
+    edits = [
+        edit
+        for edit in differences(live, update.answer.obj, kind.schema, _SAME)
+        if edit.path[0] not in ("metadata", "status")
+        and not any(overlaps(edit.path, unknown.path) for unknown in new.unknowns)
+    ]
+    described = described_only(kind.version.schema) if edits else {}
+    changes = {
+        change.path: change for e in edits for path in described if (change := _change_of(path, e))
+    }
+    if policy := model.policing:
+        changes = {p: change for p, change in changes.items() if not policy.rules_behind([p], new)}
+    if not changes:
+        return
+    name = webhook_for(kind.definition, kind.version.name, model.held)
+    webhook = f"the webhook {name}" if name else "a webhook"
+    for path, change in changes.items():
+        yield Finding(
+            code="described-immutable",
+            severity="warning",
+            message=f"is described as immutable, so {webhook} may reject the change",
+            path=path,
+            old=None if change.old is ABSENT else change.old,
+            new=None if change.new is ABSENT else change.new,
+        )
+    if plan.action == "force":
+        data = model.data_in(old)
+        fate = data.fate if data else "its controller may destroy what it stands for"
+        deletes = f"{judgement.change.deployer.name} may delete the {new.kind}"
+        message = f"{plan.why}, so {deletes} if {webhook} rejects this, and {fate}"
+        yield remark(POSSIBLE_LOSS, "warning", message)
+
+
+def _change_of(field: FieldPath, edit: Difference) -> Difference | None:
+    """Return the edit's share in the field. Setting it for the first time is no change."""
+    if starts_with(edit.path, field):
+        is_first = len(edit.path) == len(field) and is_unset(edit.old, _SAME)
+        is_item = isinstance(edit.path[-1], int) and ABSENT in (edit.old, edit.new)
+        return None if is_first or (is_item and len(edit.path) == len(field)) else edit
+    rest = field[len(edit.path) :]
+    # An item that goes takes its fields with it, which changes none of them.
+    if not starts_with(edit.path, field[: len(edit.path)]) or EACH in field[len(edit.path) - 1 :]:
+        return None
+    was, path = value_at(edit.old, rest), (*edit.path, *rest)
+    return None if is_unset(was, _SAME) else Difference(path, path, was, value_at(edit.new, rest))

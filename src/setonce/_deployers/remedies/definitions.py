@@ -1,0 +1,45 @@
+"""Remedies for a CRD, which takes all its objects with it if it is deleted."""
+
+from setonce._deployers.remedies.rejection import Rejection, saved
+from setonce._deployers.remedy import Remedy, Step
+from setonce._fields.paths import EACH, value_at, values_at
+from setonce._fields.values import to_json
+from setonce._kube.objects import Manifest
+
+_RISK = "Deleting a CRD deletes all its objects, in every namespace."
+
+
+def definition(rejection: Rejection) -> Remedy:
+    if rejection.touches("spec", "conversion"):
+        text = (
+            "Take caBundle out of the manifest if something injects it, or else put a real "
+            "certificate there."
+        )
+        return Remedy((Step(text),), "Conversion fails for as long as the CRD has no caBundle.")
+    name = rejection.new.name
+    listing = rejection.kubectl_on("get", [name], "--all-namespaces", "-o", "yaml")
+    backup = Step("Back up the objects first:", (saved(listing, name),))
+    if not all(path[:2] == ("spec", "versions") for path in rejection.paths):
+        text = "Undo the edit, or add a CRD under another name and move the objects to it."
+        return Remedy((backup, Step(text)), _RISK)
+    return Remedy((backup, *_migration(rejection, listing)), _RISK)
+
+
+def _migration(rejection: Rejection, listing: str) -> list[Step]:
+    """A version can go once no object is stored in it, and the CRD's status says so."""
+    target, steps = _storage_version(rejection.new), []
+    if _storage_version(rejection.old) != target:
+        text = f"First deploy the CRD with the old versions still in it and {target} as storage."
+        steps.append(Step(text))
+    status = to_json({"status": {"storedVersions": [target]}})
+    commands = (
+        f"{listing} | kubectl replace -f -",
+        rejection.kubectl("patch", "--subresource=status", "--type=merge", "-p", status),
+    )
+    text = f"Store every object in {target}, record that if no write failed, and then deploy:"
+    return [*steps, Step(text, commands)]
+
+
+def _storage_version(crd: Manifest) -> str:
+    versions = values_at(crd.content, ("spec", "versions", EACH))
+    return next((str(value_at(v, ("name",))) for _, v in versions if value_at(v, ("storage",))), "")

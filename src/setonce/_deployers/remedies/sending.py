@@ -1,0 +1,77 @@
+"""Remedies for a sound manifest that fails over how it is sent, or over what is stored."""
+
+from setonce._deployers.base import Deployer
+from setonce._deployers.remedies.rejection import Rejection, saved
+from setonce._deployers.remedy import Remedy, Step
+from setonce._fields.paths import FieldPath, format_path
+from setonce._fields.values import Json, to_json
+
+_SERVER_SIDE = {
+    "kubectl": "Deploy it with kubectl apply --server-side",
+    "Argo CD": "Give it the sync option ServerSideApply=true",
+    "Helm": "Upgrade with --server-side=true, which needs Helm 4",
+}
+_REPLACING = {
+    "Argo CD": "Give it the sync option Replace=true for one sync",
+    "Helm": "Upgrade once with --force, or in Helm 4 with --force-replace --server-side=false",
+}
+_NOT_REPLACING = {
+    "kubectl": "Send it with a client-side kubectl apply in place of a replace",
+    "Argo CD": "Take the sync option Replace=true off it, on the live object too",
+    "Helm": "Upgrade without force, which replaces every object",
+}
+
+
+def correct_it() -> Remedy:
+    return Remedy((Step("Correct the manifest: even an empty cluster would refuse it."),))
+
+
+def send_server_side(deployer: Deployer) -> Remedy:
+    way = _SERVER_SIDE.get(deployer.name, "Apply it server-side")
+    step = Step(f"{way}. The manifest needs no change.")
+    return Remedy((step,), "Keep to that from then on: a client-side apply is refused again.")
+
+
+def stop_replacing(deployer: Deployer) -> Remedy:
+    way = _NOT_REPLACING.get(deployer.name, "Apply it in place of a replace")
+    step = Step(f"{way}. An apply keeps what the server has added to the object.")
+    return Remedy((step,), "Keep to that from then on: the next replace is refused again.")
+
+
+def replace_once(deployer: Deployer) -> Remedy:
+    way = _REPLACING.get(deployer.name, "Send its manifest once with kubectl replace")
+    step = Step(f"{way}, which clears what the old object left over.")
+    return Remedy((step,), "A replace also drops whatever others have set on the object.")
+
+
+def remove_item(path: FieldPath, then: Remedy | None) -> Remedy:
+    step = Step(
+        f"Remove {format_path(path)} from the manifest, or fill it in. While it is there, every "
+        "client-side apply fails."
+    )
+    return Remedy((step, *then.steps), then.risk) if then else Remedy((step,))
+
+
+def patch_leftover(rejection: Rejection, patch: Json, places: list[FieldPath]) -> Remedy:
+    fields = ", ".join(map(format_path, places))
+    text = f"The deploy cannot clear what is stored in {fields}. Patch that once, then deploy:"
+    risk = "The patch takes effect at once, and undoes what others have set there."
+    if rejection.touches("spec", "template"):
+        risk += " It starts a rollout."
+    return Remedy(rejection.by_hand(Step(text, (_patch(rejection, patch),))), risk)
+
+
+def repair_status(rejection: Rejection, patch: Json, *, is_subresource: bool) -> Remedy:
+    backup = saved(rejection.kubectl("get", "-o", "yaml"), rejection.new.name)
+    repair = _patch(rejection, patch, *(["--subresource=status"] if is_subresource else []))
+    text = (
+        "The stored status is at fault, and no edit to the manifest helps. Have its controller "
+        "write a valid one, or save the object and patch the status. Then deploy:"
+    )
+    risk = "The controller reads the patched status, and may write the refused value again."
+    return Remedy((Step(text, (backup, repair)),), risk)
+
+
+def _patch(rejection: Rejection, patch: Json, *flags: str) -> str:
+    style = "json" if isinstance(patch, list) else "merge"
+    return rejection.kubectl("patch", *flags, f"--type={style}", "-p", to_json(patch))

@@ -1,0 +1,91 @@
+"""The remedy for a StatefulSet, whose pods and claims outlive it if they are orphaned."""
+
+from collections.abc import Iterator
+
+from setonce._deployers.data.held import RETENTION, SIZE, deletes_its_claims, ordinals
+from setonce._deployers.remedies.rejection import Rejection
+from setonce._deployers.remedies.workloads import orphan, relabel
+from setonce._deployers.remedy import Remedy, Step
+from setonce._fields.paths import EACH, value_at, values_at
+from setonce._fields.quantities import parse_quantity
+from setonce._fields.values import Json, to_json
+from setonce._kube.objects import Manifest
+
+_CLAIM_TEMPLATES = ("spec", "volumeClaimTemplates")
+_MAX_NAMED_PODS = 20
+
+
+def stateful_set(rejection: Rejection) -> Remedy:
+    was, now = _templates(rejection.old), _templates(rejection.new)
+    gone, added = [name for name in was if name not in now], [n for n in now if n not in was]
+    steps = []
+    if gone and added:
+        text = (
+            f"Keep the name {', '.join(gone)}: a claim template under a new name means new, empty "
+            "claims. Go on only if the name must change."
+        )
+        steps.append(Step(text))
+    elif any(path[:2] == _CLAIM_TEMPLATES and "labels" in path for path in rejection.paths):
+        steps.append(Step("Keep version labels out of claim templates, or this comes up again."))
+    kept = "the old claims" if gone else "pods and volumes"
+    steps += orphan(rejection, f"To keep {kept}, delete only the StatefulSet, then deploy:")
+    steps += relabel(rejection)
+    steps += _grow_claims(rejection, was, now)
+    steps += _replace_pods(rejection, lack_a_claim=bool(added))
+    if gone and added:
+        steps.append(Step("Copy the data from each old claim to the new one of the same number."))
+    risks = " ".join(_risks(rejection, gone))
+    return Remedy(tuple(steps), risks or "Until the deploy, nothing replaces a pod that dies.")
+
+
+def _grow_claims(rejection: Rejection, was: dict[str, Json], now: dict[str, Json]) -> list[Step]:
+    commands, pods = [], _pod_names(rejection)
+    for name in [name for name in now if name in was]:
+        before, after = (value_at(side[name], ("spec", *SIZE), None) for side in (was, now))
+        if pods and 0 < (parse_quantity(before) or 0) < (parse_quantity(after) or 0):
+            patch = to_json({"spec": {"resources": {"requests": {"storage": after}}}})
+            operands = ["persistentvolumeclaim", *(f"{name}-{pod}" for pod in pods)]
+            commands.append(rejection.kubectl_on("patch", operands, "-p", patch))
+    text = "Grow each existing claim, which needs allowVolumeExpansion on its StorageClass:"
+    return [Step(text, tuple(commands))] if commands else []
+
+
+def _replace_pods(rejection: Rejection, lack_a_claim: bool) -> list[Step]:
+    """The controller tries to add a claim to a running pod, is refused, and gets no further."""
+    if not lack_a_claim and not rejection.touches("spec", "serviceName"):
+        return []
+    if not lack_a_claim and rejection.becomes("spec", "updateStrategy", "type") != "OnDelete":
+        return [
+            Step("After the deploy, restart the pods:", (rejection.kubectl("rollout restart"),))
+        ]
+    deletions = (rejection.kubectl_on("delete", ["pod", pod]) for pod in _pod_names(rejection))
+    text = "After the deploy, delete each pod by hand, since the controller does not replace them:"
+    return [Step(text, tuple(deletions))]
+
+
+def _risks(rejection: Rejection, gone: list[str]) -> Iterator[str]:
+    if gone:
+        yield f"Once the pods are replaced, nothing mounts the data in {', '.join(gone)}."
+    elif rejection.touches(*_CLAIM_TEMPLATES):
+        yield "The deploy leaves existing claims as they are."
+    if rejection.touches("spec", "serviceName"):
+        yield "Until they restart, the pods keep the old subdomain."
+    was, now = ordinals(rejection.old.content), ordinals(rejection.new.content)
+    shrinks = was and now is not None and (was[0] not in now or was[-1] not in now)
+    if shrinks and rejection.becomes(*RETENTION, "whenScaled") == "Delete":
+        yield "whenScaled: Delete destroys the claims of the pods that the deploy removes."
+    if deletes_its_claims(rejection.old):
+        yield "Any other way of deleting it destroys the claims."
+
+
+def _templates(manifest: Manifest) -> dict[str, Json]:
+    templates = values_at(manifest.content, (*_CLAIM_TEMPLATES, EACH))
+    return {str(value_at(each, ("metadata", "name"), "")): each for _, each in templates}
+
+
+def _pod_names(rejection: Rejection) -> list[str]:
+    """Name the pods that stay, from the last, as the controller would replace them."""
+    was, now = ordinals(rejection.old.content), ordinals(rejection.new.content)
+    if not was or not now or len(was) > _MAX_NAMED_PODS:
+        return []
+    return [f"{rejection.new.name}-{number}" for number in reversed(was) if number in now]

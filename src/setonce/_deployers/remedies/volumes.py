@@ -1,0 +1,57 @@
+"""Remedies for claims and volumes, none of which deletes anything."""
+
+import shlex
+
+from setonce._apiserver.answers import FORBIDDEN
+from setonce._apiserver.metadata import is_export
+from setonce._deployers.data.held import SIZE
+from setonce._deployers.data.storage import is_retained
+from setonce._deployers.remedies.rejection import Rejection
+from setonce._deployers.remedy import Remedy, Step
+from setonce._fields.quantities import parse_quantity
+from setonce._fields.values import to_json
+from setonce._kube.objects import Manifest
+
+_RETAIN = to_json({"spec": {"persistentVolumeReclaimPolicy": "Retain"}})
+
+
+def claim(rejection: Rejection) -> Remedy:
+    was, now = (parse_quantity(side("spec", *SIZE)) for side in (rejection.was, rejection.becomes))
+    other_way = (
+        "add a claim under a new name and copy the data to it. Keep the old one among the "
+        "manifests until then."
+    )
+    if was and now and now > was and rejection.status == FORBIDDEN:
+        way = "Set allowVolumeExpansion: true on the StorageClass if its driver can expand"
+        first = Step(f"{way}, or {other_way}")
+    else:
+        first = Step(f"Undo the edit, or {other_way}")
+    risk = (
+        "Deleting a claim destroys its volume unless that is retained. "
+        "To bind a retained volume again, clear its spec.claimRef.uid."
+    )
+    return Remedy((first, *_retain_for_claim(rejection)), risk)
+
+
+def volume(rejection: Rejection) -> Remedy:
+    first = Step("Undo the edit, or add a volume and a claim under new names, and move the pods.")
+    risk = "A volume cannot be deleted while its claim exists, nor a claim while a pod uses it."
+    return Remedy((first, *_retain_in_manifest(rejection.old)), risk)
+
+
+def _retain_for_claim(rejection: Rejection) -> tuple[Step, ...]:
+    known = rejection.storage.volume_of(rejection.old)
+    if known and (is_retained(known) or not is_export(known.content)):
+        return _retain_in_manifest(known)
+    lookup = rejection.kubectl("get", "-o", "jsonpath={.spec.volumeName}")
+    retain = f'kubectl patch persistentvolume "$({lookup})" -p {shlex.quote(_RETAIN)}'
+    return (Step("Before the old claim is deleted, make its volume outlive it:", (retain,)),)
+
+
+def _retain_in_manifest(live: Manifest) -> tuple[Step, ...]:
+    """A patch would last only until the next deploy of the volume's manifest."""
+    text = (
+        f"Before anything is deleted, set persistentVolumeReclaimPolicy: Retain in the manifest of "
+        f"the volume {live.name}, and deploy that by itself."
+    )
+    return () if is_retained(live) else (Step(text),)
