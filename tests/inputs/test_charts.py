@@ -127,6 +127,8 @@ def test_job_named_for_the_revision_is_no_false_alarm(check, packaged):
     write({"a.yaml": "{image: a, shop: {image: a}}", "b.yaml": "{image: b, shop: {image: b}}"})
     path = "top" if packaged else "shop"
     checked = check(path, path, "--old-values=a.yaml", "--values=b.yaml", "--deployer=helm")
+    assert checked.verdicts == {f"{path}:migrate-1": "removed", f"{path}:migrate-2": "created"}
+    checked = check(path, path, "--old-values=a.yaml", "--values=b.yaml")
     assert checked.verdicts == {f"{path}:migrate-1": "unknown"}
 
 
@@ -151,8 +153,8 @@ def test_local_subchart_is_taken_from_the_commit(check):
     umbrella("1.0.0", "file://../shop")
     commit({".gitignore": "*.tgz\n"})
     write({"shop/values.yaml": "app: shop"})
-    with pytest.raises(InputError, match="helm dependency build"):
-        check(*BASE, "top")
+    assert check(*BASE, "top").verdicts == {"top:web": "rejected"}
+    assert not Path("top/charts").exists()
     helm("dependency", "build", "top")
     checked = check(*BASE, ".")
     assert (checked.verdicts, checked.places) == ({"top:web": "rejected"}, ["top/Chart.yaml:5"])
@@ -171,12 +173,15 @@ def test_old_version_of_a_subchart_is_borrowed_or_downloaded(check, tmp_path):
             umbrella("1.0.0", f"http://127.0.0.1:{server.server_port}")
             commit({".gitignore": "*.tgz\n"})
             edit("top/Chart.yaml", "  version: 1.0.0", "  version: 2.0.0")
+            assert check(*BASE, "top", "--offline").states == {"top": "unknown"}
+            assert check(*BASE, "top").verdicts == {"top:web": "rejected"}
+            assert not Path("top/charts").exists()
             helm("dependency", "update", "top")
             assert check(*BASE, "top").verdicts == {"top:web": "rejected"}
         finally:
             server.shutdown()
     commit()
-    assert check(*BASE, "top").verdicts == {"top:web": "accepted"}
+    assert check(*BASE, "top", "--no-cache").verdicts == {"top:web": "accepted"}
 
 
 def test_downloader_plugin_is_not_run(check, tmp_path):
@@ -188,7 +193,7 @@ def test_downloader_plugin_is_not_run(check, tmp_path):
     commit()
     shutil.copytree("top", tmp_path / "top")
     chart("top", WEB, "app: web", name="top")
-    assert "helm dependency build top failed" in check(*BASE, "top").output
+    assert "cannot get the chart shop" in check(*BASE, "top").output
     assert not (tmp_path / "ran").exists()
     subprocess.run(["helm", "dependency", "build", tmp_path / "top"], capture_output=True)
     assert (tmp_path / "ran").exists(), "helm by itself would have run it"

@@ -9,7 +9,7 @@ from setonce._checking.pipeline import bad_input, run_check
 from setonce._checking.results import Report
 from setonce._config.configure import configure
 from setonce._errors import InputError
-from setonce._sources.files import Sources
+from setonce._sources.files import Sources, as_list
 from setonce._sources.given import read_pair
 
 
@@ -47,7 +47,8 @@ def check(
         "strict": strict,
     }
     config = configure(flags, None if policy is None else os.fspath(policy))
-    revisions = read_pair(old_objects, new_objects, config)
+    more_crds = as_list(crds or ())
+    revisions = read_pair(old_objects, new_objects, config, more_crds)
     for error in bad_input(revisions):
         raise error
-    return run_check(revisions, config, crds or ())
+    return run_check(revisions, config, more_crds)

@@ -22,7 +22,7 @@ from setonce._errors import InputError
 from setonce._kube.kinds import BINDING_KIND, CRD_KIND, POLICY_KIND, is_crd
 from setonce._kube.objects import Manifest
 from setonce._sources.crds import read_crds, rival_crds
-from setonce._sources.files import Sources
+from setonce._sources.files import Sources, as_list
 from setonce._sources.units import Revisions
 from setonce._system.log import log
 from setonce._system.workers import spread
@@ -44,7 +44,9 @@ def bad_input(revisions: Revisions) -> list[InputError]:
 def run_check(revisions: Revisions, config: Config, more_crds: Sources = ()) -> Report:
     old, new = revisions.old, revisions.new
     kinds = {(m.group, m.kind) for side in (old, new) for m in side.manifests}
-    crds = [m for given in (config.crds, more_crds) for m in read_crds(given, config, kinds=kinds)]
+    crds = revisions.crds
+    if crds is None:
+        crds = read_crds([*config.crds, *as_list(more_crds)], config, kinds=kinds)
     revisions = msgspec.structs.replace(revisions, context=[*revisions.context, *crds])
     policy = _policy_in_use(config, revisions.old_policy)
     clusters, notes = assemble(revisions, config)
@@ -86,6 +88,10 @@ def _check_cluster(
 ) -> list[ObjectReport]:
     model = _model_of(cluster, config, policy)
     pairings = pair(cluster, model.after.catalog, config.namespace)
+    if any(rendered.unit.deployer.keeps_releases for rendered in cluster.old):
+        from setonce._checking.helm_caveats import with_helm_caveats
+
+        pairings = with_helm_caveats(pairings, cluster, model, config.namespace)
     changes = [pairing.change for pairing in pairings]
     if cluster.name is None and not config.namespace_given:
         changes = _with_assumed_namespaces(changes, cluster, has_charts)

@@ -21,7 +21,8 @@ def unit_reports(cluster: ClusterChange, objects: Sequence[ObjectReport]) -> Ite
         both = [*new, *old]
         unit = both[0].unit
         failures = [failure for rendered in both for failure in rendered.failures]
-        if old and new and unit.deployer.refusal and not both[0].unchanged:
+        is_update = new and not new[0].unchanged and any(rendered.manifests for rendered in old)
+        if is_update and unit.deployer.refusal:
             failures.append(RenderFailure(RefusedError(unit.deployer.refusal), "failed"))
         states = {failure.state for failure in failures}
         if both[0].unchanged or (unit.id not in eventful and _has_the_same_objects(old, new)):

@@ -69,6 +69,8 @@ _deployer_options = stacked(
         multiple=True,
         help="A sync option of the Argo CD Application. Repeatable.",
     ),
+    click.option("--take-ownership", is_flag=True, help="As for helm upgrade."),
+    click.option("--force-conflicts", is_flag=True, help="As for helm upgrade."),
     click.option(
         "--prune/--no-prune",
         default=None,
@@ -91,6 +93,7 @@ _rendering_options = stacked(
     click.option(
         "--set-string", "set_strings", metavar="KEY=VALUE", multiple=True, help="As for helm."
     ),
+    click.option("--reset-values", is_flag=True, help="As for helm upgrade."),
     click.option("--api-versions", metavar="GROUP/VERSION", multiple=True, help="As for helm."),
     click.option("--release-name", metavar="NAME", help="For charts.  [default: release-name]"),
     click.option("--enable-helm", is_flag=True, help="As for kustomize; only for trusted files."),

@@ -42,6 +42,8 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
     force: bool = False
     sync_options: tuple[str, ...] = ()
     prune: bool | None = None
+    take_ownership: bool = False
+    force_conflicts: bool = False
     holds_data: Mapping[str, bool] = {}
 
     crds: tuple[str, ...] = ()
@@ -60,6 +62,7 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
     old_values: tuple[str, ...] = ()
     set_values: tuple[str, ...] = ()
     set_strings: tuple[str, ...] = ()
+    reset_values: bool = False
     release_name: str | None = None
     api_versions: tuple[str, ...] = ()
     enable_helm: bool = False
@@ -81,6 +84,11 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
     def deployer_by_hand(self) -> Deployer:
         """Return the deployer that the flags describe, for the units that are given by hand."""
         settings = Settings(
-            method=self.apply, force=self.force, sync_options=self.sync_options, prune=self.prune
+            method=self.apply,
+            force=self.force,
+            sync_options=self.sync_options,
+            prune=self.prune,
+            take_ownership=self.take_ownership,
+            force_conflicts=self.force_conflicts,
         )
         return choose(self.deployer or "kubectl", settings)

@@ -53,6 +53,8 @@ class Deployer(abc.ABC):
     prunes_by_default: ClassVar[bool] = True
     pausing: str = ""
     """How to stop it from undoing a step that is taken by hand, if it would."""
+    keeps_releases: ClassVar[bool] = False
+    """Whether it stores what it has sent, and starts the next deploy from that, as Helm does."""
     refusal: str = ""
     """Why it updates nothing under these settings, whatever the objects are."""
     removal: str = "it is no longer among the manifests"

@@ -25,6 +25,7 @@ _NAME_IT = "Give it a name in place of generateName."
 class Helm(Deployer):
     name = "Helm"
     keeping = "first deploy it with the annotation helm.sh/resource-policy: keep"
+    keeps_releases = True
     _marks = (RELEASE_NAME,)
     _method: ClassVar[Method] = "server"
     _generates_names: ClassVar[bool] = True
@@ -36,6 +37,7 @@ class Helm(Deployer):
             method, records_last_applied=False, manager="helm", strict_fields=False
         )
         self.is_server_side = method == "server"
+        self.stops_at_conflicts = self.is_server_side and not settings.force_conflicts
         self._applier = self._for_hooks
         if settings.force and not self.is_server_side:
             # Helm's force sends a PUT and never deletes.

@@ -11,7 +11,7 @@ import msgspec
 from setonce._config.config import Config
 from setonce._errors import InputError
 from setonce._sources.discovery.folders import buildable
-from setonce._sources.failures import settle_failures
+from setonce._sources.failures import Reading, settle_failures
 from setonce._sources.given import RevisionReader, require_charts, require_objects
 from setonce._sources.trees.disk import short_name
 from setonce._sources.trees.git import Repository
@@ -30,20 +30,21 @@ def read_against_base(ref: str, paths: Sequence[str], config: Config) -> Iterato
     # The copies must last until the findings have been traced to their lines.
     with tempfile.TemporaryDirectory(prefix="setonce-") as scratch:
         base = _Base(repository, ref, Path(scratch))
-        old, new = _read_by_hand(base, paths or [short_name(repository.root)], bool(paths), config)
+        read = _read_by_hand(base, paths or [short_name(repository.root)], bool(paths), config)
         old_policy = base.text_of(config.policy.file) if config.policy else None
-        yield Revisions(old, new, old_policy=old_policy)
+        yield msgspec.structs.replace(read, old_policy=old_policy)
 
 
 def _read_by_hand(
     base: "_Base", paths: Sequence[str], paths_given: bool, config: Config
-) -> tuple[Revision, Revision]:
+) -> Revisions:
     reader, work_tree = RevisionReader(paths, config), WorkTree(base.repository)
     copies = [base.find(path) for path in paths]
     for path, copy in zip(paths, copies, strict=True):
         if copy is None:
             _require_new(path, base.ref, work_tree)
-    before = reader.read(copies, base.tree, reader.old_values or base.values(reader.values))
+    old_values = reader.old_values or base.values(reader.values)
+    before = reader.read(copies, base.tree, old_values)
     after = reader.read([path if os.path.lexists(path) else None for path in paths], work_tree)
     settle_failures(before, after, paths_given)
     old, new = before.revision, after.revision
@@ -53,7 +54,19 @@ def _read_by_hand(
     require_charts(config, old, new)
     if not paths_given:
         _mark_unchanged(old, new)
-    return old, new
+        if config.is_for_helm and old_values == reader.values:
+            _mark_charts_not_upgraded(before, after)
+    return Revisions(old, new, crds=reader.crds)
+
+
+def _mark_charts_not_upgraded(old: Reading, new: Reading) -> None:
+    """An upgrade may render other objects than the install did, though no file has changed."""
+    installed = {r.unit.key: r for r in old.revision.units if r.unit.source and not r.failures}
+    for index, rendered in enumerate(new.revision.units):
+        key = rendered.unit.key
+        if key in installed and not rendered.unchanged and old.contents(key) == new.contents(key):
+            same = msgspec.structs.replace(installed[key], unit=rendered.unit, unchanged=True)
+            new.revision.units[index] = same
 
 
 def _mark_unchanged(old: Revision, new: Revision) -> None:

@@ -10,7 +10,7 @@ import msgspec
 from setonce._errors import InputError
 from setonce._sources.discovery.folders import GivenUnit
 from setonce._sources.trees.disk import Tree
-from setonce._sources.units import Rendered, RenderFailure, Revision
+from setonce._sources.units import RefusedError, Rendered, RenderFailure, Revision
 
 _IDENTITY = [
     rf"""(?m)(?:^|[{{,] *|^ +)["']?{key}["']?\s*:""".encode() for key in ("apiVersion", "kind")
@@ -47,13 +47,15 @@ class Reading(msgspec.Struct, frozen=True):
     ) -> tuple[tuple[int, Path], Path] | None:
         """Find the plain file in a folder that a failure is about."""
         given = self.inputs.get(rendered.unit.key)
-        for file in given.files if given and not given.named else ():
+        for file in given.files if given and not (given.named or given.is_helmfile) else ():
             if self.tree.name(file) == failure.error.file:
                 return _place(rendered, failure.error.file), file
         return None
 
     def contents(self, key: tuple[int, str]) -> list[tuple[str, bytes]] | None:
         """Return all that an overlay or chart is made from."""
+        if key in self.inputs and self.inputs[key].is_helmfile:
+            return [(self.tree.name(file), _content(file)) for file in self.inputs[key].files]
         target = self.inputs[key].buildable if key in self.inputs else None
         if target is None:
             return None
@@ -107,6 +109,8 @@ class _FailureJudge:
             if unchanged and key in self._failed_before:
                 self._unchanged.add(key)
                 yield RenderFailure(failure.error, "unchanged")
+            elif isinstance(failure.error, RefusedError):
+                yield failure
             elif failure.state == "unknown" or self._paths_given:
                 yield RenderFailure(failure.error, failure.state, failure.state == "failed")
             else:

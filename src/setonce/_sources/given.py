@@ -1,8 +1,11 @@
 """Read the revisions from paths that are given by hand, or from objects that a caller holds."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -10,6 +13,7 @@ from setonce._config.config import Config
 from setonce._errors import InputError
 from setonce._kube.objects import Manifest, ObjectId, manifests_of, object_id
 from setonce._sources.discovery.folders import FolderDiscovery, GivenUnit
+from setonce._sources.discovery.helmfiles import not_rendered
 from setonce._sources.failures import Reading, settle_failures
 from setonce._sources.files import Reader, Source, Sources, as_list
 from setonce._sources.trees.disk import Tree
@@ -17,11 +21,14 @@ from setonce._sources.units import Rendered, RenderFailure, Revision, Revisions,
 from setonce._system.log import log
 from setonce._system.text import STANDARD_INPUT, read_text
 
+if TYPE_CHECKING:
+    from setonce._sources.render.helm.by_hand import ChartRenderer, ChartsByHand
 
-def read_pair(old: Sources, new: Sources, config: Config) -> Revisions:
+
+def read_pair(old: Sources, new: Sources, config: Config, crds: Sequence[Source] = ()) -> Revisions:
     """Read `setonce check OLD NEW`."""
     old, new = as_list(old), as_list(new)
-    reader = RevisionReader([*old, *new], config)
+    reader = RevisionReader([*old, *new], config, crds)
     before = reader.read(old, values=reader.old_values)
     for rendered in before.revision.units:
         given = before.inputs.get(rendered.unit.key)
@@ -32,13 +39,18 @@ def read_pair(old: Sources, new: Sources, config: Config) -> Revisions:
     settle_failures(before, after, paths_given=True)
     require_objects(after.revision, new)
     require_charts(config, before.revision, after.revision)
-    return Revisions(before.revision, after.revision)
+    return Revisions(before.revision, after.revision, crds=reader.crds)
 
 
 class RevisionReader:
-    """Reads both revisions, so that a document which they share is parsed once."""
+    """Reads the old revision and then the new, since a chart's upgrade starts from its old self.
 
-    def __init__(self, sources: Sequence[Source], config: Config) -> None:
+    A document that they share is parsed once.
+    """
+
+    def __init__(
+        self, sources: Sequence[Source], config: Config, crds: Sequence[Source] = ()
+    ) -> None:
         files = [*sources, *config.crds, *config.values, *config.old_values]
         if files.count(STANDARD_INPUT) > 1:
             raise InputError("only one input can be standard input (-)")
@@ -47,12 +59,18 @@ class RevisionReader:
         self._reader = Reader()
         self.values = {name: read_text(name) for name in config.values}
         self.old_values = {name: read_text(name) for name in config.old_values} or None
+        self._crd_sources = [*config.crds, *crds]
+        self.crds: list[Manifest] | None = None
+        """The CRDs that were given apart, once a chart has needed them."""
+        self._charts: ChartsByHand | None = None
+        self._old: Revision | None = None
 
     def read(
         self,
         sources: Sequence[Source | None],
         tree: Tree | None = None,
         values: Mapping[str, str] | None = None,
+        render_chart: ChartRenderer | None = None,
     ) -> Reading:
         """Discover and render the units. None stands for a path that this revision lacks."""
         tree = tree or Tree()
@@ -69,9 +87,10 @@ class RevisionReader:
             from setonce._sources.render.by_hand import Renderer
 
             values = self.values if values is None else values
-            revision.units += Renderer(tree, self._config, values, self._reader).render_all(
-                to_build
-            )
+            if revision.has_charts and render_chart is None:
+                render_chart = self._chart_renderer(revision, [given.unit for given in found])
+            renderer = Renderer(tree, self._config, values, self._reader, render_chart)
+            revision.units += renderer.render_all(to_build)
         revision.units += (self._plain(g, tree, revision) for g in found if not g.buildable)
         if held := [m for obj in sources if isinstance(obj, Mapping) for m in manifests_of(obj)]:
             unit = Unit(id="<objects>", key=(len(sources), "."), deployer=self._deployer)
@@ -80,9 +99,23 @@ class RevisionReader:
         revision.units = list(map(self._refusing_duplicates, revision.units))
         for rendered in revision.units:
             log(f"render: {rendered.unit.id}: {len(rendered.manifests)} objects")
+        self._old = revision
         return Reading(revision, {given.unit.key: given for given in found}, tree)
 
+    def _chart_renderer(self, revision: Revision, units: Sequence[Unit]) -> ChartRenderer:
+        from setonce._sources.crds import read_crds
+        from setonce._sources.render.helm.by_hand import ChartsByHand
+
+        if self._charts is None:
+            self.crds = read_crds(self._crd_sources, self._config)
+            self._charts = ChartsByHand(self._config, self._reader, self.crds)
+        if self._old is None:
+            return self._charts.install
+        return self._charts.upgrading(self._old, revision, units)
+
     def _plain(self, given: GivenUnit, tree: Tree, revision: Revision) -> Rendered:
+        if given.is_helmfile:
+            return not_rendered(given.unit)
         if given.named:
             path = given.files[0]
             text = read_text(STANDARD_INPUT if path == Path(STANDARD_INPUT) else path)

@@ -92,3 +92,5 @@ class Revisions(msgspec.Struct, frozen=True):
     """What else every cluster holds, such as CRDs and admission policies. It gets no verdict."""
     old_policy: str | None = None
     """The text of the policy file in the old revision, where that is known."""
+    crds: Sequence[Manifest] | None = None
+    """The CRDs that were given apart, if a chart has needed them. A pipe can be read only once."""

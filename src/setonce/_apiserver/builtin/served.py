@@ -81,12 +81,19 @@ def is_built_in_group(group: str) -> bool:
     return "." not in group or any(group == known for known, _ in _by_name(NEWEST_MINOR))
 
 
+def is_removed(api_version: str, kind: str, minor: int) -> bool:
+    return 0 < _removed_in(api_version, kind) <= minor
+
+
+def _removed_in(api_version: str, kind: str) -> int:
+    return _REMOVED_IN.get(api_version) or _REMOVED_IN.get(f"{api_version} {kind}", 0)
+
+
 def why_not_served(api_version: str, kind: str, minor: int) -> Finding:
     """An error where no cluster of this release serves the kind, and a note where one might."""
     homes = [version for version, known in resources(minor) if known == kind]
     advice = f"; use {homes[0]}" if homes else ""
-    removed = _REMOVED_IN.get(api_version) or _REMOVED_IN.get(f"{api_version} {kind}")
-    if removed:
+    if removed := _removed_in(api_version, kind):
         return _not_served(f"{api_version} is not served from Kubernetes 1.{removed} on{advice}")
     if "alpha" in api_version or "beta" in api_version:
         message = f"{api_version} {kind} is served only where the cluster turns it on{advice}"

@@ -11,6 +11,7 @@ import msgspec
 
 from setonce._config.config import Config
 from setonce._deployers.base import Deployer
+from setonce._sources.discovery.helmfiles import folder_of, is_helmfile
 from setonce._sources.exclusions import Exclusions
 from setonce._sources.files import CHART_ARCHIVE, CHART_FILE, RENDERED_FROM
 from setonce._sources.trees.disk import Tree
@@ -31,6 +32,7 @@ class GivenUnit(msgspec.Struct, frozen=True):
     files: list[Path] = []
     named: bool = False
     """Whether the argument is this very overlay, chart or file, and not a folder above it."""
+    is_helmfile: bool = False
 
 
 def buildable(path: str) -> str:
@@ -54,7 +56,8 @@ class FolderDiscovery:
         is_folder = path != STANDARD_INPUT and os.path.isdir(root)  # noqa: PTH112 - never raises
         if not is_folder and root.suffix != CHART_ARCHIVE:
             if not self._is_excluded(root, None):
-                yield GivenUnit(self._unit(argument, root, root), files=[root], named=True)
+                unit, helmfile = self._unit(argument, root, root), is_helmfile(root)
+                yield GivenUnit(unit, None, [] if helmfile else [root], True, helmfile)
             return
         files = self._tree.files_under(root) if is_folder else []
         if is_folder and RENDERED_FROM.isdisjoint(file.name for file in files):
@@ -81,7 +84,13 @@ class FolderDiscovery:
     ) -> Iterator[GivenUnit]:
         folders: dict[Path, list[Path]] = {}
         for file in files:
-            if not self._is_excluded(file, root):
+            if self._is_excluded(file, root):
+                continue
+            if is_helmfile(file):
+                # It may read any file around it.
+                around = [other for other in files if folder_of(file) in other.parents]
+                yield GivenUnit(self._unit(argument, root, file), files=around, is_helmfile=True)
+            else:
                 folders.setdefault(file.parent if by_folder else root, []).append(file)
         for folder, plain in folders.items():
             yield GivenUnit(self._unit(argument, root, folder), files=plain)

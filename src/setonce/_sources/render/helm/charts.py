@@ -29,8 +29,10 @@ _REMOTE_DIALECT = re.compile(rb'"\$schema"\s*:\s*"https?:(?!//json-schema\.org/)
 
 
 class Chart:
-    def __init__(self, path: Path, name: str) -> None:
+    def __init__(self, path: Path, name: str, written: Path | None = None) -> None:
+        """If `path` is a copy that does not last, `written` is the folder that it was made from."""
         self.path = path
+        self.written = written or path
         self.name = name
         self._room = MAX_FILE_BYTES
 

@@ -2,47 +2,77 @@
 
 import glob
 import shutil
+import tempfile
 from pathlib import Path
 
-from setonce._config.config import Config
-from setonce._sources.files import CHART_ARCHIVE, CHART_FILE
+from setonce._errors import InputError
+from setonce._sources.fetch.dependencies import missing_dependencies
+from setonce._sources.fetch.fetcher import Fetcher
+from setonce._sources.files import CHART_FILE
 from setonce._sources.layout import dependencies_in, local_dependency
-from setonce._sources.render.helm.program import run_helm
 from setonce._sources.trees.disk import Tree
-from setonce._sources.units import UnavailableError
 
 _PINNED_IN = ("Chart.lock", "requirements.lock", CHART_FILE, "requirements.yaml")
 
 
-def prepare_chart(chart: Path, tree: Tree, config: Config) -> None:
-    """Make sure that helm can be run on the chart. The user's own files are left to the user.
+class Supplier:
+    """Completes charts in `scratch`, so that nothing is written among the user's files."""
 
-    A commit's subchart comes from the commit, or else from the work tree, or else from helm.
-    """
-    tree.fetch(chart)
-    tree.refuse_outward_links(chart)
-    folder, original = chart / "charts", tree.original(chart)
-    to_download = []
-    for dependency in dependencies_in(chart, *_PINNED_IN):
-        name = Path(str(dependency.get("name"))).name
-        if (folder / name).exists() or any(folder.glob(f"{glob.escape(name)}-[0-9v]*.tgz")):
-            continue
-        archive = Path(f"{name}-{dependency.get('version')}{CHART_ARCHIVE}").name
-        local = local_dependency(chart, dependency)
-        # The work tree's archive of a local chart holds today's files under the same version.
-        if local and original != chart:
-            (folder / name).mkdir(parents=True)  # marks it as done, should charts form a cycle
-            prepare_chart(local, tree, config)
-            if (local / CHART_FILE).is_file():
-                shutil.copytree(local, folder / name, symlinks=True, dirs_exist_ok=True)
-        elif (original / "charts" / archive).is_file():
-            folder.mkdir(exist_ok=True)
-            shutil.copyfile(original / "charts" / archive, folder / archive)
-        elif not local:
-            to_download.append(name)
-    if to_download and config.offline:
-        needs = f"{tree.name(chart)} needs the chart {to_download[0]}"
-        raise UnavailableError(f"{needs}, which --offline does not fetch")
-    if to_download and original != chart:
-        doing = f"helm dependency build {tree.name(chart)}"
-        run_helm(["dependency", "build", "--", str(chart)], doing, config)
+    def __init__(self, tree: Tree, fetcher: Fetcher, scratch: Path) -> None:
+        self._tree = tree
+        self._fetcher = fetcher
+        self._scratch = scratch
+
+    def complete(self, chart: Path, users: tuple[Path, ...] = ()) -> Path:
+        """Return the chart, or a copy that has the subcharts which it lacks.
+
+        `users` are the charts that have this one as a local subchart.
+        """
+        self._tree.fetch(chart)
+        self._tree.refuse_outward_links(chart)
+        local = {
+            name: folder
+            for dependency in dependencies_in(chart, CHART_FILE, "requirements.yaml")
+            if (folder := local_dependency(chart, dependency)) and folder not in users
+            if not _is_there(chart, name := Path(str(dependency.get("name"))).name)
+        }
+        if not local and not any(missing_dependencies(chart)):
+            return chart
+        copy = Path(tempfile.mkdtemp(dir=self._scratch))
+        try:
+            _copy(chart, copy)
+            (copy / "charts").mkdir(exist_ok=True)
+            for name, folder in local.items():
+                subchart = self.complete(folder, (*users, chart.resolve()))
+                if (subchart / CHART_FILE).is_file():
+                    _copy(subchart, copy / "charts" / name)
+            self._borrow(chart, copy)
+        except OSError as error:
+            raise InputError(f"cannot copy the chart: {error}", self._tree.name(chart)) from None
+        self._fetcher.supply_dependencies(copy)
+        return copy
+
+    def _borrow(self, chart: Path, copy: Path) -> None:
+        """Give a commit's chart the archives of the work tree, where both ask for the same."""
+        original = self._tree.original(chart)
+        asked_today = dependencies_in(original, *_PINNED_IN)
+        missing = {dependency.get("name") for dependency in missing_dependencies(copy)}
+        for dependency in dependencies_in(chart, *_PINNED_IN) if original != chart else ():
+            name = Path(str(dependency.get("name"))).name
+            version = "[0-9v]*" if dependency in asked_today else str(dependency.get("version"))
+            for archive in _archives(original, name, version) if name in missing else ():
+                if not (target := copy / "charts" / archive.name).exists():
+                    shutil.copyfile(archive, target)
+
+
+def _copy(chart: Path, target: Path) -> None:
+    shutil.copytree(chart, target, ignore=shutil.ignore_patterns(".git"), dirs_exist_ok=True)
+
+
+def _is_there(chart: Path, name: str) -> bool:
+    return (chart / "charts" / name).exists() or bool(_archives(chart, name, "[0-9v]*"))
+
+
+def _archives(chart: Path, name: str, version: str) -> list[Path]:
+    pattern = Path(f"{glob.escape(name)}-{version}.tgz").name
+    return sorted((chart / "charts").glob(pattern))

@@ -40,6 +40,8 @@ class KnownCluster(msgspec.Struct, frozen=True, kw_only=True):
     """What else is served, each as `group/version` or `group/version/Kind`."""
     find: Finder = find_nothing
     """It is called from another thread, while the thread that asked for the render waits."""
+    is_complete: bool = False
+    """Whether the cluster serves nothing else, as when it was read live."""
 
 
 class ChartOutput(msgspec.Struct, frozen=True):

@@ -42,9 +42,9 @@ def read_output(text: str, chart: Chart, reader: Reader) -> list[Templated]:
 
 
 def _trace(chart: Chart, template: str, manifest: Manifest, path: FieldPath) -> Place:
-    if not chart.path.is_dir():
+    if not chart.written.is_dir():
         return Place(chart.name, 1, None)
-    if not (chart.path / template).is_file():
+    if not (chart.written / template).is_file():
         return _dependency_place(chart, template)
     file = str(Path(chart.name, template))
     keys = tuple(step for step in path if isinstance(step, str)) or ("kind",)

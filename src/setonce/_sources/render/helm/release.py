@@ -5,12 +5,11 @@ from msgspec.structs import replace
 from setonce._config.config import Config
 from setonce._deployers.data.storage import Storage
 from setonce._errors import InputError
-from setonce._kube.objects import object_id
 from setonce._sources.files import Reader
 from setonce._sources.render.helm.apis import defined_by, served_by
 from setonce._sources.render.helm.doubts import uncertain
 from setonce._sources.render.helm.installs import ChartInstall, ChartOutput, KnownCluster
-from setonce._sources.render.helm.upgrade import Installed, Upgrader
+from setonce._sources.render.helm.upgrade import Installed, Upgrader, moved_crds
 from setonce._sources.render.helm.workbench import workbench
 from setonce._system.programs import CannotRunError
 
@@ -38,10 +37,7 @@ def render_upgrade(
         return before.output, ChartOutput()
     is_same = old and (old.release, old.namespace) == (new.release, new.namespace)
     after = upgrader.upgrade(before if is_same else Installed(), new)
-    # A CRD that moves from the crds folder into the templates is updated, and not created.
-    templated = {object_id(manifest, "") for manifest in after.manifests if is_same}
-    templated -= {object_id(manifest, "") for manifest in before.output.manifests}
-    moved = [crd for crd in before.output.crds if object_id(crd, "") in templated]
+    moved = moved_crds(before.output, after) if is_same else []
     return replace(before.output, manifests=[*before.output.manifests, *moved]), after
 
 
@@ -61,7 +57,10 @@ def render_template(
         with workbench(install, cluster.version, config, reader) as bench:
             prober = bench.template(served_by(cluster) | defined_by(bench.crds))
             settled = replace(
-                prober, doubts_revision=may_be_released, doubts_lookups=may_be_released
+                prober,
+                guesses_apis=not cluster.is_complete,
+                doubts_revision=may_be_released,
+                doubts_lookups=may_be_released,
             ).settle()
     except CannotRunError:
         raise

@@ -6,6 +6,7 @@ from functools import cached_property
 from setonce._apiserver.metadata import is_export
 from setonce._apiserver.server import Applier, Server
 from setonce._deployers.helm_marks import is_hook, is_left_behind, owned_by
+from setonce._kube.kinds import CRD_KIND, is_crd
 from setonce._kube.objects import Manifest, ObjectId
 from setonce._sources.render.helm.apis import Api
 from setonce._sources.render.helm.installs import ChartInstall, ChartOutput, KnownCluster
@@ -34,7 +35,7 @@ class Holdings:
         hooks = [m for m in installed.manifests if is_hook(m.content)]
         self.released = {self.identify(m): m for m in installed.manifests if not is_hook(m.content)}
         """The objects in the release's manifest."""
-        others = [*cluster.crds, *installed.crds, *(m for m in hooks if is_left_behind(m.content))]
+        others = [*installed.crds, *(m for m in hooks if is_left_behind(m.content))]
         self._own = {self.identify(m): m for m in others} | self.released
 
     def identify(self, manifest: Manifest) -> ObjectId:
@@ -54,7 +55,10 @@ class Holdings:
 
     def stored(self, group: str, kind: str, namespace: str, name: str) -> Sequence[Manifest]:
         """Find objects with the defaults and marks that they have in the cluster."""
-        found = {self.identify(m): m for m in reversed(self.written(group, kind, namespace, name))}
+        written = self.written(group, kind, namespace, name)
+        if kind == CRD_KIND:
+            written += [crd for crd in self._cluster.crds if is_crd(crd) and name in ("", crd.name)]
+        found = {self.identify(manifest): manifest for manifest in reversed(written)}
         return [self._as_stored(at, manifest) for at, manifest in sorted(found.items())]
 
     @cached_property

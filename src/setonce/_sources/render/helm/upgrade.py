@@ -9,7 +9,7 @@ from setonce._apiserver.builtin.served import is_built_in_group
 from setonce._config.config import Config
 from setonce._deployers.helm_marks import is_hook
 from setonce._errors import InputError
-from setonce._kube.objects import Caveat, Manifest
+from setonce._kube.objects import Caveat, Manifest, object_id
 from setonce._sources.files import Reader
 from setonce._sources.render.helm import refusals
 from setonce._sources.render.helm.apis import Api, api_of, defined_by, served_by
@@ -166,6 +166,14 @@ class _Upgrade:
         if self._before.history and at == ("", "Namespace", "", new.namespace):
             existing.append({"metadata": {}})
         return refusals.not_adopted(existing[0], new.release, new.namespace) if existing else []
+
+
+def moved_crds(old: ChartOutput, new: ChartOutput) -> list[Manifest]:
+    """Return the CRDs that move from the crds folder into the templates, and so exist already."""
+    templated = {object_id(m, "") for m in new.manifests} - {
+        object_id(m, "") for m in old.manifests
+    }
+    return [crd for crd in old.crds if object_id(crd, "") in templated]
 
 
 def rendered_output(settled: Settled, bench: Workbench, view: ClusterView) -> ChartOutput:

@@ -1,0 +1,58 @@
+"""Find what stops Helm, where that follows from the old revision or the rest of the cluster."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from setonce._apiserver.builtin.served import is_removed
+from setonce._apiserver.metadata import is_export
+from setonce._checking.assemble import ClusterChange
+from setonce._checking.changes import ObjectChange
+from setonce._checking.judge.model import ClusterModel
+from setonce._checking.pair import Pairing
+from setonce._deployers.helm import Helm
+from setonce._deployers.helm_conflicts import Autoscalers, live_conflicts
+from setonce._deployers.helm_marks import is_hook
+from setonce._kube.objects import Caveat, Manifest
+
+
+def with_helm_caveats(
+    pairings: Sequence[Pairing], cluster: ClusterChange, model: ClusterModel, namespace: str
+) -> list[Pairing]:
+    released = {
+        (rendered.unit.key, manifest.group, manifest.kind, manifest.name)
+        for rendered in cluster.old
+        if isinstance(rendered.unit.deployer, Helm)
+        for manifest in rendered.manifests
+        if not is_hook(manifest.content)
+    }
+    autoscalers = Autoscalers(cluster.held_before, namespace)
+    minor, found = cluster.version.asked, []
+    for pairing in pairings:
+        change, old = pairing.change, pairing.change.old
+        if old and (pairing.unit.key, old.group, old.kind, old.name) in released:
+            caveats = [*_removed_api(old, minor), *_conflicts(change, model, autoscalers)]
+            pairing = replace(pairing, change=replace(change, old=old.with_caveats(*caveats)))
+        found.append(pairing)
+    return found
+
+
+def _removed_api(old: Manifest, minor: int) -> Iterator[Caveat]:
+    version = old.api_version
+    if not is_export(old.content) and is_removed(version, old.kind, minor):
+        why = f"it cannot read the installed release, which names {version}, a removed API version"
+        way_out = (
+            "Rewrite the stored release with the mapkubeapis plugin of Helm, and then upgrade."
+        )
+        yield Caveat("fails", why, way_out, path=("apiVersion",))
+
+
+def _conflicts(change: ObjectChange, model: ClusterModel, autoscalers: Autoscalers) -> list[Caveat]:
+    old, new, helm = change.old, change.new, change.deployer
+    if not (old and new and isinstance(helm, Helm) and helm.stops_at_conflicts):
+        return []
+    if is_hook(new.content):
+        return []
+    if is_export(old.content):
+        return list(live_conflicts(old.content, new, model.schema_of(new)))
+    return list(autoscalers.conflicts(old, new))

@@ -1,0 +1,32 @@
+"""Recognise a helmfile, so that a change to what it deploys does not pass in silence."""
+
+import re
+from pathlib import Path
+
+from setonce._sources.units import Rendered, RenderFailure, UnavailableError, Unit
+
+_HELMFILE = re.compile(r"(?:helmfile(?:[.-][^/]*)?|helmfile\.d/[^/]+)\.ya?ml(?:\.gotmpl)?")
+_TOP_LEVEL_KEY = re.compile(rb"(?m)^(?:\xef\xbb\xbf)?(?:releases|helmfiles|bases)\s*:")
+_NOT_RENDERED = (
+    "a helmfile is not rendered, so its releases were not checked; run helmfile template on both "
+    "revisions, and check the two outputs with --deployer helm"
+)
+
+
+def is_helmfile(file: Path) -> bool:
+    if not any(_HELMFILE.fullmatch(name) for name in (file.name, "/".join(file.parts[-2:]))):
+        return False
+    # A file of such a name may also hold what helmfile has printed.
+    try:
+        return file.is_file() and _TOP_LEVEL_KEY.search(file.read_bytes()) is not None
+    except OSError:
+        return False
+
+
+def folder_of(helmfile: Path) -> Path:
+    return helmfile.parent.parent if helmfile.parent.name == "helmfile.d" else helmfile.parent
+
+
+def not_rendered(unit: Unit) -> Rendered:
+    error = UnavailableError(_NOT_RENDERED, unit.id, 1)
+    return Rendered(unit, failures=[RenderFailure(error, "unknown")])
