@@ -32,12 +32,9 @@ def _migration(rejection: Rejection, listing: str) -> list[Step]:
         text = f"First deploy the CRD with the old versions still in it and {target} as storage."
         steps.append(Step(text))
     status = to_json({"status": {"storedVersions": [target]}})
-    commands = (
-        f"{listing} | kubectl replace -f -",
-        rejection.kubectl("patch", "--subresource=status", "--type=merge", "-p", status),
-    )
-    text = f"Store every object in {target}, record that if no write failed, and then deploy:"
-    return [*steps, Step(text, commands)]
+    record = rejection.kubectl("patch", "--subresource=status", "--type=merge", "-p", status)
+    text = f"Store every object in {target}, record that in the CRD, and then deploy:"
+    return [*steps, Step(text, (f"{listing} | kubectl replace -f - && {record}",))]
 
 
 def _storage_version(crd: Manifest) -> str:
