@@ -115,7 +115,8 @@ def test_standard_input_is_no_file(update):
         return setonce("check", "old", "-", "-o", name, stdin=deployment("shop")).stdout
 
     assert run("github").startswith("::error title=")
-    assert "physicalLocation" not in run("sarif")
+    (result,) = json.loads(run("sarif"))["runs"][0]["results"]
+    assert result["locations"][0]["physicalLocation"]["artifactLocation"] == {"uri": "stdin"}
 
 
 def test_reports_go_to_files_too(update):

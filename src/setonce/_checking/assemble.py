@@ -6,7 +6,7 @@ import msgspec
 
 from setonce._checking.grouping import Group, guess_clusters
 from setonce._config.config import Config
-from setonce._kube.kinds import BINDING_KIND, POLICY_KIND
+from setonce._kube.kinds import BINDING_KIND, POLICY_KIND, defined_kind
 from setonce._kube.objects import Manifest
 from setonce._kube.versions import KubeVersion
 from setonce._sources.units import Rendered, Revisions
@@ -22,6 +22,18 @@ class ClusterChange(msgspec.Struct, frozen=True):
     new: Sequence[Rendered]
     context: Sequence[Manifest]
     """What else the cluster holds. It gets no verdict."""
+    catalog_kinds: frozenset[tuple[str, str]] = frozenset()
+    """The kinds whose CRD was made from a catalog's schema."""
+
+    def with_catalog(self, crds: list[Manifest]) -> "ClusterChange":
+        kinds = frozenset(map(defined_kind, crds))
+        return msgspec.structs.replace(self, context=[*crds, *self.context], catalog_kinds=kinds)
+
+    @property
+    def judged(self) -> list[Manifest]:
+        """The objects of both revisions, but for those of the units that are not deployed again."""
+        idle = {rendered.unit.key for rendered in self.new if rendered.unchanged}
+        return [m for r in (*self.old, *self.new) if r.unit.key not in idle for m in r.manifests]
 
     @property
     def held_before(self) -> list[Manifest]:

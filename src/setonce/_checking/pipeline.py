@@ -14,6 +14,7 @@ from setonce._checking.assess import Assessor
 from setonce._checking.changes import ObjectChange
 from setonce._checking.judge.model import ClusterModel, admission_steps
 from setonce._checking.pair import pair
+from setonce._checking.present.hiding import hide_shared
 from setonce._checking.results import ObjectReport, Report, UnitReport, blocks, unit_blocks
 from setonce._checking.unit_states import unit_reports
 from setonce._config.config import Config
@@ -21,6 +22,7 @@ from setonce._deployers.data.storage import Storage
 from setonce._errors import InputError
 from setonce._kube.kinds import BINDING_KIND, CRD_KIND, POLICY_KIND, is_crd
 from setonce._kube.objects import Manifest
+from setonce._kube.shared_secrets import SharedSecrets
 from setonce._sources.crds import read_crds, rival_crds
 from setonce._sources.files import Sources, as_list
 from setonce._sources.units import Revisions
@@ -50,13 +52,16 @@ def run_check(revisions: Revisions, config: Config, more_crds: Sources = ()) -> 
     revisions = msgspec.structs.replace(revisions, context=[*revisions.context, *crds])
     policy = _policy_in_use(config, revisions.old_policy)
     clusters, notes = assemble(revisions, config)
+    if config.catalogs:
+        clusters = _with_catalogs(clusters, config, notes)
     log(f"assemble: {len(clusters)} clusters or separate deployments")
     objects: list[ObjectReport] = []
     units: list[UnitReport] = []
+    shared = SharedSecrets([*old.manifests, *new.manifests, *revisions.context])
     for cluster in clusters:
-        results = _check_cluster(cluster, config, policy, new.has_charts)
+        results = _check_cluster(cluster, config, policy, new.has_charts, shared)
         objects += results
-        units += unit_reports(cluster, results)
+        units += (hide_shared(unit, shared) for unit in unit_reports(cluster, results))
     ok = config.warn_only or not (
         any(blocks(result, config.strict) for result in objects)
         or any(unit_blocks(unit, config.strict) for unit in units)
@@ -75,6 +80,19 @@ def run_check(revisions: Revisions, config: Config, more_crds: Sources = ()) -> 
     )
 
 
+def _with_catalogs(
+    clusters: list[ClusterChange], config: Config, notes: list[str]
+) -> list[ClusterChange]:
+    from setonce._sources.catalogs import Catalogs
+    from setonce._sources.fetch.fetcher import Fetcher
+
+    with Fetcher(config) as fetcher:
+        catalogs = Catalogs(config, fetcher)
+        clusters = [c.with_catalog(catalogs.crds_for(c.judged, c.held_after)) for c in clusters]
+    notes += catalogs.notes
+    return clusters
+
+
 def _policy_in_use(config: Config, old_text: str | None) -> PolicyInUse | None:
     if config.policy is None:
         return None
@@ -84,7 +102,11 @@ def _policy_in_use(config: Config, old_text: str | None) -> PolicyInUse | None:
 
 
 def _check_cluster(
-    cluster: ClusterChange, config: Config, policy: PolicyInUse | None, has_charts: bool
+    cluster: ClusterChange,
+    config: Config,
+    policy: PolicyInUse | None,
+    has_charts: bool,
+    shared: SharedSecrets,
 ) -> list[ObjectReport]:
     model = _model_of(cluster, config, policy)
     pairings = pair(cluster, model.after.catalog, config.namespace)
@@ -99,6 +121,12 @@ def _check_cluster(
     assessor = Assessor(model, _freezes(cluster, changes, model, policy))
     results = spread(assessor.assess, changes, "checking")
     log(f"judge, waive, deploy and present: {sum(bool(r.findings) for r in results)} with findings")
+    results = [hide_shared(result, shared) for result in results]
+    if config.diff:
+        from setonce._checking.present.diff import diff_of
+
+        diffs = spread(lambda change: diff_of(change, model, shared), changes, "comparing")
+        results = [msgspec.structs.replace(r, diff=d) for r, d in zip(results, diffs, strict=True)]
     return [
         msgspec.structs.replace(result, source=p.unit.source, unit=p.unit.id, cluster=cluster.name)
         for result, p in zip(results, pairings, strict=True)
@@ -133,7 +161,7 @@ def _model_of(cluster: ClusterChange, config: Config, policy: PolicyInUse | None
     policing = policy.policing(held, minor, namespace) if policy else None
     after = Server(held, minor, admission_steps(guards, policing))
     storage = Storage(cluster.held_before, held, config.holds_data, namespace)
-    return ClusterModel(before, after, guards, policing, storage, held)
+    return ClusterModel(before, after, guards, policing, storage, held, cluster.catalog_kinds)
 
 
 def _can_be_stored(manifest: Manifest) -> bool:

@@ -30,6 +30,8 @@ class ObjectReport(msgspec.Struct, frozen=True, kw_only=True):
     """None where the files do not say which cluster it is for."""
     unit: str | None = None
     """The `id` of the unit that deploys it."""
+    diff: str | None = None
+    """What changes in its YAML, if `--diff` asked for that."""
 
 
 class UnitReport(msgspec.Struct, frozen=True, kw_only=True):

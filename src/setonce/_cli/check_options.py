@@ -72,6 +72,7 @@ report_options = stacked(
         multiple=True,
         help="Also write the report to a file. Repeatable.",
     ),
+    click.option("--diff", is_flag=True, help="Also show what changes in each rendered object."),
     click.option("--strict", is_flag=True, help="Let an unknown verdict fail."),
     click.option("--warn-only", is_flag=True, help="Let nothing fail."),
     click.option("--verbose", is_flag=True, help="Log each stage, unit and child program."),

@@ -36,6 +36,7 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
     namespace_given: bool = False
     strict: bool = False
     warn_only: bool = False
+    diff: bool = False
 
     deployer: str | None = None
     apply: Method | None = None

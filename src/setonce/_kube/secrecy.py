@@ -57,7 +57,9 @@ def _secret_paths(
         is_above = any(starts_with(path, secret[: len(path)]) for secret in sensitive)
         return is_above or b'"format":"password"' in canonical(parent.raw)
 
-    def walk(value: Json, node: Schema | None, path: FieldPath, hidden: bool) -> Iterator[FieldPath]:
+    def walk(
+        value: Json, node: Schema | None, path: FieldPath, hidden: bool
+    ) -> Iterator[FieldPath]:
         hidden = hidden or any(starts_with(path, secret) for secret in sensitive)
         hidden = hidden or (node is not None and node.format == "password")
         if isinstance(value, dict | list):

@@ -29,7 +29,7 @@ _CREDENTIALS = (
 
 
 def is_secret(obj: Object) -> bool:
-    return obj["kind"] == "Secret" and obj["apiVersion"] == "v1"
+    return (obj["apiVersion"], obj["kind"]) == ("v1", "Secret")
 
 
 def plain_mask(_: str) -> str:
@@ -87,7 +87,9 @@ class SharedSecrets:
     def _texts(self) -> set[str]:
         held = {text for secret in self._secrets for text in _held_by(secret)}
         # Reports print names anyway, and a database is often called what its namespace is.
-        names = {str(o["metadata"].get(key)) for o in self._objects for key in ("name", "namespace")}
+        names = {
+            str(o["metadata"].get(key)) for o in self._objects for key in ("name", "namespace")
+        }
         public = {*names, *(word for name in names for word in re.split(r"[.-]", name))}
         return {
             spelling
@@ -104,7 +106,9 @@ def _held_by(secret: Object) -> Iterator[str]:
             text = _decoded(str(value)) if field == "data" else str(value)
             yield from (text, text.strip())
             for pattern in _CREDENTIALS:
-                yield from ("".join(m.groups("")) for m in re.finditer(pattern, text, re.IGNORECASE))
+                yield from (
+                    "".join(m.groups("")) for m in re.finditer(pattern, text, re.IGNORECASE)
+                )
 
 
 def _decoded(data: str) -> str:

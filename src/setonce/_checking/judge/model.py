@@ -31,6 +31,7 @@ class ClusterModel(msgspec.Struct, frozen=True):
     storage: Storage = msgspec.field(default_factory=Storage)
     held: Sequence[Manifest] = ()
     """All that the cluster will hold."""
+    catalog_kinds: frozenset[tuple[str, str]] = frozenset()
 
     def kind_of(self, manifest: Manifest) -> Kind | None:
         with contextlib.suppress(NoAnswerError):

@@ -8,6 +8,7 @@ from setonce._apiserver import metadata
 from setonce._apiserver.answers import Answer
 from setonce._apiserver.apply.last_applied import as_recorded
 from setonce._apiserver.server import Applier
+from setonce._checking.judge.catalog_answers import softened
 from setonce._checking.judge.model import ClusterModel
 from setonce._fields.paths import with_value
 from setonce._fields.values import Object, without
@@ -53,6 +54,8 @@ class Question(msgspec.Struct, frozen=True):
         model, new = self.model, self.new.content
         stored = model.before.existing(self.old.content, self.applier) if self.old else None
         answer = model.after.apply(stored, new, self.applier)
+        if answer.findings and (self.new.group, self.new.kind) in model.catalog_kinds:
+            answer = softened(answer, self.new, model.schema_of(self.new))
         if model.policing is None or [f.code for f in answer.findings] != ["missing-crd"]:
             return answer
         said = model.policing.admit_without_schema(stored.obj if stored else None, new)

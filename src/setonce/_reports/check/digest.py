@@ -3,24 +3,33 @@
 from collections.abc import Iterator
 
 from setonce._checking.results import ObjectReport, Report, UnitReport, blocks, unit_blocks
-from setonce._reports.check.text import ABOUT_A_WHOLE_KIND, headline, summary, title, whereabouts
-from setonce._reports.check.units import HEADLINES
+from setonce._reports.check.places import Placed, placed_objects, placed_units, title
+from setonce._reports.check.text import ABOUT_A_WHOLE_KIND, headline, summary
+from setonce._reports.check.units import HEADLINES, gaps_in, on_one_line
 from setonce._reports.formats.digest import Advice, Digest, DigestItem, State
 
 
 def digest_of(report: Report, strict: bool) -> Digest:
-    subjects = [_subject(result, _state(result, report, strict)) for result in report.objects]
-    subjects += [_unit(unit, report, strict) for unit in report.units if unit.state in HEADLINES]
-    return Digest(job="check", summary=summary(report), subjects=subjects, notes=report.notes)
+    subjects = [_subject(p, _state(p.report, report, strict)) for p in placed_objects(report)]
+    subjects += [_unit(p, report, strict) for s in HEADLINES for p in placed_units(report, s)]
+    return Digest(
+        job="check",
+        summary=summary(report),
+        subjects=subjects,
+        notes=report.notes,
+        gaps=gaps_in(report),
+    )
 
 
-def _unit(unit: UnitReport, report: Report, strict: bool) -> DigestItem:
+def _unit(placed: Placed[UnitReport], report: Report, strict: bool) -> DigestItem:
+    unit = placed.report
     return DigestItem(
         name=unit.id,
         headline=HEADLINES[unit.state],
         state="failed" if not report.ok and unit_blocks(unit, strict) else "undecided",
-        findings=unit.findings,
-        group=unit.cluster,
+        findings=list(map(on_one_line, unit.findings)),
+        clusters=placed.clusters,
+        is_gap=unit.state == "unknown",
     )
 
 
@@ -31,7 +40,8 @@ def _state(result: ObjectReport, report: Report, strict: bool) -> State:
     return "undecided" if blocks(result, strict=True) else "passed"
 
 
-def _subject(result: ObjectReport, state: State) -> DigestItem:
+def _subject(placed: Placed[ObjectReport], state: State) -> DigestItem:
+    result = placed.report
     return DigestItem(
         name=title(result),
         headline=headline(result),
@@ -41,7 +51,9 @@ def _subject(result: ObjectReport, state: State) -> DigestItem:
             f for f in result.findings if state == "failed" or f.code not in ABOUT_A_WHOLE_KIND
         ],
         advice=list(_advice(result)),
-        group=whereabouts(result),
+        group=placed.group,
+        clusters=placed.clusters,
+        diff=result.diff or "",
     )
 
 

@@ -31,6 +31,7 @@ def _object(result: ObjectReport) -> Object:
         "source": result.source,
         "cluster": result.cluster,
         "unit": result.unit,
+        **({} if result.diff is None else {"diff": result.diff}),
     }
 
 

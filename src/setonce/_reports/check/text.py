@@ -9,12 +9,15 @@ from setonce._checking.deploy.decision import DATA_LOSS
 from setonce._checking.results import ObjectReport, Report, blocks
 from setonce._deployers.remedy import Remedy
 from setonce._findings import Finding
+from setonce._reports.check.places import Placed, placed_objects, title
 from setonce._reports.check.units import failed_units, not_checked, unit_counts
+from setonce._reports.formats.prose import code_lines
 from setonce._reports.terminal import brief, excerpt_lines, inert
 
 # Said once in the summary rather than for each object.
 ABOUT_A_WHOLE_KIND = ("missing-crd", "unmodelled-kind")
 _REASONS_SHOWN = 5
+_DIFF_COLOURS = {"-": "red", "+": "green", "@": "cyan"}
 _AFTER_A_REJECTION = {
     "recreated": "will be rejected, then recreated",
     "skipped": "would be rejected, but is skipped",
@@ -37,21 +40,14 @@ _OUTCOME_WORDS = {
 
 
 def render(report: Report) -> str:
+    objects = placed_objects(report)
+    parts = ["\n".join(_diff(placed)) for placed in objects if placed.report.diff]
     # Data loss comes last, where a terminal or a CI log leaves the reader.
-    results = sorted((o for o in report.objects if o.findings), key=lambda o: o.data_loss)
-    parts = ["\n".join(lines) for result in results if (lines := list(_object(result)))]
+    objects = sorted((p for p in objects if p.report.findings), key=lambda p: p.report.data_loss)
+    parts += ["\n".join(lines) for placed in objects if (lines := list(_object(placed)))]
     parts += [*failed_units(report), *not_checked(report)]
     closing = [*(f"note: {inert(note)}" for note in report.notes), inert(summary(report))]
     return "\n\n".join([*parts, "\n".join(closing)]) + "\n"
-
-
-def title(result: ObjectReport) -> str:
-    return f"{result.kind} {'/'.join(filter(None, [result.namespace, result.name]))}"
-
-
-def whereabouts(result: ObjectReport) -> str | None:
-    """Say what tells the object from others of its name: its overlay or unit, and its cluster."""
-    return ", cluster ".join(filter(None, [result.source, result.cluster])) or None
 
 
 def headline(result: ObjectReport) -> str:
@@ -69,11 +65,18 @@ def headline(result: ObjectReport) -> str:
     return f"will be {result.verdict if result.outcome == 'applied' else result.outcome}"
 
 
-def _object(result: ObjectReport) -> Iterator[str]:
+def _diff(placed: Placed[ObjectReport]) -> Iterator[str]:
+    yield click.style(inert(f"~ {title(placed.report)}{placed.suffix}"), bold=True)
+    for line in code_lines(placed.report.diff or ""):
+        yield f"  {click.style(line, fg=_DIFF_COLOURS.get(line[:1]))}"
+
+
+def _object(placed: Placed[ObjectReport]) -> Iterator[str]:
+    result = placed.report
     findings = [finding for finding in result.findings if finding.code not in ABOUT_A_WHOLE_KIND]
     if not findings:
         return
-    yield _heading(result)
+    yield _heading(result, placed.suffix)
     for position, finding in enumerate(findings):
         # The policy file's messages are whole sentences, which name their field themselves.
         labelled = finding.path and not finding.code.startswith("policy-")
@@ -87,14 +90,13 @@ def _object(result: ObjectReport) -> Iterator[str]:
         yield from _remedy(result.remedy)
 
 
-def _heading(result: ObjectReport) -> str:
+def _heading(result: ObjectReport, place: str) -> str:
     mark, colour = "!", "yellow"
     if blocks(result, strict=False):
         mark, colour = "✗", "red"
     elif "unknown" in (result.verdict, result.outcome):
         mark, colour = "?", "cyan"
-    source = f" in {whereabouts(result)}" if whereabouts(result) else ""
-    text = inert(f"{mark} {title(result)}{source} {headline(result)}")
+    text = inert(f"{mark} {title(result)}{place} {headline(result)}")
     return click.style(text, fg=colour, bold=True, reverse=result.data_loss or None)
 
 
@@ -131,6 +133,10 @@ def summary(report: Report) -> str:
     if outcomes := _outcomes(report):
         text += f"; {outcomes}"
     text = "; ".join(filter(None, [text, *unit_counts(report)])) or "no deployed object changes"
+    concerned = {o.cluster for o in report.objects}
+    concerned |= {unit.cluster for unit in report.units if unit.state != "unchanged"}
+    if len(concerned := concerned - {None}) > 1:
+        text += f"; counted over {len(concerned)} clusters"
     if skipped := len(report.skipped_files):
         files = (
             "1 file that is not a manifest"

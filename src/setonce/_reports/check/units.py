@@ -3,36 +3,51 @@
 from collections.abc import Iterator
 
 import click
+from msgspec.structs import replace
 
-from setonce._checking.results import Report, UnitReport
+from setonce._checking.results import Report
+from setonce._findings import Finding
+from setonce._reports.check.places import placed_units
 from setonce._reports.formats import prose
+from setonce._reports.formats.digest import Gap
 from setonce._reports.terminal import inert
 
 HEADLINES = {"failed": "will fail to deploy", "unknown": "was not checked in full"}
 _REASONS_SHOWN = 10
-_UNITS_NAMED = 3
 
 
 def failed_units(report: Report) -> Iterator[str]:
     """Yield a paragraph for each unit that the deployer would fail on."""
-    for unit in report.units:
-        if unit.state == "failed":
-            heading = inert(f"✗ {_name(unit)} {HEADLINES['failed']}")
-            lines = [f"  {_placed(prose.place(f), inert(f.message))}" for f in unit.findings]
-            yield "\n".join([click.style(heading, fg="red", bold=True), *lines])
+    for placed in placed_units(report, "failed"):
+        heading = inert(f"✗ {placed.report.id}{placed.suffix} {HEADLINES['failed']}")
+        lines = [
+            f"  {inert(line)}"
+            for finding in placed.report.findings
+            for line in _at(prose.place(finding), finding.message).splitlines()
+        ]
+        yield "\n".join([click.style(heading, fg="red", bold=True), *lines])
+
+
+def gaps_in(report: Report) -> list[Gap]:
+    """Give each reason once, with the units that it holds for."""
+    names: dict[tuple[str, str], dict[str, None]] = {}
+    for placed in placed_units(report, "unknown"):
+        unit = placed.report
+        for finding in map(on_one_line, unit.findings):
+            is_elsewhere = finding.file not in (None, unit.file)
+            reason = _at(prose.place(finding) * is_elsewhere, finding.message)
+            names.setdefault((reason, placed.suffix), {})[unit.id] = None
+    return [Gap(prose.some(list(ids)) + place, reason) for (reason, place), ids in names.items()]
+
+
+def on_one_line(finding: Finding) -> Finding:
+    """A unit's finding quotes helm or kustomize, which may have written several lines."""
+    return replace(finding, message=" ".join(finding.message.split()))
 
 
 def not_checked(report: Report) -> Iterator[str]:
-    """Yield one paragraph that gives each reason once, with the units that it holds for."""
-    names_by_reason: dict[str, dict[str, None]] = {}
-    for unit in report.units:
-        for finding in unit.findings if unit.state == "unknown" else ():
-            is_elsewhere = finding.file not in (None, unit.file)
-            reason = _placed(prose.place(finding) * is_elsewhere, inert(finding.message))
-            names_by_reason.setdefault(reason, {})[_name(unit)] = None
-    lines = [
-        f"  {inert(_some(list(names)))}: {reason}" for reason, names in names_by_reason.items()
-    ]
+    """Yield one paragraph, if anything was not checked."""
+    lines = [inert(f"  {gap.subjects}: {gap.reason}") for gap in gaps_in(report)]
     if len(lines) > _REASONS_SHOWN:
         lines[_REASONS_SHOWN:] = [f"  and {len(lines) - _REASONS_SHOWN} more, which -o json lists"]
     if lines:
@@ -48,14 +63,5 @@ def unit_counts(report: Report) -> list[str]:
     return [f"{n} unit{'s' * (n > 1)} {words}" for words, n in counts.items() if n]
 
 
-def _name(unit: UnitReport) -> str:
-    return f"{unit.id} in {unit.cluster}" if unit.cluster else unit.id
-
-
-def _placed(place: str, message: str) -> str:
+def _at(place: str, message: str) -> str:
     return f"{place}: {message}" if place else message
-
-
-def _some(names: list[str]) -> str:
-    more = len(names) - _UNITS_NAMED
-    return ", ".join(names[:_UNITS_NAMED]) + (f" and {more} more" if more > 0 else "")

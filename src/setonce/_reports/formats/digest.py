@@ -34,6 +34,18 @@ class DigestItem(msgspec.Struct, frozen=True, kw_only=True):
     advice: Sequence[Advice] = ()
     group: str | None = None
     """What tells it from a subject of the same name, such as its overlay."""
+    clusters: Sequence[str] = ()
+    """All the clusters in which this is found alike."""
+    diff: str = ""
+    is_gap: bool = False
+    """Whether the digest's `gaps` say the same more briefly."""
+
+
+class Gap(msgspec.Struct, frozen=True):
+    """One reason for which some things were not checked."""
+
+    subjects: str
+    reason: str
 
 
 class Digest(msgspec.Struct, frozen=True, kw_only=True):
@@ -41,6 +53,7 @@ class Digest(msgspec.Struct, frozen=True, kw_only=True):
     summary: str
     subjects: Sequence[DigestItem]
     notes: Sequence[str] = ()
+    gaps: Sequence[Gap] = ()
     meanings: Mapping[str, str] = {}
     """A sentence for each finding code, where the job has one."""
 

@@ -23,8 +23,11 @@ def render(digest: Digest) -> str:
         f"<!-- setonce {digest.job} -->\n## {'❌' if failed else '✅'} setonce {digest.job}",
         _words(digest.summary),
     ]
-    sections = [_section(subject) for subject in prose.worst_first(digest) if subject.findings]
+    # What blocks comes first and diffs come last, in case there is no room for all.
+    subjects = [s for s in prose.worst_first(digest) if s.findings and not s.is_gap]
+    sections = [*map(_section, subjects), *_not_checked(digest)]
     sections += [f"Note: {_words(note)}" for note in digest.notes]
+    sections += [_diff(subject) for subject in prose.worst_first(digest) if subject.diff]
     room = MAX_BYTES - sum(map(_size, blocks)) - _size(_left_out(len(sections)))
     shown = sum(total <= room for total in itertools.accumulate(map(_size, sections)))
     blocks += sections[:shown]
@@ -42,12 +45,37 @@ def _left_out(count: int) -> str:
 
 
 def _section(subject: DigestItem) -> str:
-    group = f" in {_code(subject.group)}" if subject.group else ""
-    heading = f"### {_MARKS[subject.state]} {_code(subject.name)}{group} {_words(subject.headline)}"
-    items = [f"- {' '.join(_item(finding))}" for finding in subject.findings[:_MAX_LISTED]]
-    if len(subject.findings) > _MAX_LISTED:
-        items.append(f"- {_left_out(len(subject.findings) - _MAX_LISTED)}")
-    return "\n\n".join([heading, "\n".join(items), *map(_advice, subject.advice)])
+    heading = f"### {_MARKS[subject.state]} {_name(subject)} {_words(subject.headline)}"
+    items = _list([" ".join(_item(finding)) for finding in subject.findings])
+    return "\n\n".join([heading, items, *map(_advice, subject.advice)])
+
+
+def _name(subject: DigestItem) -> str:
+    place = prose.whereabouts(subject.group, subject.clusters)
+    return _code(subject.name) + (f" in {_code(place)}" if place else "")
+
+
+def _list(items: list[str]) -> str:
+    more = [_left_out(len(items) - _MAX_LISTED)] if len(items) > _MAX_LISTED else []
+    return "\n".join(f"- {item}" for item in [*items[:_MAX_LISTED], *more])
+
+
+def _not_checked(digest: Digest) -> Iterator[str]:
+    if digest.gaps:
+        blocks = any(subject.is_gap and subject.state == "failed" for subject in digest.subjects)
+        items = _list([f"{_code(gap.subjects)}: {_words(gap.reason)}" for gap in digest.gaps])
+        yield f"### {_MARKS['failed' if blocks else 'undecided']} Not checked\n\n{items}"
+
+
+def _diff(subject: DigestItem) -> str:
+    """The name stands apart from the tags, since Markdown is not read on their lines."""
+    lines = [_clipped(line) for line in prose.code_lines(subject.diff)]
+    shown = sum(size <= _MAX_CODE for size in itertools.accumulate(map(_size, lines)))
+    blocks = ["<details><summary>", f"Changes in {_name(subject)}", "</summary>"]
+    blocks.append(code_block("\n".join(lines[:shown]), "diff"))
+    if shown < len(lines):
+        blocks.append(_left_out(len(lines) - shown))
+    return "\n\n".join([*blocks, "</details>"])
 
 
 def _item(finding: Finding) -> Iterator[str]:

@@ -1,12 +1,13 @@
 """A digest's findings in plain words, for the formats that have no layout of their own."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from setonce._findings import Finding, Severity
 from setonce._reports.formats.digest import Digest, DigestItem
 from setonce._reports.terminal import brief, inert
 
 _STATES = ("failed", "undecided", "passed")
+_MOST_NAMED = 3
 
 
 def worst_first(digest: Digest) -> list[DigestItem]:
@@ -14,8 +15,22 @@ def worst_first(digest: Digest) -> list[DigestItem]:
     return sorted(digest.subjects, key=lambda subject: _STATES.index(subject.state))
 
 
+def some(names: Sequence[str]) -> str:
+    more = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
+
+
+def whereabouts(group: str | None, clusters: Sequence[str]) -> str:
+    """Such as `HelmRelease shop/db, 2 clusters (prod, staging)`."""
+    named = [f"cluster {name}" for name in clusters]
+    if len(clusters) > 1:
+        named = [f"{len(clusters)} clusters ({some(clusters)})"]
+    return ", ".join(filter(None, [group, *named]))
+
+
 def full_name(subject: DigestItem) -> str:
-    return inert(f"{subject.name} ({subject.group})" if subject.group else subject.name)
+    place = whereabouts(subject.group, subject.clusters)
+    return inert(f"{subject.name} ({place})" if place else subject.name)
 
 
 def title(subject: DigestItem) -> str:

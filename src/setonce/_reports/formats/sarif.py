@@ -1,11 +1,14 @@
 """SARIF 2.1.0, for code scanning."""
 
+import contextlib
 import hashlib
 import importlib.metadata
 import os
 import re
 from pathlib import Path
 from urllib.parse import quote
+
+from msgspec.structs import replace
 
 from setonce._fields.values import Object
 from setonce._findings import Finding
@@ -17,37 +20,58 @@ from setonce._reports.terminal import inert
 _SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 )
+# GitHub rejects a run with more, and a file of over 10 MB after gzip.
+_MAX_RESULTS = 25_000
+_MAX_MESSAGE = 4_000
+_MAX_DESCRIPTION = 1_000
 
 
 def render(digest: Digest) -> str:
     found = [(s, finding) for s in prose.worst_first(digest) for finding in s.findings]
+    notes = list(digest.notes)
+    if len(found) > _MAX_RESULTS:
+        notes.append(f"{len(found) - _MAX_RESULTS} more results are left out; -o json lists them")
+        del found[_MAX_RESULTS:]
     codes = sorted({finding.code for _, finding in found})
-    rules = [
-        {"id": code, "shortDescription": _message(digest.meanings.get(code, code))}
-        for code in codes
-    ]
-    notes = [{"level": "note", "message": _message(inert(note))} for note in digest.notes]
+    rules = [_rule(code, digest) for code in codes]
+    notices = [{"level": "note", "message": _message(inert(note))} for note in notes]
     version = importlib.metadata.version("setonce")
     run = {
         "tool": {"driver": {"name": "setonce", "version": version, "rules": rules}},
-        "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notes}],
+        "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notices}],
         "results": [_result(s, finding, codes.index(finding.code)) for s, finding in found],
     }
     log = {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
     return json_text(log)
 
 
+def _rule(code: str, digest: Digest) -> Object:
+    """GitHub requires all three texts."""
+    meaning = digest.meanings.get(code, code)[:_MAX_DESCRIPTION]
+    full = meaning if code in digest.meanings else f"setonce {digest.job} reports {code}."
+    page = "docs/findings.md" if digest.job == "check" else f"docs/{digest.job}.md"
+    return {
+        "id": code,
+        "shortDescription": _message(meaning),
+        "fullDescription": _message(full),
+        "help": _message(f"The alert says what to do. setonce's {page} explains {code}."),
+    }
+
+
 def _result(subject: DigestItem, finding: Finding, rule_index: int) -> Object:
     lines = [f"{prose.title(subject)}: {prose.sentence(finding)}", *prose.advice_lines(subject)]
-    name = prose.full_name(subject)
-    # Without the line, so that an alert outlives edits above it.
+    if sum(map(len, lines)) > _MAX_MESSAGE:  # half a command is worse than none
+        lines = [lines[0][:_MAX_MESSAGE], "The text report has the rest."]
+    # Without the line or the other clusters, so that an alert outlives a change in those.
+    name = prose.full_name(replace(subject, clusters=subject.clusters[:1]))
     identity = f"{name}\n{finding.code}\n{inert(finding.field)}"
-    location: Object = {"logicalLocations": [{"fullyQualifiedName": name, "kind": "resource"}]}
-    if file := prose.real_file(finding):
-        location["physicalLocation"] = {
-            "artifactLocation": {"uri": _uri(Path(file))},
-            "region": {"startLine": finding.line or 1},
-        }
+    location = {
+        "logicalLocations": [{"fullyQualifiedName": name, "kind": "resource"}],
+        "physicalLocation": {
+            "artifactLocation": {"uri": _uri(finding)},
+            "region": _region(finding),
+        },
+    }
     return {
         "ruleId": finding.code,
         "ruleIndex": rule_index,
@@ -60,8 +84,25 @@ def _result(subject: DigestItem, finding: Finding, rule_index: int) -> Object:
     }
 
 
-def _uri(file: Path) -> str:
+def _region(finding: Finding) -> Object:
+    """Mark the line up to the end of the value, as far as that is known."""
+    line, end = finding.line or 1, finding.excerpt.end if finding.excerpt else 1
+    return {"startLine": line, "startColumn": 1, "endLine": line, "endColumn": end + 1}
+
+
+def _uri(finding: Finding) -> str:
+    """GitHub wants a file for each result, from the repository's root, and shows none by a link."""
+    if (name := prose.real_file(finding)) is None:
+        return quote(inert(finding.file or "").strip("<>") or "unknown", safe="")
+    file = Path(name)
+    with contextlib.suppress(ValueError, OSError):
+        file = Path(os.path.realpath(file)).relative_to(_repository_root())
     return file.as_uri() if file.is_absolute() else quote(os.fsencode(file.as_posix()))
+
+
+def _repository_root() -> Path:
+    here = Path.cwd()
+    return next((f for f in (here, *here.parents) if os.path.lexists(f / ".git")), here)
 
 
 def _message(text: str) -> Object:

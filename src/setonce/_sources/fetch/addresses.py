@@ -17,6 +17,10 @@ class FetchError(Exception):
     """Why a source could not be had. The fetcher adds which source it was, and what to do."""
 
 
+class AbsentError(FetchError):
+    """The host or the mirror works, and has no such file."""
+
+
 class Address(msgspec.Struct, frozen=True):
     """A URL that leads to another machine."""
 

@@ -10,6 +10,7 @@ from typing import Self
 from setonce._config.config import Config
 from setonce._fields.values import Object
 from setonce._sources.fetch.addresses import (
+    AbsentError,
     Address,
     FetchError,
     OnDisk,
@@ -28,9 +29,13 @@ from setonce._sources.fetch.web import download
 from setonce._sources.files import CHART_ARCHIVE
 from setonce._sources.units import UnavailableError
 
-__all__ = ["Fetched", "Fetcher", "GitRef"]
+__all__ = ["Fetched", "Fetcher", "GitRef", "NotFoundError"]
 
 _CHART_NAME = re.compile(r"\w[\w.+-]*(?:/\w[\w.+-]*)*")
+
+
+class NotFoundError(UnavailableError):
+    """The host or the mirror works, and has no such file."""
 
 
 class Fetcher:
@@ -46,7 +51,7 @@ class Fetcher:
         self._store = Store(config)
         self._charts = Charts(self._network, self._store)
         self._remotes: dict[Address | Path, GitRemote] = {}
-        self._answers: dict[object, Fetched | str] = {}
+        self._answers: dict[object, Fetched | UnavailableError] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -121,7 +126,7 @@ class Fetcher:
 
         chart = f"{name} {ref.text}".strip()
         subject = f"the chart {chart} from {without_credentials(repository)}"
-        return self._once((url, ref), subject, url, get, repository)
+        return self._once((url, ref), subject, url, get)
 
     def _commit(self, place: str | OnDisk, ref: GitRef) -> Fetched:
         location: Address | Path
@@ -157,7 +162,7 @@ class Fetcher:
     def _file(self, place: str | OnDisk) -> Fetched:
         if isinstance(place, OnDisk):
             if not (path := place.checked(place.path)).is_file():
-                raise FetchError(f"the mirror {place.mirror} has no such file")
+                raise AbsentError(f"the mirror {place.mirror} has no such file")
             return Fetched(path, "")
         got = self._store.get(
             ("file", place), False, lambda: Downloaded(download(place, self._network))
@@ -167,12 +172,7 @@ class Fetcher:
         return Fetched(self._store.file(got.content, name), "")
 
     def _once(
-        self,
-        request: object,
-        subject: str,
-        url: str,
-        get: Callable[[str | OnDisk], Fetched],
-        prefix: str | None = None,
+        self, request: object, subject: str, url: str, get: Callable[[str | OnDisk], Fetched]
     ) -> Fetched:
         if request not in self._answers:
             place: str | OnDisk = url
@@ -180,17 +180,19 @@ class Fetcher:
                 place = mirrored(url, self._config.mirrors)
                 self._answers[request] = get(place)
             except (FetchError, OSError, ValueError) as error:
-                reason = error.strerror if isinstance(error, OSError) else str(error)
-                remedy = (
-                    "add it to its mirror"
-                    if place != url
-                    else f"set check.mirrors for {prefix or url}"
-                )
-                message = f"cannot get {subject}: {reason}; to check it, {remedy}"
-                self._answers[request] = without_credentials(message)
-        if isinstance(answer := self._answers[request], str):
-            raise UnavailableError(answer)
+                self._answers[request] = _unavailable(subject, error, has_mirror=place != url)
+        if isinstance(answer := self._answers[request], UnavailableError):
+            raise type(answer)(answer.message)
         return answer
+
+
+def _unavailable(subject: str, error: Exception, has_mirror: bool) -> UnavailableError:
+    reason = str(error) if isinstance(error, FetchError) else "its URL or a path is malformed"
+    if isinstance(error, OSError):
+        reason = str(error.strerror).lower()
+    remedy = "add it to its mirror" if has_mirror else "give its URL a mirror in setonce.yaml"
+    kind = NotFoundError if isinstance(error, AbsentError) else UnavailableError
+    return kind(without_credentials(f"cannot get {subject}: {reason}; to check it, {remedy}"))
 
 
 def _folder_in(place: OnDisk) -> Path:

@@ -13,7 +13,13 @@ from urllib.parse import quote, unquote, urljoin, urlsplit
 
 import msgspec
 
-from setonce._sources.fetch.addresses import Address, FetchError, address_of, without_credentials
+from setonce._sources.fetch.addresses import (
+    AbsentError,
+    Address,
+    FetchError,
+    address_of,
+    without_credentials,
+)
 from setonce._sources.fetch.network import Network, is_loopback, too_large
 from setonce._system.log import log
 
@@ -79,6 +85,8 @@ def get(
         ) as reply:
             if reply.status == 200:
                 return _body(reply, deadline, network.seconds), reply.headers
+            if reply.status == 404:
+                raise AbsentError(f"{address.host} answered 404 Not Found")
             if reply.status // 100 != 3 or not reply.headers["Location"]:
                 raise StatusError(address.host, reply.status, reply.headers)
             url = urljoin(url, reply.headers["Location"])

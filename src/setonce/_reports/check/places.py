@@ -1,0 +1,56 @@
+"""Say where each object is, and report once what is the same in several clusters."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Generic, TypeVar
+
+import msgspec
+
+from setonce._checking.results import ObjectReport, Report, UnitReport
+from setonce._reports.formats.prose import whereabouts
+
+_Report = TypeVar("_Report", ObjectReport, UnitReport)
+
+
+class Placed(msgspec.Struct, Generic[_Report]):
+    """The report on an object or a unit, and all the clusters that it holds for."""
+
+    report: _Report
+    clusters: list[str]
+    group: str | None = None
+    """What tells an object from others of its name: its unit, overlay or folder."""
+
+    @property
+    def suffix(self) -> str:
+        """The words that follow the name."""
+        place = whereabouts(self.group, self.clusters)
+        return f" in {place}" if place else ""
+
+
+def title(result: ObjectReport) -> str:
+    return f"{result.kind} {'/'.join(filter(None, [result.namespace, result.name]))}"
+
+
+def placed_objects(report: Report) -> list[Placed[ObjectReport]]:
+    namesakes = Counter((title(result), result.source) for result in report.objects)
+    placed = _merged(report.objects)
+    for each in placed:
+        result = each.report
+        needs_unit = result.cluster or namesakes[title(result), None] > 1
+        each.group = result.unit if needs_unit else result.source
+    return placed
+
+
+def placed_units(report: Report, state: str) -> list[Placed[UnitReport]]:
+    return _merged(unit for unit in report.units if unit.state == state)
+
+
+def _merged(reports: Iterable[_Report]) -> list[Placed[_Report]]:
+    merged: dict[object, Placed[_Report]] = {}
+    for position, report in enumerate(reports):
+        if report.cluster is None:
+            merged[position] = Placed(report, [])
+        else:
+            content = repr(msgspec.structs.replace(report, cluster=None))
+            merged.setdefault(content, Placed(report, [])).clusters.append(report.cluster)
+    return list(merged.values())
