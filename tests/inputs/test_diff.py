@@ -133,6 +133,16 @@ def test_a_secrets_value_is_hidden_in_other_objects(held, quoted):
     assert encoded("hunter2") not in reports
 
 
+def test_a_secret_is_hidden_in_the_error_of_a_broken_chart(program):
+    program("helm")
+    templates = {"login.yaml": json.dumps(secret(stringData={"a": "{{ .Values.pin }}"}))}
+    chart("old", templates, "pin: hunter2")
+    chart("new", {"check.yaml": '{{ fail (print "weak: " .Values.pin) }}'}, "pin: hunter2")
+    done = setonce("check", "old", "new")
+    assert "weak: (hidden)" in done.stdout + done.stderr
+    assert "hunter2" not in done.stdout + done.stderr
+
+
 def test_what_is_no_secret_stays_readable():
     holder = secret(stringData={"on": "true", "db": "app", "file": "size: 10Gi", "user": "post"})
     other = config_map(a="true", b="app", c="10Gi", d="postgres")

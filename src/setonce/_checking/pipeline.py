@@ -38,9 +38,14 @@ _RULE_HOLDERS = (CRD_KIND, POLICY_KIND, BINDING_KIND)
 
 def bad_input(revisions: Revisions) -> list[InputError]:
     """Return what the user gave by hand and is broken. The rest can still be reported on."""
-    return [
-        f.error for rendered in revisions.new.units for f in rendered.failures if f.is_bad_input
-    ]
+    errors = [f.error for unit in revisions.new.units for f in unit.failures if f.is_bad_input]
+    if errors and (shared := _secrets_in(revisions)):
+        return [InputError(shared.struck_out(e.message), e.file, e.line) for e in errors]
+    return errors
+
+
+def _secrets_in(revisions: Revisions) -> SharedSecrets:
+    return SharedSecrets([*revisions.old.manifests, *revisions.new.manifests, *revisions.context])
 
 
 def run_check(revisions: Revisions, config: Config, more_crds: Sources = ()) -> Report:
@@ -57,7 +62,7 @@ def run_check(revisions: Revisions, config: Config, more_crds: Sources = ()) -> 
     log(f"assemble: {len(clusters)} clusters or separate deployments")
     objects: list[ObjectReport] = []
     units: list[UnitReport] = []
-    shared = SharedSecrets([*old.manifests, *new.manifests, *revisions.context])
+    shared = _secrets_in(revisions)
     for cluster in clusters:
         results = _check_cluster(cluster, config, policy, new.has_charts, shared)
         objects += results
