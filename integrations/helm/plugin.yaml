@@ -5,6 +5,5 @@ usage: Say whether an upgrade will be rejected
 description: |-
   Takes the arguments of helm upgrade, and checks that upgrade against the installed release.
   Nothing is changed.
-platformCommand:
-  - command: setonce
-    args: [helm]
+# Helm 3.17 and older refuse a platformCommand with args.
+command: setonce helm

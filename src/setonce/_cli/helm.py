@@ -34,7 +34,7 @@ from setonce._sources.live.users_helm import UsersHelm
 def helm(arguments: tuple[str, ...], **flags: Any) -> int:
     """Say whether helm upgrade will be rejected, given the same arguments.
 
-    It is checked against the installed release, and nothing is changed.
+    It is checked against the release's live objects, and nothing is changed.
     """
     given = {
         "KUBECONFIG": flags["kubeconfig"],

@@ -61,10 +61,13 @@ class Connection:
         self._seconds = seconds
         self._client = dynamic.DynamicClient(client.ApiClient(settings), discoverer=lambda *_: None)
 
-    def get(self, path: str, **query: str) -> Object | None:
+    def get(self, path: str, accept: str = "application/json", **query: str) -> Object | None:
         """None where there is no such thing."""
         try:
-            return self.request("GET", path, query_params=list(query.items()))
+            headers = {"Accept": accept}
+            return self.request(
+                "GET", path, query_params=list(query.items()), header_params=headers
+            )
         except ClusterError as error:
             if error.status == HTTPStatus.NOT_FOUND:
                 return None

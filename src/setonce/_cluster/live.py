@@ -17,6 +17,7 @@ PAGE_SIZE = 250
 # A list also brings all the objects that were not asked for.
 _MOST_SINGLE_GETS = 20
 _CONNECTIONS = 4
+_METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
 
 
 class ServedResource(msgspec.Struct, frozen=True):
@@ -24,6 +25,7 @@ class ServedResource(msgspec.Struct, frozen=True):
     kind: str
     plural: str
     namespaced: bool
+    is_listable: bool = True
 
 
 class Wanted(NamedTuple):
@@ -71,6 +73,29 @@ class LiveCluster:
                 return resource
         return None
 
+    def resources(self) -> list[ServedResource]:
+        """Every version of every kind, but for those of an API that is out of order."""
+
+        def discovered(api_version: str) -> Iterable[ServedResource]:
+            try:
+                return self._discover(api_version).values()
+            except ClusterError as error:
+                _refusal(error)
+                return ()
+
+        with ThreadPoolExecutor(_CONNECTIONS) as pool:
+            return [each for found in pool.map(discovered, self.api_versions) for each in found]
+
+    def select(self, api_version: str, kind: str, namespace: str, labels: str) -> list[Object]:
+        resource = self.resource(api_version, kind)
+        return list(self._list(resource, namespace, labelSelector=labels)) if resource else []
+
+    def metadata(self, resource: ServedResource, namespace: str) -> list[Object]:
+        """List the objects without their content, which may be large or secret."""
+        typed = {"apiVersion": resource.api_version, "kind": resource.kind}
+        found = self._list(resource, namespace, accept=_METADATA_ONLY)
+        return [typed | {"metadata": obj["metadata"]} for obj in found]
+
     def read(self, wanted: Iterable[Wanted]) -> Found:
         found = Found()
         batches: dict[tuple[ServedResource, str], list[Wanted]] = {}
@@ -96,7 +121,11 @@ class LiveCluster:
             listed = value_at(self._connection.get(resource_path(api_version)), ("resources",), [])
             self._resources[api_version] = {
                 entry["kind"]: ServedResource(
-                    api_version, entry["kind"], entry["name"], entry["namespaced"]
+                    api_version,
+                    entry["kind"],
+                    entry["name"],
+                    entry["namespaced"],
+                    "list" in entry["verbs"],
                 )
                 for entry in listed
                 if "/" not in entry["name"]
@@ -139,9 +168,9 @@ class LiveCluster:
                     found.refusals.pop(want, None)
                     break
 
-    def _list(self, resource: ServedResource, namespace: str) -> Iterator[Object]:
+    def _list(self, resource: ServedResource, namespace: str, **options: str) -> Iterator[Object]:
         path = resource_path(resource.api_version, resource.plural, namespace)
-        query = {"limit": str(PAGE_SIZE)}
+        query = {"limit": str(PAGE_SIZE), **options}
         while page := self._connection.get(path, **query):
             yield from page.get("items") or []
             query["continue"] = value_at(page, ("metadata", "continue"), "")

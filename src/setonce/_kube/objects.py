@@ -35,8 +35,6 @@ class Caveat(msgspec.Struct, frozen=True):
     way_out: str = ""
     commands: tuple[str, ...] = ()
     path: FieldPath = ()
-    method: str | None = None
-    """The one way of applying under which it holds, if it does not hold under all."""
 
 
 class Manifest(msgspec.Struct, frozen=True):
@@ -49,6 +47,8 @@ class Manifest(msgspec.Struct, frozen=True):
     unknowns: tuple[Unknown, ...] = ()
     """The values that the files don't settle. An empty path means the whole object."""
     caveats: tuple[Caveat, ...] = ()
+    applied: Object | None = None
+    """For a live object, the manifest that was last sent, if the deployer keeps that elsewhere."""
 
     @property
     def api_version(self) -> str:

@@ -14,11 +14,9 @@ _REFUSES = "deployer-refuses"
 
 
 def with_caveats(decision: Decision, waived: WaivedJudgement) -> Decision:
-    change, plan = waived.judgement.change, waived.judgement.plan
+    change = waived.judgement.change
     sides = (side for side in (change.old, change.new) if side)
-    method = plan and ("server" if plan.applier.method == "server" else "client")
-    caveats = [c for side in sides for c in side.caveats if c.method in (None, method)]
-    for caveat in dict.fromkeys(caveats):
+    for caveat in dict.fromkeys(caveat for side in sides for caveat in side.caveats):
         said = f"{change.deployer.name} {caveat.effect.replace('-', ' ')}"
         if caveat.effect == "fails":
             decision = _refused(

@@ -53,6 +53,8 @@ class Question(msgspec.Struct, frozen=True):
         """Return the model's answer, in which placeholders are taken for ordinary text."""
         model, new = self.model, self.new.content
         stored = model.before.existing(self.old.content, self.applier) if self.old else None
+        if stored and self.old and self.old.applied and self.applier.method == "client":
+            stored = msgspec.structs.replace(stored, manifest=self.old.applied, schema=None)
         answer = model.after.apply(stored, new, self.applier)
         if answer.findings and (self.new.group, self.new.kind) in model.catalog_kinds:
             answer = softened(answer, self.new, model.schema_of(self.new))

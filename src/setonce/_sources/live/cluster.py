@@ -9,13 +9,15 @@ from setonce._cluster.connection import Connection
 from setonce._cluster.live import Found, LiveCluster, Wanted
 from setonce._config.config import Config
 from setonce._errors import InputError
-from setonce._fields.paths import with_value
 from setonce._kube.kinds import defined_kind, is_crd
 from setonce._kube.objects import Manifest, ObjectId, object_id
 from setonce._kube.versions import kube_version
 from setonce._sources.failures import Reading, settle_failures
 from setonce._sources.given import RevisionReader, require_charts, require_objects
+from setonce._sources.live.charts import LiveCharts
 from setonce._sources.live.context import read_context
+from setonce._sources.live.helm_objects import against_live, placed
+from setonce._sources.live.inventories import Pruning
 from setonce._sources.units import Rendered, Revision, Revisions
 
 # A server that is there answers in far less; this bounds the wait for one that is not.
@@ -42,27 +44,51 @@ class ClusterAccess:
 
 def read_against_cluster(cluster: LiveCluster, paths: Sequence[str], config: Config) -> Revisions:
     """Read `setonce check --cluster PATH...`."""
-    served = (*config.api_versions, *cluster.api_versions)
-    reading = RevisionReader(paths, msgspec.structs.replace(config, api_versions=served)).read(
-        paths
-    )
+    charts = LiveCharts(cluster, config)
+    if charts.history and charts.history[-1].apply_method != "ssa" and not config.apply:
+        # Helm 4 goes on upgrading a release of Helm 3 client-side.
+        config = msgspec.structs.replace(config, apply="client")
+    reading = RevisionReader(paths, config).read(paths, render_chart=charts.render)
     settle_failures(Reading(Revision()), reading, paths_given=True)
     new, namespace = reading.revision, config.namespace
     require_objects(new, paths)
     require_charts(config, new)
     _require_one_of_each(new, namespace)
-    found = cluster.read(_wanted(m, namespace) for m in new.manifests if m.name)
-    context, notes = read_context(cluster, new.manifests, config)
+    chart_keys = [
+        key
+        for key, given in reading.inputs.items()
+        if given.buildable and given.buildable.tool == "helm"
+    ]
+    # Of several charts, it is not known which one is the release.
+    release_key = chart_keys[0] if len(chart_keys) == 1 and charts.history is not None else None
+    staying = new.manifests
+    released = charts.released if release_key else []
+    found = cluster.read(_wanted(m, namespace) for m in (*staying, *released) if m.name)
+
+    def live_objects(manifests: Sequence[Manifest]) -> list[Manifest]:
+        wanted = dict.fromkeys(_wanted(manifest, namespace) for manifest in manifests)
+        return [
+            placed(obj, want.namespace) for want in wanted for obj in found.objects.get(want, [])
+        ]
+
     coming = {
         defined_kind(m) for r in new.units for m in (*r.manifests, *r.install_only) if is_crd(m)
     }
-    old = Revision(bases=new.bases, notes=notes)
+    old, pruning = Revision(bases=new.bases), Pruning(cluster, paths, config)
+    is_read_in_full = not any(rendered.failures for rendered in new.units)
     for index, rendered in enumerate(new.units):
-        wanted = dict.fromkeys(_wanted(manifest, namespace) for manifest in rendered.manifests)
-        live = [_placed(obj, want) for want in wanted for obj in found.objects.get(want, [])]
+        manifests = [_doubted(m, found, coming, namespace) for m in rendered.manifests]
+        if rendered.unit.key == release_key:
+            live, manifests = against_live(
+                manifests, released, live_objects, config.release_name, config
+            )
+        else:
+            live = live_objects(manifests)
+            live += pruning.left_over(live, staying) if is_read_in_full else ()
         old.units.append(Rendered(rendered.unit, live))
-        doubted = [_doubted(m, found, coming, namespace) for m in rendered.manifests]
-        new.units[index] = msgspec.structs.replace(rendered, manifests=doubted)
+        new.units[index] = msgspec.structs.replace(rendered, manifests=manifests)
+    context, notes = read_context(cluster, staying, old.manifests, config)
+    old.notes = [*notes, *(charts.notes if chart_keys else ()), *pruning.notes]
     return Revisions(old, new, context)
 
 
@@ -70,11 +96,6 @@ def _wanted(manifest: Manifest, namespace: str) -> Wanted:
     return Wanted(
         manifest.api_version, manifest.kind, manifest.namespace or namespace, manifest.name
     )
-
-
-def _placed(live: Manifest, wanted: Wanted) -> Manifest:
-    """Without its CRD, an object that has no namespace would not be paired with its manifest."""
-    return Manifest(with_value(live.content, ("metadata", "namespace"), wanted.namespace))
 
 
 def _doubted(

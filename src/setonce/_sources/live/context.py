@@ -3,22 +3,25 @@
 import contextlib
 from collections.abc import Iterator, Sequence
 
-from setonce._apiserver.builtin.served import served_kind
+from setonce._apiserver.builtin.served import is_built_in_group, served_kind
 from setonce._cluster.connection import ClusterError
 from setonce._cluster.live import LiveCluster, Wanted
 from setonce._config.config import Config
 from setonce._fields.paths import value_at
 from setonce._kube.kinds import BINDING_KIND, CRD_KIND, POLICY_KIND
-from setonce._kube.objects import Manifest, group_of
+from setonce._kube.objects import Manifest, group_of, object_id
 from setonce._kube.versions import NEWEST_MINOR
 
 _ADMISSION = "admissionregistration.k8s.io/v1"
 
 
 def read_context(
-    cluster: LiveCluster, manifests: Sequence[Manifest], config: Config
+    cluster: LiveCluster, new: Sequence[Manifest], old: Sequence[Manifest], config: Config
 ) -> tuple[list[Manifest], list[str]]:
     """The objects, and a note for each kind of them that could not be read."""
+    staying = {object_id(manifest, config.namespace) for manifest in new}
+    leaving = [manifest for manifest in old if object_id(manifest, config.namespace) not in staying]
+    manifests = [*new, *leaving]
     namespaces = sorted({manifest.namespace or config.namespace for manifest in manifests})
     related = list(_related(config, manifests))
     kinds = {(obj.api_version, obj.kind) for obj in manifests} | {want[:2] for want in related}
@@ -26,6 +29,7 @@ def read_context(
         *_definitions(cluster, kinds),
         Wanted(_ADMISSION, POLICY_KIND),
         Wanted(_ADMISSION, BINDING_KIND),
+        *_storage(leaving),
     ]
     if any(manifest.kind == "PersistentVolumeClaim" for manifest in manifests):
         wanted.append(Wanted("storage.k8s.io/v1", "StorageClass"))
@@ -53,6 +57,17 @@ def _definitions(cluster: LiveCluster, kinds: set[tuple[str, str]]) -> Iterator[
         with contextlib.suppress(ClusterError):
             if resource := cluster.resource(api_version, kind):
                 yield Wanted("apiextensions.k8s.io/v1", CRD_KIND, name=f"{resource.plural}.{group}")
+
+
+def _storage(leaving: Sequence[Manifest]) -> Iterator[Wanted]:
+    """What shows whether data goes with the objects that are pruned."""
+    for manifest in leaving:
+        volume = value_at(manifest.content, ("spec", "volumeName"))
+        if manifest.kind == "PersistentVolumeClaim" and isinstance(volume, str):
+            yield Wanted("v1", "PersistentVolume", name=volume)
+        elif not is_built_in_group(manifest.group):
+            yield Wanted("v1", "PersistentVolumeClaim", manifest.namespace or "")
+            yield Wanted("apps/v1", "StatefulSet", manifest.namespace or "")
 
 
 def _parameters(rules: list[Manifest], namespaces: list[str]) -> Iterator[Wanted]:

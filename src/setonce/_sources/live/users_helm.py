@@ -1,21 +1,39 @@
 """An installed release, and what `helm upgrade` would make of it."""
 
 import os
-from collections.abc import Mapping, Sequence
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 
 from setonce._errors import InputError
+from setonce._fields.values import Object
+from setonce._kube.objects import Manifest
 from setonce._sources.files import CHART_FILE
+from setonce._sources.live.helm_objects import placed
 from setonce._sources.render.helm.charts import Chart
-from setonce._sources.render.helm.record import Release
+from setonce._sources.render.helm.record import Release, stored_size
 from setonce._system.programs import find_program, run_text
 
 _T = TypeVar("_T")
 # The first would let the upgrade really happen, and the second hides objects from us.
 _REFUSED_FLAGS = ("--dry-run", "--hide-secret")
+# Each wanted object comes back as JSON, or as {} if it does not exist or its kind is not served.
+_READING_CHART = {
+    CHART_FILE: "{apiVersion: v2, name: setonce, version: 1.0.0}",
+    "templates/NOTES.txt": """
+{{- $found := list }}
+{{- range .Values.wanted }}
+  {{- $object := dict }}
+  {{- if $.Capabilities.APIVersions.Has (print .apiVersion "/" .kind) }}
+    {{- $object = lookup .apiVersion .kind .namespace .name }}
+  {{- end }}
+  {{- $found = append $found $object }}
+{{- end }}
+{{- toJson $found }}""",
+}
 
 
 class _Revision(msgspec.Struct):
@@ -31,12 +49,13 @@ class UsersHelm:
         self._env = env
         self._seconds = seconds
 
-    def upgraded(self, arguments: Sequence[str]) -> Release:
-        """Only a dry run has the release's own values, revision and lookups."""
+    def upgraded(self, arguments: Sequence[str]) -> tuple[Release, int]:
+        """Return the dry run, and its size in Helm's storage if that is near the limit."""
         for flag in (argument.partition("=")[0] for argument in arguments):
             if flag in _REFUSED_FLAGS:
                 raise InputError(f"leave out {flag}; the upgrade is only ever a dry run")
-        return self._ask(Release, "upgrade", "--dry-run=server", *arguments)
+        printed = self._run("upgrade", "--dry-run=server", *arguments)
+        return _decoded(printed, Release, "upgrade"), stored_size(printed)
 
     def installed(self, upgrade: Release) -> Release | None:
         """The revision that Helm would start from: the last that was deployed, if any was."""
@@ -49,18 +68,47 @@ class UsersHelm:
         release.hooks = [hook for hook in release.hooks if hook.last_run.phase]
         return release
 
+    def live(self, manifests: Sequence[Manifest], release: Release) -> Iterator[Manifest]:
+        """Read the live objects through a chart of our own, so that only helm needs the cluster."""
+        wanted = [
+            {
+                "apiVersion": manifest.api_version,
+                "kind": manifest.kind,
+                "namespace": manifest.namespace or release.namespace,
+                "name": manifest.name,
+            }
+            for manifest in manifests
+        ]
+        with tempfile.TemporaryDirectory(prefix="setonce-") as folder:
+            Path(folder, "templates").mkdir()
+            for name, text in _READING_CHART.items():
+                Path(folder, name).write_text(text, encoding="utf-8")
+            Path(folder, "values.yaml").write_bytes(msgspec.json.encode({"wanted": wanted}))
+            flags = "--dry-run=server", f"--namespace={release.namespace}", "--qps=200"
+            notes = self._ask(Release, "install", *flags, "setonce", folder).info.notes
+        for want, obj in zip(wanted, _decoded(notes, list[Object], "install"), strict=True):
+            if obj:
+                yield placed(Manifest(obj), want["namespace"])
+
     def _ask(self, shape: type[_T], verb: str, *arguments: str) -> _T:
+        return _decoded(self._run(verb, *arguments), shape, verb)
+
+    def _run(self, verb: str, *arguments: str) -> str:
         command = [self._program, verb, "--output=json", *arguments]
         output = run_text(command, f"helm {verb}", self._seconds, self._env)
-        try:
-            # Helm first says what it pulled, then gives its answer on one line.
-            return msgspec.json.decode(output.strip().rpartition("\n")[2], type=shape)
-        except msgspec.DecodeError:
-            raise InputError(f"helm {verb} did not answer in JSON") from None
+        # Helm first says what it pulled, then gives its answer on one line.
+        return output.strip().rpartition("\n")[2]
+
+
+def _decoded(printed: str, shape: type[_T], verb: str) -> _T:
+    try:
+        return msgspec.json.decode(printed, type=shape)
+    except msgspec.DecodeError:
+        raise InputError(f"helm {verb} did not answer in JSON") from None
 
 
 def chart_among(arguments: Sequence[str], release: Release) -> Chart:
     """The chart's folder where it is on disk, so that findings can point into it."""
     folders = (a for a in arguments if os.path.isfile(Path(a, CHART_FILE)))  # noqa: PTH113
-    folder = next(folders, f"<release {release.name}>")
-    return Chart(Path(folder), folder)
+    folder = next(folders, None)
+    return Chart(Path(folder), folder) if folder else Chart.named(f"<release {release.name}>")

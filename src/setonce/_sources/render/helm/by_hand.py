@@ -68,7 +68,7 @@ class ChartsByHand:
                 before = given_as_objects(old.manifests, install) if is_alone else Installed()
             else:
                 former, before = self._installed[key]
-                if _has_values(former) and not (_has_values(install) or config.reset_values):
+                if has_values(former) and not (has_values(install) or config.reset_values):
                     install = replace(install, values=former.values)
                     new.notes.append(_REUSED)
             others = (r for r in old.units if r.unit.key != key)
@@ -108,7 +108,7 @@ def _name(install: ChartInstall) -> bytes | None:
     return found[1].strip(b" \r\"'") if found else None
 
 
-def _has_values(install: ChartInstall) -> bool:
+def has_values(install: ChartInstall) -> bool:
     """To Helm, a values file with nothing in it is the same as none."""
     try:
         documents = [

@@ -36,6 +36,11 @@ class Chart:
         self.name = name
         self._room = MAX_FILE_BYTES
 
+    @classmethod
+    def named(cls, name: str) -> "Chart":
+        """Return a chart of which only the objects are at hand."""
+        return cls(Path(name), name)
+
     @cached_property
     def files(self) -> dict[str, bytes]:
         """By their path from the chart's root, with archives unpacked. Of a folder, only those

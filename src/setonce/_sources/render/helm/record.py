@@ -2,6 +2,7 @@
 
 import base64
 import gzip
+import os
 
 import msgspec
 
@@ -26,6 +27,7 @@ class _Hook(msgspec.Struct):
 
 class _ReleaseInfo(msgspec.Struct):
     status: str = "deployed"
+    notes: str = ""
 
 
 class Release(msgspec.Struct):
@@ -67,6 +69,8 @@ def as_secret(release: Release) -> Object:
 
 
 def stored_size(printed: str) -> int:
-    """Return the bytes that a release takes in its Secret, or 0 if it is far below the limit."""
+    """Return the bytes that a release takes in its Secret, or 0 if no limit is near."""
     data = printed.encode()
-    return len(base64.b64encode(gzip.compress(data))) if len(data) > MAX_RECORD_BYTES / 2 else 0
+    if len(data) < MAX_RECORD_BYTES / 2 or os.environ.get("HELM_DRIVER") == "sql":
+        return 0
+    return len(base64.b64encode(gzip.compress(data)))

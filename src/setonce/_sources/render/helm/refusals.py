@@ -91,9 +91,12 @@ class StaleCrds:
 def without_repeats(
     manifests: Sequence[Manifest],
     identify: Callable[[Manifest], ObjectId],
-    is_new: Callable[[ObjectId], bool],
+    fails_twice: Callable[[ObjectId], bool],
 ) -> list[Manifest]:
-    """Keep the one that counts wherever several templates render the same object."""
+    """Keep the one that counts wherever several templates render the same object.
+
+    `fails_twice` holds for an object that is new to a release of Helm 3.
+    """
     same: dict[ObjectId | int, list[Manifest]] = {}
     for index, manifest in enumerate(manifests):
         same.setdefault(identify(manifest) if manifest.name else index, []).append(manifest)
@@ -102,9 +105,9 @@ def without_repeats(
         ordinary = [m for m in each if not is_hook(m.content)]
         running = [m for m in each if words(m.content, HOOK) & UPGRADE_EVENTS]
         last = (ordinary or running or each)[-1]
-        if len(ordinary) > 1 and is_new(identify(last)):
-            why = "the chart renders this new object twice, and creating it again fails"
-            last = last.with_caveats(Caveat("fails", why, "Render it once.", method="client"))
+        if len(ordinary) > 1 and fails_twice(identify(last)):
+            why = "the chart renders this new object twice, which only Helm 4 allows"
+            last = last.with_caveats(Caveat("fails", why, "Render it once."))
         kept.append(last)
     return kept
 

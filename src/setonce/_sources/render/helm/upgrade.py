@@ -118,9 +118,12 @@ class _Upgrade:
         if settled.attempt.error and not output.manifests:
             return output
         had = {self._held.identify(m) for m in before.output.manifests}
+        is_helm_3 = self._upgrader.config.deployer == "helm3"
         possible = [m for m in settled.possible if self._held.identify(m) in had]
         manifests = refusals.without_repeats(
-            [*output.manifests, *possible], self._held.identify, lambda at: at not in had
+            [*output.manifests, *possible],
+            self._held.identify,
+            lambda at: is_helm_3 and at not in had,
         )
         output = self._with_refusals(replace(output, manifests=manifests))
         if settled.unsupposed and self._supposes_more(settled):
