@@ -18,7 +18,7 @@ MAP_KEY = "key"
 
 class Examples:
     def __init__(self, minor: int) -> None:
-        self._minor = minor
+        self.minor = minor
         self._scalars: dict[Schema, list[Json]] = {}
 
     def scalars(self, schema: Schema) -> list[Json]:
@@ -30,7 +30,7 @@ class Examples:
         return self._scalars[schema]
 
     def _valid_scalars(self, schema: Schema) -> Iterator[Json]:
-        rules = RuleSet(schema, self._minor)
+        rules = RuleSet(schema, self.minor)
         seen = set()
         for value in scalars.candidates(schema):
             if (key := canonical(value)) not in seen and (value != "" or schema.raw.get("enum")):

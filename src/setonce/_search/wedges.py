@@ -38,7 +38,7 @@ def find_wedge(builder: Builder, rule: PlacedRule) -> Wedge | None:
     )
     if compared_field(rule.tree) == ():
         plain = _shapes(builder, rule.place, [], [])
-        objects = itertools.chain(plain, _unequal_to_themselves(builder, rule.place))
+        objects = itertools.chain(plain, unequal_to_themselves(builder, rule.place))
     for wedge in _wedges(builder, objects):
         cause = rule_behind(wedge.error, builder.schema)
         if cause and cause.declared is rule.declared and starts_with(cause.place, rule.place):
@@ -83,7 +83,7 @@ def _shapes(
             yield builder.setting(full, at, ABSENT)
     for path in read:
         yield from _odd_values(builder, path)
-        yield from _unequal_to_themselves(builder, path)
+        yield from unequal_to_themselves(builder, path)
 
 
 def _odd_values(builder: Builder, path: FieldPath) -> Iterator[Object | None]:
@@ -93,7 +93,7 @@ def _odd_values(builder: Builder, path: FieldPath) -> Iterator[Object | None]:
     return (_with(builder, path, value) for value in odd if node.type != "boolean")
 
 
-def _unequal_to_themselves(builder: Builder, path: FieldPath) -> Iterator[Object | None]:
+def unequal_to_themselves(builder: Builder, path: FieldPath) -> Iterator[Object | None]:
     """The shapes on which some servers get `==` wrong."""
     below = list((builder.schema.at(path) or UNTYPED).walk(path))
     nullable = [at for at, node in below if node.nullable]

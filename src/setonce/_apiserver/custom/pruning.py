@@ -18,6 +18,11 @@ def prune(obj: Object, schema: Schema) -> tuple[Object, list[Finding]]:
     ), refused
 
 
+def pruned_value(value: Json, schema: Schema, is_root: bool) -> Json:
+    """The value of any one node, pruned."""
+    return prune(value, schema)[0] if is_root else _prune(value, schema, (), [])
+
+
 def _prune(
     value: Json, schema: Schema, path: FieldPath, refused: list[Finding], preserving: bool = False
 ) -> Json:
