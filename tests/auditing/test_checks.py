@@ -3,7 +3,7 @@ import pytest
 
 from setonce._analysis.rules import rule_behind
 from setonce._apiserver.custom.rules import RuleSet
-from setonce._auditing.replay import replayed
+from setonce._auditing.job import replayed
 from setonce._auditing.results import Proof
 from setonce._fields.schemas import Schema
 from setonce._kube.versions import kube_version

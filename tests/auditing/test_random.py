@@ -3,7 +3,7 @@
 import os
 import random
 
-from setonce._auditing.replay import replayed
+from setonce._auditing.job import replayed
 from tests.auditing.scenarios import SAME, audit_crds, crd, keyed, mapping, number, struct, text
 
 COUNT = int(os.environ.get("SETONCE_AUDIT_SCHEMAS", "30"))

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from setonce._auditing.job import AuditOptions, audit_paths
-from setonce._auditing.replay import proof_disagreement, replayed
+from setonce._auditing.job import AuditOptions, audit_paths, replayed
+from setonce._auditing.replay import proof_disagreement
 from setonce._auditing.results import Proof
 from setonce._cluster.throwaway.plane import control_plane
 from setonce._fields.paths import with_value

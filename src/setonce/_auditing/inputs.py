@@ -22,6 +22,21 @@ class AuditInputs(msgspec.Struct):
     others: list[Manifest] = []
     """Admission policies, webhook configurations, sample objects and whatever else was there."""
     errors: list[InputError] = []
+    invalid: list[tuple[Manifest, InputError]] = []
+    """The CRDs that are not valid, each with its entry in `errors`."""
+
+    def without(self, crds: Sequence[Manifest]) -> "AuditInputs":
+        gone = set(map(id, crds))
+        settled = [error for crd, error in self.invalid if id(crd) in gone]
+        return AuditInputs(
+            [each for each in self.definitions if id(each.manifest) not in gone],
+            self.others,
+            [error for error in self.errors if error not in settled],
+        )
+
+    @property
+    def crd_names(self) -> list[str]:
+        return [*(each.name for each in self.definitions), *(crd.name for crd, _ in self.invalid)]
 
     @property
     def manifests(self) -> list[Manifest]:
@@ -51,6 +66,7 @@ def read_inputs(paths: Sequence[str], track: Track, editable: bool = False) -> A
                 inputs.definitions.append(require_valid(Definition(crd)))
             except InputError as error:
                 inputs.errors.append(error)
+                inputs.invalid.append((crd, error))
     inputs.errors += _useless(without_crd, inputs)
     if not inputs.definitions and not inputs.errors:
         inputs.errors.append(InputError(f"no CustomResourceDefinition in {', '.join(paths)}"))

@@ -1,13 +1,17 @@
 """A whole audit, from paths to a report."""
 
+from __future__ import annotations
+
 import contextlib
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from typing import TYPE_CHECKING
 
 import msgspec
 
-from setonce._auditing.inputs import read_inputs
-from setonce._auditing.results import AuditReport, Track
+from setonce._auditing.inputs import AuditInputs, read_inputs
+from setonce._auditing.results import AuditReport, Fault, Track
 from setonce._auditing.run import CHECKS, run_audit
+from setonce._auditing.waiving import waive
 from setonce._errors import InputError
 from setonce._findings import Severity
 from setonce._kube.versions import (
@@ -15,6 +19,11 @@ from setonce._kube.versions import (
     KubeVersion,
 )
 from setonce._system.text import STANDARD_INPUT
+
+if TYPE_CHECKING:
+    from setonce._auditing.upgrades.baseline import Baseline
+    from setonce._cluster.throwaway.client import Client
+    from setonce._policy.rules import AuditWaiver
 
 
 class AuditOptions(msgspec.Struct, frozen=True, kw_only=True):
@@ -24,6 +33,9 @@ class AuditOptions(msgspec.Struct, frozen=True, kw_only=True):
     strict: bool = False
     fix: bool = False
     verify: bool = False
+    waivers: Sequence[AuditWaiver] = ()
+    baseline: Callable[[AuditInputs], Baseline] | None = None
+    """Reads the CRDs that the inputs are to replace."""
 
 
 def audit_paths(paths: Sequence[str], options: AuditOptions, track: Track) -> AuditReport:
@@ -32,9 +44,8 @@ def audit_paths(paths: Sequence[str], options: AuditOptions, track: Track) -> Au
         raise InputError("--fix edits files, so it cannot read standard input")
     if options.verify:
         _require_server()
-    minor = options.version.modelled
-    report = _fix_and_audit(paths, options, minor, track) if options.fix else None
-    report = report or run_audit(read_inputs(paths, track), minor, options.checks, track)
+    report = (_fix_and_audit if options.fix else _audit)(paths, options, track)
+    waive(report, options.waivers, options.checks)
     report.fail_on, report.strict = options.fail_on, options.strict
     report.notes += options.version.notes
     if options.verify and report.faults:
@@ -42,13 +53,20 @@ def audit_paths(paths: Sequence[str], options: AuditOptions, track: Track) -> Au
     return report
 
 
-def _fix_and_audit(
-    paths: Sequence[str], options: AuditOptions, minor: int, track: Track
-) -> AuditReport:
+def _audit(paths: Sequence[str], options: AuditOptions, track: Track) -> AuditReport:
+    inputs, minor = read_inputs(paths, track), options.version.modelled
+    if options.baseline is None:
+        return run_audit(inputs, minor, options.checks, track)
+    from setonce._auditing.upgrades.job import audit_against
+
+    return audit_against(inputs, options.baseline(inputs), minor, options.checks, track)
+
+
+def _fix_and_audit(paths: Sequence[str], options: AuditOptions, track: Track) -> AuditReport:
     from setonce._auditing.fixing import fix_files
 
-    repairs = fix_files(read_inputs(paths, track, editable=True), minor, track)
-    report = run_audit(read_inputs(paths, track), minor, options.checks, track)
+    repairs = fix_files(read_inputs(paths, track, editable=True), options.version.modelled, track)
+    report = _audit(paths, options, track)
     report.fixes = repairs.fixes
     for fault in report.faults:
         name, finding = fault.definition.name, fault.finding
@@ -68,8 +86,21 @@ def _require_server() -> None:
 
 
 def _verify(report: AuditReport, track: Track) -> None:
-    from setonce._auditing.replay import replayed
     from setonce._cluster.throwaway.plane import control_plane
 
     with control_plane() as plane, contextlib.closing(plane.client()) as client:
         report.faults = replayed(report.faults, client, track)
+
+
+def replayed(faults: Sequence[Fault], client: Client, track: Track) -> list[Fault]:
+    """The faults, each with the server's word on it. The server must be a throwaway one."""
+    from setonce._auditing.replay import disagreements
+    from setonce._auditing.upgrades.replay import upgrade_disagreements
+
+    said = disagreements(faults, client, track) | upgrade_disagreements(faults, client, track)
+    return [
+        msgspec.structs.replace(fault, replayed=not said[n], disagreement=said[n])
+        if n in said
+        else fault
+        for n, fault in enumerate(faults)
+    ]

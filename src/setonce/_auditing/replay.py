@@ -3,52 +3,54 @@
 import http
 from collections.abc import Iterator, Sequence
 
-import msgspec
-
 from setonce._apiserver.custom.definitions import Definition
 from setonce._auditing.results import Fault, Proof, Track
 from setonce._cluster.throwaway.client import Client, Response, wait_until
-from setonce._fields.paths import with_value
 from setonce._fields.values import Object, without
+from setonce._kube.objects import Manifest
 
 
-def replayed(faults: Sequence[Fault], client: Client, track: Track) -> list[Fault]:
-    """The faults, each with the server's word on it. The server must be a throwaway one."""
-    disagreements: dict[int, str] = {}
+def disagreements(faults: Sequence[Fault], client: Client, track: Track) -> dict[int, str]:
+    """By the number of each fault that is not of an upgrade: where the server departs from it."""
+    said: dict[int, str] = {}
     for batch in _batches(faults):
-        crds = {faults[n].definition.name: installable(faults[n]) for n in batch}
+        crds = {faults[n].definition.name: crd_for(faults[n]) for n in batch}
         # All first: the server holds up each create for a CRD that is only seconds old.
-        installed = {name: _install(client, crds[name]) for name in track(list(crds), "Installing")}
+        installed = {
+            name: install_anew(client, crds[name]) for name in track([*crds], "Installing")
+        }
         for number in track(batch, "Replaying"):
             fault = faults[number]
-            disagreements[number] = _disagreement(client, fault, installed[fault.definition.name])
-    return [
-        msgspec.structs.replace(fault, replayed=not disagreements[n], disagreement=disagreements[n])
-        for n, fault in enumerate(faults)
-    ]
+            said[number] = _disagreement(client, fault, installed[fault.definition.name])
+    return said
 
 
-def installable(fault: Fault) -> Object:
+def crd_for(fault: Fault) -> Object:
     """The CRD to prove a fault on: with no conversion webhook at hand, only the one version."""
-    crd = fault.definition.manifest.content
+    definition = fault.definition
+    only = fault.versions[0] if definition.converts_by_webhook else None
+    return installable(definition.manifest, only)
+
+
+def installable(manifest: Manifest, only: str | None) -> Object:
+    """A CRD without what a cluster adds to it and, if `only` names one, its other versions."""
+    crd = manifest.content
     metadata = {
         key: crd["metadata"][key] for key in ("name", "annotations") if key in crd["metadata"]
     }
     crd = without(crd, "status") | {"metadata": metadata}
-    if not fault.definition.converts_by_webhook:
+    if only is None:
         return crd
-    alone = [
-        v | {"storage": True} for v in crd["spec"]["versions"] if v["name"] == fault.versions[0]
-    ]
-    reduced: Object = with_value(
-        crd, ("spec",), without(crd["spec"], "conversion") | {"versions": alone}
-    )
-    return reduced
+    versions = crd["spec"]["versions"]
+    alone = [v | {"storage": True} for v in versions if v["name"] == only]
+    if not alone or not alone[0].get("served"):
+        return crd
+    return crd | {"spec": without(crd["spec"], "conversion") | {"versions": alone}}
 
 
 def _batches(faults: Sequence[Fault]) -> Iterator[list[int]]:
     """The faults' numbers, in groups that need no two different CRDs of one name."""
-    waiting = list(range(len(faults)))
+    waiting = [number for number, fault in enumerate(faults) if not fault.upgrade]
     while waiting:
         chosen: dict[str, tuple[Definition, str | None]] = {}
         batch: list[int] = []
@@ -61,7 +63,7 @@ def _batches(faults: Sequence[Fault]) -> Iterator[list[int]]:
         waiting = later
 
 
-def _install(client: Client, crd: Object) -> Response:
+def install_anew(client: Client, crd: Object) -> Response:
     if client.delete(crd).ok:
         wait_until(lambda: not client.get(crd).ok, f"CRD {crd['metadata']['name']} to go")
     return client.install_crd(crd)

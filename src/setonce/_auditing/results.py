@@ -1,15 +1,24 @@
 """What an audit found."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Literal, TypeAlias, get_args
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
 import msgspec
 
 from setonce._apiserver.custom.definitions import Definition
+from setonce._deployers.remedy import Step
 from setonce._errors import InputError
 from setonce._fields.paths import FieldPath
 from setonce._fields.values import Object
 from setonce._findings import Finding, Severity
+from setonce._kube.objects import Manifest
+
+if TYPE_CHECKING:
+    from setonce._analysis.crd_changes import CrdChange
+    from setonce._search.upgrades.freeing import Patch
+    from setonce._search.upgrades.harms import Harm
 
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 """The gravest first."""
@@ -30,6 +39,27 @@ class Proof(msgspec.Struct, frozen=True):
     """Whether a step's status must be sent to the subresource, in a second request."""
 
 
+class UpgradeProof(msgspec.Struct, frozen=True, kw_only=True):
+    """Two releases of a CRD and, unless the new one is refused, an object that it harms."""
+
+    old: Definition
+    new: Manifest
+    harm: Harm | None = None
+    status_update: Object = {}
+    wedged_on: list[int] = []
+    """The minor versions of Kubernetes on which the witness is wedged."""
+    patch: Patch | None = None
+    story: Sequence[str] = ()
+    advice: Sequence[Step] = ()
+    objects: list[str] | None = None
+    """The stored objects that it hits, if a cluster was asked."""
+
+    @property
+    def can_replay(self) -> bool:
+        """A stored object that must not be shown is evidence, but no witness."""
+        return self.harm is not None or self.objects is None
+
+
 class Fault(msgspec.Struct, frozen=True, kw_only=True):
     """A finding, whose `code` is its check, and the versions that have it: the proof's first."""
 
@@ -42,6 +72,19 @@ class Fault(msgspec.Struct, frozen=True, kw_only=True):
     replayed: bool | None = None
     """Whether a real server agreed; None if none was asked."""
     disagreement: str = ""
+    upgrade: UpgradeProof | None = None
+    known: bool = False
+    """Whether the old CRD had it too."""
+    waiver: str = ""
+
+    @property
+    def is_excused(self) -> bool:
+        return self.known or bool(self.waiver)
+
+    def excused(self, **why: object) -> Fault:
+        """The same fault as a note that fails no run."""
+        note = msgspec.structs.replace(self.finding, severity="note")
+        return msgspec.structs.replace(self, finding=note, **why)
 
 
 class Unchecked(msgspec.Struct, frozen=True, kw_only=True):
@@ -50,6 +93,21 @@ class Unchecked(msgspec.Struct, frozen=True, kw_only=True):
     finding: Finding
     definition: Definition
     versions: tuple[str, ...]
+    excused: bool = False
+    """Whether it is waived, or could not be judged in the old CRD either."""
+
+
+class OtherChange(msgspec.Struct, frozen=True, kw_only=True):
+    """A change to a CRD that harms no stored object and no manifest."""
+
+    definition: Definition
+    versions: tuple[str, ...]
+    change: CrdChange
+
+    @property
+    def is_notable(self) -> bool:
+        """Whether a client or a controller that worked with the old CRD may have to change."""
+        return self.change.kind not in ("added", "loosened", "description")
 
 
 class Fix(msgspec.Struct, frozen=True, kw_only=True):
@@ -67,15 +125,35 @@ class AuditReport(msgspec.Struct, kw_only=True):
     faults: list[Fault] = []
     unchecked: list[Unchecked] = []
     fixes: list[Fix] = []
+    changes: list[OtherChange] = []
     errors: list[InputError] = []
     notes: list[str] = []
     fail_on: Severity | None = "error"
     strict: bool = False
 
+    @property
+    def results(self) -> list[Fault | Unchecked]:
+        return [*self.faults, *self.unchecked]
+
+    def extend(self, other: AuditReport) -> None:
+        for name in "audited", "faults", "unchecked", "fixes", "changes", "errors", "notes":
+            getattr(self, name).extend(getattr(other, name))
+
     def fails(self, fault: Fault) -> bool:
-        rank = SEVERITIES.index
-        return self.fail_on is not None and rank(fault.finding.severity) <= rank(self.fail_on)
+        if self.fail_on is None or fault.is_excused:
+            return False
+        return SEVERITIES.index(fault.finding.severity) <= SEVERITIES.index(self.fail_on)
+
+    def fails_unchecked(self, unchecked: Unchecked) -> bool:
+        return self.strict and not unchecked.excused
+
+    def fails_change(self, change: OtherChange) -> bool:
+        return self.fail_on == "note" and change.is_notable
 
     @property
     def ok(self) -> bool:
-        return not any(map(self.fails, self.faults)) and not (self.strict and self.unchecked)
+        return not (
+            any(map(self.fails, self.faults))
+            or any(map(self.fails_unchecked, self.unchecked))
+            or any(map(self.fails_change, self.changes))
+        )

@@ -20,6 +20,13 @@ CHECKS = {
     "respelling": respelling,
     "uninstallable": uninstallable,
 }
+UPGRADE_CHECKS = {
+    "upgrade-refused": "The server refuses to replace the old CRD with the new one.",
+    "upgrade-wedge": "A stored object can no longer take a metadata update, or a status update.",
+    "upgrade-prunes": "A stored value is pruned.",
+    "upgrade-tightens": "A manifest that was valid can no longer be created.",
+}
+"""The checks that need the old CRDs, with their meanings."""
 
 _Result = TypeVar("_Result", Fault, Unchecked)
 
@@ -45,9 +52,9 @@ def run_audit(
         except InputError as error:
             report.errors.append(error)
             continue
-        faults = _merged([result for result in results if isinstance(result, Fault)])
+        faults = merged_by_field([result for result in results if isinstance(result, Fault)])
         proven = {_identity(fault) for fault in faults}
-        unchecked = _merged([result for result in results if isinstance(result, Unchecked)])
+        unchecked = merged_by_field([result for result in results if isinstance(result, Unchecked)])
         report.audited.append(definition)
         report.faults += faults
         report.unchecked += [result for result in unchecked if _identity(result) not in proven]
@@ -64,7 +71,7 @@ def _results(
     cluster: AuditedCluster, definition: Definition, checks: Collection[str]
 ) -> Iterator[Fault | Unchecked]:
     others = [name for name in CHECKS if name in checks and name != "uninstallable"]
-    refused = refusals(cluster, definition)
+    refused = refusals(cluster, definition) if CHECKS.keys() & set(checks) else []
     yield from refused if "uninstallable" in checks else ()
     if refused:
         yield from [_not_run(refused[0])] if others else []
@@ -86,7 +93,7 @@ def _identity(result: Fault | Unchecked) -> tuple[str, str]:
     return result.finding.code, result.finding.field
 
 
-def _merged(results: Sequence[_Result]) -> list[_Result]:
+def merged_by_field(results: Sequence[_Result]) -> list[_Result]:
     """The gravest of each field's results stands for all, and the gravest fields come first."""
     merged: dict[tuple[str, str], _Result] = {}
     for result in sorted(results, key=lambda result: SEVERITIES.index(result.finding.severity)):

@@ -19,6 +19,27 @@ from setonce._search.builder import Builder, writes_status
 _SAMPLES_TRIED = 3
 
 
+def shareable_samples(manifests: Sequence[Manifest], definition: Definition) -> list[Object]:
+    """The first few objects of each version, without their passwords and most of their metadata."""
+    found = []
+    for version in definition.versions.values():
+        identity = f"{definition.group}/{version.name}", definition.kind
+        samples = [m for m in manifests if (m.api_version, m.kind) == identity]
+        found += [_shareable(sample, version) for sample in samples[:_SAMPLES_TRIED]]
+    return found
+
+
+def _shareable(sample: Manifest, version: Version) -> Object:
+    labels = sample.content["metadata"].get("labels")
+    metadata = {"name": sample.name or "example"} | ({"labels": labels} if labels else {})
+    obj: Object = {**sample.content, "metadata": metadata}
+    for path, node in version.schema.walk():
+        if node.format == "password":
+            for place, _ in reversed(list(values_at(obj, path))):
+                obj = with_value(obj, place, ABSENT)
+    return obj
+
+
 class AuditedCluster:
     """What the inputs say of the cluster, besides the CRD in hand."""
 
@@ -68,21 +89,11 @@ class Subject:
     def _builders(self) -> list[Builder]:
         """Samples come last: what is built from the schema alone is smaller, and safe to share."""
         identity = self._api_version, self.definition.kind
-        samples = [m for m in self.cluster.others if (m.api_version, m.kind) == identity]
+        samples = shareable_samples(self.cluster.others, self.definition)
         return [
             Builder(self._server, *identity, sample, self.cluster.minor)
-            for sample in (None, *map(self._shareable, samples[:_SAMPLES_TRIED]))
+            for sample in (None, *(s for s in samples if s["apiVersion"] == self._api_version))
         ]
-
-    def _shareable(self, sample: Manifest) -> Object:
-        labels = sample.content["metadata"].get("labels")
-        metadata = {"name": sample.name or "example"} | ({"labels": labels} if labels else {})
-        obj: Object = {**sample.content, "metadata": metadata}
-        for path, node in self.schema.walk():
-            if node.format == "password":
-                for place, _ in reversed(list(values_at(obj, path))):
-                    obj = with_value(obj, place, ABSENT)
-        return obj
 
     def proof(
         self, shows: Literal["detour", "accepted", "refused"], *steps: tuple[Object, str]

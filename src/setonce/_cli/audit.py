@@ -7,18 +7,21 @@ from pathlib import Path
 from typing import Any
 
 import click
+import msgspec
 
 from setonce._auditing.job import AuditOptions, audit_paths
 from setonce._auditing.results import SEVERITIES, AuditReport
-from setonce._auditing.run import CHECKS
+from setonce._auditing.run import CHECKS, UPGRADE_CHECKS
 from setonce._auditing.suggestions import suggested_policy
 from setonce._cli.output import EXIT_BAD_INPUT, EXIT_FINDINGS, EXIT_OUR_FAULT, emit, tell
+from setonce._config.config import Config
+from setonce._config.lookup import find_config_file
 from setonce._errors import InputError
 from setonce._kube.versions import (
     DEFAULT_VERSION,
     kube_version,
 )
-from setonce._policy.loading import DEFAULT_FILE
+from setonce._policy.loading import DEFAULT_FILE, load_policy
 from setonce._reports.audit import json as audit_json
 from setonce._reports.audit import text as audit_text
 from setonce._reports.audit.digest import digest_of
@@ -26,8 +29,11 @@ from setonce._reports.audit.reproduction import reproductions
 from setonce._reports.audit.wording import counted
 from setonce._reports.formats.digest import FORMATS, render_as
 from setonce._system.saving import write_all
+from setonce._system.text import STANDARD_INPUT
 
-_CHECK = click.Choice(list(CHECKS))
+_CHECK = click.Choice([*CHECKS, *UPGRADE_CHECKS])
+_PATH = click.Path(allow_dash=True, readable=False)
+_BASELINES = ("base", "against", "cluster")
 
 
 @click.command()
@@ -36,8 +42,19 @@ _CHECK = click.Choice(list(CHECKS))
     metavar="PATH...",
     nargs=-1,
     required=True,
-    type=click.Path(allow_dash=True, readable=False),
+    type=_PATH,
 )
+@click.option("--base", metavar="REF", help="Audit the upgrade from the merge base with REF.")
+@click.option(
+    "--against",
+    metavar="OLD",
+    type=_PATH,
+    multiple=True,
+    help="Audit the upgrade from the CRDs in this file or folder. Repeatable.",
+)
+@click.option("--cluster", is_flag=True, help="Audit the upgrade of the live CRDs and objects.")
+@click.option("--kubeconfig", type=_PATH, metavar="FILE", help="For --cluster.")
+@click.option("--context", metavar="NAME", help="The kubeconfig's context, for --cluster.")
 @click.option("--check", type=_CHECK, multiple=True, help="Run only this check. Repeatable.")
 @click.option("--skip", type=_CHECK, multiple=True, help="Leave out this check. Repeatable.")
 @click.option(
@@ -61,16 +78,12 @@ _CHECK = click.Choice(list(CHECKS))
     "--policy",
     metavar="FILE",
     type=click.Path(path_type=Path),
-    default=DEFAULT_FILE,
-    show_default=True,
-    help="Where --suggest-policy writes. It must not exist yet.",
+    help=f"Has audit.waivers, or is where --suggest-policy writes.  [default: {DEFAULT_FILE}]",
 )
 @click.option(
     "--kubernetes-version",
     metavar="VERSION",
-    default=DEFAULT_VERSION.text,
-    show_default=True,
-    help="The cluster's version.",
+    help=f"The cluster's version.  [default: that of --cluster, or {DEFAULT_VERSION.text}]",
 )
 @click.option(
     "-o",
@@ -84,12 +97,14 @@ def audit(paths: tuple[str, ...], **flags: Any) -> int:
 
     Each PATH is a file, a folder, or - for standard input. Admission policies, webhook
     configurations and sample objects among them are taken into account.
+
+    With --base, --against or --cluster, also prove what the upgrade does to stored objects.
     """
-    report = audit_paths(paths, _options(flags), _track)
+    report = audit_paths(paths, _options(paths, flags), _track)
     if flags["reproduce"]:
         _reproduce(report, flags["reproduce"])
     if flags["suggest_policy"]:
-        _suggest(report, flags["policy"])
+        _suggest(report, flags["policy"] or Path(DEFAULT_FILE))
     emit(_render(report, flags["output"]))
     for error in report.errors:
         tell(f"setonce: {error}")
@@ -99,23 +114,60 @@ def audit(paths: tuple[str, ...], **flags: Any) -> int:
     return EXIT_BAD_INPUT if report.errors else 0 if report.ok else EXIT_FINDINGS
 
 
-def _options(flags: Mapping[str, Any]) -> AuditOptions:
-    checks = [name for name in flags["check"] or CHECKS if name not in flags["skip"]]
+def _options(paths: Sequence[str], flags: Mapping[str, Any]) -> AuditOptions:
+    baselines = [name for name in _BASELINES if flags[name] not in (None, (), False)]
+    if len(baselines) > 1:
+        raise click.UsageError(f"--{baselines[0]} and --{baselines[1]} cannot be combined")
+    if not flags["cluster"] and (flags["kubeconfig"] or flags["context"]):
+        raise click.UsageError("--kubeconfig and --context are for --cluster")
+    if STANDARD_INPUT in paths and STANDARD_INPUT in flags["against"]:
+        raise click.UsageError("standard input (-) can hold the old CRDs or the new, but not both")
+    possible = [*CHECKS, *(UPGRADE_CHECKS if baselines else ())]
+    for name in (name for name in flags["check"] if name not in possible):
+        raise click.UsageError(f"--check {name} needs --base, --against or --cluster")
+    checks = [name for name in flags["check"] or possible if name not in flags["skip"]]
     if not checks:
         raise click.UsageError("--check and --skip leave no check to run")
     for flag, check in ("fix", "bypass"), ("suggest_policy", "unenforced"):
         if flags[flag] and check not in checks:
             raise click.UsageError(f"--{flag.replace('_', '-')} needs the {check} check")
-    if flags["suggest_policy"] and os.path.lexists(flags["policy"]):
-        raise InputError("exists already; name another file with --policy", str(flags["policy"]))
-    return AuditOptions(
+    policy_file = flags["policy"] or find_config_file()
+    if flags["suggest_policy"]:
+        if os.path.lexists(written := flags["policy"] or DEFAULT_FILE):
+            raise InputError("exists already; name another file with --policy", str(written))
+        policy_file = find_config_file()
+    options = AuditOptions(
         checks=checks,
-        version=kube_version(flags["kubernetes_version"]),
+        version=kube_version(flags["kubernetes_version"] or DEFAULT_VERSION.text),
+        waivers=load_policy(policy_file).audit_waivers if policy_file else (),
         fail_on=None if flags["fail_on"] == "never" else flags["fail_on"],
         strict=flags["strict"],
         fix=flags["fix"],
         verify=flags["verify"],
     )
+    return _with_baseline(options, paths, flags) if baselines else options
+
+
+def _with_baseline(
+    options: AuditOptions, paths: Sequence[str], flags: Mapping[str, Any]
+) -> AuditOptions:
+    from setonce._auditing.upgrades import baseline
+
+    if flags["cluster"]:
+        from setonce._sources.live.cluster import ClusterAccess
+
+        access = ClusterAccess(flags["kubeconfig"], flags["context"], Config().timeout)
+        return msgspec.structs.replace(
+            options,
+            version=options.version if flags["kubernetes_version"] else access.version,
+            baseline=lambda inputs: baseline.baseline_in_cluster(access.cluster, inputs.crd_names),
+        )
+    # Read now, so that a mistake in the flag ends the run before --fix edits a file.
+    if flags["against"]:
+        old = baseline.baseline_in_files(flags["against"])
+    else:
+        old = baseline.baseline_in_git(flags["base"], paths)
+    return msgspec.structs.replace(options, baseline=lambda _: old)
 
 
 def _track(work: Sequence[Any], label: str) -> Iterator[Any]:
@@ -134,7 +186,8 @@ def _reproduce(report: AuditReport, folder: Path) -> None:
     except OSError as error:
         raise InputError(f"cannot write there: {error.strerror}", str(folder)) from None
     write_all(files)
-    report.notes.append(f"wrote {counted(len(report.faults), 'reproduction')} to {folder}")
+    written = sum(path.suffix == ".sh" for path in files)
+    report.notes.append(f"wrote {counted(written, 'reproduction')} to {folder}")
 
 
 def _suggest(report: AuditReport, file: Path) -> None:

@@ -116,6 +116,12 @@ class LiveCluster:
             list(pool.map(lambda at: self._read_batch(at[0], at[1], batches[at], found), batches))
         return found
 
+    def objects(self, api_version: str, kind: str, plural: str) -> Iterator[Object]:
+        """All of a kind, in every namespace. Only one page is held at a time."""
+        typed = {"apiVersion": api_version, "kind": kind}
+        resource = ServedResource(api_version, kind, plural, namespaced=False)
+        return (typed | obj for obj in self._list(resource, ""))
+
     def _discover(self, api_version: str) -> dict[str, ServedResource]:
         if api_version not in self._resources:
             listed = value_at(self._connection.get(resource_path(api_version)), ("resources",), [])

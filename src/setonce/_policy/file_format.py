@@ -14,6 +14,17 @@ PolicyAction: TypeAlias = Literal["deny", "warn"]
 Recreate: TypeAlias = Literal["allow", "never"]
 Opens: TypeAlias = Literal["for-old-value", "while-set"]
 Compare: TypeAlias = Literal["exact", "quantity", "case-insensitive", "unordered", "zero-is-absent"]
+AuditCheck: TypeAlias = Literal[
+    "bypass",
+    "wedge",
+    "unenforced",
+    "respelling",
+    "uninstallable",
+    "upgrade-refused",
+    "upgrade-wedge",
+    "upgrade-prunes",
+    "upgrade-tightens",
+]
 
 DEFAULT_NAME = "setonce"
 _Text: TypeAlias = Annotated[str, Meta(min_length=1)]
@@ -78,6 +89,22 @@ class WaiverEntry(_Entry):
     expires: Annotated[datetime.date, Meta(description="Its last day.")] | None = None
 
 
+class AuditWaiverEntry(_Entry):
+    """A finding of `audit` that may stay for now."""
+
+    crd: Annotated[_Text, Meta(description="The CRD's name, such as widgets.example.com.")]
+    check: AuditCheck
+    reason: _Text
+    field: Annotated[_Text, Meta(description="With all below it. Left out: any.")] | None = None
+    expires: Annotated[datetime.date, Meta(description="Its last day.")] | None = None
+
+
+class AuditEntry(_Entry):
+    """Settings for setonce audit."""
+
+    waivers: list[AuditWaiverEntry] | None = None
+
+
 class PolicyFile(_Entry):
     """Which fields of which Kubernetes kinds may not change."""
 
@@ -96,6 +123,7 @@ class PolicyFile(_Entry):
     ) = None
     waivers: list[WaiverEntry] | None = None
     check: CheckEntry | None = None
+    audit: AuditEntry | None = None
 
 
 def json_schema() -> str:

@@ -15,6 +15,7 @@ from setonce._kube.versions import kube_version
 from setonce._policy.check_format import CheckEntry
 from setonce._policy.decoding import decode, suggestion
 from setonce._policy.file_format import (
+    AuditWaiverEntry,
     Compare,
     Engine,
     FieldEntry,
@@ -25,6 +26,7 @@ from setonce._policy.file_format import (
 )
 from setonce._policy.rules import (
     DEFAULT_EQUIVALENCE,
+    AuditWaiver,
     FieldRule,
     KindName,
     Origin,
@@ -79,6 +81,10 @@ def parse_policy(text: str, file: str = DEFAULT_FILE) -> PolicyRules:
         kinds=kinds,
         unlocks=unlocks,
         waivers=waivers,
+        audit_waivers=tuple(
+            _audit_waiver(entry, Origin(document, ("audit", "waivers", index)))
+            for index, entry in enumerate((written.audit and written.audit.waivers) or [])
+        ),
         check=_checked(written.check or CheckEntry(), Origin(document, ("check",))),
     )
 
@@ -229,15 +235,33 @@ def _one_line(text: str | None) -> str:
     return " ".join("".join(c if c.isprintable() else " " for c in text or "").split())
 
 
-def _waiver(entry: WaiverEntry, origin: Origin) -> Waiver:
-    if not _one_line(entry.reason):
+def _reason(text: str, origin: Origin) -> str:
+    if not _one_line(text):
         raise origin.error("reason must not be empty", "reason")
+    return _one_line(text)
+
+
+def _audit_waiver(entry: AuditWaiverEntry, origin: Origin) -> AuditWaiver:
+    if "." not in entry.crd or names.dns1123_subdomain(entry.crd):
+        message = f"{entry.crd} is not a CRD's name; write plural.group, as in widgets.example.com"
+        raise origin.error(message, "crd")
+    return AuditWaiver(
+        crd=entry.crd,
+        check=entry.check,
+        path=_path(entry.field, origin, "field") if entry.field else (),
+        reason=_reason(entry.reason, origin),
+        expires=entry.expires,
+        origin=origin,
+    )
+
+
+def _waiver(entry: WaiverEntry, origin: Origin) -> Waiver:
     return Waiver(
         kind=_kind_name(entry.kind, origin, "kind"),
         name=entry.name,
         namespace=entry.namespace,
         path=_path(entry.field, origin, "field") if entry.field else (),
-        reason=_one_line(entry.reason),
+        reason=_reason(entry.reason, origin),
         expires=entry.expires,
         origin=origin,
     )

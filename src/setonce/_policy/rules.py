@@ -128,6 +128,15 @@ class Waiver(msgspec.Struct, frozen=True, kw_only=True):
     origin: Origin
 
 
+class AuditWaiver(msgspec.Struct, frozen=True, kw_only=True):
+    crd: str
+    check: str
+    path: FieldPath
+    reason: str
+    expires: datetime.date | None
+    origin: Origin
+
+
 class PolicyRules(msgspec.Struct, frozen=True, kw_only=True):
     name: str
     file: str
@@ -135,6 +144,7 @@ class PolicyRules(msgspec.Struct, frozen=True, kw_only=True):
     kinds: Mapping[KindName, tuple[FieldRule, ...]]
     unlocks: Mapping[str, Unlock]
     waivers: tuple[Waiver, ...]
+    audit_waivers: tuple[AuditWaiver, ...] = ()
     check: CheckEntry = msgspec.field(default_factory=CheckEntry)
     served: Mapping[KindName, Mapping[str, Kind]] = {}
     """Once bound: each kind that it names, related ones too, by apiVersion, the stored first."""

@@ -9,6 +9,7 @@ from setonce._errors import InputError
 from setonce._kube.kinds import CRD_KIND, defined_kind, is_crd
 from setonce._kube.objects import Manifest, manifests_of
 from setonce._sources.files import RENDERED_FROM, Inputs, Reader, Sources, as_list, files_under
+from setonce._sources.trees.disk import Tree
 from setonce._system.text import STANDARD_INPUT
 
 
@@ -36,7 +37,9 @@ def read_crds(
     return manifests
 
 
-def read_source(path: str, config: Config, reader: Reader, editable: bool) -> Inputs:
+def read_source(
+    path: str, config: Config, reader: Reader, editable: bool, tree: Tree | None = None
+) -> Inputs:
     """Read a file or a folder, and render each overlay and chart in it that makes a CRD.
 
     With `editable`, a CRD that an overlay patches is given as its own file has it.
@@ -51,7 +54,7 @@ def read_source(path: str, config: Config, reader: Reader, editable: bool) -> In
             return reader.read_folder({str(file): file for file in files})
         from setonce._sources.rendered_crds import read_rendered_crds
 
-        return read_rendered_crds(Path(path), files, config, reader, editable)
+        return read_rendered_crds(Path(path), files, config, reader, editable, tree or Tree())
     except InputError as error:
         return Inputs(errors=[error])
 

@@ -16,14 +16,14 @@ _ONLY_LISTS_FILES = {"apiVersion", "kind", "metadata", "resources", "bases", "co
 
 
 def read_rendered_crds(
-    root: Path, files: list[Path], config: Config, reader: Reader, editable: bool
+    root: Path, files: list[Path], config: Config, reader: Reader, editable: bool, tree: Tree
 ) -> Inputs:
     """Read the plain files, and put what the overlays and charts make in place of their inputs."""
     charts = {file.parent for file in files if file.name == CHART_FILE}
     templates = [f for f in files if any(chart / "templates" in f.parents for chart in charts)]
     templated = {file for file in templates if b"{{" in file.read_bytes()}
     inputs = reader.read_folder({str(file): file for file in files if file not in templated})
-    targets = [t for t in lay_out(root, files, Tree()).targets if _makes_crds(t, templated)]
+    targets = [t for t in lay_out(root, files, tree).targets if _makes_crds(t, templated)]
     deployer = Config().deployer_by_hand()
     units = [(Unit(id=str(t.path), key=(0, str(t.path)), deployer=deployer), t) for t in targets]
     settings = Config(
@@ -36,7 +36,7 @@ def read_rendered_crds(
     used = {path for target in targets for path in target.uses}
     written = [m for m in inputs.manifests if not is_crd(m) or _is_whole(m)]
     made: list[Manifest] = []
-    for rendered in Renderer(Tree(), settings, {}, Reader()).render_all(units):
+    for rendered in Renderer(tree, settings, {}, Reader()).render_all(units):
         inputs.errors += [failure.error for failure in rendered.failures]
         for manifest in rendered.manifests:
             own = [m for m in written if (m.kind, m.name) == (manifest.kind, manifest.name)]

@@ -10,21 +10,21 @@ from setonce._fields.values import ABSENT, Json, Object, identical
 
 def three_way_merge(previous: Object, manifest: Object, live: Object) -> Object | None:
     """The live object after the patch, or None if kubectl has no patch to send."""
-    deletions = _only(_patch_between(previous, manifest), nulls=True)
-    changes = _only(_patch_between(live, manifest), nulls=False)
+    deletions = _only(patch_between(previous, manifest), nulls=True)
+    changes = _only(patch_between(live, manifest), nulls=False)
     if not deletions and not changes:
         return None
     return _patched(live, _combined(deletions, changes))
 
 
-def _patch_between(before: Object, after: Object) -> Object:
+def patch_between(before: Object, after: Object) -> Object:
     patch: Object = dict.fromkeys(key for key in before if key not in after)
     for key, value in after.items():
         was = before.get(key, ABSENT)
         if identical(was, value):
             continue
         both_maps = isinstance(was, dict) and isinstance(value, dict)
-        patch[key] = _patch_between(was, value) if both_maps else value
+        patch[key] = patch_between(was, value) if both_maps else value
     return patch
 
 

@@ -148,6 +148,28 @@ class Client:
             self._resources.clear()
         return answer
 
+    def upgrade_crd(self, crd: Object) -> Response:
+        """Replace a CRD and, if the server takes it, wait until requests meet the new one.
+
+        Nothing reports that moment, so the CRD gets a column that shows in a list of its objects.
+        """
+        spec, mark = crd["spec"], f"r{self.get(crd).body['metadata']['resourceVersion']}"
+        columns = [{"name": mark, "type": "string", "jsonPath": ".metadata.name"}]
+        versions = [version | {"additionalPrinterColumns": columns} for version in spec["versions"]]
+        answer = self.install_crd(crd | {"spec": spec | {"versions": versions}})
+        as_table = {"Accept": "application/json;as=Table;g=meta.k8s.io;v=v1"}
+
+        def is_in_effect(version: Object) -> bool:
+            path = f"/apis/{spec['group']}/{version['name']}/{spec['names']['plural']}"
+            table = self.request("GET", path, headers=as_table, fieldSelector="metadata.name=-")
+            if not version.get("served"):
+                return not table.ok
+            return table.ok and any(c["name"] == mark for c in table.body["columnDefinitions"])
+
+        if answer.ok:
+            wait_until(lambda: all(map(is_in_effect, versions)), "the changed CRD")
+        return answer
+
     def _established(self, crd: Object) -> bool:
         conditions = value_at(self.get(crd).body, ("status", "conditions"), None) or []
         return any(c["type"] == "Established" and c["status"] == "True" for c in conditions)

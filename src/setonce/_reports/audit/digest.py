@@ -2,8 +2,8 @@
 
 import msgspec
 
-from setonce._auditing.results import AuditReport, Fault, Fix, Unchecked
-from setonce._auditing.run import CHECKS
+from setonce._auditing.results import AuditReport, Fault, Fix, OtherChange, Unchecked
+from setonce._auditing.run import CHECKS, UPGRADE_CHECKS
 from setonce._errors import InputError
 from setonce._fields.paths import format_path
 from setonce._findings import Finding
@@ -12,6 +12,7 @@ from setonce._reports.formats.digest import Advice, Digest, DigestItem
 
 _UNCHECKED, _UNUSABLE = "not-checked", "unusable-input"
 _MEANINGS = {name: check.MEANING for name, check in CHECKS.items()} | {
+    **UPGRADE_CHECKS,
     _UNCHECKED: "The audit could not judge this field.",
     _UNUSABLE: "An input could not be read, or is not a valid CRD.",
 }
@@ -23,7 +24,8 @@ def digest_of(report: AuditReport) -> Digest:
     subjects = [
         *map(_error, report.errors),
         *(_fault(fault, report.fails(fault)) for fault in report.faults),
-        *(_unchecked(unchecked, report.strict) for unchecked in report.unchecked),
+        *(_unchecked(each, report.fails_unchecked(each)) for each in report.unchecked),
+        *(_change(each, report.fails_change(each)) for each in report.changes if each.is_notable),
         *map(_fix, report.fixes),
         *(
             DigestItem(name=definition.name, headline="has no findings", state="passed")
@@ -45,21 +47,32 @@ def _name(result: Fault | Unchecked) -> str:
 
 
 def _fault(fault: Fault, fails: bool) -> DigestItem:
+    excuse = f" ({wording.excuse(fault)})" if fault.is_excused else ""
+    steps = [Advice(step.text, "\n".join(step.commands)) for step in wording.advice(fault)]
     return DigestItem(
         name=_name(fault),
-        headline=f"is found in {', '.join(fault.versions)}",
+        headline=f"is found in {', '.join(fault.versions)}{excuse}",
         state="failed" if fails else "passed",
         findings=[fault.finding],
-        advice=[Advice(line) for line in wording.story(fault)],
+        advice=[*map(Advice, wording.story(fault)), *steps],
     )
 
 
-def _unchecked(unchecked: Unchecked, strict: bool) -> DigestItem:
+def _unchecked(unchecked: Unchecked, fails: bool) -> DigestItem:
     return DigestItem(
         name=_name(unchecked),
         headline="could not be checked",
-        state="failed" if strict else "undecided",
+        state="failed" if fails else "undecided",
         findings=[msgspec.structs.replace(unchecked.finding, code=_UNCHECKED)],
+    )
+
+
+def _change(other: OtherChange, fails: bool) -> DigestItem:
+    return DigestItem(
+        name=f"{other.definition.name} {format_path(other.change.field)}".rstrip(),
+        headline=f"changes in {', '.join(other.versions)}, which harms no stored object",
+        state="failed" if fails else "passed",
+        advice=[Advice(other.change.text)],
     )
 
 

@@ -1,6 +1,8 @@
 """An audit, for programs. Fields are only ever added."""
 
-from setonce._auditing.results import AuditReport, Fault, Fix, Unchecked
+from collections.abc import Sequence
+
+from setonce._auditing.results import AuditReport, Fault, Fix, OtherChange, Unchecked, UpgradeProof
 from setonce._fields.paths import format_path
 from setonce._fields.values import Object
 from setonce._reports.audit.wording import marker
@@ -12,6 +14,7 @@ def render(report: AuditReport) -> str:
         "version": 1,
         "findings": [_fault(fault) for fault in report.faults],
         "unchecked": [_result(unchecked) for unchecked in report.unchecked],
+        "changes": [_change(change) for change in report.changes],
         "fixes": [_fix(fix) for fix in report.fixes],
         "errors": [{"message": e.message, "file": e.file, "line": e.line} for e in report.errors],
         "notes": report.notes,
@@ -20,7 +23,7 @@ def render(report: AuditReport) -> str:
     return json_text(document)
 
 
-def _identity(result: Fault | Unchecked | Fix) -> Object:
+def _identity(result: Fault | Unchecked | Fix | OtherChange) -> Object:
     versions = result.versions
     return {"crd": result.definition.name, "crd_version": versions[0], "crd_versions": versions}
 
@@ -37,8 +40,34 @@ def _fault(fault: Fault) -> Object:
     if proof:
         # `steps` promises that plain PUTs replay it, and those cannot write a status.
         steps["status_steps" if proof.writes_status else "steps"] = proof.steps
-    optional = {"via": fault.via, "promise": fault.promise, "verified": fault.replayed}
+    optional: Object = {"via": fault.via, "promise": fault.promise, "verified": fault.replayed}
+    optional |= {"known": fault.known or None, "waived": fault.waiver or None}
+    optional |= _upgrade(fault.upgrade) if fault.upgrade else {}
     return _result(fault) | {k: v for k, v in optional.items() if v is not None} | steps
+
+
+def _upgrade(proof: UpgradeProof) -> Object:
+    harm = proof.harm
+    return {
+        "change": harm and harm.change and harm.change.text,
+        "also": _also(harm.also) if harm and harm.also else None,
+        "witness": harm and harm.witness,
+        "status_update": proof.status_update or None,
+        "wedged_on": [f"1.{minor}" for minor in proof.wedged_on] or None,
+        "patch": proof.patch and {"body": proof.patch.body, "subresource": proof.patch.subresource},
+        "objects": proof.objects,
+        "advice": [{"text": step.text, "commands": step.commands} for step in proof.advice],
+    }
+
+
+def _also(lesser: Sequence[tuple[str, str]]) -> list[Object]:
+    return [{"check": f"upgrade-{effect}", "change": text} for effect, text in lesser]
+
+
+def _change(other: OtherChange) -> Object:
+    change = other.change
+    told = {"kind": change.kind, "field": format_path(change.field), "message": change.text}
+    return _identity(other) | told
 
 
 def _fix(fix: Fix) -> Object:

@@ -4,9 +4,12 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from setonce._auditing.replay import installable
+from setonce._auditing.replay import crd_for
 from setonce._auditing.results import Fault, Proof
+from setonce._auditing.upgrades.replay import crds_of
+from setonce._fields.values import Object
 from setonce._reports.audit import wording
+from setonce._reports.audit.upgrade_script import upgrade_commands
 from setonce._reports.terminal import inert
 from setonce._yaml.writing import to_yaml
 
@@ -24,17 +27,32 @@ def reproductions(faults: Sequence[Fault]) -> dict[Path, str]:
     """The text of each file, by a relative path."""
     files: dict[Path, str] = {}
     crds: dict[tuple[object, str], Path] = {}
+
+    def shared(crd: Object, source: object, home: Path, stem: str) -> str:
+        """Findings share a CRD's file, which can be a megabyte long."""
+        key = id(source), " ".join([stem, *(v["name"] for v in crd["spec"]["versions"])])
+        if key not in crds:
+            crds[key] = _unused(home, stem, ".yaml", files)
+            files[crds[key]] = to_yaml(crd)
+        return f"../{crds[key].name}"
+
     for fault in faults:
-        home, version = Path(_file_name(fault.definition.name)), fault.versions[0]
-        # Findings share a CRD's file, which can be a megabyte long.
-        if (key := (fault.definition, version * fault.definition.converts_by_webhook)) not in crds:
-            crds[key] = _unused(home, "crd", ".yaml", files)
-            files[crds[key]] = to_yaml(installable(fault))
+        home, upgrade = Path(_file_name(fault.definition.name)), fault.upgrade
+        if upgrade is None:
+            steps = enumerate(fault.proof.steps if fault.proof else (), 1)
+            objects = {f"step-{number}.yaml": step for number, step in steps}
+            commands = _commands(fault.proof, shared(crd_for(fault), fault.definition, home, "crd"))
+        elif upgrade.can_replay:
+            old, new = crds_of(upgrade)
+            objects = {"witness.yaml": upgrade.harm.witness} if upgrade.harm else {}
+            names = shared(old, upgrade.old, home, "old"), shared(new, upgrade.new, home, "new")
+            commands = upgrade_commands(upgrade, *names)
+        else:
+            continue
         name = _file_name(f"{fault.finding.code}-{fault.finding.field}")
         script = _unused(home, name, "/replay.sh", files)
-        files[script] = "".join(f"{line}\n" for line in _script(fault, f"../{crds[key].name}"))
-        for number, step in enumerate(fault.proof.steps if fault.proof else (), 1):
-            files[script.with_name(f"step-{number}.yaml")] = to_yaml(step)
+        files[script] = "".join(f"{line}\n" for line in (*_heading(fault), *commands))
+        files |= {script.with_name(file): to_yaml(obj) for file, obj in objects.items()}
     return files
 
 
@@ -50,19 +68,22 @@ def _unused(folder: Path, stem: str, ending: str, taken: dict[Path, str]) -> Pat
     return path
 
 
-def _script(fault: Fault, crd: str) -> Iterator[str]:
+def _heading(fault: Fault) -> Iterator[str]:
     yield "#!/bin/sh"
     yield f"# {inert(wording.title(fault))}: {inert(fault.finding.message)}"
     yield from (f"#   {inert(line)}" for line in wording.story(fault))
     yield _PREAMBLE
-    if fault.proof is None:
+
+
+def _commands(proof: Proof | None, crd: str) -> Iterator[str]:
+    if proof is None:
         yield f"refused kubectl apply --server-side --dry-run=server -f {crd}"
         return
     yield f"kubectl apply --server-side -f {crd}"
     yield f"sleep 1 && kubectl wait --for=condition=Established -f {crd}"
     yield "kubectl create -f step-1.yaml"
     yield "trap 'kubectl delete -f step-1.yaml' EXIT"
-    yield from _updates(fault.proof)
+    yield from _updates(proof)
 
 
 def _updates(proof: Proof) -> Iterator[str]:

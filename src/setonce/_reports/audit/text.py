@@ -14,8 +14,10 @@ _SIGNS = {"error": "✗", "warning": "!", "note": "·"}
 def render(report: AuditReport) -> str:
     blocks = [
         *map(_fix, report.fixes),
-        *map(_fault, report.faults),
+        *(_fault(fault) for fault in report.faults if not _is_brief(fault)),
         *map(_unchecked, report.unchecked),
+        *_changes(report),
+        *filter(None, [[_excused(fault) for fault in report.faults if _is_brief(fault)]]),
     ]
     closing = [*(f"note: {inert(note)}" for note in report.notes), wording.summary(report)]
     return "\n\n".join("\n".join(lines) for lines in (*blocks, closing)) + "\n"
@@ -30,6 +32,27 @@ def _fault(fault: Fault) -> Iterator[str]:
     yield f"  {inert(finding.message)}"
     yield from excerpt_lines(finding)
     yield from (f"  {inert(line)}" for line in wording.story(fault))
+    for step in wording.advice(fault):
+        yield f"  {inert(step.text)}"
+        yield from (f"    {inert(command)}" for command in step.commands)
+
+
+def _is_brief(fault: Fault) -> bool:
+    return fault.is_excused and not fault.disagreement
+
+
+def _excused(fault: Fault) -> str:
+    what = f"{fault.finding.code} {fault.definition.name} {fault.finding.field}".rstrip()
+    return click.style(inert(f"· {what} ({wording.excuse(fault)})"), dim=True)
+
+
+def _changes(report: AuditReport) -> Iterator[list[str]]:
+    notable: dict[str, list[str]] = {}
+    for each in (each for each in report.changes if each.is_notable):
+        notable.setdefault(wording.title(each), []).append(f"  {inert(each.change.text)}")
+    for title, lines in notable.items():
+        heading = f"· {title}: changes that harm no stored object, but that a client may notice"
+        yield [click.style(inert(heading), fg="cyan", bold=True), *lines]
 
 
 def _unchecked(unchecked: Unchecked) -> Iterator[str]:

@@ -1,23 +1,29 @@
 """What every form of an audit's report says, in plain and unescaped text."""
 
 from collections import Counter
+from collections.abc import Sequence
 
-from setonce._auditing.results import SEVERITIES, AuditReport, Fault, Fix, Unchecked
+from setonce._auditing.results import SEVERITIES, AuditReport, Fault, Fix, OtherChange, Unchecked
+from setonce._deployers.remedy import Step
 from setonce._fields.paths import format_path
 from setonce._fields.values import to_json
+
+_NAMES_SHOWN = 20
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number} {noun if number == 1 else plural or f'{noun}s'}"
 
 
-def title(result: Fault | Unchecked | Fix) -> str:
+def title(result: Fault | Unchecked | Fix | OtherChange) -> str:
     return f"{result.definition.name} {', '.join(result.versions)}"
 
 
 def story(fault: Fault) -> list[str]:
-    proof = fault.proof
-    lines = [f"{number}. {step}" for number, step in enumerate(proof.story if proof else (), 1)]
+    proof, told = fault.proof, fault.proof or fault.upgrade
+    lines = [f"{number}. {step}" for number, step in enumerate(told.story if told else (), 1)]
+    if fault.upgrade and fault.upgrade.objects is not None:
+        lines.append(_stored(fault.upgrade.objects))
     if proof and proof.writes_status:
         lines.append("Each step's status goes to the /status subresource.")
     if fault.promise:
@@ -25,6 +31,23 @@ def story(fault: Fault) -> list[str]:
     if fault.disagreement:
         lines.append(f"This did not replay on the real server: {fault.disagreement}")
     return lines
+
+
+def _stored(names: list[str]) -> str:
+    if not names:
+        return "No object in the cluster is affected now."
+    more = f" and {len(names) - _NAMES_SHOWN} more, which -o json lists" * (
+        len(names) > _NAMES_SHOWN
+    )
+    return f"Affected in the cluster: {', '.join(names[:_NAMES_SHOWN])}{more}"
+
+
+def advice(fault: Fault) -> Sequence[Step]:
+    return fault.upgrade.advice if fault.upgrade else ()
+
+
+def excuse(fault: Fault) -> str:
+    return f"waived: {fault.waiver}" if fault.waiver else "the old CRD had it too"
 
 
 def marker(fix: Fix) -> str:
@@ -39,9 +62,15 @@ def marker_place(fix: Fix) -> str:
 
 
 def summary(report: AuditReport) -> str:
-    counts = Counter(fault.finding.severity for fault in report.faults)
+    counts = Counter(fault.finding.severity for fault in report.faults if not fault.is_excused)
     found = ", ".join(counted(counts[each], each) for each in SEVERITIES if counts[each])
     parts = [f"{found or 'no findings'} in {counted(len(report.audited), 'CRD')}"]
+    if known := sum(fault.known and not fault.waiver for fault in report.faults):
+        parts.append(f"{known} that the old CRDs had too")
+    if waived := sum(bool(fault.waiver) for fault in report.faults):
+        parts.append(f"{waived} waived")
+    if report.changes:
+        parts.append(counted(len(report.changes), "harmless change"))
     if report.unchecked:
         parts.append(f"{len(report.unchecked)} not checked")
     if report.fixes:

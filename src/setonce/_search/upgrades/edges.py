@@ -42,7 +42,7 @@ class Hints(msgspec.Struct, frozen=True):
         constants = scalars.constants(list(trees))
         limits = [part.raw.get(keyword) for part in parts for keyword in (*_BOUNDS, "default")]
         choices = [choice for part in parts for choice in part.raw.get("enum") or ()]
-        named = [*constants, *limits, *choices]
+        named: list[Json] = [*constants, *limits, *choices]
         sizes = [*constants, *(part.raw.get(keyword) for part in parts for keyword in _SIZES)]
         return cls(
             list(dict.fromkeys(n for n in named if type(n) in (int, float) and math.isfinite(n))),

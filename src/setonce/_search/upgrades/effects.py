@@ -50,7 +50,7 @@ def upgrade_effects(
             merged[harm.effect, harm.path] = msgspec.structs.replace(
                 first,
                 versions=tuple(dict.fromkeys(first.versions + versions)),
-                also=list({change.text: change for change in first.also + harm.also}.values()),
+                also=list(dict.fromkeys(first.also + harm.also)),
             )
     wanted = EFFECTS[:2] if stored_only else EFFECTS
     effects.harms = [h for effect in wanted for h in merged.values() if h.effect == effect]

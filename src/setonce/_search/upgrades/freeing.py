@@ -1,17 +1,23 @@
 """Find the patch that frees a wedged object."""
 
+import itertools
 from collections.abc import Iterator
 
 import msgspec
 
 from setonce._apiserver.answers import Answer
-from setonce._fields.paths import FieldPath, with_value
-from setonce._fields.values import ABSENT, Json, Object, identical
+from setonce._apiserver.apply.merge_patch import patch_between
+from setonce._fields.paths import FieldPath, value_at, with_value
+from setonce._fields.schemas import UNTYPED
+from setonce._fields.values import ABSENT, Object
 from setonce._search.builder import EDIT_TRIES
 from setonce._search.examples import concrete
 from setonce._search.repair import Repairer
-from setonce._search.upgrades.fates import labelled, with_status_update, write
+from setonce._search.steering import Keeps
+from setonce._search.upgrades.fates import labelled, lost_paths, with_status_update, write
 from setonce._search.upgrades.harms import Harm
+
+_VALUES_TRIED = 3
 
 
 class Patch(msgspec.Struct, frozen=True):
@@ -19,6 +25,7 @@ class Patch(msgspec.Struct, frozen=True):
 
     body: Object
     subresource: str = ""
+    removes: list[FieldPath] = []
 
 
 def freeing_patch(harm: Harm) -> Patch | None:
@@ -30,12 +37,11 @@ def freeing_patch(harm: Harm) -> Patch | None:
         for subresource in ("", "status") if kind.version.has_status else ("",):
             answer = write(kind, read, edited, subresource, strict=False)
             if answer.verdict == "accepted" and _works(harm, kind.load(kind.store(answer.obj))):
-                sent = {key: value for key, value in edited.items() if key != "metadata"}
-                body = _merge_patch(read, sent | {"metadata": read["metadata"]})
+                body = patch_between(read, edited)
                 if kind.version.has_status:
                     body = {k: v for k, v in body.items() if (k == "status") == bool(subresource)}
                 # An empty patch is enough where one write stores the object anew.
-                return Patch(body, subresource)
+                return Patch(body, subresource, lost_paths(read, answer.obj))
     return None
 
 
@@ -49,27 +55,24 @@ def _works(harm: Harm, obj: Object) -> bool:
 
 
 def _edits(harm: Harm) -> Iterator[Object]:
-    """The object made valid, and then with more and more of the field's surroundings removed."""
-    kind, read = harm.upgrade.after, harm.fate.read
+    """Those that keep all of the object come first, then those that remove more and more."""
+    kind, read, examples = harm.upgrade.after, harm.fate.read, harm.upgrade.examples
     schema = kind.version.schema
-    repairer = Repairer(schema, harm.upgrade.examples)
+    at: FieldPath = concrete(read, schema, harm.path)
 
     def as_new(obj: Object) -> Answer:
         probed = with_status_update(obj, harm.fate.status_update) if harm.fate.on_status else obj
         return Answer(kind.validate(kind.decode(probed)[0], None), obj)
 
-    def is_the_same_object(obj: Object) -> bool:
-        return all(obj.get(key) == read[key] for key in ("apiVersion", "kind", "metadata"))
+    def keeping(start: Object) -> Keeps:
+        return lambda obj: (
+            all(obj.get(key) == read[key] for key in ("apiVersion", "kind", "metadata"))
+            and not lost_paths(start, obj)
+        )
 
-    at: FieldPath = concrete(read, schema, harm.path)
+    others = examples.others(value_at(read, at), schema.at(at) or UNTYPED) if at else iter(())
+    changed = [with_value(read, at, value) for value in itertools.islice(others, _VALUES_TRIED)]
     removals = [with_value(read, at[:length], ABSENT) for length in range(len(at), 0, -1)]
-    for start in read, *removals:
-        yield from filter(None, [repairer.repaired(start, as_new, is_the_same_object, EDIT_TRIES)])
-
-
-def _merge_patch(old: Json, new: Json) -> Json:
-    if not (isinstance(old, dict) and isinstance(new, dict)):
-        return new
-    changed = [key for key in new if not identical(old.get(key, ABSENT), new[key])]
-    removed = dict.fromkeys(key for key in old if key not in new)
-    return {key: _merge_patch(old.get(key), new[key]) for key in changed} | removed
+    repairer = Repairer(schema, examples)
+    for start in read, *changed, *removals:
+        yield from filter(None, [repairer.repaired(start, as_new, keeping(start), EDIT_TRIES)])

@@ -24,7 +24,7 @@ class Harm(msgspec.Struct, frozen=True, kw_only=True):
 
     effect: Effect
     path: FieldPath
-    change: CrdChange | None
+    change: CrdChange | None = None
     """None where no single change could be blamed."""
     upgrade: Upgrade
     versions: tuple[str, ...] = ()
@@ -34,8 +34,8 @@ class Harm(msgspec.Struct, frozen=True, kw_only=True):
     error: Violation | None = None
     lost: FieldPath = ()
     """The witness's value that is pruned."""
-    also: list[CrdChange] = []
-    """Changes with a lesser effect, which were only seen in objects that have this one too."""
+    also: list[tuple[Effect, str]] = []
+    """Lesser effects that were only seen in objects that have this one too, with their causes."""
 
 
 class Unsettled(msgspec.Struct, frozen=True):
@@ -51,6 +51,16 @@ class UpgradeEffects(msgspec.Struct):
     unsettled: list[Unsettled] = []
     others: list[tuple[str, CrdChange]] = []
     """The changes that harm no stored object and no manifest, each with a version."""
+
+
+def unblamed_wedge(upgrade: Upgrade, obj: Object, fate: Fate, error: Violation) -> Harm:
+    path = field_at_fault(error, obj, upgrade.after.version.schema)
+    return Harm(effect="wedge", path=path, upgrade=upgrade, witness=obj, fate=fate, error=error)
+
+
+def unblamed_loss(upgrade: Upgrade, obj: Object, fate: Fate, lost: FieldPath) -> Harm:
+    path = lost_field(lost, upgrade.before.version.schema)
+    return Harm(effect="prunes", path=path, upgrade=upgrade, witness=obj, fate=fate, lost=lost)
 
 
 def general(path: FieldPath, schema: Schema) -> FieldPath:

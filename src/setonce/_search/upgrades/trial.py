@@ -181,22 +181,19 @@ class Trial:
         self,
         obj: Object,
         fate: Fate,
-        change: CrdChange | None,
+        change: CrdChange,
         blamed: Callable[[Violation, Effect], bool],
     ) -> Iterator[Harm]:
         harm = partial(Harm, change=change, upgrade=self._upgrade, witness=obj, fate=fate)
 
         def rejected(effect: Effect, errors: list[Violation]) -> Iterator[Harm]:
             for error in itertools.islice((e for e in errors if blamed(e, effect)), 1):
-                if change is None or change.rule:
-                    path = harms.field_at_fault(error, obj, self._new)
-                else:
-                    path = change.field
+                path = harms.field_at_fault(error, obj, self._new) if change.rule else change.field
                 yield harm(effect=effect, path=path, error=error)
 
         yield from rejected("wedge", fate.stuck)
-        for lost in [path for path in fate.lost if change and harms.is_lost_to(path, change)][:1]:
-            yield harm(effect="prunes", path=change.path if change else lost, lost=lost)
+        for lost in [path for path in fate.lost if harms.is_lost_to(path, change)][:1]:
+            yield harm(effect="prunes", path=change.path, lost=lost)
         yield from rejected("tightens", fate.on_create)
 
     def _is_caused(self, error: Violation, effect: Effect, held: Held, change: CrdChange) -> bool:
@@ -218,7 +215,7 @@ class Trial:
 
         def shown_by(obj: Object) -> Harm | None:
             fate = self._fate(obj) if isinstance(obj.get("metadata"), dict) else None
-            found = self._harms(obj, fate, harm.change, blamed) if fate else iter(())
+            found = self._harms(obj, fate, harm.change, blamed) if fate and harm.change else ()
             return next((each for each in found if each.effect == harm.effect), None)
 
         def judge(obj: Object) -> Answer:
@@ -273,10 +270,14 @@ class Trial:
             causes = {("wedge", harms.cause_of(error, self._new)) for error in fate.stuck}
             if causes and causes.isdisjoint(self._explained):
                 self._explained.update(causes)
-                self._effects.harms += list(self._harms(obj, fate, None, lambda *_: True))[:1]
+                self._effects.harms.append(
+                    harms.unblamed_wedge(self._upgrade, obj, fate, fate.stuck[0])
+                )
             elif not causes and fate.lost and not pruned:
                 pruned.add(harms.lost_field(fate.lost[0], self._old))
-                self._effects.harms.append(unblamed_loss(self._upgrade, obj, fate, fate.lost[0]))
+                self._effects.harms.append(
+                    harms.unblamed_loss(self._upgrade, obj, fate, fate.lost[0])
+                )
 
     def _add_the_overshadowed(self) -> None:
         for lesser in self._overshadowed:
@@ -293,7 +294,7 @@ class Trial:
             ]
             assert lesser.change
             for harm in (same or graver)[:1]:
-                harm.also.append(lesser.change)
+                harm.also.append((lesser.effect, lesser.change.text))
 
 
 class _Case:
@@ -307,18 +308,6 @@ class _Case:
         self.shadowed: dict[Effect, Harm] = {}
         """The harms that were only seen in objects with a graver one."""
         self.doubt = ""
-
-
-def unblamed_loss(upgrade: Upgrade, obj: Object, fate: Fate, lost: FieldPath) -> Harm:
-    return Harm(
-        effect="prunes",
-        path=harms.lost_field(lost, upgrade.before.version.schema),
-        change=None,
-        upgrade=upgrade,
-        witness=obj,
-        fate=fate,
-        lost=lost,
-    )
 
 
 def _unbuilt(path: FieldPath) -> str:

@@ -30,14 +30,14 @@ class ClusterAccess:
     def __init__(self, kubeconfig: str | None, context: str | None, timeout: float) -> None:
         connection = Connection(min(timeout, _MOST_SECONDS_A_CALL), kubeconfig, context)
         self.cluster = LiveCluster(connection)
-        self._version = kube_version(self.cluster.version(), oldest=0)
+        self.version = kube_version(self.cluster.version(), oldest=0)
         self._namespace = connection.namespace
 
     def applied_to(self, config: Config, flags: Mapping[str, object]) -> Config:
         """Take the version and the namespace from the cluster, unless a flag gives them."""
         return msgspec.structs.replace(
             config,
-            version=config.version if flags["kubernetes_version"] else self._version,
+            version=config.version if flags["kubernetes_version"] else self.version,
             namespace=config.namespace if flags["namespace"] else self._namespace,
         )
 

@@ -1,0 +1,1 @@
+"""Audit new CRDs against the ones that they replace."""

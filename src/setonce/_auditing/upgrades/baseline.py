@@ -1,0 +1,85 @@
+"""Read the CRDs that are to be replaced: from git, from other files, or from a cluster."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from setonce._config.config import Config
+from setonce._errors import InputError
+from setonce._kube.kinds import CRD_GROUP, CRD_KIND, is_crd
+from setonce._kube.objects import Manifest
+from setonce._sources.crds import read_source
+from setonce._sources.files import RENDERED_FROM, Reader
+from setonce._system.text import STANDARD_INPUT
+
+if TYPE_CHECKING:
+    from setonce._cluster.live import LiveCluster
+
+
+class Baseline(msgspec.Struct, kw_only=True):
+    label: str
+    """Where the old CRDs are, to follow the word "in"."""
+    manifests: list[Manifest] = []
+    gap: str = ""
+    """Why an old CRD may be missing from the manifests."""
+    cluster: LiveCluster | None = None
+
+    @property
+    def crds(self) -> dict[str, Manifest]:
+        return {manifest.name: manifest for manifest in self.manifests if is_crd(manifest)}
+
+
+def baseline_in_files(paths: Sequence[str]) -> Baseline:
+    baseline = Baseline(label=", ".join(paths))
+    for path in paths:
+        found = read_source(path, Config(), Reader(), editable=False)
+        if found.errors:
+            raise found.errors[0]
+        baseline.manifests += found.manifests
+    if not baseline.crds:
+        raise InputError(f"no CustomResourceDefinition in {baseline.label}")
+    return baseline
+
+
+def baseline_in_git(ref: str, paths: Sequence[str]) -> Baseline:
+    """Read what the paths held at the merge base, under whatever name they had."""
+    from setonce._sources.trees.git import Repository
+    from setonce._sources.trees.revisions import CommitTree, WorkTree
+
+    if STANDARD_INPUT in paths:
+        raise InputError("standard input (-) has no history; give --base a path")
+    config, baseline = Config(), Baseline(label=f"the merge base with {ref}")
+    repository = Repository.holding(Path(paths[0]), config.timeout)
+    commit = repository.merge_base(ref)
+    with tempfile.TemporaryDirectory(prefix="setonce-") as scratch:
+        tree = CommitTree(repository, commit, Path(scratch))
+        for path in (p.parent if p.name in RENDERED_FROM else p for p in map(Path, paths)):
+            inside = repository.path_inside(path)
+            if inside is None:
+                raise InputError(f"it is outside the repository {repository.root}", str(path))
+            copy = tree.find(inside)
+            if copy is None and commit and (former := repository.former_path(inside, commit)):
+                copy = tree.find(former)
+            if copy is None and WorkTree(repository).ignores(path):
+                problem = "git ignores it, so it has no old side; compare it with --against"
+                raise InputError(problem, str(path))
+            if copy:
+                found = read_source(str(copy), config, Reader(), editable=False, tree=tree)
+                baseline.manifests += found.manifests
+                baseline.gap = next(
+                    (tree.in_users_terms(str(e)) for e in found.errors), baseline.gap
+                )
+    return baseline
+
+
+def baseline_in_cluster(cluster: LiveCluster, names: Iterable[str]) -> Baseline:
+    from setonce._cluster.live import Wanted
+
+    found = cluster.read(Wanted(f"{CRD_GROUP}/v1", CRD_KIND, "", name) for name in names)
+    gap = next(iter(found.refusals.values()), "")
+    return Baseline(label="the cluster", manifests=found.manifests, gap=gap, cluster=cluster)

@@ -1,0 +1,151 @@
+"""Put each finding about an upgrade to a real API server."""
+
+import itertools
+import string
+from collections.abc import Iterator, Sequence
+from http import HTTPStatus
+
+from setonce._auditing.replay import install_anew, installable
+from setonce._auditing.results import Fault, Track, UpgradeProof
+from setonce._cluster.throwaway.client import Client, Response
+from setonce._fields.paths import value_at, with_value
+from setonce._fields.values import ABSENT, Object
+from setonce._search.upgrades.fates import labelled, with_status_update
+from setonce._search.upgrades.harms import Harm
+
+_REFUSALS = (HTTPStatus.UNPROCESSABLE_ENTITY, HTTPStatus.NOT_FOUND)
+
+
+def crds_of(proof: UpgradeProof) -> tuple[Object, Object]:
+    """The old and the new CRD, as they can be installed with no conversion webhook at hand."""
+    by_webhook = proof.harm and any(
+        side.converts_by_webhook for side in (proof.old, proof.harm.upgrade.new)
+    )
+    only = proof.harm.upgrade.version if proof.harm and by_webhook else None
+    return installable(proof.old.manifest, only), installable(proof.new, only)
+
+
+def upgrade_disagreements(faults: Sequence[Fault], client: Client, track: Track) -> dict[int, str]:
+    """By the number of each fault that can be replayed: where the server departs from it."""
+    proofs = {n: f.upgrade for n, f in enumerate(faults) if f.upgrade and f.upgrade.can_replay}
+    said: dict[int, str] = {}
+    for batch in _batches(proofs):
+        pairs = {proofs[n].old.name: crds_of(proofs[n]) for n in batch}
+        # Each step for all: the server holds up each create for a CRD that is only seconds old.
+        olds = {
+            name: install_anew(client, pairs[name][0]) for name in track([*pairs], "Installing")
+        }
+        for number, witness in batch.items():
+            said[number] = _store(client, proofs[number], witness, olds[proofs[number].old.name])
+        news = {name: client.upgrade_crd(pairs[name][1]) for name in pairs if olds[name].ok}
+        for number in track(list(batch), "Replaying"):
+            proof = proofs[number]
+            said[number] = said[number] or _probe(
+                client, proof, batch[number], news[proof.old.name]
+            )
+        for old, _ in pairs.values():
+            client.delete(old)
+    return said
+
+
+def _batches(proofs: dict[int, UpgradeProof]) -> Iterator[dict[int, Object]]:
+    """The witnesses, in groups that need no two different CRDs, or objects, of one name."""
+    waiting = dict(proofs)
+    while waiting:
+        batch: dict[int, Object] = {}
+        forms: dict[str, object] = {}
+        taken: set[tuple[str, str]] = set()
+        for number, proof in list(waiting.items()):
+            form = id(proof.new), [v["name"] for v in crds_of(proof)[0]["spec"]["versions"]]
+            if forms.setdefault(proof.old.name, form) != form:
+                continue
+            witness = _renamed(proof.harm, taken) if proof.harm else {}
+            if witness is not None:
+                batch[number] = witness
+                del waiting[number]
+        yield batch
+
+
+def _renamed(harm: Harm, taken: set[tuple[str, str]]) -> Object | None:
+    """The witness under a name that is free, unless that changes what it shows."""
+    name, crd = harm.witness["metadata"]["name"], harm.upgrade.old.name
+    endings = map("".join, itertools.product(string.ascii_lowercase, repeat=2))
+    names = itertools.chain([name], (name[:-2] + ending for ending in endings))
+    free = next((each for each in names if (crd, each) not in taken), None)
+    witness: Object = with_value(harm.witness, ("metadata", "name"), free)
+    if free is None:
+        return None
+    if free != name:
+        fate = None if "metadata" in harm.path[:1] else harm.upgrade.fate_of_manifest(witness)
+        if fate is None or fate.effect != harm.fate.effect:
+            return None
+    taken.add((crd, free))
+    return witness
+
+
+def _store(client: Client, proof: UpgradeProof, witness: Object, installed: Response) -> str:
+    if not installed.ok:
+        return f"the server refuses the old CRD: {installed.message}"
+    if proof.harm is None:
+        return ""
+    has_status = proof.harm.upgrade.before.version.has_status
+    answer = client.create(witness, fieldValidation="Strict")
+    if answer.ok and has_status and "status" in witness:
+        answer = client.replace(witness, subresource="status")
+    if not answer.ok:
+        return f"the old CRD refuses the witness: {answer.message}"
+    probes = _updates(client, answer.body, proof, has_status and bool(proof.harm.fate.on_status))
+    stuck = next((probe for probe in probes if not probe.ok), None)
+    return f"the witness is stuck under the old CRD too: {stuck.message}" if stuck else ""
+
+
+def _updates(client: Client, obj: Object, proof: UpgradeProof, status: bool) -> list[Response]:
+    answers = [client.replace(labelled(obj), dryRun="All")]
+    if status:
+        updated = with_status_update(obj, proof.status_update)
+        answers.append(client.replace(updated, subresource="status", dryRun="All"))
+    return answers
+
+
+def _probe(client: Client, proof: UpgradeProof, witness: Object, upgraded: Response) -> str:
+    harm = proof.harm
+    if harm is None:
+        return "the server takes the new CRD" if upgraded.ok else ""
+    if not upgraded.ok:
+        return f"the server refuses the new CRD: {upgraded.message}"
+    upgrade = harm.upgrade
+    if not upgrade.is_served and (harm.effect == "tightens" or not upgrade.is_reachable):
+        collection = f"/apis/{witness['apiVersion']}/{upgrade.old.plural}"
+        return f"{upgrade.version} is still served" if client.request("GET", collection).ok else ""
+    address = witness | {"apiVersion": harm.fate.read["apiVersion"]}
+    read = client.get(address)
+    if not read.ok:
+        return f"the witness cannot be read: {read.message}"
+    if harm.effect == "wedge":
+        return _wedge_disagreement(client, proof, harm, read.body)
+    if harm.effect == "prunes" and not harm.fate.lost_on_read:
+        client.replace(labelled(read.body))
+        read = client.get(address)
+    if harm.effect == "prunes":
+        return "" if value_at(read.body, harm.lost) is ABSENT else "the value is still there"
+    if not (update := client.replace(labelled(read.body), dryRun="All")).ok:
+        return f"the stored object is wedged as well: {update.message}"
+    # A create is validated before its name is looked up.
+    created = client.create(witness, dryRun="All")
+    return "" if created.status in _REFUSALS else "the witness can still be created"
+
+
+def _wedge_disagreement(client: Client, proof: UpgradeProof, harm: Harm, obj: Object) -> str:
+    status = bool(harm.fate.on_status)
+    refused = [answer.status in _REFUSALS for answer in _updates(client, obj, proof, status)]
+    if refused[0] != bool(harm.fate.on_metadata):
+        return f"a change of labels is {'refused' if refused[0] else 'accepted'}"
+    if status and not refused[1]:
+        return "the status update is accepted"
+    if proof.patch is None:
+        return ""
+    path = f"{client.path_of(obj)}/{proof.patch.subresource}".removesuffix("/")
+    merge = {"Content-Type": "application/merge-patch+json"}
+    patched = client.request("PATCH", path, proof.patch.body, headers=merge)
+    answers = _updates(client, client.get(obj).body, proof, status) if patched.ok else [patched]
+    return next((f"the patch does not free it: {a.message}" for a in answers if not a.ok), "")

@@ -1,0 +1,231 @@
+"""Put a harm into words: its cause, the objects that it hits, and the ways out."""
+
+import shlex
+from collections.abc import Iterator
+
+from setonce._analysis.crd_changes import CrdChange, named
+from setonce._analysis.guards import compared_field
+from setonce._analysis.references import mentions, parsed, uses_old_self
+from setonce._apiserver.custom.correlation import STATUS_RATCHETS_SINCE
+from setonce._auditing import stories
+from setonce._deployers.remedy import Step
+from setonce._fields.paths import EACH, FieldPath, format_path, value_at
+from setonce._fields.values import ABSENT, to_json
+from setonce._search.examples import concrete
+from setonce._search.upgrades.fates import place_of
+from setonce._search.upgrades.freeing import Patch
+from setonce._search.upgrades.harms import Harm
+
+_ALSO = {"prunes": "also lose a stored value", "tightens": "cannot be created again either"}
+_ALSO_SHOWN = 3
+_SPARE = "set optionalOldSelf: true and start the rule with `oldSelf.hasValue() || `"
+
+
+def message(harm: Harm) -> str:
+    cause = harm.change.text if harm.change else "the schema changes"
+    if harm.effect == "prunes":
+        when = "" if harm.fate.lost_on_read else " at the object's next write"
+        return f"{cause}, so a stored value is pruned{when}"
+    if harm.effect == "tightens":
+        return f"{cause}, so a manifest that was valid can no longer be created"
+    if not harm.fate.on_metadata:
+        return f"{cause}, so the status of a stored object can no longer be written"
+    return f"{cause}, so a stored object can no longer lose its finalizer"
+
+
+def story(harm: Harm) -> list[str]:
+    fate, shape = harm.fate, _shape(harm)
+    if "status" in harm.witness and harm.path[:1] != ("status",):
+        shape += ", and give it a status"
+    if harm.effect == "tightens":
+        return [f"the old CRD accepts an object {shape}", "the new CRD refuses to create it"]
+    if harm.effect == "prunes":
+        act = "read it" if fate.lost_on_read else "add a label and read it"
+        last = f"{act}, and {format_path(harm.lost)} is gone"
+    elif fate.on_metadata:
+        last = f"add a label{' or write its status' * bool(fate.on_status)}, which is refused"
+    else:
+        last = "write its status, which is refused"
+    if not harm.upgrade.is_served and harm.upgrade.is_reachable:
+        last = f"through {harm.upgrade.after.version.name}, {last}"
+    return [f"under the old CRD, create it {shape}", "install the new CRD", last]
+
+
+def _shape(harm: Harm) -> str:
+    if harm.change and not harm.change.in_schema:
+        return f"as {harm.upgrade.version}"
+    at = harm.lost or concrete(harm.witness, harm.upgrade.before.version.schema, harm.path)
+    if harm.error and not harm.error.origin and len(harm.error.path) == len(harm.path):
+        at = harm.error.path
+    value = value_at(harm.witness, at)
+    if value is ABSENT:
+        return f"without {format_path(at)}"
+    if harm.change and harm.change.keyword.endswith(("Length", "Items")):
+        unit = "item" if isinstance(value, list) else "character"
+        return f"with {len(value)} {unit}{'s' * (len(value) != 1)} in {format_path(at)}"
+    return f"with {stories.assignment(at, value)}" if at else "as it is"
+
+
+def advice(harm: Harm, minors: list[int], patch: Patch | None) -> Iterator[Step]:
+    """`minors` are the releases of Kubernetes on which the witness is wedged."""
+    if harm.effect == "wedge":
+        affected, safe = _wedge(harm)
+        yield Step(f"Affected on Kubernetes {spanned(minors)}: {affected}.")
+        yield Step(f"Safe form: {safe}.")
+    elif harm.effect == "prunes":
+        yield Step(f"Affected on every Kubernetes version: {_holders(harm)}.")
+        yield Step(f"Safe form: {_keep(harm)}.")
+    elif minors:
+        yield Step(f"On Kubernetes {spanned(minors)}, a stored one's status cannot be written.")
+        if harm.error and harm.error.origin:
+            yield Step(f"Safe form: {_spare(harm)}.")
+    for effect, consequence in _ALSO.items():
+        if causes := [text for lesser, text in harm.also if lesser == effect]:
+            more = f"; and {len(causes) - _ALSO_SHOWN} more" if causes[_ALSO_SHOWN:] else ""
+            yield Step(f"Such objects {consequence}: {'; '.join(causes[:_ALSO_SHOWN])}{more}.")
+    if harm.effect != "tightens":
+        yield Step("To find them before the upgrade, read this field:", (_listing(harm),))
+    if harm.effect == "wedge":
+        yield _freeing(harm, patch)
+
+
+def spanned(minors: list[int]) -> str:
+    if len(minors) > 1 and minors == list(range(minors[0], minors[-1] + 1)):
+        return f"1.{minors[0]} to 1.{minors[-1]}"
+    return ", ".join(f"1.{minor}" for minor in minors)
+
+
+def _wedge(harm: Harm) -> tuple[str, str]:
+    """Which objects are wedged and why the server does not forgive them, and the safe form."""
+    error, change, field = harm.error, harm.change, named(harm.path)
+    assert error
+    if not harm.upgrade.is_reachable:
+        return "every object, since no version is served", "keep one version served"
+    if change and (told := _by_alteration(change, field, harm)):
+        return told
+    rule = error.origin
+    if rule and rule.error:
+        affected = f"objects for which the rule ends in an error ({rule.error})"
+        safe = f"test {field} with has() before reading it, or give it a default"
+        if not rule.error.startswith("no such key"):
+            safe = f"make the rule handle every value that the old schema allowed, or {_SPARE}"
+        return f"{affected}, which the server never forgives", safe
+    if rule and uses_old_self(parsed(rule.expression)):
+        affected = "objects for which the rule is false when nothing changes"
+        safe = "make the rule true for an unchanged value, as in `self == oldSelf || …`"
+        if compared_field(parsed(rule.expression)) is not None and "==" in rule.expression:
+            safe = "compare its fields one by one, as the server finds it unequal to itself"
+        return f"{affected}; a rule with oldSelf is never forgiven", safe
+    breakers = f"objects without {field}" if error.code == "required" else "objects that break it"
+    safe = _spare(harm)
+    if not harm.fate.on_metadata and harm.upgrade.minor < STATUS_RATCHETS_SINCE and place_of(error):
+        return f"{breakers}, since /status forgives nothing there", safe
+    if len(place_of(error)) <= (error.code == "required"):
+        return f"{breakers}, since the server forgives nothing on the root", safe
+    unmatched = "hold unknown fields there, or list items with a missing or repeated key"
+    return f"{breakers} and {unmatched}, since the server never finds those unchanged", safe
+
+
+def _by_alteration(change: CrdChange, field: str, harm: Harm) -> tuple[str, str] | None:
+    by_rule = harm.error and harm.error.origin
+    rule = f"the rule on {named(by_rule.place)}" if by_rule else "another constraint"
+    match change.kind:
+        case "type" | "format" if by_rule:
+            affected = f"objects whose {field} lacks the new {change.kind}, as {rule} then fails"
+            return affected, f"keep the {change.kind}, and add a field under another name"
+        case "list-type":
+            affected = f"objects whose {field} repeats or lacks a key, as {rule} then fails"
+            return affected, "keep the list's type, and ask for unique items in a rule on the list"
+        case "default":
+            affected = f"objects without {field}, as {rule} fails on its default"
+            return affected, "give every version the same default, and one that passes the rules"
+        case "embedded":
+            affected = f"objects whose {field} is no valid resource, which is never forgiven"
+            return affected, f"ask for apiVersion and kind in a rule on {field}, and {_SPARE}"
+        case "scale":
+            affected = f"objects whose {field} is negative or too large, which is never forgiven"
+            return (
+                affected,
+                "limit the field in one release, and add the subresource later",
+            )
+        case "removed" | "nullable":
+            return f"{_holders(harm)}, as {rule} fails once it is pruned", _keep(harm)
+    return None
+
+
+def _spare(harm: Harm) -> str:
+    assert harm.error
+    rule = harm.error.origin
+    if rule is None:
+        as_rule = f"say it in a rule that spares stored objects: {_SPARE}"
+        has_default = harm.error.code == "required"
+        return f"give {named(harm.path)} a default, or {as_rule}" if has_default else as_rule
+    home = () if rule.place else _common_parent(rule.expression)
+    if home and home[0] not in ("metadata", "apiVersion", "kind"):
+        since = f"on /status from Kubernetes 1.{STATUS_RATCHETS_SINCE}"
+        moved = f"move the rule to {named(home)}, where an unchanged value is forgiven ({since})"
+        return f"{moved}, or {_SPARE}"
+    return _SPARE
+
+
+def _common_parent(expression: str) -> FieldPath:
+    """The deepest node from which a rule on the root could read all that it reads."""
+    named_fields = mentions(parsed(expression), {"self": ()})
+    read = [mention.path for mention in named_fields if mention.reads_value]
+    tested = [m.path for m in named_fields if not any(p[: len(m.path)] == m.path for p in read)]
+    paths = [*read, *(path[:-1] for path in tested if len(path) > 1 or not read)]
+    common: FieldPath = ()
+    for steps in zip(*(path for path in paths if path or len(paths) == 1), strict=False):
+        if len(set(steps)) > 1 or steps[0] is EACH:
+            break
+        common += steps[:1]
+    return common if len({m.path[:1] for m in named_fields}) == 1 else ()
+
+
+def _holders(harm: Harm) -> str:
+    change, field = harm.change, named(harm.path)
+    if change and change.kind == "nullable":
+        return f"objects in which {field} is null"
+    if change and change.kind == "removed" and change.new:
+        return f"objects with other keys in {field}"
+    return f"objects that hold {field}"
+
+
+def _keep(harm: Harm) -> str:
+    what = "the field" if harm.change and not harm.change.new else "the old schema of the field"
+    return f"keep {what} until the objects are migrated; any write makes the loss final"
+
+
+def _listing(harm: Harm) -> str:
+    upgrade = harm.upgrade
+    columns = ["NAMESPACE:.metadata.namespace"] * upgrade.old.namespaced + ["NAME:.metadata.name"]
+    path, node = "", upgrade.before.version.schema
+    for step in harm.path:
+        if step is EACH and not node.items:
+            break
+        path += "[*]" if step is EACH else "." + str(step).replace(".", "\\.")
+        node = node.child(step) or node
+    columns += [f"VALUE:{path}"] if path and path != ".metadata.name" else []
+    resource = f"{upgrade.old.plural}.{upgrade.version}.{upgrade.old.group}"
+    everywhere = ["-A"] * upgrade.old.namespaced
+    output = f"custom-columns={','.join(columns)}"
+    return shlex.join(["kubectl", "get", resource, *everywhere, "-o", output])
+
+
+def _freeing(harm: Harm, patch: Patch | None) -> Step:
+    if patch is None:
+        reason = (
+            "No patch can change a name" if harm.path[:1] == ("metadata",) else "No patch is known"
+        )
+        return Step(f"{reason}. To free one, put the old CRD back, then fix or recreate it.")
+    new, metadata = harm.upgrade.new, harm.witness["metadata"]
+    resource = f"{new.plural}.{harm.upgrade.after.version.name}.{new.group}"
+    command = ["kubectl", "patch", resource, metadata["name"]]
+    command += ["-n", metadata["namespace"]] if "namespace" in metadata else []
+    command += [f"--subresource={patch.subresource}"] if patch.subresource else []
+    command += ["--type=merge", "-p", to_json(patch.body)]
+    text = "This frees the object above; choose the values for yours:"
+    if patch.removes:
+        removed = ", ".join(map(format_path, patch.removes))
+        text = f"This frees the object above by removing {removed}, so save that first:"
+    return Step(text, (shlex.join(command),))

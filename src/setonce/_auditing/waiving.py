@@ -1,0 +1,43 @@
+"""Let the findings pass that `audit.waivers` in the policy file signs off."""
+
+import datetime
+from collections.abc import Collection, Sequence
+
+import msgspec
+
+from setonce._auditing.results import AuditReport, Fault, Unchecked
+from setonce._fields.paths import starts_with
+from setonce._policy.rules import AuditWaiver
+
+
+def waive(report: AuditReport, waivers: Sequence[AuditWaiver], checks: Collection[str]) -> None:
+    today = datetime.date.today()
+    audited = {definition.name for definition in report.audited}
+    for waiver in waivers:
+        where = f"{waiver.origin.file}:{waiver.origin.line}: the waiver for {waiver.crd}"
+        if waiver.expires and waiver.expires < today:
+            report.notes.append(f"{where} expired on {waiver.expires}")
+            continue
+        is_used = any(_covers(waiver, each) for each in report.results)
+        # Of a CRD or a check that this run left out, nothing can be said.
+        if not is_used and waiver.crd in audited and waiver.check in checks:
+            report.notes.append(f"{where} is unused")
+        reason = waiver.reason + (f" (until {waiver.expires})" if waiver.expires else "")
+        report.faults = [
+            fault.excused(waiver=reason) if _covers(waiver, fault) else fault
+            for fault in report.faults
+        ]
+        report.unchecked = [
+            msgspec.structs.replace(each, excused=True) if _covers(waiver, each) else each
+            for each in report.unchecked
+        ]
+
+
+def _covers(waiver: AuditWaiver, result: Fault | Unchecked) -> bool:
+    """A change that was not settled may be any of the findings about an upgrade."""
+    finding = result.finding
+    return (
+        waiver.crd == result.definition.name
+        and finding.code in (waiver.check, waiver.check.partition("-")[0])
+        and starts_with(finding.path, waiver.path)
+    )
