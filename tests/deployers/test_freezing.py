@@ -53,7 +53,8 @@ def test_a_rule_that_only_moves_changes_nothing():
     ],
 )
 def test_a_rule_that_is_rewritten(old, new, codes):
-    before, after = (crd_of(fields(spec=fields({"rule": rule}, a=TEXT))) for rule in (old, new))
+    specs = (fields({"rule": rule}, a=TEXT) | {"required": ["a"]} for rule in (old, new))
+    before, after = (crd_of(fields(spec=spec)) for spec in specs)
     assert [code for _, code, _ in remarks([before], [after])] == codes
 
 

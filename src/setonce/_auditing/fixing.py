@@ -20,6 +20,7 @@ from setonce._fields.values import Object, canonical
 from setonce._kube.edited_file import EditedFile
 from setonce._kube.objects import Manifest
 from setonce._search.bypasses import find_bypass
+from setonce._search.upgrades.effects import wedging_rules
 from setonce._system.saving import write_all
 
 # Closing one detour can bring the next to light: removal, then emptying, then another version.
@@ -80,6 +81,13 @@ def _plan(
             reason = "the server would refuse the CRD with the added rules"
             left_open |= {pending[number][1].path: reason for number in found}
             break
+        if wedging := set(wedging_rules(definition, mended, cluster.minor)):
+            # The fields whose rules are at fault are left, and the round starts again.
+            unsafe = {key[1] for key, each in grown.items() if each.rule["rule"] in wedging}
+            reason = "the rule that closes it would keep some stored objects from taking any update"
+            left_open |= dict.fromkeys(unsafe, reason)
+            pending = [each for each in pending if each[1].path not in unsafe]
+            continue
         # A rule that was copied to another version has holes of its own there.
         copied = {(version, field) for version, field, _, _ in grown.keys() - additions.keys()}
         additions, subjects = grown, cluster.subjects(mended)

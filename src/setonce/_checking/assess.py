@@ -17,19 +17,26 @@ from setonce._fields.values import without
 from setonce._kube.objects import Manifest
 
 if TYPE_CHECKING:
+    from setonce._checking.crd_upgrades import CrdUpgrades
     from setonce._checking.freezing import Freezes
 
 
 class Assessor:
-    def __init__(self, cluster: ClusterModel, freezes: Freezes | None) -> None:
+    def __init__(
+        self, cluster: ClusterModel, freezes: Freezes | None, upgrades: CrdUpgrades | None
+    ) -> None:
         self._cluster = cluster
         self._freezes = freezes
+        self._upgrades = upgrades
 
     def assess(self, change: ObjectChange) -> ObjectReport:
         old, new = _without_sops(change.old), _without_sops(change.new)
         waived = waive(judge(self._cluster, msgspec.structs.replace(change, old=old, new=new)))
         remarks = self._freezes.remarks(old, new) if self._freezes else []
-        return present(waived, deploy(waived), remarks)
+        decision = deploy(waived)
+        if self._upgrades:
+            decision = self._upgrades.added_to(decision, waived.judgement)
+        return present(waived, decision, remarks)
 
 
 def _without_sops(manifest: Manifest | None) -> Manifest | None:

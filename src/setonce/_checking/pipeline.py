@@ -30,6 +30,7 @@ from setonce._system.log import log
 from setonce._system.workers import spread
 
 if TYPE_CHECKING:
+    from setonce._checking.crd_upgrades import CrdUpgrades
     from setonce._checking.freezing import Freezes
     from setonce._checking.policy_file import PolicyInUse
 
@@ -123,7 +124,8 @@ def _check_cluster(
     if cluster.name is None and not config.namespace_given:
         changes = _with_assumed_namespaces(changes, cluster, has_charts)
     log(f"pair: {cluster.name or [*cluster.new, *cluster.old][0].unit.id}: {len(changes)} objects")
-    assessor = Assessor(model, _freezes(cluster, changes, model, policy))
+    upgrades = _crd_upgrades(cluster, changes, model)
+    assessor = Assessor(model, _freezes(cluster, changes, model, policy), upgrades)
     results = spread(assessor.assess, changes, "checking")
     log(f"judge, waive, deploy and present: {sum(bool(r.findings) for r in results)} with findings")
     results = [hide_shared(result, shared) for result in results]
@@ -186,6 +188,18 @@ def _freezes(
     from setonce._checking.freezing import Freezes
 
     return Freezes(changed, cluster.held_before, cluster.held_after, model, policies)
+
+
+def _crd_upgrades(
+    cluster: ClusterChange, changes: list[ObjectChange], model: ClusterModel
+) -> CrdUpgrades | None:
+    changed = [c for c in changes if c.subject.kind == CRD_KIND and _changes_rules(c)]
+    if not changed:
+        return None
+    # This loads the search for objects, which no other part of a check needs.
+    from setonce._checking.crd_upgrades import CrdUpgrades
+
+    return CrdUpgrades(changed, model, cluster.version.modelled)
 
 
 def _changes_rules(change: ObjectChange) -> bool:

@@ -11,10 +11,12 @@ from setonce._enforcement.plan import EnforcementPlan, RevisedCrd
 from setonce._fields.paths import FieldPath, value_at, with_value
 from setonce._fields.schemas import Schema
 from setonce._fields.values import Object
+from setonce._kube.objects import Manifest
 from setonce._kube.versions import NEWEST_MINOR
 from setonce._policy import wording
 from setonce._policy.marks import is_generated, unmarked, with_promise
 from setonce._policy.rules import FieldRule, PolicyRules
+from setonce._search.upgrades.effects import wedging_rules
 
 _RULES = "x-kubernetes-validations"
 
@@ -23,7 +25,22 @@ def compile_policy(
     policy: PolicyRules, catalog: Catalog, minor: int = NEWEST_MINOR
 ) -> EnforcementPlan:
     """Raises InputError for a field that its engine cannot enforce."""
-    chooser = Chooser(policy, minor)
+    barred: set[str] = set()
+    while True:
+        plan = _plan(policy, catalog, Chooser(policy, minor, barred))
+        wedging = {rule for revision in plan.revisions for rule in _wedging(revision, minor)}
+        if not wedging:
+            return plan
+        barred |= wedging
+
+
+def _wedging(revision: RevisedCrd, minor: int) -> list[str]:
+    """Objects may have been stored before any rule of ours, so that is the CRD to start from."""
+    plain = Definition(Manifest(revise(Definition(revision.source)).content))
+    return list(wedging_rules(plain, Definition(Manifest(revision.content)), minor))
+
+
+def _plan(policy: PolicyRules, catalog: Catalog, chooser: Chooser) -> EnforcementPlan:
     chosen = [chooser.choose(rule) for rule in policy.rules]
     revisions = [
         revise(definition, [(c.rule, compiled) for c, compiled in chosen if c.rule.kind == kind])

@@ -1,5 +1,7 @@
 """Choose the engine for each field: the first that is exact, unless the policy pins one."""
 
+from collections.abc import Collection
+
 import msgspec
 
 from setonce._apiserver.custom.kind import CustomKind
@@ -30,9 +32,11 @@ class Compiled(msgspec.Struct, frozen=True):
 class Chooser:
     """Keeps count of each CRD version's cost budget, which its fields share."""
 
-    def __init__(self, policy: PolicyRules, minor: int) -> None:
+    def __init__(self, policy: PolicyRules, minor: int, barred: Collection[str] = ()) -> None:
+        """`barred` are CEL rules that would wedge a stored object."""
         self._policy, self._minor = policy, minor
         self._spent: dict[tuple[KindName, str], int] = {}
+        self._barred = barred
 
     def choose(self, rule: FieldRule) -> tuple[Choice, Compiled]:
         if rule.engine == "webhook":
@@ -84,6 +88,8 @@ class Chooser:
                 rules[version] = crd_rule(rule, kind.version.schema, self._minor, effort)
             except InexpressibleError as error:
                 return str(error)
+            if rules[version].content["rule"] in self._barred:
+                return "a CRD rule would keep some stored objects from taking any update"
             if (rule.kind, version) not in self._spent:
                 own = Schema(unmarked(kind.version.schema.raw))
                 self._spent[rule.kind, version] = estimate_schema(own, self._minor).total

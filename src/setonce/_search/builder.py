@@ -153,7 +153,9 @@ class Builder:
 
         def usable(edited: Object) -> bool:
             name = value_at(edited, ("metadata", "name"))
-            same_kind = all(edited.get(key) == obj[key] for key in ("apiVersion", "kind"))
+            same_kind = all(
+                edited.get(key) == self._identity[key] for key in ("apiVersion", "kind")
+            )
             same_object = name == after["metadata"]["name"] if after else isinstance(name, str)
             return same_kind and same_object and keeps(edited)
 

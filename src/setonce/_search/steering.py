@@ -121,7 +121,8 @@ class _Steering:
         if isinstance(constant := constant_of(node), bool):
             yield from [obj] if constant == want else []
         elif (path := tested_field(node, scope)) is not None and EACH not in path:
-            yield self._reaching(obj, path) if want else with_value(obj, path, ABSENT)
+            if want or path:  # The object itself cannot be taken away.
+                yield self._reaching(obj, path) if want else with_value(obj, path, ABSENT)
         elif (path := self._field(node, scope)) is not None:
             yield self._set(obj, path, want)
         elif isinstance(node, Call) and node.function in _RELATIONS:
@@ -205,6 +206,8 @@ class _Steering:
 
     def _changes(self, obj: Object, path: FieldPath, node: Node, read: bool) -> Iterator[Object]:
         current = value_at(obj, path)
+        if not path:
+            return
         if not read:
             yield self._reaching(obj, path) if current is ABSENT else with_value(obj, path, ABSENT)
             return

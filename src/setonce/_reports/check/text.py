@@ -53,6 +53,11 @@ def render(report: Report) -> str:
 def headline(result: ObjectReport) -> str:
     """The words that follow the title."""
     rejected = result.verdict == "rejected"
+    errors = {finding.code for finding in result.findings if finding.severity == "error"}
+    if "upgrade-prunes" in errors and "data-loss" not in errors:
+        return "will be pruned by its new CRD: DATA LOSS"
+    if "upgrade-wedge" in errors and not rejected:
+        return "will be wedged by its new CRD"
     if result.data_loss:
         fate = "recreated" if result.outcome == "recreated" else "deleted"
         return f"will be {'rejected and ' if rejected else ''}{fate}: DATA LOSS"

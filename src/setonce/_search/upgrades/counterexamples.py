@@ -262,6 +262,7 @@ class _Sampler:
         items = [*self._values(element, (*path, EACH), ABSENT), *([None] * element.nullable)]
         pairs = itertools.product(items[:_PAIRED_ITEMS], items[-_PAIRED_ITEMS:] + items[:1])
         groups = [[item] for item in items] + [list(pair) for pair in pairs if self._opaque]
+        groups += [] if node.raw.get("minItems") or node.raw.get("minProperties") else [[]]
         if (node if node.type else self._new.at(path) or UNTYPED).type == "array":
             return groups
         self._is_complete = False

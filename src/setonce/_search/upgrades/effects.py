@@ -8,9 +8,10 @@ from setonce._analysis.crd_changes import CrdChange, scale_changes, schema_chang
 from setonce._apiserver.custom.definitions import Definition, Version
 from setonce._fields.paths import FieldPath
 from setonce._fields.values import Object
+from setonce._kube.versions import OLDEST_MINOR
 from setonce._search.upgrades.fates import Effect, Upgrade
 from setonce._search.upgrades.harms import EFFECTS, Harm, Unsettled, UpgradeEffects
-from setonce._search.upgrades.trial import Trial
+from setonce._search.upgrades.inquiry import Inquiry
 
 _NOT_CALLED = "what the conversion webhook makes of stored objects cannot be told from the files"
 
@@ -40,7 +41,7 @@ def upgrade_effects(
         changes = {change.text: change for change in (*unserved, *_changes_met(upgrade))}
         if not changes:
             continue
-        found = Trial(upgrade, samples, stored_only).run(changes.values())
+        found = Inquiry(upgrade, samples, stored_only).run(changes.values())
         effects.unsettled += [
             msgspec.structs.replace(each, version=v) for each in found.unsettled for v in versions
         ]
@@ -55,6 +56,15 @@ def upgrade_effects(
     wanted = EFFECTS[:2] if stored_only else EFFECTS
     effects.harms = [h for effect in wanted for h in merged.values() if h.effect == effect]
     return effects
+
+
+def wedging_rules(old: Definition, new: Definition, minor: int) -> Iterator[str]:
+    """The CEL rules that `new` adds to `old`, and that wedge an object stored before them."""
+    for upgrade, _ in distinct_upgrades(old, new, max(minor, OLDEST_MINOR)):
+        added = [change for change in _changes_met(upgrade) if change.rule]
+        harms = Inquiry(upgrade, (), stored_only=True).run(added).harms if added else []
+        causes = {e.origin.expression for h in harms for e in h.fate.stuck if e.origin}
+        yield from causes & {change.rule.declared["rule"] for change in added if change.rule}
 
 
 def distinct_upgrades(

@@ -125,6 +125,12 @@ class Upgrade:
             unknown=_doubt(answer),
         )
 
+    def refusals_of(self, obj: Object, status_update: Object) -> list[Violation]:
+        """Why an object that was written under the new CRD would still be stuck."""
+        read = self.after.load(self.after.store(obj))
+        on_metadata = write(self.after, read, labelled(read), strict=False).violations
+        return on_metadata + self._status_refusal(read, status_update)
+
     def takes_empty_status_update(self, manifest: Object) -> bool:
         """Whether both releases accept a status update that adds nothing."""
         stored = self.stored(manifest)

@@ -14,7 +14,7 @@ from setonce._search.builder import EDIT_TRIES
 from setonce._search.examples import concrete
 from setonce._search.repair import Repairer
 from setonce._search.steering import Keeps
-from setonce._search.upgrades.fates import labelled, lost_paths, with_status_update, write
+from setonce._search.upgrades.fates import lost_paths, with_status_update, write
 from setonce._search.upgrades.harms import Harm
 
 _VALUES_TRIED = 3
@@ -36,22 +36,15 @@ def freeing_patch(harm: Harm) -> Patch | None:
     for edited in _edits(harm):
         for subresource in ("", "status") if kind.version.has_status else ("",):
             answer = write(kind, read, edited, subresource, strict=False)
-            if answer.verdict == "accepted" and _works(harm, kind.load(kind.store(answer.obj))):
+            if answer.verdict != "accepted":
+                continue
+            if not harm.upgrade.refusals_of(answer.obj, harm.fate.status_update):
                 body = patch_between(read, edited)
                 if kind.version.has_status:
                     body = {k: v for k, v in body.items() if (k == "status") == bool(subresource)}
                 # An empty patch is enough where one write stores the object anew.
                 return Patch(body, subresource, lost_paths(read, answer.obj))
     return None
-
-
-def _works(harm: Harm, obj: Object) -> bool:
-    kind = harm.upgrade.after
-    answers = [write(kind, obj, labelled(obj), strict=False)]
-    if harm.fate.on_status:
-        updated = with_status_update(obj, harm.fate.status_update)
-        answers.append(write(kind, obj, updated, "status", strict=False))
-    return all(answer.verdict == "accepted" for answer in answers)
 
 
 def _edits(harm: Harm) -> Iterator[Object]:

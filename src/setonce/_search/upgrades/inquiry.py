@@ -1,4 +1,4 @@
-"""Put the changes that one version meets on trial, one at a time."""
+"""Try each change that one version meets on candidate objects, and keep the evidence."""
 
 import itertools
 from collections import defaultdict
@@ -22,8 +22,8 @@ from setonce._search.upgrades.counterexamples import against_keyword, against_ru
 from setonce._search.upgrades.fates import Effect, Fate, Upgrade
 from setonce._search.upgrades.harms import Harm, Unsettled, UpgradeEffects
 
-# In the order of trial. A change that only alters how a value is read is blamed for what a
-# constraint rejects only if the constraint's own trial has not accounted for that.
+# In the order in which they are tried. A change that only alters how a value is read is blamed for what a
+# constraint rejects only if no change to that constraint accounts for it.
 _CONSTRAINTS = ("unserved", "rule", "required", "keyword")
 _ALTERATIONS = (
     "removed",
@@ -38,7 +38,7 @@ _ALTERATIONS = (
 _NOT_SHOWN = "found no object that it harms, but cannot rule one out"
 
 
-class Trial:
+class Inquiry:
     def __init__(self, upgrade: Upgrade, samples: Sequence[Object], stored_only: bool) -> None:
         """With `stored_only`, a change that can only keep a manifest from being created is left."""
         self._upgrade = upgrade
