@@ -96,7 +96,7 @@ class Candidates:
         return not (schema_violations(value, ABSENT, old) or rules.violations(value, None))
 
     def near_rule(self, rule: PlacedRule, held: Held, steer: bool) -> Iterator[Held]:
-        """The plain object, values that the server holds unequal to themselves, and steered ones."""
+        """The plain object, those with values that are unequal to themselves, and steered ones."""
         yield held
         compared = (compared_field(node) for node in syntax.walk(rule.tree))
         for path in dict.fromkeys(path for path in compared if path is not None):

@@ -22,8 +22,8 @@ from setonce._search.upgrades.counterexamples import against_keyword, against_ru
 from setonce._search.upgrades.fates import Effect, Fate, Upgrade
 from setonce._search.upgrades.harms import Harm, Unsettled, UpgradeEffects
 
-# In the order in which they are tried. A change that only alters how a value is read is blamed for what a
-# constraint rejects only if no change to that constraint accounts for it.
+# In the order in which they are tried. A change that alters how a value is read is blamed for what
+# a constraint rejects only if no change to that constraint accounts for it.
 _CONSTRAINTS = ("unserved", "rule", "required", "keyword")
 _ALTERATIONS = (
     "removed",
