@@ -114,7 +114,8 @@ class HelmRepository(Site):
         archive, file = packed_chart(name, version, files), f"{name}-{version}.tgz"
         listed = {"apiVersion": "v2", "name": name, "version": version, "urls": [file]}
         listed["digest"] = hashlib.sha256(archive).hexdigest()
-        self._entries.setdefault(name, []).append(listed | entry)
+        others = [old for old in self._entries.get(name, []) if old["version"] != version]
+        self._entries[name] = [*others, listed | entry]
         index = json.dumps({"apiVersion": "v1", "entries": self._entries})
         write_files(self.folder, {file: archive, "index.yaml": index})
 

@@ -16,6 +16,12 @@ def find_config_file() -> str | None:
     return None
 
 
+def repository_root(folder: Path) -> Path:
+    """Return the root of the repository around a folder, or else the folder itself."""
+    folder = Path(os.path.normpath(folder.absolute()))
+    return next((f for f in (folder, *folder.parents) if os.path.lexists(f / ".git")), folder)
+
+
 def config_file() -> str:
     """Name the file for a command that needs one, even if it is missing."""
     return find_config_file() or CONFIG_FILE

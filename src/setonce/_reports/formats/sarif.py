@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 from msgspec.structs import replace
 
+from setonce._config.lookup import repository_root
 from setonce._fields.values import Object
 from setonce._findings import Finding
 from setonce._reports.formats import prose
@@ -96,13 +97,8 @@ def _uri(finding: Finding) -> str:
         return quote(inert(finding.file or "").strip("<>") or "unknown", safe="")
     file = Path(name)
     with contextlib.suppress(ValueError, OSError):
-        file = Path(os.path.realpath(file)).relative_to(_repository_root())
+        file = Path(os.path.realpath(file)).relative_to(repository_root(Path()))
     return file.as_uri() if file.is_absolute() else quote(os.fsencode(file.as_posix()))
-
-
-def _repository_root() -> Path:
-    here = Path.cwd()
-    return next((f for f in (here, *here.parents) if os.path.lexists(f / ".git")), here)
 
 
 def _message(text: str) -> Object:

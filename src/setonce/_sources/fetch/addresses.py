@@ -1,8 +1,8 @@
-"""Read the URLs that a stranger may have written, and apply the mirrors to them."""
+"""Read the URLs that a stranger may have written."""
 
 import os
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -39,6 +39,7 @@ class OnDisk(msgspec.Struct, frozen=True):
 
     mirror: Path
     path: Path
+    is_in_checkout: bool
 
     def checked(self, path: Path) -> Path:
         """Return the real path of a file or folder, which no link may lead out of the mirror."""
@@ -75,26 +76,3 @@ def without_credentials(text: str) -> str:
     """Remove the user, password and query from each URL in a text."""
     text = re.sub(r"(?<=://)[^\s/]*@|(?<=://)[^\s/:]*:(?![0-9]+(?:/|\s|$))\S*@", "", text)
     return re.sub(r"(://[^\s?]*)\?[^\s'\"]*", r"\1", text)
-
-
-def mirrored(url: str, mirrors: Mapping[str, str]) -> str | OnDisk:
-    """Replace the longest prefix that has a mirror. A prefix ends where a part of the URL does."""
-    rests = {prefix: _after(prefix, url) for prefix in sorted(mirrors, key=len, reverse=True)}
-    for prefix, rest in rests.items():
-        if rest is None:
-            continue
-        mirror = mirrors[prefix].removeprefix("file://")
-        if ".." in re.split(r"[/\\]", rest.lower().replace("%2e", ".")) or "\0" in rest:
-            raise FetchError("its URL leads out of its mirror")
-        if "://" in mirror:
-            return f"{mirror.rstrip('/')}/{rest}" if rest else mirror
-        return OnDisk(Path(mirror), Path(mirror, rest))
-    return url
-
-
-def _after(prefix: str, url: str) -> str | None:
-    stem = prefix.rstrip("/").removesuffix(".git")
-    if not stem or not url.startswith(stem):
-        return None
-    rest = url[len(stem) :].removeprefix(".git")
-    return rest.lstrip("/") if rest[:1] in ("", "/") or stem.endswith(":") else None

@@ -35,9 +35,10 @@ def _versions_in(folder: Path, name: str, place: OnDisk) -> Iterator[tuple[str, 
         if path.name == f"{name}-{version}{CHART_ARCHIVE}" and is_exact(version.replace("_", "+")):
             yield version.replace("_", "+"), path
         elif os.path.isfile(path / CHART_FILE):  # noqa: PTH113 - never raises
-            chart = chart_id(place.checked(path / CHART_FILE).read_bytes())
-            if chart.name == name or path == place.checked(place.path):
-                yield chart.version, path
+            content = place.checked(path / CHART_FILE).read_bytes()
+            is_named = path == place.checked(place.path)
+            if is_named or (name.encode() in content and chart_id(content).name == name):
+                yield chart_id(content).version, path
     if (folder / INDEX_FILE).is_file():
         index = parse_index(place.checked(folder / INDEX_FILE).read_bytes())
         for entry in index.get(name, {}).values():

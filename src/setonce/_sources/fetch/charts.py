@@ -7,10 +7,12 @@ import msgspec
 
 from setonce._cel.errors import EvaluationError
 from setonce._cel.regexes import search
+from setonce._config.config import Config
 from setonce._sources.fetch.addresses import Address, FetchError, OnDisk, address_of
 from setonce._sources.fetch.archives import packed_chart_id
 from setonce._sources.fetch.chart_folders import charts_in, usable
-from setonce._sources.fetch.helm_repositories import HelmRepositories
+from setonce._sources.fetch.helm_repositories import HelmRepositories, IndexEntry
+from setonce._sources.fetch.mirrors import mirrored
 from setonce._sources.fetch.network import Network
 from setonce._sources.fetch.registries import Registries
 from setonce._sources.fetch.store import Downloaded, Fetched, Store
@@ -38,10 +40,11 @@ class ChartRef(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Charts:
-    def __init__(self, network: Network, store: Store) -> None:
+    def __init__(self, config: Config, network: Network, store: Store) -> None:
         self.repositories = HelmRepositories(network)
         self._registries = Registries(network)
         self._store = store
+        self._config = config
 
     def get(self, location: str | OnDisk, name: str, ref: ChartRef) -> Fetched:
         """`location` is the chart's own URL, with its name, or where a mirror leads that."""
@@ -54,26 +57,43 @@ class Charts:
                 return self._from_registry(address, ref)
             return self._from_repository(location, name, ref)
 
-        is_fixed = bool(ref.digest) or is_exact(ref.text)
-        chart = self._store.get(("chart", location, ref.text, ref.filter), is_fixed, download)
+        request = "chart", location, ref.text, ref.filter
+        chart = self._store.kept(request) if is_exact(ref.text) else None
+        if chart is None or self._was_republished(chart, address, name, ref):
+            chart = self._store.get(request, bool(ref.digest), download)
         return Fetched(self._store.file(chart.content, "chart.tgz"), chart.revision, chart.digest)
 
+    def _was_republished(self, kept: Downloaded, at: Address, name: str, ref: ChartRef) -> bool:
+        """A version seldom changes, so the cache serves it while its host cannot say otherwise."""
+        try:
+            if at.scheme == "oci":
+                return self._registries.digest_of(at, ref.text.replace("+", "_")) != kept.digest
+            entry = self.repositories.find(_repository_of(at.url, name), name, ref.text)
+        except FetchError:
+            return False
+        return not entry.fits(kept.content)
+
     def _from_repository(self, location: str, name: str, ref: ChartRef) -> Downloaded:
-        stem, mark, query = location.partition("?")
-        url = stem.removesuffix(f"/{name}") + mark + query
+        url = _repository_of(location, name)
         entry = self.repositories.find(url, name, _version_without_registry(ref))
 
         def download() -> Downloaded:
-            if entry.url.startswith("oci://"):
-                repository, _, tag = entry.url.rpartition(":")
-                address = address_of(repository, ("oci",))
-                return Downloaded(
-                    self._from_registry(address, ChartRef(tag=tag)).content, entry.version
-                )
-            content = self.repositories.archive(url, entry)
+            content = self._archive(url, entry)
+            if not (entry.url.startswith("oci://") or entry.fits(content)):
+                raise FetchError("it does not have the digest that the repository's index gives")
             return Downloaded(content, packed_chart_id(content).version)
 
         return self._store.get(("archive", url, entry.url, entry.digest), True, download)
+
+    def _archive(self, repository: str, entry: IndexEntry) -> bytes:
+        """An index may name a file on another host, which may have a mirror of its own."""
+        place = mirrored(entry.url, self._config) if "://" in entry.url else entry.url
+        if isinstance(place, OnDisk):
+            return place.checked(place.path).read_bytes()
+        if not place.startswith("oci://"):
+            return self.repositories.download(repository, place)
+        name, _, tag = place.rpartition(":")
+        return self._from_registry(address_of(name, ("oci",)), ChartRef(tag=tag)).content
 
     def _from_registry(self, address: Address, ref: ChartRef) -> Downloaded:
         if not _REGISTRY_URL.fullmatch(address.url):
@@ -92,6 +112,11 @@ class Charts:
             raise FetchError("its digest is malformed")
         content, digest = registries.pull(address, version="" if digest else version, digest=digest)
         return Downloaded(content, packed_chart_id(content).version, digest)
+
+
+def _repository_of(location: str, name: str) -> str:
+    stem, mark, query = location.partition("?")
+    return stem.removesuffix(f"/{name}") + mark + query
 
 
 def _from_folder(place: OnDisk, name: str, ref: ChartRef) -> Fetched:

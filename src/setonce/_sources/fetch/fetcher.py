@@ -11,18 +11,16 @@ from setonce._config.config import Config
 from setonce._fields.values import Object
 from setonce._sources.fetch.addresses import (
     AbsentError,
-    Address,
     FetchError,
     OnDisk,
-    address_of,
     lies_in,
-    mirrored,
     without_credentials,
 )
-from setonce._sources.fetch.archives import refuse_outward_links
 from setonce._sources.fetch.charts import ChartRef, Charts
+from setonce._sources.fetch.commits import Commits
 from setonce._sources.fetch.dependencies import missing_dependencies
-from setonce._sources.fetch.git_remotes import GIT_SCHEMES, GitRef, GitRemote, is_repository
+from setonce._sources.fetch.git_remotes import GitRef
+from setonce._sources.fetch.mirrors import mirrored
 from setonce._sources.fetch.network import Network
 from setonce._sources.fetch.store import Downloaded, Fetched, Store
 from setonce._sources.fetch.web import download
@@ -32,6 +30,7 @@ from setonce._sources.units import UnavailableError
 __all__ = ["Fetched", "Fetcher", "GitRef", "NotFoundError"]
 
 _CHART_NAME = re.compile(r"\w[\w.+-]*(?:/\w[\w.+-]*)*")
+_MAX_UNPACKED_CHARTS = 100
 
 
 class NotFoundError(UnavailableError):
@@ -49,8 +48,8 @@ class Fetcher:
         self._config = config
         self._network = Network(config)
         self._store = Store(config)
-        self._charts = Charts(self._network, self._store)
-        self._remotes: dict[Address | Path, GitRemote] = {}
+        self._charts = Charts(config, self._network, self._store)
+        self._commits = Commits(self._network, self._store)
         self._answers: dict[object, Fetched | UnavailableError] = {}
 
     def __enter__(self) -> Self:
@@ -86,26 +85,24 @@ class Fetcher:
     def git(self, url: str, ref: GitRef) -> Fetched:
         """Get a folder with the files of one commit."""
         subject = f"{without_credentials(url)} at {ref.text}"
-        return self._once((url, ref), subject, url, lambda place: self._commit(place, ref))
+        return self._once((url, ref), subject, url, lambda place: self._commits.get(place, ref))
 
     def file(self, url: str) -> Path:
         return self._once((url,), without_credentials(url), url, self._file).path
 
     def supply_dependencies(self, chart: Path) -> None:
         """Put the remote dependencies that it lacks into `charts/` of a scratch copy of a chart."""
-        for dependency in missing_dependencies(chart):
-            fetched, folder = self._dependency(dependency), chart / "charts"
-            if not lies_in(folder, chart):
-                raise UnavailableError("the charts folder is a link that leads out of the chart")
-            folder.mkdir(exist_ok=True)
-            name = Path(f"{dependency['name']}-{fetched.revision}").name
-            target = folder / (name + CHART_ARCHIVE * fetched.path.is_file())
-            if not os.path.lexists(target):
-                (shutil.copyfile if fetched.path.is_file() else shutil.copytree)(
-                    fetched.path, target
-                )
-                if target.is_dir():
-                    self.supply_dependencies(target)
+        waiting = [chart]  # a folder from a mirror may lack its own dependencies too
+        for parent in waiting:
+            for dependency in missing_dependencies(parent):
+                fetched = self._dependency(dependency)
+                target = _put_into(parent, str(dependency["name"]), fetched)
+                waiting += [target] if target and target.is_dir() else []
+                if len(waiting) > _MAX_UNPACKED_CHARTS:
+                    name = dependency["name"]
+                    raise UnavailableError(
+                        f"the chart {name} has too many dependencies, or a cycle"
+                    )
 
     def _dependency(self, dependency: Object) -> Fetched:
         url, name = str(dependency["repository"]), str(dependency["name"])
@@ -128,37 +125,6 @@ class Fetcher:
         subject = f"the chart {chart} from {without_credentials(repository)}"
         return self._once((url, ref), subject, url, get)
 
-    def _commit(self, place: str | OnDisk, ref: GitRef) -> Fetched:
-        location: Address | Path
-        if isinstance(place, OnDisk):
-            location = _folder_in(place)
-            if not is_repository(location):
-                refuse_outward_links(location, location)
-                return Fetched(location, "")
-        else:
-            location = address_of(place, GIT_SCHEMES)
-        if location not in self._remotes:
-            self._remotes[location] = GitRemote(location, self._network, self._store.scratch)
-        remote, name = self._remotes[location], place if isinstance(place, str) else str(location)
-
-        def resolve() -> Downloaded:
-            return Downloaded(b"", remote.resolve(ref))
-
-        # A mirror on disk can be asked under --offline too.
-        is_remote = isinstance(location, Address)
-        commit = (
-            ref.full_commit
-            or (
-                self._store.get(("reference", name, repr(ref)), False, resolve)
-                if is_remote
-                else resolve()
-            ).revision
-        )
-        tree = self._store.get(
-            ("commit", name, commit), True, lambda: Downloaded(remote.archive(commit))
-        )
-        return Fetched(self._store.folder(tree.content), commit)
-
     def _file(self, place: str | OnDisk) -> Fetched:
         if isinstance(place, OnDisk):
             if not (path := place.checked(place.path)).is_file():
@@ -177,13 +143,29 @@ class Fetcher:
         if request not in self._answers:
             place: str | OnDisk = url
             try:
-                place = mirrored(url, self._config.mirrors)
+                place = mirrored(url, self._config)
                 self._answers[request] = get(place)
             except (FetchError, OSError, ValueError) as error:
                 self._answers[request] = _unavailable(subject, error, has_mirror=place != url)
         if isinstance(answer := self._answers[request], UnavailableError):
             raise type(answer)(answer.message)
         return answer
+
+
+def _put_into(parent: Path, name: str, chart: Fetched) -> Path | None:
+    """Copy a chart into `charts/` of another. Return None if an alias has put it there already."""
+    suffix = CHART_ARCHIVE if chart.path.is_file() else ""
+    target = parent / "charts" / Path(f"{name}-{chart.revision}{suffix}").name
+    if not lies_in(target, parent):
+        raise UnavailableError("a link in the charts folder leads out of the chart")
+    if os.path.lexists(target):
+        return None
+    try:
+        target.parent.mkdir(exist_ok=True)
+        (shutil.copyfile if suffix else shutil.copytree)(chart.path, target)
+    except OSError:
+        raise UnavailableError(f"cannot copy the chart {name} into the charts folder") from None
+    return target
 
 
 def _unavailable(subject: str, error: Exception, has_mirror: bool) -> UnavailableError:
@@ -193,16 +175,3 @@ def _unavailable(subject: str, error: Exception, has_mirror: bool) -> Unavailabl
     remedy = "add it to its mirror" if has_mirror else "give its URL a mirror in setonce.yaml"
     kind = NotFoundError if isinstance(error, AbsentError) else UnavailableError
     return kind(without_credentials(f"cannot get {subject}: {reason}; to check it, {remedy}"))
-
-
-def _folder_in(place: OnDisk) -> Path:
-    """A mirror may spell the folder of a repository with or without `.git`."""
-    stem = str(place.path).removesuffix(".git")
-    spellings = (
-        [place.path]
-        if place.path == place.mirror
-        else [place.path, Path(stem), Path(f"{stem}.git")]
-    )
-    for folder in filter(Path.is_dir, spellings):
-        return place.checked(folder)
-    raise FetchError(f"the mirror {place.mirror} has no such repository")

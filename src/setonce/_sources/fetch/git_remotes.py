@@ -10,6 +10,7 @@ import msgspec
 from setonce._sources.fetch.addresses import Address, FetchError
 from setonce._sources.fetch.archives import MAX_FILES, MAX_UNPACKED_BYTES, too_much
 from setonce._sources.fetch.network import Network
+from setonce._sources.fetch.store import Store
 from setonce._sources.fetch.versions import best_match
 from setonce._system.programs import find_program
 
@@ -42,29 +43,26 @@ class GitRef(msgspec.Struct, frozen=True, kw_only=True):
         return text if re.fullmatch(r"[0-9a-f]{40}", text) else None
 
 
-def is_repository(folder: Path) -> bool:
-    return (folder / ".git").exists() or all((folder / n).exists() for n in ("HEAD", "objects"))
-
-
 class GitRemote:
     """A repository on another machine, or a mirror of one on this machine."""
 
-    def __init__(self, location: Address | Path, network: Network, scratch: Path) -> None:
+    def __init__(self, location: Address | Path, network: Network, store: Store) -> None:
         self._address = location if isinstance(location, Address) else None
         self._url = location.url if isinstance(location, Address) else str(location)
         self._network = network
-        self._scratch = scratch
-        self._references: dict[str, str] | FetchError | None = None
+        self._store = store
+        self._listings: dict[bool, dict[str, str] | FetchError] = {}
         self._folder: Path | None = None
         self._has_history = False
 
     def resolve(self, ref: GitRef) -> str:
         if ref.full_commit:
             return ref.full_commit
-        references = self._listed()
-        for name in self._names_for(ref, references):
-            if commit := references.get(f"{name}^{{}}") or references.get(name):
-                return commit
+        for with_all in False, True:
+            references = self._listed(with_all)
+            for name in self._names_for(ref, references):
+                if commit := references.get(f"{name}^{{}}") or references.get(name):
+                    return commit
         if (ref.commit or ref.name) and re.fullmatch(r"[0-9a-fA-F]{4,39}", ref.text):
             self._fetch_history()
             if commit := self._commit(ref.text):
@@ -110,17 +108,19 @@ class GitRemote:
             *([] if self._address else [f"refs/remotes/origin/{branch}"]),
         ]
 
-    def _listed(self) -> dict[str, str]:
-        if self._references is None:
+    def _listed(self, with_all: bool = False) -> dict[str, str]:
+        """Branches and tags come quickly, but a busy host has a reference for each pull request."""
+        if with_all not in self._listings:
+            arguments = ["ls-remote", *([] if with_all else ["--heads", "--tags"]), "--", self._url]
             try:
-                output = self._git("ls-remote", "--", self._url, contacts=True, is_greeting=True)
+                output = self._git(*arguments, contacts=True, is_greeting=not with_all)
                 lines = (line.partition("\t") for line in os.fsdecode(output).splitlines())
-                self._references = {name: commit for commit, _, name in lines}
+                self._listings[with_all] = {name: commit for commit, _, name in lines}
             except FetchError as error:
-                self._references = error
-        if isinstance(self._references, FetchError):
-            raise self._references
-        return self._references
+                self._listings[with_all] = error
+        if isinstance(listing := self._listings[with_all], FetchError):
+            raise listing
+        return listing
 
     def _fetch_history(self) -> None:
         if not self._has_history:
@@ -146,15 +146,19 @@ class GitRemote:
         if contacts and self._address:
             self._network.admit(self._address)
         if self._folder is None:
-            self._folder = Path(tempfile.mkdtemp(dir=self._scratch))
+            self._folder = Path(tempfile.mkdtemp(dir=self._store.scratch))
             self._git("init", "--quiet", "--bare", "--template=")
             (self._folder / "info").mkdir()
             (self._folder / "info" / "attributes").write_text(_AS_COMMITTED)
         command = [find_program(["git"], "get another repository"), f"--git-dir={self._folder}"]
         command += ["-c", f"core.hooksPath={os.devnull}"]
+        env = dict.fromkeys(_INHERITED.split(), "") | {"LC_ALL": "C", "GIT_NO_LAZY_FETCH": "1"}
         if self._network.is_restricted:
             command += ["-c", "http.followRedirects=false"]
-        env = dict.fromkeys(_INHERITED.split(), "") | {"LC_ALL": "C", "GIT_NO_LAZY_FETCH": "1"}
+        else:
+            # These logins name no host, so they would go to whichever one a pull request names.
+            command += ["-c", "http.extraHeader=", "-c", "core.askPass="]
+            env |= {"GIT_ASKPASS": "", "SSH_ASKPASS": ""}
         env["GIT_ALLOW_PROTOCOL"] = ":".join(GIT_SCHEMES) if self._address else "file"
         return self._network.run(
             [*command, *arguments],

@@ -5,7 +5,7 @@ size, and would follow the index to any host.
 """
 
 import hashlib
-from functools import cached_property
+from functools import cached_property, lru_cache
 from urllib.parse import urljoin, urlsplit
 
 import msgspec
@@ -31,7 +31,11 @@ class IndexEntry(msgspec.Struct, frozen=True):
     url: str
     digest: str
 
+    def fits(self, archive: bytes) -> bool:
+        return self.digest.removeprefix("sha256:") in ("", hashlib.sha256(archive).hexdigest())
 
+
+@lru_cache(maxsize=4)
 def parse_index(content: bytes) -> dict[str, dict[str, IndexEntry]]:
     """Return the entries by the chart's name and then by its version."""
     try:
@@ -65,7 +69,7 @@ class HelmRepositories:
     def find(self, url: str, name: str, version: str) -> IndexEntry:
         if url not in self._indexes:
             try:
-                self._indexes[url] = parse_index(self._download(url, INDEX_FILE))
+                self._indexes[url] = parse_index(self.download(url, INDEX_FILE))
             except FetchError as error:
                 self._indexes[url] = error
         if isinstance(index := self._indexes[url], FetchError):
@@ -76,17 +80,12 @@ class HelmRepositories:
             raise FetchError("the repository has no such version")
         return index[name][chosen]
 
-    def archive(self, url: str, entry: IndexEntry) -> bytes:
-        content = self._download(url, entry.url)
-        if entry.digest.removeprefix("sha256:") not in ("", hashlib.sha256(content).hexdigest()):
-            raise FetchError(f"it does not have the digest that {INDEX_FILE} gives")
-        return content
-
     def url_of(self, alias: str) -> str | None:
         """Return the URL that `helm repo add` gave this name."""
         return next((str(e.get("url")) for e in self._added if e.get("name") == alias), None)
 
-    def _download(self, url: str, reference: str) -> bytes:
+    def download(self, url: str, reference: str) -> bytes:
+        """Get a file that the index of the repository at `url` names."""
         login = login_in(url) or self._login_for(url)
         parts = urlsplit(url)
         folder = parts._replace(path=f"{parts.path.rstrip('/')}/", query="").geturl()

@@ -3,6 +3,7 @@
 import fnmatch
 import ipaddress
 import re
+import socket
 import sys
 from collections.abc import Mapping, Sequence
 from typing import NoReturn
@@ -12,7 +13,7 @@ from setonce._sources.fetch.addresses import Address, FetchError
 from setonce._system.programs import CannotRunError, ProgramError, run
 
 MAX_DOWNLOAD_BYTES = 256 * 2**20
-_MAX_MEMORY_BYTES = 4 * MAX_DOWNLOAD_BYTES
+_MAX_MEMORY_BYTES = 2**30
 _SILENCE_SECONDS = 10
 _LONGEST_REASON = 200
 # Sets the limits and becomes the program. subprocess's own hook for that is unsafe beside threads.
@@ -41,6 +42,15 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
+def _is_link_local(host: str) -> bool:
+    """A cloud hands out a machine's credentials at such an address, over plain HTTP."""
+    try:
+        found = [ipaddress.ip_address(entry[4][0]) for entry in socket.getaddrinfo(host, None)]
+    except (OSError, ValueError):
+        return False
+    return any((getattr(ip, "ipv4_mapped", None) or ip).is_link_local for ip in found)
+
+
 class Network:
     """Remembers the hosts that did not answer, so that each is tried once in a run."""
 
@@ -62,6 +72,8 @@ class Network:
             raise FetchError(f"--allow-host does not list {address.host}")
         if reason := self._unreachable.get((address.host, address.port)):
             raise FetchError(reason)
+        if not allowed and address.scheme == "http" and _is_link_local(address.host):
+            raise FetchError("it is at a link-local address, which only --allow-host permits")
 
     def give_up_on(self, address: Address, cause: str) -> NoReturn:
         reason = f"{address.host} cannot be reached ({cause})"
@@ -83,6 +95,8 @@ class Network:
             self.admit(contacts)
         limits = str(MAX_DOWNLOAD_BYTES), str(_MAX_MEMORY_BYTES)
         limited = [sys.executable, "-I", "-S", "-c", _LIMITED, *limits, *command]
+        # Or a credential helper that is written in .NET would map a file that is over the limit.
+        env = {"DOTNET_EnableWriteXorExecute": "0", **env}
         seconds = self.patience if contacts and is_greeting else self.seconds
         try:
             return run(limited, doing, seconds, env=env, detached=True, with_errors=with_errors)

@@ -39,10 +39,8 @@ class Store:
         self, request: tuple[str, ...], is_fixed: bool, download: Callable[[], Downloaded]
     ) -> Downloaded:
         """Answer from the cache if the answer cannot have changed, or if no host can be asked."""
-        if (is_fixed or self._is_offline) and (noted := self._cache.download(*request)):
-            content_hash, revision, digest = msgspec.json.decode(noted)
-            if (content := self._cache.download(content_hash)) is not None:
-                return Downloaded(content, revision, digest)
+        if (is_fixed or self._is_offline) and (kept := self.kept(request)):
+            return kept
         result = download()
         content_hash = hashlib.sha256(result.content).hexdigest()
         if self._cache.download(content_hash) is None:
@@ -50,6 +48,14 @@ class Store:
         noted = msgspec.json.encode([content_hash, result.revision, result.digest])
         self._cache.keep_download(noted, *request)
         return result
+
+    def kept(self, request: tuple[str, ...]) -> Downloaded | None:
+        """Return the last answer to a request, if the cache still has it."""
+        if noted := self._cache.download(*request):
+            content_hash, revision, digest = msgspec.json.decode(noted)
+            if (content := self._cache.download(content_hash)) is not None:
+                return Downloaded(content, revision, digest)
+        return None
 
     def file(self, content: bytes, name: str) -> Path:
         return self._copy(content, name, lambda path: path.write_bytes(content))

@@ -27,7 +27,9 @@ class _Condition(msgspec.Struct, frozen=True):
     prerelease: str
 
     def admits(self, version: _Order) -> bool:
-        numbers, written = version[0], self.written
+        # Only to these operators does a bare wildcard mean any version. The rest read it as 0.0.0.
+        takes_any = self.operator in ("", "=", "~", "~>")
+        numbers, written = version[0], self.written or (() if takes_any else (0, 0, 0))
         lowest = _order(written, self.prerelease)
         is_whole = len(written) == 3
 
@@ -37,15 +39,15 @@ class _Condition(msgspec.Struct, frozen=True):
         within = version == lowest if is_whole else shares(len(written))
         match self.operator:
             case "!=":
-                return not within
+                return not within or (len(written) == 2 and version[1:] != lowest[1:])
             case ">":
-                return version > lowest and not (written and within)
+                return version > lowest and not within
             case "<":
                 return version < lowest
             case ">=" | "=>":
                 return version >= lowest
             case "<=" | "=<":
-                return version < lowest or (within if written else numbers[:2] == (0, 0))
+                return version < lowest or (within if self.written else numbers[:2] == (0, 0))
             case "~" | "~>":
                 return version >= lowest and (written == (0, 0, 0) or shares(min(len(written), 2)))
             case "^":
