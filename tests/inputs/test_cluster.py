@@ -2,8 +2,6 @@
 
 import json
 import socket
-import subprocess
-import sys
 import uuid
 from pathlib import Path
 
@@ -240,7 +238,7 @@ def test_credential_plugin_of_the_kubeconfig(check, plane):
     answer = {"apiVersion": version, "kind": "ExecCredential", "status": {"token": plane.token}}
     config = json.loads(plane.kubeconfig.read_text())
     login = {"apiVersion": version, "command": "echo", "args": [json.dumps(answer)]}
-    config["users"][0]["user"] = {"exec": login}
+    config["users"][0]["user"] = {"exec": login | {"interactiveMode": "Never"}}
     write({"config": config, "web.yaml": deployment(name="logged-in")})
     assert check("--cluster", "--kubeconfig=config", "web.yaml").verdicts == {
         "logged-in": "created"
@@ -265,7 +263,7 @@ def test_cluster_that_refuses_or_never_answers(plane, listens):
         elsewhere.write_kubeconfig(Path("config"), "token")
         done = setonce("check", "--cluster", "--kubeconfig=config", "--timeout=1", "web.yaml")
     assert (done.returncode, done.stdout) == (2, "")
-    assert done.stderr.startswith(f"setonce: no answer from the cluster at {elsewhere.url}")
+    assert f"setonce: no answer from the cluster at {elsewhere.url}" in done.stderr
 
 
 @pytest.mark.parametrize("text", [None, "", "a: [", "- hunter2", "users: [{token: hunter2}]"])
@@ -274,12 +272,3 @@ def test_unusable_kubeconfig(check, text):
     with pytest.raises(InputError, match=r"^config: cannot find a cluster") as raised:
         check("--cluster", "--kubeconfig", "config", "web.yaml")
     assert "hunter2" not in str(raised.value)
-
-
-def test_without_the_extra():
-    script = (
-        "import sys; sys.modules['kubernetes'] = None; from setonce._cli.main import main; main()"
-    )
-    command = [sys.executable, "-c", script, "check", "--cluster", "."]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert (done.returncode, "[cluster] extra" in done.stderr) == (2, True)

@@ -94,7 +94,7 @@ def without(modules, code):
     return subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
 
 
-@pytest.mark.parametrize("module", ["cryptography", "kubernetes", "uvicorn"])
+@pytest.mark.parametrize("module", ["cryptography", "uvicorn"])
 def test_without_the_extra_it_says_what_to_install(module):
     done = without([module], "sys.argv[1:] = ['serve']; import setonce.__main__")
     assert done.returncode == 2
@@ -102,5 +102,5 @@ def test_without_the_extra_it_says_what_to_install(module):
 
 
 def test_the_manifests_need_no_extra():
-    done = without(["cryptography", "kubernetes", "uvicorn"], "import setonce._webhook.manifests")
+    done = without(["cryptography", "uvicorn"], "import setonce._webhook.manifests")
     assert done.returncode == 0, done.stderr

@@ -1,29 +1,21 @@
-"""Calls to a user's API server. Importing this needs the `cluster` extra."""
+"""Calls to a user's API server."""
 
-import os
-import threading
-from collections.abc import Callable
-from concurrent.futures import Future
+import http.client
+import time
 from http import HTTPStatus
-from pathlib import Path
-from typing import TypeVar
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 import msgspec
 
+from setonce._cluster.access.direct import DirectRoute
+from setonce._cluster.access.kubectl import KubectlRoute, find_kubectl
+from setonce._cluster.access.pod import pod_namespace, pod_server
+from setonce._cluster.access.route import Route
 from setonce._errors import InputError
 from setonce._fields.values import Json, Object
 
-try:
-    import urllib3
-    from kubernetes import client, config, dynamic
-except ImportError:
-    raise InputError(
-        "reading a cluster needs the kubernetes package; install setonce with its [cluster] extra"
-    ) from None
-
-_T = TypeVar("_T")
-_LOGIN_SECONDS = 30
+_LONGEST_REASON = 1000
+_JSON = "application/json"
 
 
 class ClusterError(InputError):
@@ -34,9 +26,11 @@ class ClusterError(InputError):
         self.status = status
         self.reason = reason
 
-
-def is_in_pod() -> bool:
-    return "KUBERNETES_SERVICE_HOST" in os.environ
+    def unless_forbidden(self) -> str:
+        """Return the reason for a 403. Any other failure means that no check can be made."""
+        if self.status != HTTPStatus.FORBIDDEN:
+            raise self
+        return self.reason
 
 
 def resource_path(api_version: str, plural: str = "", namespace: str = "", name: str = "") -> str:
@@ -48,86 +42,147 @@ def resource_path(api_version: str, plural: str = "", namespace: str = "", name:
 class Connection:
     """Safe to use from several threads."""
 
+    _retries = 10
+    """How often a call is repeated for a server that asks for that, as by kubectl."""
+    _longest_pause = 30.0
+
     def __init__(
         self, seconds: float, kubeconfig: str | None = None, context: str | None = None
     ) -> None:
-        """Connects as kubectl would. `seconds` limits each attempt at a call."""
-        settings = client.Configuration()
-        # Once more, for a kept connection that the server has closed, or after a 429.
-        settings.retries = 1
-        self.namespace = _within(_LOGIN_SECONDS, lambda: _log_in(settings, kubeconfig, context))
-        """That of the kubeconfig's context, if it names one."""
-        self.host: str = settings.host
-        self._seconds = seconds
-        self._client = dynamic.DynamicClient(client.ApiClient(settings), discoverer=lambda *_: None)
+        """Connect as kubectl would. `seconds` limits each attempt at a call."""
+        self._route = self._find_route(kubeconfig, context)
+        self.host = self._route.server
+        self.namespace = self._route.namespace or pod_namespace() or "default"
+        self._seconds, self._has_answered = seconds, False
+        self._idle: list[http.client.HTTPConnection] = []
 
-    def get(self, path: str, accept: str = "application/json", **query: str) -> Object | None:
-        """None where there is no such thing."""
+    def _find_route(self, kubeconfig: str | None, context: str | None) -> Route:
         try:
-            headers = {"Accept": accept}
+            if program := find_kubectl():
+                return KubectlRoute(program, kubeconfig, context)
+        except InputError:
+            # kubectl cannot show the settings of a pod's own account, which need no kubeconfig.
+            if pod_server() is None:
+                raise
+        return DirectRoute(kubeconfig, context)
+
+    def get(self, path: str, accept: str = _JSON, **query: str) -> Object | None:
+        """Return None where there is no such thing."""
+        try:
             return self.request(
-                "GET", path, query_params=list(query.items()), header_params=headers
+                "GET", f"{path}?{urlencode(query)}" if query else path, accept=accept
             )
         except ClusterError as error:
             if error.status == HTTPStatus.NOT_FOUND:
                 return None
             raise
 
-    def request(self, method: str, path: str, **options: Json) -> Object:
-        """`options` are those of the dynamic client, such as `body` and `content_type`."""
+    def request(
+        self,
+        method: str,
+        path: str,
+        body: Json = None,
+        content_type: str = _JSON,
+        accept: str = _JSON,
+    ) -> Object:
+        payload = None if body is None else msgspec.json.encode(body)
+        headers = [("Accept", accept), ("User-Agent", "setonce")]
+        if payload is not None:
+            headers += [("Content-Type", content_type), ("Content-Length", str(len(payload)))]
+        has_logged_in_again = False
+        for retries_left in range(self._retries, -1, -1):
+            response, data = self._exchange(method, path, payload, headers)
+            pause = _pause_asked_for(response)
+            if response.status == HTTPStatus.UNAUTHORIZED and not has_logged_in_again:
+                has_logged_in_again = True
+                pause = 0 if self._route.forget_credentials() else None
+            if pause is None or not retries_left:
+                break
+            time.sleep(min(pause, self._longest_pause))
+        if response.status >= HTTPStatus.MULTIPLE_CHOICES:
+            said = _reason(response, data)
+            # This is how kubectl says that it could not connect, or could not log in.
+            if response.status == HTTPStatus.INTERNAL_SERVER_ERROR and _is_plain(response):
+                raise ClusterError(f"no answer from the cluster at {self.host}: {said}")
+            call = f"{method} {path.partition('?')[0]} at {self.host}"
+            raise ClusterError(f"{call} failed: {said}", response.status, said)
         try:
-            response = self._client.request(
-                method, path, serialize=False, _request_timeout=self._seconds, **options
-            )
-            return msgspec.json.decode(response.data, type=dict)
-        except client.ApiException as error:
-            said = _reason(error)
-            raise ClusterError(f"{method} {path} failed: {said}", error.status, said) from None
-        except (urllib3.exceptions.HTTPError, msgspec.DecodeError) as error:
-            reason = getattr(error, "reason", error)
-            raise ClusterError(f"no answer from the cluster at {self.host}: {reason}") from None
+            return msgspec.json.decode(data, type=dict)
+        except (msgspec.DecodeError, UnicodeError):
+            raise ClusterError(f"{self.host} did not answer {path} as an API server") from None
 
+    def _exchange(
+        self, method: str, path: str, payload: bytes | None, headers: list[tuple[str, str]]
+    ) -> tuple[http.client.HTTPResponse, bytes]:
+        headers = [*headers, *self._route.headers()]
+        attempts_left = 2
+        while True:
+            kept = self._take_idle()
+            try:
+                return self._send(kept, method, path, payload, headers)
+            except (OSError, http.client.HTTPException) as error:
+                # The server may have closed a kept connection meanwhile, which is no failure.
+                attempts_left -= kept is None or isinstance(error, TimeoutError)
+                if not attempts_left:
+                    raise ClusterError(
+                        f"no answer from the cluster at {self.host}: {error}"
+                    ) from None
+            except ValueError:  # its message would quote the credentials
+                raise ClusterError("the kubeconfig holds text that cannot be sent") from None
 
-def _log_in(settings: client.Configuration, file: str | None, context: str | None) -> str | None:
-    usual = Path("~/.kube/config").expanduser()
-    file = file or os.environ.get("KUBECONFIG")
-    try:
-        if is_in_pod() and not (file or context or usual.exists()):
-            config.load_incluster_config(settings)
+    def _take_idle(self) -> http.client.HTTPConnection | None:
+        try:
+            return self._idle.pop()
+        except IndexError:
             return None
-        file = file or str(usual)
-        config.load_kube_config(file, context, settings, persist_config=False)
-        loader = config.kube_config.KubeConfigLoader(
-            config.kube_config.KubeConfigMerger(file).config, active_context=context
-        )
-        namespace: str | None = loader.current_context["context"].get("namespace")
-    except Exception as error:
-        # The library lets anything through from a malformed file, and may quote a token in it.
-        safe = isinstance(error, config.ConfigException) and "{" not in str(error)
-        reason = str(error) if safe else "it is malformed, or lacks that context"
-        raise InputError(f"cannot find a cluster in the kubeconfig: {reason}", file) from None
-    return namespace
 
-
-def _within(seconds: float, work: Callable[[], _T]) -> _T:
-    """The library waits for ever on a credential plugin."""
-    future: Future[_T] = Future()
-
-    def run() -> None:
+    def _send(
+        self,
+        kept: http.client.HTTPConnection | None,
+        method: str,
+        path: str,
+        payload: bytes | None,
+        headers: list[tuple[str, str]],
+    ) -> tuple[http.client.HTTPResponse, bytes]:
+        login = 0 if self._has_answered else self._route.first_call_seconds()
+        connection = kept or self._route.connect(self._seconds + login)
         try:
-            future.set_result(work())
-        except InputError as error:
-            future.set_exception(error)
+            connection.putrequest(method, self._route.prefix + path)
+            for name, value in headers:
+                connection.putheader(name, value.encode())
+            connection.endheaders(payload)
+            response = connection.getresponse()
+            data = response.read()
+        except BaseException:
+            connection.close()
+            raise
+        self._has_answered = True
+        # After a 401, the next connection may have another client certificate.
+        is_stale = response.status == HTTPStatus.UNAUTHORIZED
+        while is_stale and (other := self._take_idle()):
+            other.close()
+        if response.will_close or login or is_stale:
+            connection.close()
+        else:
+            self._idle.append(connection)
+        return response, data
 
-    threading.Thread(target=run, daemon=True).start()
+
+def _pause_asked_for(response: http.client.HTTPResponse) -> int | None:
+    is_busy = response.status == HTTPStatus.TOO_MANY_REQUESTS or response.status >= 500
+    seconds = response.getheader("Retry-After", "")
+    return int(seconds) if is_busy and seconds.isdecimal() else None
+
+
+def _reason(response: http.client.HTTPResponse, data: bytes) -> str:
     try:
-        return future.result(seconds)
-    except TimeoutError:
-        raise InputError(f"the kubeconfig gave no credentials within {seconds:g} s") from None
+        return str(msgspec.json.decode(data)["message"])
+    except (msgspec.DecodeError, UnicodeError, KeyError, TypeError):
+        text = (
+            data.decode(errors="replace").strip()[:_LONGEST_REASON] if _is_plain(response) else ""
+        )
+        return text or f"{response.status} {response.reason}"
 
 
-def _reason(error: client.ApiException) -> str:
-    try:
-        return str(msgspec.json.decode(error.body or b"")["message"])
-    except (msgspec.DecodeError, KeyError, TypeError):
-        return f"{error.status} {error.reason}"
+def _is_plain(response: http.client.HTTPResponse) -> bool:
+    return response.getheader("Content-Type", "").startswith("text/plain")

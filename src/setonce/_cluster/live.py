@@ -62,7 +62,7 @@ class LiveCluster:
     @cached_property
     def api_versions(self) -> list[str]:
         """Each group's preferred version comes before its others."""
-        groups = value_at(self._connection.get("/apis"), ("groups",), [])
+        groups = self._connection.request("GET", "/apis").get("groups") or []
         return ["v1", *(v["groupVersion"] for group in groups for v in group["versions"])]
 
     def resource(self, api_version: str, kind: str) -> ServedResource | None:
@@ -80,7 +80,9 @@ class LiveCluster:
             try:
                 return self._discover(api_version).values()
             except ClusterError as error:
-                _refusal(error)
+                # An aggregated API that is down stops neither kubectl nor Helm.
+                if error.status != HTTPStatus.SERVICE_UNAVAILABLE:
+                    error.unless_forbidden()
                 return ()
 
         with ThreadPoolExecutor(_CONNECTIONS) as pool:
@@ -103,7 +105,7 @@ class LiveCluster:
             try:
                 resource = self.resource(want.api_version, want.kind)
             except ClusterError as error:
-                found.refusals[want] = _refusal(error)
+                found.refusals[want] = error.unless_forbidden()
                 continue
             if resource is None:
                 found.unserved.add(want)
@@ -131,7 +133,7 @@ class LiveCluster:
                     entry["kind"],
                     entry["name"],
                     entry["namespaced"],
-                    "list" in entry["verbs"],
+                    "list" in entry.get("verbs", ()),
                 )
                 for entry in listed
                 if "/" not in entry["name"]
@@ -159,7 +161,12 @@ class LiveCluster:
             if name is None:
                 return by_list(name)
             path = resource_path(resource.api_version, resource.plural, namespace, name)
-            return [self._connection.get(path) or {}]
+            obj = self._connection.get(path)
+            if obj is not None and value_at(obj, ("metadata", "name")) != name:
+                raise ClusterError(
+                    f"{self._connection.host} did not answer {path} with that object"
+                )
+            return [obj or {}]
 
         ways = (by_list, by_get) if len(wanted) > _MOST_SINGLE_GETS else (by_get, by_list)
         # The items of a list do not say what they are.
@@ -169,7 +176,7 @@ class LiveCluster:
                 try:
                     found.objects[want] = [Manifest(typed | obj) for obj in way(want.name) if obj]
                 except ClusterError as error:
-                    found.refusals.setdefault(want, _refusal(error))
+                    found.refusals.setdefault(want, error.unless_forbidden())
                 else:
                     found.refusals.pop(want, None)
                     break
@@ -187,10 +194,3 @@ class LiveCluster:
 def _is_addressable(name: str | None) -> bool:
     """No object has a name that would lead to another URL."""
     return name is None or not (name in (".", "..") or "/" in name or "%" in name)
-
-
-def _refusal(error: ClusterError) -> str:
-    """One kind may be forbidden or out of order. Without a server or a login, nothing can go on."""
-    if error.status in (0, HTTPStatus.UNAUTHORIZED):
-        raise error
-    return error.reason

@@ -2,6 +2,8 @@
 
 from http import HTTPStatus
 
+from setonce._cluster.access.direct import DirectRoute
+from setonce._cluster.access.route import Route
 from setonce._cluster.connection import ClusterError, Connection
 from setonce._fields.values import Object
 
@@ -10,19 +12,19 @@ _TIMEOUT_SECONDS = 4
 
 
 class WebhookClient(Connection):
+    _retries, _longest_pause = 1, 1
+
     def __init__(self) -> None:
         super().__init__(_TIMEOUT_SECONDS)
 
+    def _find_route(self, kubeconfig: str | None, context: str | None) -> Route:
+        """The way through kubectl only reads, and no one would restart it if it stopped."""
+        return DirectRoute(kubeconfig, context)
+
     def apply(self, path: str, obj: Object, manager: str = "setonce") -> Object:
         """A server-side apply: the one way of creating that RBAC can limit to a single name."""
-        return self.request(
-            "PATCH",
-            path,
-            body=obj,
-            content_type="application/apply-patch+yaml",
-            field_manager=manager,
-            force_conflicts=True,
-        )
+        target = f"{path}?fieldManager={manager}&force=true"
+        return self.request("PATCH", target, obj, "application/apply-patch+yaml")
 
     def apply_over(self, version: str | None, path: str, obj: Object) -> str | None:
         """The new resourceVersion, or None if someone else has written since `version`."""

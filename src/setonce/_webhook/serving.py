@@ -12,7 +12,7 @@ from types import FrameType
 import msgspec
 import uvicorn
 
-from setonce._cluster.connection import is_in_pod
+from setonce._cluster.access.pod import is_in_pod
 from setonce._errors import InputError
 from setonce._policy.loading import load_policy
 from setonce._webhook import scope

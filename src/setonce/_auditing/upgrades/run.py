@@ -118,8 +118,7 @@ def _add_stored_objects(
     try:
         census = take_census(baseline.cluster, old, new, minor, harms)
     except ClusterError as error:
-        if not error.status:
-            raise
+        error.unless_forbidden()
         report.unchecked.append(not_checked(new, f"its objects cannot be listed: {error.reason}"))
         return
     report.faults += [_fault(h, (h.effect, h.path) not in census.unshown) for h in census.new_harms]

@@ -37,8 +37,7 @@ class LiveCharts:
             try:
                 self.history = read_history(cluster, self.name, config.namespace)
             except ClusterError as error:
-                if not error.status:
-                    raise
+                error.unless_forbidden()
                 self.notes.append(
                     f"not read from the cluster: the release {self.name} ({error.reason}), so the "
                     "chart was rendered as an install, and neither pruning nor ownership is checked"

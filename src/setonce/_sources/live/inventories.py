@@ -156,7 +156,8 @@ class Pruning:
             for namespace in sorted(namespaces - {""}) if resource.namespaced else [""]:
                 try:
                     found = self._cluster.metadata(resource, namespace)
-                except ClusterError:
+                except ClusterError as error:
+                    error.unless_forbidden()
                     unread.add(resource.kind)
                     continue
                 for obj in filter(owns, found):
