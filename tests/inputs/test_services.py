@@ -118,3 +118,33 @@ def test_sarif_names_the_real_file_from_the_repositorys_root(repository):
     log = json.loads(setonce("check", "old.yaml", "new.yaml", "-o", "sarif", cwd="apps").stdout)
     location = log["runs"][0]["results"][0]["locations"][0]["physicalLocation"]
     assert location["artifactLocation"]["uri"] == "shared/web.yaml"
+
+
+class TestReportFiles:
+    @pytest.fixture(autouse=True)
+    def _update(self):
+        write({"old.yaml": deployment(), "new.yaml": deployment("shop")})
+
+    def test_each_format_replaces_its_own_report_and_a_failed_run_leaves_none(self, check):
+        names = "text", "json", *FORMATS
+        flags = [part for name in names for part in ("--report", name, f"out.{name}")]
+        for new, word in ("new.yaml", "rejected"), ("old.yaml", "accepted"):
+            check("old.yaml", new, *flags)
+            assert word in Path("out.text").read_text()
+        assert len(list(Path().glob("out.*"))) == len(names)
+        assert setonce("check", "old.yaml", "missing.yaml", *flags).returncode == 2
+        assert list(Path().glob("out.*")) == []
+
+    def test_a_manifest_is_not_replaced(self):
+        done = setonce("check", "--report", "junit", "new.yaml", "old.yaml", ".")
+        assert (done.returncode, Path("new.yaml").read_text()) == (2, deployment("shop"))
+        assert "new.yaml: it is not a report" in done.stderr
+
+    def test_none_is_written_unless_all_can_be(self):
+        flags = "--report", "text", "a.txt", "--report", "junit", "missing/a.xml"
+        assert setonce("check", "old.yaml", "new.yaml", *flags).returncode == 2
+        assert sorted(path.name for path in Path().iterdir()) == ["new.yaml", "old.yaml"]
+
+    def test_a_stream_is_written_to(self):
+        done = setonce("check", "old.yaml", "new.yaml", "--report", "github", "/dev/stderr")
+        assert done.stderr.startswith("::error ")

@@ -2,7 +2,6 @@
 
 import importlib
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any, TypeVar
 
 import click
@@ -34,6 +33,16 @@ def stacked(*options: Callable[[Any], Any]) -> Callable[[_Function], _Function]:
         return function
 
     return decorate
+
+
+def _claim_files(
+    context: click.Context, _: click.Parameter, reports: tuple[tuple[str, str], ...]
+) -> tuple[tuple[str, str], ...]:
+    if reports and not context.resilient_parsing:
+        from setonce._cli.report_files import claimed
+
+        context.with_resource(claimed(file for _, file in reports))
+    return reports
 
 
 rule_options = stacked(
@@ -70,6 +79,7 @@ report_options = stacked(
         type=(_FORMAT, click.Path(dir_okay=False, readable=False)),
         metavar="FORMAT FILE",
         multiple=True,
+        callback=_claim_files,
         help="Also write the report to a file. Repeatable.",
     ),
     click.option("--diff", is_flag=True, help="Also show what changes in each rendered object."),
@@ -110,12 +120,11 @@ def finish(revisions: Revisions, config: Config, flags: Mapping[str, Any]) -> in
 
 
 def _print(report: Report, flags: Mapping[str, Any]) -> None:
-    for output, file in flags["reports"]:
-        text = click.unstyle(_render(report, output, flags["strict"]))
-        try:
-            Path(file).write_text(text, encoding="utf-8", errors="backslashreplace")
-        except OSError as error:
-            raise InputError(f"cannot write it: {error.strerror}", file) from None
+    if reports := flags["reports"]:
+        from setonce._cli.report_files import write_reports
+
+        strict = flags["strict"]
+        write_reports({file: click.unstyle(_render(report, o, strict)) for o, file in reports})
     emit(_render(report, flags["output"], flags["strict"]))
 
 

@@ -1,0 +1,59 @@
+"""The files of `--report`. Each replaces only an earlier report, and is written whole."""
+
+import contextlib
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+from setonce._errors import InputError
+from setonce._system.saving import write_all
+
+_START = rb"""(?x)
+    <!--\ setonce | <\?xml[^>]*>\s*<testsuites[^>]*name="setonce
+    | \{\s*"version":\ 1,\s*"objects" | \{\s*"\$schema":[^[]*\[[^[]*"name":\ "setonce"
+"""
+_LAST_LINE = (
+    rb"setonce check: |no deployed object|\d+ (rejected|accepted|created|removed|unknown|unit)"
+)
+
+
+@contextlib.contextmanager
+def claimed(names: Iterable[str]) -> Iterator[None]:
+    """Refuse files that are not reports, and at the end remove those that were not replaced.
+
+    An earlier run's report would otherwise pass for that of a run which could not be made.
+    """
+    earlier = {}
+    for name in names:
+        with contextlib.suppress(OSError):  # writing it will say what is wrong
+            if not _is_stream(name) and (content := Path(name).read_bytes().strip()):
+                if not (
+                    re.match(_START, content) or re.match(_LAST_LINE, content.splitlines()[-1])
+                ):
+                    problem = "it is not a report, so it is left alone; give --report another FILE"
+                    raise InputError(problem, name)
+                earlier[Path(name).resolve()] = Path(name).stat().st_ino
+    try:
+        yield
+    finally:
+        for file, inode in earlier.items():
+            with contextlib.suppress(OSError):
+                if file.stat().st_ino == inode:
+                    file.unlink()
+
+
+def write_reports(texts: Mapping[str, str]) -> None:
+    contents = {name: text.encode(errors="backslashreplace") for name, text in texts.items()}
+    for name in filter(_is_stream, texts):
+        try:
+            Path(name).write_bytes(contents.pop(name))
+        except OSError as error:
+            raise InputError(f"cannot write it: {error.strerror}", name) from None
+    write_all({Path(name): content for name, content in contents.items()})
+
+
+def _is_stream(name: str) -> bool:
+    """Tell a pipe or a device, such as /dev/stderr, from a file that can be replaced."""
+    is_special = os.path.exists(name) and not os.path.isfile(name)  # noqa: PTH110, PTH113 - never raise
+    return is_special or name.startswith(("/dev/std", "/dev/fd/"))
