@@ -6,17 +6,26 @@ branding:
 
 inputs:
   paths:
-    description: Manifests, overlays or charts, one on each line
-    default: .
+    description: Manifests, overlays or charts, one on each line. By default, the whole repository
+    default: ""
   base:
     description: The git ref to compare with. By default, what the pull request or push started from
     default: ""
   deployer:
-    description: kubectl, flux, argocd, helm or helm3
-    default: kubectl
+    description: kubectl, flux, argocd, helm or helm3. By default, what the repository's files say
+    default: ""
   args:
     description: Further arguments of setonce check, one on each line, such as --crds=crds
     default: ""
+  cache:
+    description: Whether to keep downloaded charts and renders between runs
+    default: "true"
+  comment:
+    description: "Whether to keep one comment on the pull request up to date. Needs pull-requests: write"
+    default: "false"
+  token:
+    description: The token for the comment
+    default: ${{ github.token }}
 
 outputs:
   status:
@@ -45,6 +54,14 @@ runs:
       run: |
         "$PYTHON" -I -m venv "$RUNNER_TEMP/setonce"
         "$RUNNER_TEMP/setonce/bin/pip" install --quiet "$GITHUB_ACTION_PATH"
+        bash "$GITHUB_ACTION_PATH/integrations/install-renderers.sh" "$RUNNER_TEMP/setonce-tools"
+    - id: restore
+      if: inputs.cache == 'true'
+      uses: actions/cache/restore@v4
+      with:
+        path: ${{ runner.temp }}/setonce-cache/setonce
+        key: setonce-newest # which no cache has, so that the newest with the prefix is taken
+        restore-keys: setonce-
     - id: check
       shell: bash
       # Inputs go in through the environment, so that they are never read as shell code.
@@ -56,3 +73,21 @@ runs:
         COMMIT_BEFORE: ${{ github.event.merge_group.base_sha || github.event.before }}
         DEFAULT_BRANCH: ${{ github.event.repository.default_branch }}
       run: bash "$GITHUB_ACTION_PATH/integrations/github/check.sh"
+    - id: comment
+      if: ${{ !cancelled() && inputs.comment == 'true' && github.event.pull_request && steps.check.outputs.status }}
+      shell: bash
+      env:
+        INPUT_PATHS: ${{ inputs.paths }}
+        INPUT_ARGS: ${{ inputs.args }}
+        PULL_REQUEST: ${{ github.event.pull_request.number }}
+        REPORT: ${{ steps.check.outputs.markdown }}
+        TOKEN: ${{ inputs.token }}
+      run: |
+        "$RUNNER_TEMP/setonce/bin/python" -I "$GITHUB_ACTION_PATH/integrations/github/comment.py"
+    # Also after findings, which is when the next run comes soonest.
+    - id: save
+      if: ${{ !cancelled() && inputs.cache == 'true' && steps.check.outputs.cache && steps.check.outputs.cache != steps.restore.outputs.cache-matched-key }}
+      uses: actions/cache/save@v4
+      with:
+        path: ${{ runner.temp }}/setonce-cache/setonce
+        key: ${{ steps.check.outputs.cache }}

@@ -16,17 +16,8 @@ jobs:
           fetch-depth: 0 # the merge base must be there
           submodules: true
           persist-credentials: false
-      - id: setonce
-        uses: ./.github/setonce
+      - uses: ./.github/setonce
         with:
-          paths: overlays
-          deployer: flux
+          comment: true # a fork gets only the annotations and the job summary
           args: |
-            --strict
-      # A pull request from a fork may not comment; it has the annotations and the job summary.
-      - if: ${{ !cancelled() && steps.setonce.outputs.markdown && !github.event.pull_request.head.repo.fork }}
-        env:
-          GH_TOKEN: ${{ github.token }}
-          NUMBER: ${{ github.event.pull_request.number }}
-          REPORT: ${{ steps.setonce.outputs.markdown }}
-        run: gh pr comment "$NUMBER" --body-file "$REPORT" --edit-last --create-if-none
+            --diff

@@ -1,6 +1,8 @@
 #!/usr/bin/env bash
-# The GitHub Action's one step: a log, annotations, a job summary and files, all from one check.
+# The GitHub Action's main step: a log, annotations, a job summary and files, all from one check.
 set -euo pipefail
+
+has_commit() { git cat-file -e "$1^{commit}" 2>/dev/null; }
 
 if [[ -n $INPUT_BASE ]]; then
   base=$INPUT_BASE
@@ -8,11 +10,18 @@ elif [[ -n ${GITHUB_BASE_REF:-} ]]; then
   base=origin/$GITHUB_BASE_REF
 elif [[ $COMMIT_BEFORE == *[!0]* ]]; then
   base=$COMMIT_BEFORE
+  # After a force push no branch leads to that commit, so the clone lacks it.
+  has_commit "$base" || GIT_TERMINAL_PROMPT=0 git fetch --quiet --no-tags origin "$base" 2>/dev/null || true
+  # On the default branch there is nothing else to compare with, and the check says what is missing.
+  if ! has_commit "$base" && [[ ${GITHUB_REF:-} != "refs/heads/$DEFAULT_BRANCH" ]]; then
+    echo "::notice title=setonce::The commit before this push is gone, so the default branch is the base."
+    base=origin/$DEFAULT_BRANCH
+  fi
 else # the first push of a branch, or a run by hand
   base=origin/$DEFAULT_BRANCH
 fi
 
-arguments=("--base=$base" "--deployer=$INPUT_DEPLOYER")
+arguments=("--base=$base" ${INPUT_DEPLOYER:+"--deployer=$INPUT_DEPLOYER"})
 add_lines() {
   while read -r line; do
     if [[ -n $line ]]; then arguments+=("$line"); fi
@@ -26,6 +35,8 @@ add_lines "$INPUT_ARGS"
 arguments+=(--)
 add_lines "$INPUT_PATHS"
 
+export PATH=$PATH:$RUNNER_TEMP/setonce-tools XDG_CACHE_HOME=$RUNNER_TEMP/setonce-cache
+
 # The log quotes the pull request's files, so the runner must not look for commands in it.
 token=$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')
 echo "::stop-commands::$token"
@@ -34,6 +45,10 @@ status=0
 echo "::$token::"
 
 echo "status=$status" >>"$GITHUB_OUTPUT"
+# The key follows the content, so that a run which added nothing saves nothing.
+if entries=$(cd "$XDG_CACHE_HOME/setonce" 2>/dev/null && find . -type f | sort) && [[ -n $entries ]]; then
+  echo "cache=setonce-$(git hash-object --stdin <<<"$entries")" >>"$GITHUB_OUTPUT"
+fi
 if [[ -f $reports/setonce.sarif ]]; then
   cat "$reports/annotations.txt"
   cat "$reports/setonce.md" >>"$GITHUB_STEP_SUMMARY"

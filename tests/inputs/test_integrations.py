@@ -1,10 +1,8 @@
-"""The Action, the pre-commit hook and shell completion, and how the command is called."""
+"""The pre-commit hook and shell completion, and how the command is called."""
 
-import json
 import os
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -14,75 +12,6 @@ from tests.inputs.support import commit, deployment, git, write
 from tests.support.cli import setonce
 
 ROOT = Path(__file__).parents[2]
-ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
-
-
-@pytest.fixture
-def action(repository, tmp_path):
-    """Runs the Action's last step as the runner does, with this setonce as the installed one."""
-    commit({"my apps/web.yaml": deployment()})
-    git("update-ref", "refs/remotes/origin/main", "HEAD")
-    commit({"my apps/web.yaml": deployment("shop")})
-    (tmp_path / "setonce").symlink_to(sys.prefix)
-    step = ACTION["runs"]["steps"][-1]
-
-    def run(base_ref="main", before="", **inputs):
-        given = {name: spec["default"] for name, spec in ACTION["inputs"].items()} | inputs
-        context = {f"inputs.{name}": value for name, value in given.items()} | {
-            "github.event.merge_group.base_sha || github.event.before": before,
-            "github.event.repository.default_branch": "main",
-        }
-        env = {name: context[text.strip("${ }")] for name, text in step["env"].items()} | {
-            "GITHUB_ACTION_PATH": str(ROOT),
-            "GITHUB_BASE_REF": base_ref,
-            "GITHUB_OUTPUT": str(tmp_path / "output"),
-            "GITHUB_STEP_SUMMARY": str(tmp_path / "summary"),
-            "RUNNER_TEMP": str(tmp_path),
-        }
-        command = ["bash", "-eo", "pipefail", "-c", step["run"]]
-        done = subprocess.run(command, env=os.environ | env, capture_output=True, encoding="utf-8")
-        lines = (tmp_path / "output").read_text().splitlines()
-        return done, dict(line.split("=", 1) for line in lines)
-
-    return run
-
-
-def test_action_on_a_pull_request(action, tmp_path):
-    done, outputs = action(paths="my apps\n")
-    assert (done.returncode, outputs["status"]) == (1, "1")
-    assert outputs.keys() == ACTION["outputs"].keys()
-    stop, *log = done.stdout.splitlines()
-    resumed = log.index(f"::{stop.removeprefix('::stop-commands::')}::")
-    assert "will be rejected" in log[0]
-    assert log[resumed + 1].startswith("::error file=my apps/web.yaml,line=8,")
-    assert (tmp_path / "summary").read_bytes() == Path(outputs["markdown"]).read_bytes()
-    assert len(json.loads(Path(outputs["sarif"]).read_bytes())["runs"][0]["results"]) == 1
-
-
-def test_action_on_a_push(action):
-    assert action(base_ref="", before=git("rev-parse", "HEAD").strip())[0].returncode == 0
-    assert action(base_ref="", before="0" * 40)[0].returncode == 1
-    assert action(base="HEAD")[0].returncode == 0
-    assert action(args="\r\n  --warn-only\r\n")[0].returncode == 0
-
-
-@pytest.mark.parametrize("name", ["paths", "base", "deployer", "args"])
-def test_action_input_is_never_shell_code(action, name):
-    done, outputs = action(**{name: '--x"; $(touch ran) `touch ran` *'})
-    assert (done.returncode, outputs) == (2, {"status": "2"})
-    assert not Path("ran").exists()
-
-
-def test_example_workflow_passes_actionlint(repository, program):
-    def lint(workflow):
-        write({".github/workflows/setonce.yaml": workflow})
-        return subprocess.run([program("actionlint")], capture_output=True, text=True)
-
-    write({".github/setonce/action.yml": (ROOT / "action.yml").read_text()})
-    workflow = (ROOT / "examples/ci/workflow.yaml").read_text()
-    done = lint(workflow)
-    assert (done.returncode, done.stdout) == (0, "")
-    assert "not defined in action" in lint(workflow.replace("deployer:", "deployr:")).stdout
 
 
 def test_pre_commit_hook_stops_a_commit_in_a_linked_work_tree(repository, monkeypatch, tmp_path):

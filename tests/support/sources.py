@@ -66,8 +66,7 @@ class _Handler(http.server.BaseHTTPRequestHandler):
             else:
                 site.serve(self, path)
 
-    def do_POST(self):
-        self.do_GET()
+    do_POST = do_PATCH = do_GET
 
     def reply(self, status, body=b"", headers=None):
         self.send_response(status)
