@@ -74,7 +74,7 @@ def assemble(revisions: Revisions, config: Config) -> tuple[list[ClusterChange],
 
 def _install_only_notes(group: Group) -> Iterator[str]:
     installed = [m.content for rendered in group.old for m in rendered.install_only]
-    for rendered in group.new if installed else ():
+    for rendered in (each for each in group.new if installed and each.unit.key[0] >= 0):
         if any(manifest.content not in installed for manifest in rendered.install_only):
             yield (
                 f"Helm does not upgrade the crds folder of {rendered.unit.source}, so its old CRDs "

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-import msgspec
+from msgspec.structs import replace
 
+from setonce._apiserver.answers import Answer
 from setonce._checking.changes import ObjectChange
 from setonce._checking.deploy.outcomes import deploy
-from setonce._checking.judge.judgement import judge
+from setonce._checking.judge.judgement import Judgement, Reply, judge
 from setonce._checking.judge.model import ClusterModel
 from setonce._checking.present.report import present
 from setonce._checking.results import ObjectReport
 from setonce._checking.waive import waive
+from setonce._deployers.base import Deployer
 from setonce._fields.values import without
+from setonce._kube.kinds import needs_no_crd
 from setonce._kube.objects import Manifest
 
 if TYPE_CHECKING:
@@ -30,17 +33,32 @@ class Assessor:
         self._upgrades = upgrades
 
     def assess(self, change: ObjectChange) -> ObjectReport:
-        old, new = _without_sops(change.old), _without_sops(change.new)
-        waived = waive(judge(self._cluster, msgspec.structs.replace(change, old=old, new=new)))
+        old, new = (self._as_sent(side, change.deployer) for side in (change.old, change.new))
+        judgement = judge(self._cluster, replace(change, old=old, new=new))
+        waived = waive(_excusing_missing_crd(judgement) if change.followed else judgement)
         remarks = self._freezes.remarks(old, new) if self._freezes else []
         decision = deploy(waived)
         if self._upgrades:
             decision = self._upgrades.added_to(decision, waived.judgement)
         return present(waived, decision, remarks)
 
+    def _as_sent(self, manifest: Manifest | None, deployer: Deployer) -> Manifest | None:
+        if manifest is None:
+            return None
+        content, model = manifest.content, self._cluster
+        # Decryption takes SOPS's own block out of the object.
+        if isinstance(content.get("sops"), dict):
+            content = without(content, "sops")
+        if deployer.normalises:
+            schema = model.schema_of(manifest) if model.is_built_in(manifest) else None
+            content = deployer.as_sent(content, schema)
+        return manifest if content is manifest.content else replace(manifest, content=content)
 
-def _without_sops(manifest: Manifest | None) -> Manifest | None:
-    """Decryption takes SOPS's own block out of the object."""
-    if manifest is None or not isinstance(manifest.content.get("sops"), dict):
-        return manifest
-    return msgspec.structs.replace(manifest, content=without(manifest.content, "sops"))
+
+def _excusing_missing_crd(judgement: Judgement) -> Judgement:
+    """The cluster has taken the same object before, or the kind is the deployer's own."""
+    old, new, update = judgement.change.old, judgement.change.new, judgement.update
+    if not (old and new and update and (needs_no_crd(new) or old.content == new.content)):
+        return judgement
+    findings = [finding for finding in update.answer.findings if finding.code != "missing-crd"]
+    return replace(judgement, update=Reply(update.question, Answer(findings, update.answer.obj)))

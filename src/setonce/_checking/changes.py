@@ -3,6 +3,7 @@
 import msgspec
 
 from setonce._deployers.base import Deployer
+from setonce._deployers.terms import Override
 from setonce._kube.objects import Manifest
 
 
@@ -17,7 +18,11 @@ class ObjectChange(msgspec.Struct, frozen=True):
     deployer: Deployer
     """What applies the new object or, if there is none, what may prune the old one."""
     followed: bool = False
-    """Whether the object declares a unit, such as a HelmRelease, that is checked by itself."""
+    """Whether the units that objects declare, such as a HelmRelease, are checked themselves."""
+    override: Override | None = None
+    prune_condition: str = ""
+    """A clause on what else it takes for the old object to be pruned."""
+    is_prune_unknown: bool = False
 
     namespace_assumed: bool = False
     """Whether its namespace is only our default, which neither the files nor a flag gave."""

@@ -1,13 +1,14 @@
 """Stage 5: match each new object of a cluster with its old self, whatever its unit or version."""
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 import msgspec
 
 from setonce._apiserver.catalog import Catalog
 from setonce._checking.assemble import ClusterChange
 from setonce._checking.changes import ObjectChange
+from setonce._checking.moves import Moves
 from setonce._fields.paths import with_value
 from setonce._fields.values import ABSENT
 from setonce._findings import Unknown
@@ -45,28 +46,38 @@ def pair(cluster: ClusterChange, catalog: Catalog, namespace: str) -> list[Pairi
             existing.setdefault(each.identity, {})[each.rendered.unit.key] = each
     doubts = _doubts_on_names(old, new)
     unread_before = {rendered.unit.key for rendered in cluster.old if rendered.failures}
+    moves = Moves(cluster, ((each.identity, each.rendered.unit) for each in new))
     pairings = []
     for each in new:
         unit, holders = each.rendered.unit, existing.get(each.identity, {})
         if each.rendered.unchanged:
             continue
-        before = holders.get(unit.key) or next(iter(holders.values()), None)
+        before = holders.get(unit.key) or _giver(holders.values(), moves)
         unknowns = [*doubts.get(each.identity, ()), *(before.manifest.unknowns if before else ())]
-        if before is None and unit.key in unread_before:
+        if before is None and (unit.key in unread_before):
             unknowns.append(_NO_OLD_SELF)
         was = before.manifest if before and _is_certain(before.manifest) else None
         change = ObjectChange(was, _doubting(each.manifest, unknowns), unit.deployer)
-        pairings.append(Pairing(change, unit))
-    staying = {each.identity for each in new}
-    unread_now = {r.unit.key for r in cluster.new if r.failures or r.unchanged}
-    units_now = {rendered.unit.key: rendered.unit for rendered in cluster.new}
-    for identity in [identity for identity in existing if identity not in staying]:
-        each = next(iter(existing[identity].values()))
-        if _is_certain(each.manifest) and unread_now.isdisjoint(existing[identity]):
-            unit = units_now.get(each.rendered.unit.key, each.rendered.unit)
-            manifest = _doubting(each.manifest, doubts.get(identity, ()))
-            pairings.append(Pairing(ObjectChange(manifest, None, unit.deployer), unit))
+        pairings.append(
+            Pairing(
+                moves.arriving(change, each.identity, unit, before.rendered if before else None),
+                unit,
+            )
+        )
+    for identity, holders in existing.items():
+        certain = [
+            (it.rendered, it.manifest) for it in holders.values() if _is_certain(it.manifest)
+        ]
+        if left := moves.leaving(identity, certain):
+            change, unit = left
+            manifest = _doubting(change.subject, doubts.get(identity, ()))
+            pairings.append(Pairing(msgspec.structs.replace(change, old=manifest), unit))
     return pairings
+
+
+def _giver(holders: Collection[_Deployed], moves: Moves) -> _Deployed | None:
+    """Of the units that held an object, prefer one that no longer does."""
+    return min(holders, key=lambda it: moves.holds(it.rendered.unit, it.identity), default=None)
 
 
 def _deployed(

@@ -72,7 +72,7 @@ def run_check(revisions: Revisions, config: Config, more_crds: Sources = ()) -> 
         any(blocks(result, config.strict) for result in objects)
         or any(unit_blocks(unit, config.strict) for unit in units)
     )
-    notes = [*old.notes, *new.notes, *notes, *rival_crds(crds, kinds)]
+    notes = [*config.notes, *old.notes, *new.notes, *notes, *rival_crds(crds, kinds)]
     notes += _chart_notes(revisions, config, objects, ok)
     notes += [note for cluster in clusters for note in cluster.version.notes]
     notes += [note for rendered in new.units for note in rendered.unit.deployer.notes]
@@ -127,6 +127,10 @@ def _check_cluster(
     upgrades = _crd_upgrades(cluster, changes, model)
     assessor = Assessor(model, _freezes(cluster, changes, model, policy), upgrades)
     results = spread(assessor.assess, changes, "checking")
+    if any(change.followed for change in changes):
+        from setonce._checking.unit_effects import with_unit_effects
+
+        results = with_unit_effects(pairings, results, assessor)
     log(f"judge, waive, deploy and present: {sum(bool(r.findings) for r in results)} with findings")
     results = [hide_shared(result, shared) for result in results]
     if config.diff:

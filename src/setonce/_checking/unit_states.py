@@ -12,10 +12,12 @@ _WORST_FIRST: tuple[UnitState, ...] = ("failed", "unknown", "unchanged")
 
 def unit_reports(cluster: ClusterChange, objects: Sequence[ObjectReport]) -> Iterator[UnitReport]:
     """`objects` are the reports on the cluster's objects."""
-    revisions: dict[tuple[int, str], tuple[list[Rendered], list[Rendered]]] = {}
+    revisions: dict[object, tuple[list[Rendered], list[Rendered]]] = {}
     for side, units in (1, cluster.new), (0, cluster.old):
-        for rendered in units:
-            revisions.setdefault(rendered.unit.key, ([], []))[side].append(rendered)
+        for rendered in (each for each in units if each.is_listed):
+            # A declared unit has two keys if its objects are deleted before it is deployed again.
+            key = rendered.unit.key if rendered.unit.key[0] >= 0 else rendered.unit.id
+            revisions.setdefault(key, ([], []))[side].append(rendered)
     eventful = {result.unit for result in objects if result.findings}
     for old, new in revisions.values():
         both = [*new, *old]
@@ -39,7 +41,9 @@ def unit_reports(cluster: ClusterChange, objects: Sequence[ObjectReport]) -> Ite
 
 
 def _placed(finding: Finding, unit: Unit) -> Finding:
-    return plain(finding) if finding.file else plain(finding, file=unit.file, line=unit.line)
+    placed = plain(finding) if finding.file else plain(finding, file=unit.file, line=unit.line)
+    # An error that has a line of its own is in that very line.
+    return unit.locate(placed, None) if unit.locate and not finding.line else placed
 
 
 def _has_the_same_objects(old: list[Rendered], new: list[Rendered]) -> bool:

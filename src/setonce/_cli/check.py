@@ -24,6 +24,15 @@ _old_side_options = stacked(
         metavar="REF",
         help="Check PATH..., or the whole repository, against its merge base with REF.",
     ),
+    click.option(
+        "--only",
+        metavar="CLUSTER",
+        multiple=True,
+        help="With --base, check this cluster alone. Repeatable.",
+    ),
+    click.option(
+        "--no-discover", is_flag=True, help="With --base, do not follow Flux or Argo CD objects."
+    ),
     click.option("--cluster", is_flag=True, help="Check PATH... against the live objects."),
     click.option("--kubeconfig", type=PATH, metavar="FILE", help="For --cluster."),
     click.option("--context", metavar="NAME", help="The kubeconfig's context, for --cluster."),
@@ -123,6 +132,7 @@ def check(paths: tuple[str, ...], **flags: Any) -> int:
       setonce check --cluster PATH...
 
     Each is a file, a folder, or - for standard input. Kustomizations and charts are rendered.
+    With --base, a repository is checked as its Flux or Argo CD objects deploy it.
     """
     _require_one_old_side(paths, flags)
     config = config_from(flags)
@@ -131,7 +141,9 @@ def check(paths: tuple[str, ...], **flags: Any) -> int:
     if flags["base"] is None:
         return finish(read_pair(paths[0], paths[1], config), config, flags)
     from setonce._sources.base import read_against_base
+    from setonce._sources.trust import as_trusted
 
+    config = as_trusted(config, flags["base"], paths)
     with read_against_base(flags["base"], paths, config) as revisions:
         return finish(revisions, config, flags)
 
@@ -146,6 +158,8 @@ def _require_one_old_side(paths: tuple[str, ...], flags: dict[str, Any]) -> None
         raise click.UsageError("Missing argument 'PATH...'.")
     if not chosen and len(paths) != 2:
         raise click.UsageError("Give OLD and NEW, or --base REF or --cluster with PATH...")
+    if flags["only"] and flags["base"] is None:
+        raise click.UsageError("--only is for --base.")
     if "" in paths:
         raise click.UsageError("A path is empty.")
     if not flags["cluster"] and (flags["kubeconfig"] or flags["context"]):

@@ -29,6 +29,8 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
     """Most fields are the flags of the same name. Paths start at the current folder."""
 
     policy: PolicyRules | None = None
+    notes: tuple[str, ...] = ()
+    """What the report should say about the settings."""
     folder: str = "."
     """The folder of `setonce.yaml`."""
     version: KubeVersion = DEFAULT_VERSION
@@ -54,6 +56,9 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
     """The patterns of `setonce.yaml`, which start at its folder."""
     clusters: Mapping[str, ClusterConfig] = {}
     mirrors: Mapping[str, str] = {}
+    plugins: Mapping[str, str] = {}
+    only: tuple[str, ...] = ()
+    no_discover: bool = False
     offline: bool = False
     allow_hosts: tuple[str, ...] = ()
     no_cache: bool = False
@@ -73,6 +78,13 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
     def has_chart_settings(self) -> bool:
         settings = self.values, self.old_values, self.set_values, self.set_strings
         return any(settings) or self.release_name is not None
+
+    @property
+    def discovers(self) -> bool:
+        """A call that says how to deploy, or how to render a chart, is taken at its word."""
+        says_how = self.apply or self.force or self.sync_options or self.prune is not None
+        is_gitops = self.deployer in (None, "flux", "argocd")
+        return is_gitops and not (self.no_discover or says_how or self.has_chart_settings)
 
     @property
     def is_for_helm(self) -> bool:

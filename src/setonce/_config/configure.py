@@ -51,6 +51,7 @@ def config_of(policy: PolicyRules) -> Config:
         policy=policy,
         folder=folder,
         version=kube_version(check.kubernetes_version or Config().version.text),
+        plugins=check.plugins,
         holds_data=check.holds_data,
         exclude_in_folder=tuple(check.exclude),
         crds=tuple(map(located, check.crds)),

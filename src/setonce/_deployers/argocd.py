@@ -1,5 +1,7 @@
 """An Argo CD sync, as read from Argo CD 3.5 and its gitops-engine."""
 
+from collections.abc import Collection
+
 from setonce._apiserver.metadata import is_export
 from setonce._apiserver.server import Applier, Method
 from setonce._deployers import helm, helm_marks
@@ -7,6 +9,7 @@ from setonce._deployers.base import Deployer, Plan, Settings, annotation, listed
 from setonce._errors import InputError
 from setonce._fields.paths import value_at
 from setonce._fields.values import Object, identical
+from setonce._kube.kinds import CRD_KIND
 from setonce._kube.objects import LAST_APPLIED
 
 _OPTIONS = "argocd.argoproj.io/sync-options"
@@ -28,6 +31,9 @@ class ArgoCD(Deployer):
     pausing = "Turn automated sync off until the change is merged, or it may undo the next step."
     keeping = f"first deploy it with the annotation {_OPTIONS}: Prune=false"
     restores_after_force = True
+    tracking: tuple[str, str] | None = None
+    """The label by which it tracks the Application's objects, if it does not use its annotation."""
+    _deletion_option = "Prune"
     _marks = ("argocd.argoproj.io/tracking-id", "argocd.argoproj.io/instance", LAST_APPLIED)
 
     def __init__(self, settings: Settings) -> None:
@@ -84,11 +90,62 @@ class ArgoCD(Deployer):
         return Plan(applier, "recreate", why, "Turn force off, on the live object too.")
 
     def _keeps(self, live: Object) -> bool:
-        choices = [o for o in (*listed(live, _OPTIONS), *self._options) if o.startswith("Prune=")]
-        return _is_hook(live) or choices[:1] == ["Prune=false"]
+        return _is_hook(live) or _is_never_tracked(live) or self._choice(live, "Prune") == "false"
+
+    def _choice(self, live: Object, option: str) -> str:
+        """The object's own option comes before the Application's."""
+        given = (each.partition("=") for each in (*listed(live, _OPTIONS), *self._options))
+        return next((value for key, _, value in given if key == option), "")
+
+    def prune_condition(self, live: Object) -> str:
+        asks = self._choice(live, self._deletion_option) == "confirm"
+        return super().prune_condition(live) or "once someone confirms it" * asks
+
+    def tracked_data(self, live: Object) -> str:
+        """A StatefulSet gives its claims the labels of its selector."""
+        if self.tracking is None or live["kind"] != "StatefulSet":
+            return ""
+        key, application = self.tracking
+        is_tracked = value_at(live, ("spec", "selector", "matchLabels", key)) == application
+        if is_tracked and value_at(live, ("spec", "volumeClaimTemplates"), None):
+            return f"then its claims, since they carry the tracking label {key}"
+        return ""
 
     def prunes_dependents(self) -> bool:
         return "PrunePropagationPolicy=orphan" not in self._options
+
+
+class ArgoFinalizer(ArgoCD):
+    """The deletion of an Application, which spares other objects than a sync does."""
+
+    _deletion_option = "Delete"
+
+    def _keeps(self, live: Object) -> bool:
+        is_kept = annotation(live, "helm.sh/resource-policy") == "keep"
+        return is_kept or _is_never_tracked(live) or self._choice(live, "Delete") == "false"
+
+
+class SetController(ArgoCD):
+    """An ApplicationSet, which writes and deletes its Applications itself."""
+
+    forgotten_servers: Collection[str] = ()
+    """The clusters whose Secrets are removed, and in which Argo CD can delete nothing any more."""
+
+    def plan(self, live: Object | None, new: Object) -> Plan:
+        return Plan(Applier("replace", strict_fields=False))
+
+    def _keeps(self, live: Object) -> bool:
+        return False
+
+    def prune_condition(self, live: Object) -> str:
+        is_forgotten = value_at(live, ("spec", "destination", "server")) in [
+            *self.forgotten_servers
+        ]
+        return super().prune_condition(live) or "if it can still reach that cluster" * is_forgotten
+
+
+def _is_never_tracked(obj: Object) -> bool:
+    return bool(obj["kind"] == CRD_KIND)
 
 
 def asks_for_force(obj: Object | None) -> bool:

@@ -8,6 +8,8 @@ import msgspec
 from setonce._apiserver.answers import INVALID, Answer
 from setonce._apiserver.metadata import is_export
 from setonce._apiserver.server import Applier, Method
+from setonce._deployers.terms import UnitTerms
+from setonce._fields.schemas import Schema
 from setonce._fields.values import Object
 
 Action: TypeAlias = Literal[
@@ -61,6 +63,10 @@ class Deployer(abc.ABC):
     """A clause that says why an object which has left the manifests is deleted."""
     keeping: str
     """How to keep an object that leaves the manifests."""
+    terms: UnitTerms | None = None
+    """None unless a Flux or Argo CD object declares its unit."""
+    normalises: ClassVar[bool] = False
+    """Whether it sends anything other than the manifest as it is written."""
     restores_after_force: ClassVar[bool] = False
     """Whether the old object is put back when a forced create is refused."""
     waits_for_finalizers: ClassVar[bool] = True
@@ -79,6 +85,18 @@ class Deployer(abc.ABC):
         """Whether an object that left the manifests is deleted."""
         wanted = self.prunes_by_default if self.settings.prune is None else self.settings.prune
         return wanted and self._manages(live) and not self._keeps(live)
+
+    def prune_condition(self, live: Object) -> str:
+        """Return a clause on what else it takes, if merging the change does not prune it."""
+        return self.terms.prune_condition if self.terms else ""
+
+    def tracked_data(self, live: Object) -> str:
+        """Return a clause on the data that it goes on to prune once this object is gone, if any."""
+        return ""
+
+    def as_sent(self, obj: Object, schema: Schema | None) -> Object:
+        """Return what it sends for a manifest. `schema` is None unless the kind is built in."""
+        return obj
 
     def _manages(self, live: Object) -> bool:
         """An export may hold what others made, such as the claims of a StatefulSet."""

@@ -3,8 +3,11 @@
 import re
 
 from setonce._apiserver.answers import FORBIDDEN, INVALID, Answer
+from setonce._apiserver.metadata import is_export
 from setonce._apiserver.server import Applier
 from setonce._deployers.base import Deployer, Plan, Settings, annotation
+from setonce._deployers.flux_normalisation import normalised
+from setonce._fields.schemas import Schema
 from setonce._fields.values import Object
 
 _PREFIX = "kustomize.toolkit.fluxcd.io/"
@@ -18,6 +21,9 @@ class Flux(Deployer):
     name = "Flux"
     pausing = "Suspend the Kustomization until the change is merged, or Flux undoes the next step."
     keeping = f"first deploy it with the annotation {_PREFIX}prune: disabled"
+    normalises = True
+    has_variables = True
+    """False once every variable has been substituted."""
     _marks = (f"{_PREFIX}name",)
 
     def __init__(self, settings: Settings) -> None:
@@ -47,8 +53,15 @@ class Flux(Deployer):
         return reads_as_immutable(refusal.violations[0].message)
 
     def substitutes_variables(self, obj: Object) -> bool:
-        # Unlike the other values, this one is matched exactly.
-        return all(annotation(obj, f"{_PREFIX}substitute", at) != "disabled" for at in _PLACES)
+        return self.has_variables and substitutes_in(obj)
+
+    def as_sent(self, obj: Object, schema: Schema | None) -> Object:
+        return obj if is_export(obj) else normalised(obj, schema)
+
+
+def substitutes_in(obj: Object) -> bool:
+    # Unlike the other values, this one is matched exactly.
+    return all(annotation(obj, f"{_PREFIX}substitute", at) != "disabled" for at in _PLACES)
 
 
 def asks_for_force(obj: Object | None) -> bool:

@@ -8,6 +8,7 @@ CRD_KIND = "CustomResourceDefinition"
 ADMISSION_GROUP = "admissionregistration.k8s.io"
 POLICY_KIND = "ValidatingAdmissionPolicy"
 BINDING_KIND = "ValidatingAdmissionPolicyBinding"
+_ARGO_CD_KINDS = ("Application", "ApplicationSet", "AppProject")
 
 
 def is_crd(manifest: Manifest) -> bool:
@@ -18,3 +19,9 @@ def defined_kind(crd: Manifest) -> tuple[str, str]:
     """Return the group and kind that a CRD claims, even if the rest of it is not valid."""
     spec = crd.content.get("spec")
     return str(value_at(spec, ("group",))), str(value_at(spec, ("names", "kind")))
+
+
+def needs_no_crd(manifest: Manifest) -> bool:
+    """Tell whether it is one of Flux's or Argo CD's own kinds, which we know by their effect."""
+    is_argo = manifest.group == "argoproj.io" and manifest.kind in _ARGO_CD_KINDS
+    return is_argo or manifest.group.endswith((".fluxcd.io", "fluxcd.controlplane.io"))

@@ -1,6 +1,6 @@
 """The `check:` section of `setonce.yaml`, as written. Its paths start at the file's folder."""
 
-from typing import Annotated, TypeAlias
+from typing import Annotated, Literal, TypeAlias
 
 import msgspec
 from msgspec import Meta
@@ -37,4 +37,8 @@ class CheckEntry(msgspec.Struct, forbid_unknown_fields=True, rename="kebab"):
     mirrors: Annotated[
         dict[str, _Location],
         Meta(description="A folder or URL to use in place of each prefix of a source's URL."),
+    ] = {}
+    plugins: Annotated[
+        dict[str, Literal["kustomize", "helm"]],
+        Meta(description="By name, the Argo CD plugins that only run kustomize or helm."),
     ] = {}

@@ -15,8 +15,10 @@ from setonce._sources.failures import Reading, settle_failures
 from setonce._sources.given import RevisionReader, require_charts, require_objects
 from setonce._sources.trees.disk import short_name
 from setonce._sources.trees.git import Repository
+from setonce._sources.trees.history import History
 from setonce._sources.trees.revisions import CommitTree, WorkTree
 from setonce._sources.units import Revision, Revisions
+from setonce._sources.whole import discovered
 from setonce._system.text import STANDARD_INPUT, read_text
 
 
@@ -26,13 +28,32 @@ def read_against_base(ref: str, paths: Sequence[str], config: Config) -> Iterato
     if STANDARD_INPUT in paths:
         raise InputError("standard input (-) has no history; give --base a path")
     paths = _outermost([buildable(path) for path in paths])
-    repository = Repository.holding(Path(paths[0] if paths else "."), config.timeout)
+    repository = repository_of(paths, config)
     # The copies must last until the findings have been traced to their lines.
-    with tempfile.TemporaryDirectory(prefix="setonce-") as scratch:
+    with tempfile.TemporaryDirectory(prefix="setonce-") as scratch, contextlib.ExitStack() as stack:
         base = _Base(repository, ref, Path(scratch))
-        read = _read_by_hand(base, paths or [short_name(repository.root)], bool(paths), config)
+        whole, rest = None, [*paths]
+        if config.discovers:
+            whole, rest = stack.enter_context(discovered(base.history, base.commit, paths, config))
+        if whole is None and config.only:
+            raise InputError("--only needs Flux or Argo CD objects, and none deploys these files")
+        read = whole or Revisions(Revision(), Revision())
+        if rest or whole is None:
+            given = _read_by_hand(base, rest or [short_name(repository.root)], bool(paths), config)
+            read = _with_units_of(given, read)
         old_policy = base.text_of(config.policy.file) if config.policy else None
         yield msgspec.structs.replace(read, old_policy=old_policy)
+
+
+def repository_of(paths: Sequence[str], config: Config) -> Repository:
+    return Repository.holding(Path(paths[0] if paths else "."), config.timeout, config.offline)
+
+
+def _with_units_of(given: Revisions, found: Revisions) -> Revisions:
+    for revision, more in (given.old, found.old), (given.new, found.new):
+        revision.units += more.units
+        revision.notes += more.notes
+    return given
 
 
 def _read_by_hand(
@@ -84,8 +105,9 @@ class _Base:
     def __init__(self, repository: Repository, ref: str, scratch: Path) -> None:
         self.repository = repository
         self.ref = ref
-        self._commit = repository.merge_base(ref)
-        self.tree = CommitTree(repository, self._commit, scratch)
+        self.history = History(repository)
+        self.commit = repository.merge_base(ref)
+        self.tree = CommitTree(repository, self.commit, scratch)
 
     def find(self, path: str) -> Path | None:
         """The old copy of a path, under whatever name it had."""
@@ -96,9 +118,9 @@ class _Base:
 
     def _find(self, path: PurePosixPath) -> Path | None:
         copy = self.tree.find(path)
-        if copy or self._commit is None:
+        if copy or self.commit is None:
             return copy
-        former = self.repository.former_path(path, self._commit)
+        former = self.repository.former_path(path, self.commit)
         return self.tree.find(former) if former else None
 
     def values(self, current: Mapping[str, str]) -> dict[str, str]:

@@ -10,7 +10,7 @@ from typing import Literal
 import msgspec
 
 from setonce._errors import InputError
-from setonce._fields.paths import EACH, parse_path, value_at, values_at
+from setonce._fields.paths import EACH, FieldPath, parse_path, value_at, values_at
 from setonce._fields.values import Json
 from setonce._sources.files import CHART_ARCHIVE, CHART_FILE, KUSTOMIZATION_FILES
 from setonce._sources.trees.disk import Tree
@@ -148,11 +148,16 @@ def references_in(kustomization: Json) -> Iterator[str]:
     """Yield each path and address that a kustomization names, as it is written."""
     if value_at(kustomization, ("helmCharts",)):
         yield "charts"
+    yield from (reference for _, reference in placed_references(kustomization))
+
+
+def placed_references(kustomization: Json) -> Iterator[tuple[FieldPath, str]]:
     for field in _KUSTOMIZE_PATHS:
-        for _, text in values_at(kustomization, field):
-            # Some of these fields also take a whole document in place of a path.
-            if isinstance(text, str) and text.isprintable():
-                yield text.split("=", 1)[-1] if "files" in field else text
+        if isinstance(kustomization, dict) and field[0] in kustomization:
+            for path, text in values_at(kustomization, field):
+                # Some of these fields also take a whole document in place of a path.
+                if isinstance(text, str) and text.isprintable():
+                    yield path, text.split("=", 1)[-1] if "files" in field else text
 
 
 def is_remote(reference: str) -> bool:

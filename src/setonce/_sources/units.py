@@ -1,6 +1,6 @@
 """What stages 2 and 3 produce: units, and the objects that each of them deploys."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 import msgspec
@@ -35,6 +35,8 @@ class Unit(msgspec.Struct, frozen=True, kw_only=True):
     """The overlay or chart that it is rendered from, if it is not plain files."""
     file: str | None = None
     line: int | None = None
+    locate: Callable[[Finding, Manifest | None], Finding] | None = None
+    """Moves a finding to the line that was changed, where its object has no lines of its own."""
 
 
 class RenderFailure(msgspec.Struct, frozen=True):
@@ -66,6 +68,8 @@ class Rendered(msgspec.Struct, frozen=True):
     """Whether it is known that the unit is not deployed again. Its objects are then not judged,
     and need not be listed.
     """
+    is_listed: bool = True
+    """False for a unit that was not asked about, and only shows what else the cluster holds."""
 
 
 class Revision(msgspec.Struct):

@@ -22,6 +22,9 @@ class Deletion:
         assert old
         self._admission, self._waived = judgement.delete, waived
         self._data = judgement.model.data_in(old, with_dependents=with_dependents)
+        tracked = judgement.change.deployer.tracked_data(old.content)
+        if tracked and judgement.change.new is None:
+            self._data = HeldData(tracked)
         self.clause = f"{why}, so {judgement.change.deployer.name} deletes the {old.kind}"
 
     def decide(self) -> Decision:

@@ -43,6 +43,10 @@ class _Deploy:
         old = self._change.subject
         if not self._deployer.prunes(old.content):
             return Decision("removed", "skipped")
+        if condition := self._change.prune_condition:
+            loss = Deletion(self._waived, self._deployer.removal).possible_loss(condition)
+            is_unknown = loss and self._change.is_prune_unknown
+            return Decision("removed", "unknown" if is_unknown else "skipped", loss)
         if unknowns := _unknowns_on_the_whole(old):
             deletion = Deletion(self._waived, "no manifest spells its name")
             return Decision(
@@ -100,7 +104,9 @@ class _Deploy:
         return decision
 
     def _after_rejection(self, old: Manifest, plan: Plan, answer: Answer) -> Decision:
-        if plan.action == "force" and self._deployer.triggers_force(answer):
+        if plan.action == "force" and (
+            self._change.override or self._deployer.triggers_force(answer)
+        ):
             return self._recreate("rejected", plan)
         if not self._created.violations and _may_have_expired(old):
             message = "a finished Job is deleted after this time; if it is gone, it is created anew"

@@ -41,6 +41,8 @@ def judge(model: ClusterModel, change: ObjectChange) -> Judgement:
     if new is None:
         return Judgement(model, change, delete=_ask_to_delete(model, change.subject))
     plan = deployer.plan(old.content if old else None, new.content)
+    if change.override:
+        plan = Plan(plan.applier, *msgspec.structs.astuple(change.override))
     update = create = None
     if old and plan.action in ("apply", "force", "skip", "refuse"):
         update = ask(Question(model, old, new, plan.applier), deployer)

@@ -30,7 +30,8 @@ def read_rendered(text: str, file: str, trace: Tracer, reader: Reader) -> list[M
     except InputError as error:
         # The line is one of the output, which the user does not have.
         raise InputError(f"once rendered: {error.message}", file) from None
-    return [
-        msgspec.structs.replace(manifest, document=_Rendered(manifest, file, trace), root=())
-        for manifest in manifests
-    ]
+    return [traced(manifest, file, trace) for manifest in manifests]
+
+
+def traced(manifest: Manifest, file: str, trace: Tracer) -> Manifest:
+    return msgspec.structs.replace(manifest, document=_Rendered(manifest, file, trace), root=())

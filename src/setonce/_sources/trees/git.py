@@ -9,7 +9,7 @@ import msgspec
 
 from setonce._errors import InputError
 from setonce._fields.values import to_json
-from setonce._system.programs import ProgramError, find_program, run
+from setonce._system.programs import OFFLINE_ENVIRONMENT, ProgramError, find_program, run
 
 # A hook inherits the first three, which would tie every call to the hook's own repository.
 _ENVIRONMENT = dict.fromkeys(["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"], "") | {
@@ -20,8 +20,8 @@ _DEEPEN = (
     "this is a shallow clone, so fetch its history first: git fetch --unshallow, "
     "or fetch-depth: 0 for actions/checkout, or GIT_DEPTH: 0 on GitLab"
 )
-# What git-crypt and Git LFS store in place of a file.
-_FILTERED = (b"\0GITCRYPT\0", b"version https://git-lfs.github.com/spec/")
+LINK = "120000"
+SUBMODULE = "160000"
 
 
 class TreeEntry(msgspec.Struct, frozen=True):
@@ -33,17 +33,27 @@ class TreeEntry(msgspec.Struct, frozen=True):
 
 
 class Repository:
-    def __init__(self, root: Path, seconds: float) -> None:
+    def __init__(self, root: Path, seconds: float, offline: bool = False) -> None:
         self._program = find_program(["git"], "read the old side for --base")
         self.root = root
         self.seconds = seconds
+        self._offline = offline
 
     @classmethod
-    def holding(cls, path: Path, seconds: float) -> "Repository":
+    def holding(cls, path: Path, seconds: float, offline: bool = False) -> "Repository":
         """The repository around a path, which need not exist any more."""
         folders = path.absolute(), *path.absolute().parents
         nearest = next(filter(os.path.isdir, folders))
-        return cls(Path(cls(nearest, seconds)._text("rev-parse", "--show-toplevel")), seconds)
+        root = cls(nearest, seconds)._text("rev-parse", "--show-toplevel")
+        return cls(Path(root), seconds, offline)
+
+    def submodule(self, path: str) -> "Repository | None":
+        """Return the submodule at a path, if it is checked out."""
+        root = self.root / path
+        return Repository(root, self.seconds, self._offline) if (root / ".git").exists() else None
+
+    def remote_urls(self) -> list[str]:
+        return [line.split()[1] for line in self._text("remote", "-v").splitlines() if " " in line]
 
     def path_inside(self, path: Path) -> PurePosixPath | None:
         """From the root, with links kept where possible: they may have led elsewhere before."""
@@ -54,12 +64,12 @@ class Repository:
 
     def merge_base(self, ref: str) -> str | None:
         """None before the first commit, when nothing is old."""
-        head, other = self._commit("HEAD"), self._commit(ref)
+        head, other = self.commit("HEAD"), self.commit(ref)
         if ref == "HEAD":
             return head
         if other is None:
             problem = f"git knows no commit {to_json(ref)}"
-            if self._commit(remote := f"origin/{ref}"):
+            if self.commit(remote := f"origin/{ref}"):
                 raise InputError(f"{problem}; did you mean {remote}?")
             raise InputError(f"{problem}; {_DEEPEN}" if self._is_shallow() else problem)
         try:
@@ -74,22 +84,46 @@ class Repository:
             mode, _, object_id = about.split()
             yield TreeEntry(mode, object_id, path)
 
-    def contents(self, entries: Sequence[TreeEntry]) -> Iterator[bytes]:
+    def staged(self) -> Iterator[TreeEntry]:
+        for record in self._records("ls-files", "-z", "--stage"):
+            about, _, path = record.partition("\t")
+            mode, object_id, _ = about.split()
+            yield TreeEntry(mode, object_id, path)
+
+    def edited(self, with_untracked: bool) -> set[str]:
+        """Return the paths at which the work tree differs from the index."""
+        untracked = ["--others", "--exclude-standard"] if with_untracked else []
+        return set(self._records("ls-files", "-z", "--modified", *untracked))
+
+    def contents(self, entries: Sequence[TreeEntry]) -> Iterator[bytes | None]:
+        """Yield each file as a checkout gives it, but with git's line ends, or None if missing."""
         if not entries:
             return
+        filtered = self._filtered([entry.path for entry in entries if entry.mode != LINK])
         asked = "".join(f"{entry.object_id}\n" for entry in entries).encode()
         output, position = self._run("cat-file", "--batch", stdin=asked), 0
         for entry in entries:
             start = output.index(b"\n", position) + 1
-            size = output[position:start].split()[-1]
+            size, position = output[position:start].split()[-1], start
             if not size.isdigit():
-                raise InputError("git lacks its old content; fetch it first", entry.path)
-            content, position = output[start : start + int(size)], start + int(size) + 1
-            if content.startswith(_FILTERED):
-                content = self._run(
-                    "cat-file", "--filters", f"--path={entry.path}", entry.object_id
-                )
-            yield content
+                yield None
+                continue
+            position += int(size) + 1
+            yield self._smudged(entry) if entry.path in filtered else output[start : position - 1]
+
+    def _filtered(self, paths: Sequence[str]) -> set[str]:
+        """Return those that git stores through a filter, as for git-crypt and Git LFS."""
+        asked = os.fsencode("".join(f"{path}\0" for path in paths))
+        output = os.fsdecode(self._run("check-attr", "-z", "--stdin", "filter", stdin=asked))
+        records = output.split("\0")[:-1]
+        named = zip(records[::3], records[2::3], strict=True)
+        return {path for path, name in named if name not in ("unspecified", "unset")}
+
+    def _smudged(self, entry: TreeEntry) -> bytes | None:
+        try:
+            return self._run("cat-file", "--filters", f"--path={entry.path}", entry.object_id)
+        except ProgramError:
+            return None
 
     def ignored(self) -> set[Path]:
         """Files, and whole folders, that are not tracked and never will be."""
@@ -110,7 +144,8 @@ class Repository:
                 votes[PurePosixPath(*was.split("/")[: -depth or None])] += 1
         return next((old for old, _ in votes.most_common() if not (self.root / old).exists()), None)
 
-    def _commit(self, ref: str) -> str | None:
+    def commit(self, ref: str) -> str | None:
+        """Return the commit that a ref names in this clone, if any."""
         try:
             # In two steps, because a suffix would become part of a ref such as :/text.
             named = self._text("rev-parse", "--verify", "--end-of-options", ref)
@@ -130,4 +165,6 @@ class Repository:
 
     def _run(self, *arguments: str, stdin: bytes = b"") -> bytes:
         command = [self._program, "-C", str(self.root), *arguments]
-        return run(command, f"git {arguments[0]}", self.seconds, env=_ENVIRONMENT, stdin=stdin)
+        # A partial clone and Git LFS download what they lack.
+        env = _ENVIRONMENT | (OFFLINE_ENVIRONMENT if self._offline else {})
+        return run(command, f"git {arguments[0]}", self.seconds, env=env, stdin=stdin)

@@ -131,6 +131,8 @@ class CommitTree(Tree):
                 self._add(Repository(root, repository.seconds), entry.object_id, f"{path}/")
         for repository, batch in batches.items():
             for path, content in zip(batch, repository.contents([*batch.values()]), strict=True):
+                if content is None:
+                    raise InputError("git lacks its old content; fetch it first", path)
                 try:
                     self._write_one(path, content, batch[path].mode)
                 except (OSError, ValueError) as error:

@@ -1,35 +1,55 @@
 """Build a kustomization. Plugins and functions stay off, as they are by default."""
 
+from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from setonce._config.config import Config
 from setonce._kube.objects import Manifest
-from setonce._sources.files import Reader
-from setonce._sources.layout import Buildable
+from setonce._sources.files import MANIFEST_SUFFIXES, Reader
+from setonce._sources.layout import Buildable, documents_in, kustomization_in, real
 from setonce._sources.render.kustomize.origins import Origins
 from setonce._sources.render.rendered import read_rendered
-from setonce._sources.trees.disk import Tree
+from setonce._sources.trees.disk import Tree, short_name
 from setonce._sources.units import UnavailableError
 from setonce._system.programs import OFFLINE_ENVIRONMENT, find_program, run_text
+from setonce._yaml.documents import Document
 
 
 def build(target: Buildable, tree: Tree, config: Config, reader: Reader) -> list[Manifest]:
     name = tree.name(target.path)
     if config.offline and target.remote:
         raise UnavailableError(f"{name} needs {target.remote[0]}, which --offline does not fetch")
-    program = find_program(["kustomize", "kubectl"], f"build the kustomization in {name}")
+    flags = ["--enable-helm"] * config.enable_helm
+    flags += [f"--load-restrictor={config.load_restrictor}"] * bool(config.load_restrictor)
+    env = OFFLINE_ENVIRONMENT if config.offline else {}
+    text = run_kustomize(target.path, name, flags, config.timeout, env)
+    file = tree.name(kustomization_in(target.path) or target.path)
+    return read_rendered(text, name, Origins(file, partial(_documents, target, tree)).trace, reader)
+
+
+def find_kustomize(name: str) -> str:
+    return find_program(["kustomize", "kubectl"], f"build the kustomization in {name}")
+
+
+def run_kustomize(
+    folder: Path, name: str, flags: Sequence[str], seconds: float, env: Mapping[str, str]
+) -> str:
+    program = find_kustomize(name)
     tool = Path(program).stem
     verb = "build" if tool == "kustomize" else "kustomize"
     # An absolute path can be taken neither for an option nor for a URL.
-    command = [program, verb, str(target.path.absolute())]
-    if config.enable_helm:
-        command.append("--enable-helm")
-    if config.load_restrictor:
-        command.append(f"--load-restrictor={config.load_restrictor}")
-    text = run_text(
-        command,
-        f"{tool} {verb} {name}",
-        config.timeout,
-        OFFLINE_ENVIRONMENT if config.offline else {},
-    )
-    return read_rendered(text, name, Origins(target, tree).trace, reader)
+    command = [program, verb, str(folder.absolute()), *flags]
+    return run_text(command, f"{tool} {verb} {name}", seconds, env)
+
+
+def _documents(target: Buildable, tree: Tree) -> list[Document]:
+    files = [
+        kustomization_in(path) or (path if path.suffix in MANIFEST_SUFFIXES else None)
+        for path in (real(target.path), *target.uses)
+    ]
+    return [
+        document
+        for file in filter(None, files)
+        for document in documents_in(file, tree.name(Path(short_name(file))))
+    ]

@@ -4,24 +4,24 @@ Kustomize can name the file that an object came from, but not the patch that set
 value is looked for, from the overlay down to its bases, which is the order in which edits win.
 """
 
+import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
-from pathlib import Path
 
 from setonce._fields.paths import EACH, FieldPath, value_at, values_at
 from setonce._fields.values import ABSENT, Json, identical, to_json
 from setonce._kube.objects import Manifest, is_tool_configuration
-from setonce._sources.files import MANIFEST_SUFFIXES
-from setonce._sources.layout import Buildable, documents_in, kustomization_in, real
-from setonce._sources.trees.disk import Tree, short_name
+from setonce._sources.files import KUSTOMIZATION_FILES, MANIFEST_SUFFIXES
+from setonce._sources.render.kustomize.inputs import KustomizeInputs, leaves
 from setonce._yaml.documents import Document, Place
 
 
 class Origins:
-    def __init__(self, target: Buildable, tree: Tree) -> None:
-        self._target = target
-        self._tree = tree
+    def __init__(self, file: str, read: Callable[[], list[Document]]) -> None:
+        """`read` gives the documents of the kustomization `file`, the outermost first."""
+        self.file = file
+        self._read = read
 
     def trace(self, manifest: Manifest, path: FieldPath) -> Place:
         value = value_at(manifest.content, path)
@@ -34,8 +34,7 @@ class Origins:
             if place := next(_mentions([*own, *instructions], path[-1], value), None):
                 return place
         if not own:
-            file = kustomization_in(self._target.path) or self._target.path
-            return next(self._generators_of(manifest), Place(self._tree.name(file), 1, None))
+            return next(self._generators_of(manifest), Place(self.file, 1, None))
         # The innermost is the whole object, where the others are patches.
         place = own[-1].place(path)
         written = value_at(own[-1].value, path)
@@ -43,15 +42,9 @@ class Origins:
 
     def _documents_of(self, manifest: Manifest) -> list[Document]:
         """Those of its kind with the longest name that, given a prefix and suffix, is its own."""
-        named = [
-            (name, document)
-            for document in self._documents
-            if value_at(document.value, ("kind",)) == manifest.kind
-            and isinstance(name := value_at(document.value, ("metadata", "name")), str)
-            and name in manifest.name
-        ]
-        longest = max((len(name) for name, _ in named), default=0)
-        own = [document for name, document in named if len(name) == longest]
+        named = self._by_kind.get(manifest.kind, {})
+        fitting = (name for name in named if _may_become(name, manifest.name))
+        own = named.get(manifest.name) or named.get(max(fitting, key=len, default=""), [])
         here = [
             document
             for document in own
@@ -70,15 +63,35 @@ class Origins:
 
     @cached_property
     def _documents(self) -> list[Document]:
-        files = [
-            kustomization_in(path) or (path if path.suffix in MANIFEST_SUFFIXES else None)
-            for path in (real(self._target.path), *self._target.uses)
-        ]
-        return [
+        return self._read()
+
+    @cached_property
+    def _by_kind(self) -> dict[str, dict[str, list[Document]]]:
+        found: dict[str, dict[str, list[Document]]] = {}
+        for document in self._documents:
+            kind, name = (value_at(document.value, at) for at in (("kind",), ("metadata", "name")))
+            if isinstance(kind, str) and isinstance(name, str):
+                found.setdefault(kind, {}).setdefault(name, []).append(document)
+        return found
+
+
+def origins_of(folder: str, inputs: KustomizeInputs) -> Origins:
+    blobs = inputs.files.values()
+    own = (inputs.files.get(posixpath.join(folder, name)) for name in KUSTOMIZATION_FILES)
+    return Origins(
+        next((blob.name for blob in own if blob), folder or "."),
+        lambda: [
             document
-            for file in filter(None, files)
-            for document in documents_in(file, self._tree.name(Path(short_name(file))))
-        ]
+            for blob in blobs
+            if blob.name.endswith((*MANIFEST_SUFFIXES, *KUSTOMIZATION_FILES))
+            for document in blob.readable_documents
+        ],
+    )
+
+
+def _may_become(written: str, name: str) -> bool:
+    """A name may gain a prefix and a suffix, and Flux may fill in its variables."""
+    return all(part in name for part in re.split(r"\$\{.*\}", written))
 
 
 def _is_instruction(value: Json) -> bool:
@@ -92,25 +105,17 @@ def _mentions(documents: list[Document], key: object, value: Json) -> Iterator[P
     if isinstance(value, dict | list):
         return
     spelled = re.escape(value if isinstance(value, str) else to_json(value))
-    leaves = [(d, path, leaf) for d in documents for path, leaf in _leaves(d.value, ())]
+    scalars = [(d, path, leaf) for d in documents for path, leaf in leaves(d.value)]
     for wanted in (key, "value"):
         inline = re.compile(rf"""(?<![\w/.-]){re.escape(str(wanted))}["']?: +["']?{spelled}\b""")
-        for document, path, leaf in leaves:
+        for document, path, leaf in scalars:
             if path[-1:] == (wanted,) and identical(leaf, value):
                 yield document.place(path)
             elif isinstance(leaf, str) and (match := inline.search(leaf)):
                 place = document.place(path)
                 below = leaf.count("\n", 0, match.start()) + 1 if "\n" in leaf else 0
                 yield Place(place.file, place.line + below, None)
-    for document, path, leaf in leaves:
+    for document, path, leaf in scalars:
         # Such as an image's new name, or a namespace.
         if isinstance(value, str) and leaf == value:
             yield document.place(path)
-
-
-def _leaves(value: Json, path: FieldPath) -> Iterator[tuple[FieldPath, Json]]:
-    if not isinstance(value, dict | list):
-        yield path, value
-        return
-    for step, child in value.items() if isinstance(value, dict) else enumerate(value):
-        yield from _leaves(child, (*path, step))

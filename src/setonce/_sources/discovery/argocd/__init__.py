@@ -1,0 +1,1 @@
+"""Follow Argo CD Applications and ApplicationSets to the objects that they deploy."""

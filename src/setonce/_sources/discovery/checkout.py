@@ -1,0 +1,77 @@
+"""This repository at one revision, as the sources of Flux and Argo CD see it."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+
+from setonce._sources.files import KUSTOMIZATION_FILES, MANIFEST_SUFFIXES
+from setonce._sources.trees.history import History
+from setonce._sources.trees.snapshot import Blob, Snapshot
+
+_ADDRESS = re.compile(
+    r"(?:[\w+]+://(?:[^/]*@)?([^/:]+)(?::\d*)?|(?:[^/]*@)?([^/:]+):)/*(.+?)(?:\.git)?/*"
+)
+_COMMIT = re.compile(r"[0-9a-f]{7,64}")
+
+
+class Checkout:
+    def __init__(self, history: History, files: Snapshot, base: "Checkout | None" = None) -> None:
+        self.history = history
+        self.files = files
+        self.base = base or self
+        """The revision that is trusted with whatever widens the reach of a render."""
+
+    @cached_property
+    def manifests(self) -> dict[str, Blob]:
+        """The files that may hold objects or a kustomization, by path."""
+        endings = (*MANIFEST_SUFFIXES, *KUSTOMIZATION_FILES)
+        found = {path: blob for path, blob in self.files.files.items() if path.endswith(endings)}
+        self.files.read_ahead(found.values())
+        return found
+
+    @cached_property
+    def paths(self) -> dict[Blob, str]:
+        return {blob: path for path, blob in self.files.files.items()}
+
+    def mentioning(self, *words: str) -> Iterator[tuple[str, Blob]]:
+        for path, blob in self.manifests.items():
+            if any(word in blob.searchable for word in words):
+                yield path, blob
+
+    def is_at(self, url: str, path: str = "") -> bool:
+        """Tell whether a URL is this repository's. `path` is what a unit wants of it.
+
+        The files of a fork or a mirror name none of its remotes. There, a URL is taken for this
+        repository if the path exists here.
+        """
+        if _identity(url) in self.base._remotes:
+            return True
+        if self._is_named or self.base._is_named:
+            return False
+        return bool(path) and (self.files.exists(path) or self.base.files.exists(path))
+
+    def pinned(self, revision: str) -> Snapshot | None:
+        """Return the files of a tag or a commit, if this clone has it."""
+        name = revision if _COMMIT.fullmatch(revision) else f"refs/tags/{revision}"
+        commit = self.history.commit_named(name)
+        return self.history.commit(commit) if commit else None
+
+    @cached_property
+    def _remotes(self) -> set[tuple[str, str]]:
+        return set(filter(None, map(_identity, self.history.repository.remote_urls())))
+
+    @cached_property
+    def _is_named(self) -> bool:
+        sources = self.mentioning("GitRepository", "repoURL")
+        urls = (url for _, blob in sources for url in _urls_in(blob.searchable))
+        return any(_identity(url) in self.base._remotes for url in urls)
+
+
+def _urls_in(text: str) -> list[str]:
+    return re.findall(r"""(?i)url["']? *: *(?:&\w+ +)?["']?([^\s"',}]+)""", text)
+
+
+def _identity(url: str) -> tuple[str, str] | None:
+    """Return the host and the path, which are the same over SSH and HTTPS."""
+    match = _ADDRESS.fullmatch(url.strip().lower())
+    return (match[1] or match[2], match[3]) if match else None

@@ -1,0 +1,119 @@
+"""Point a finding at the line that the author changed, since rendered objects have no lines."""
+
+import difflib
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import msgspec
+from msgspec.structs import replace
+
+from setonce._fields.values import Json
+from setonce._findings import Excerpt, Finding
+from setonce._kube.objects import Manifest
+from setonce._sources.discovery.declared import DeclaredUnit
+from setonce._sources.discovery.fields import as_text
+from setonce._sources.trees.snapshot import Blob
+
+_CHOOSES_A_CHART = re.compile(r"\b(?:version|tag|semver|digest|targetRevision|ref)\b")
+_ONE_VALUE = re.compile(r"""( *(?:- +)?[\w./-]+: +)(["']?)([^"'#{}\[\]]+?)\2 *""")
+_MOST_LINES = 20_000
+
+
+class _EditedLine(msgspec.Struct, frozen=True):
+    file: str
+    line: int
+    text: str
+    """Empty where lines were only removed."""
+    removed: str
+    distance: int
+    """How many units lie between the file and the object."""
+
+
+class UnitEdits:
+    """`units` are the old and new self of the unit, and then of each unit that it depends on."""
+
+    def __init__(self, units: Sequence[tuple[DeclaredUnit | None, DeclaredUnit | None]]) -> None:
+        self._units = units
+
+    def located(self, finding: Finding, manifest: Manifest | None) -> Finding:
+        """A finding that already stands at a changed line is left there."""
+        if not self._lines or (finding.file, finding.line) in self._places:
+            return finding
+        best = max(self._lines, key=lambda line: self._fit(line, finding, manifest))
+        return replace(finding, file=best.file, line=best.line, excerpt=_excerpt(best, finding))
+
+    def _fit(
+        self, edit: _EditedLine, finding: Finding, manifest: Manifest | None
+    ) -> tuple[int, ...]:
+        both = f"{edit.text}\n{edit.removed}"
+        values = _holds(edit.text, finding.new) + _holds(edit.removed, finding.old)
+        key = next((step for step in reversed(finding.path) if isinstance(step, str)), None)
+        units = [unit for pair in self._units for unit in pair if unit]
+        names = [manifest.name] * bool(manifest) if manifest else []
+        names += [unit.name.name for unit in units[:2]]
+        return (
+            values,
+            bool(finding.path) and edit.file == finding.file,
+            edit.file == units[0].place().file and edit.distance > 0,
+            any(_holds(both, name) for name in names) + any(n in edit.file for n in names),
+            bool(key and key in both),
+            -edit.distance,
+            bool(_CHOOSES_A_CHART.search(both)),
+            not edit.text.lstrip().startswith("#") or edit.text.strip("# ") in edit.removed,
+        )
+
+    @cached_property
+    def _places(self) -> set[tuple[str | None, int | None]]:
+        return {(edit.file, edit.line) for edit in self._lines}
+
+    @cached_property
+    def _lines(self) -> list[_EditedLine]:
+        checkouts = [unit.site.checkout for pair in self._units for unit in pair if unit]
+        base = checkouts[0].base
+        head = next((it for it in checkouts if it is not base), base)
+        found: dict[str, int] = {}
+        for distance, pair in enumerate(self._units):
+            was, now = ({*unit.inputs.files.values()} if unit else set() for unit in pair)
+            # A file that only stopped or started being read has not been edited itself.
+            for blob in was | now if None not in pair else ():
+                if (path := head.paths.get(blob) or base.paths.get(blob)) is not None:
+                    found.setdefault(path, distance)
+        ignoring = (path for path in head.files.files if path.endswith(".sourceignore"))
+        found |= dict.fromkeys(ignoring, len(self._units))
+        return [
+            edit
+            for path, distance in sorted(found.items())
+            for edit in _edited(base.files.files.get(path), head.files.files.get(path), distance)
+        ]
+
+
+def _edited(old: Blob | None, new: Blob | None, distance: int) -> Iterator[_EditedLine]:
+    if old and old.is_same(new):
+        return
+    was, now = (blob.searchable.splitlines()[:_MOST_LINES] if blob else [] for blob in (old, new))
+    if new is None:
+        for number, text in enumerate(was, 1) if old else ():
+            yield _EditedLine(old.name if old else "", number, "", text, distance)
+        return
+    for action, start, end, first, last in difflib.SequenceMatcher(None, was, now).get_opcodes():
+        removed = "\n".join(was[start:end])
+        if action == "delete":
+            yield _EditedLine(new.name, max(min(first + 1, len(now)), 1), "", removed, distance)
+        for number in range(first, last) if action != "equal" else ():
+            own = was[start + number - first] if end - start == last - first else removed
+            yield _EditedLine(new.name, number + 1, now[number], own, distance)
+
+
+def _holds(text: str, value: Json) -> bool:
+    if value is None or isinstance(value, dict | list) or not (written := as_text(value)):
+        return False
+    return written in text and bool(re.search(rf"(?<![\w.]){re.escape(written)}(?!\w)", text))
+
+
+def _excerpt(edit: _EditedLine, finding: Finding) -> Excerpt | None:
+    """Only a line that holds nothing but the new value is shown, as others may hold a secret."""
+    match = _ONE_VALUE.fullmatch(edit.text)
+    if match is None or finding.new is None or match[3] != as_text(finding.new):
+        return None
+    return Excerpt(edit.text, match.start(3), match.end(3))

@@ -1,0 +1,112 @@
+"""A folder that declares units, where the files do not say what applies that folder."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Literal, Self
+
+import msgspec
+
+from setonce._deployers.base import Deployer, Settings
+from setonce._deployers.choice import choose
+from setonce._deployers.terms import UnitTerms
+from setonce._kube.objects import Manifest
+from setonce._sources.discovery.argocd.directory import objects_in
+from setonce._sources.discovery.charts import chart_files, copy_of
+from setonce._sources.discovery.declared import (
+    DeclaredUnit,
+    Ending,
+    SiteView,
+    UnitInputs,
+    UnitOutput,
+)
+from setonce._sources.render.helm.release import ChartInstall, KnownCluster, render_template
+from setonce._sources.render.kustomize.inputs import KustomizeInputs, inputs_of
+from setonce._sources.render.kustomize.origins import origins_of
+from setonce._sources.render.kustomize.sandbox import BuildOptions, Sandbox
+from setonce._sources.render.rendered import read_rendered
+
+GitOpsTool = Literal["flux", "argocd"]
+EntryForm = Literal["files", "kustomization", "chart", "bootstrap"]
+
+
+class EntryPoint(msgspec.Struct, frozen=True):
+    tool: GitOpsTool
+    path: str
+    form: EntryForm
+    """A bootstrap is a folder that Flux is known to apply."""
+    declaring: Sequence[str] = ()
+    """The files in it that declare units."""
+    files: Sequence[str] = ()
+    """For plain files, all of them."""
+
+
+class EntryFolder(DeclaredUnit):
+    is_guess = True
+
+    def __init__(self, site: SiteView, entry: EntryPoint) -> None:
+        name = site.checkout.history.name(entry.path)
+        content = {"apiVersion": "v1", "kind": "Folder", "metadata": {"name": name}}
+        super().__init__(site, Manifest(content), None)
+        self.entry = entry
+        self.id, self.key = name, f"Folder {entry.path}"
+        self._files = site.checkout.files.with_links_followed
+
+    @property
+    def namespace(self) -> str:
+        return "argocd" if self.entry.tool == "argocd" else "flux-system"
+
+    @cached_property
+    def _kustomization(self) -> KustomizeInputs:
+        return inputs_of(self._files, self.entry.path)
+
+    def _find_inputs(self) -> UnitInputs:
+        if self.entry.form == "chart":
+            return UnitInputs(chart_files(self._files, self.entry.path))
+        if self.entry.form == "kustomization":
+            return UnitInputs(self._kustomization.files, is_remote=self._kustomization.is_remote)
+        return UnitInputs({path: self._files.files[path] for path in self.entry.files})
+
+    def shapes_others(self) -> bool:
+        return True
+
+    def is_superseded_by(self, units: Sequence[DeclaredUnit]) -> bool:
+        declaring = {self._files.files[path] for path in self.entry.declaring}
+        return bool(declaring) and not declaring.difference(
+            *(u.inputs.files.values() for u in units)
+        )
+
+    def sandboxes(self) -> Iterator[Sandbox]:
+        if self.entry.form == "kustomization":
+            yield self._sandbox
+
+    @cached_property
+    def _sandbox(self) -> Sandbox:
+        options = BuildOptions(any_file=True, charts=self.entry.tool == "argocd")
+        sandbox = Sandbox(self.entry.path or ".", options, self.site.tools.downloads)
+        return sandbox.fill(self._files, self.entry.path, self._kustomization)
+
+    def render(self) -> UnitOutput:
+        tools = self.site.tools
+        if self.entry.form == "kustomization":
+            text = tools.kustomizer.output(self._sandbox)
+            origins = origins_of(self.entry.path, self._kustomization)
+            return UnitOutput(read_rendered(text, origins.file, origins.trace, tools.reader))
+        if self.entry.form == "files":
+            blobs = self.inputs.files.values()
+            return UnitOutput([m for blob in blobs for m in objects_in(blob, tools.reader)])
+        chart = copy_of(chart_files(self._files, self.entry.path), self._files, tools)
+        release = self.entry.path.rpartition("/")[2].lower() or "release-name"
+        install = ChartInstall(chart=chart, release=release, namespace=self.namespace)
+        cluster = KnownCluster(version=tools.config.version_of(self.cluster))
+        output = render_template(install, cluster, tools.config, tools.reader)
+        return UnitOutput([] if output.error else output.manifests, output.crds, output.error)
+
+    def deployer(self, old: Self | None) -> Deployer:
+        deployer = choose(self.entry.tool, Settings())
+        deployer.removal = f"it has left {self.id}"
+        condition = "if whatever applies that folder prunes"
+        deployer.terms = UnitTerms(unit=self.id, prune_condition=condition, is_prune_unknown=True)
+        return deployer
+
+    def remover(self, ending: Ending) -> Deployer:
+        return self.deployer(None)

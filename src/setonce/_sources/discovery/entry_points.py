@@ -1,0 +1,221 @@
+"""Find where Flux or Argo CD starts to read a repository.
+
+An entry point declares units, and no other unit renders it. Whether one does is known only once
+the others have been followed, so the candidates are handed out in rounds.
+"""
+
+import posixpath
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import cached_property
+
+from setonce._fields.paths import EACH, parse_path, values_at
+from setonce._fields.values import Json, Object
+from setonce._sources.discovery.checkout import Checkout
+from setonce._sources.discovery.entry_folder import EntryForm, EntryPoint, GitOpsTool
+from setonce._sources.discovery.fields import map_at, text_at
+from setonce._sources.discovery.scanning import kinds_in
+from setonce._sources.files import CHART_FILE, KUSTOMIZATION_FILES, MANIFEST_SUFFIXES
+from setonce._sources.layout import placed_references
+from setonce._sources.render.kustomize.inputs import inputs_of, kustomization_path
+from setonce._sources.trees.snapshot import Blob, from_root, joined
+
+_ARGO_KINDS = frozenset(["Application", "ApplicationSet"])
+_ROOT_KINDS = _ARGO_KINDS | {"Kustomization"}
+_BOOTSTRAP_FILE = "flux-system/gotk-sync.yaml"
+_OPERATOR_PATHS = ("spec", "sync", "path"), ("spec", "values", "instance", "sync", "path")
+_DEPLOYED_PATHS = [
+    parse_path(f"spec.{field}")
+    for field in ("path", "source.path", "sources[*].path", "generators[*].git.directories[*].path")
+]
+
+
+class Candidates:
+    def __init__(self, checkout: Checkout, is_excluded: Callable[[str], bool]) -> None:
+        self._checkout = checkout
+        self._files = checkout.files
+        self._is_excluded = is_excluded
+        self._declaring = {
+            path: blob
+            for path, blob in checkout.mentioning(".toolkit.fluxcd.io/", "argoproj.io/")
+            if not _ROOT_KINDS.isdisjoint(kinds_in(blob)) and self._is_eligible(path)
+        }
+
+    def declared(self, path: str) -> EntryPoint | None:
+        """Return the entry point at a path that setonce.yaml names, if Flux or Argo CD has one."""
+        if posixpath.join(path, CHART_FILE) in self._files.files:
+            return next((each for each in self._charts() if each.path == path), None)
+        is_built = kustomization_path(self._files, path) is not None
+        paths = inputs_of(self._files, path).files if is_built else self._files.under(path)
+        paths = [each for each in paths if each.endswith(MANIFEST_SUFFIXES)]
+        kinds = frozenset[str]().union(*(kinds_in(self._files.files[each]) for each in paths))
+        if kinds & {"Kustomization", "HelmRelease"}:
+            return EntryPoint("flux", path, "bootstrap")
+        declaring = [each for each in paths if each in self._declaring]
+        form: EntryForm = "kustomization" if is_built else "files"
+        return EntryPoint("argocd", path, form, declaring, paths) if kinds & _ARGO_KINDS else None
+
+    def bootstrapped(self) -> list[EntryPoint]:
+        """Return the folders that flux bootstrap or the Flux Operator has Flux apply."""
+        paths = []
+        for path, blob in self._checkout.manifests.items():
+            if f"/{path}".endswith(f"/{_BOOTSTRAP_FILE}") and self._is_eligible(path):
+                folder = from_root(path.removesuffix(_BOOTSTRAP_FILE))
+                named = [from_root(text_at(it, "spec", "path")) for it in self._declarations(path)]
+                paths += [folder] * (not named or folder in named)
+            elif "FluxInstance" in blob.searchable or "flux-instance" in blob.searchable:
+                values = (document.value for document in blob.readable_documents)
+                written = [text_at(value, *field) for value in values for field in _OPERATOR_PATHS]
+                paths += [from_root(it) for it in written if it and self._is_eligible(path)]
+        folders = (path for path in dict.fromkeys(paths) if self._files.is_folder(path))
+        return [
+            EntryPoint("flux", path, "bootstrap") for path in folders if self._is_eligible(path)
+        ]
+
+    def next_round(
+        self, taken: Collection[EntryPoint], read: Collection[Blob], deployed: Collection[str]
+    ) -> list[EntryPoint]:
+        """`read` are the files that the units so far read, and `deployed` their folders.
+
+        A file that lies in such a folder and is not read has been left out on purpose.
+        """
+
+        def is_free(entry: EntryPoint) -> bool:
+            own = (
+                kustomization_path(self._files, entry.path)
+                if entry.form == "kustomization"
+                else None
+            )
+            marks = [own] if own else entry.declaring
+            return not (
+                any(self._files.files[path] in read for path in marks)
+                or any(folder in deployed for folder in _folders_up(entry.path))
+            )
+
+        free = [entry for entry in self._guesses if entry not in taken and is_free(entry)]
+        named_in: dict[str, set[str]] = {}
+        for file in {file for entry in free for file in entry.declaring}:
+            for path in self._paths_named(file):
+                named_in.setdefault(path, set()).add(file)
+        first = [
+            entry
+            for entry in free
+            if all(named_in.get(up, set()) <= {*entry.declaring} for up in _folders_up(entry.path))
+        ]
+        return first or free[:1]
+
+    def names_declared(self, entry: EntryPoint) -> list[tuple[str, ...]]:
+        return [
+            (it["kind"], text_at(it, "metadata", "namespace"), text_at(it, "metadata", "name"))
+            for path in entry.declaring
+            for it in self._declarations(path)
+        ]
+
+    @cached_property
+    def _guesses(self) -> list[EntryPoint]:
+        built: dict[str, list[str]] = {}
+        plain: dict[str, list[str]] = {}
+        for path in self._declaring:
+            if self._chart_around(path) is not None:
+                continue
+            for top in self._tops(path):
+                built.setdefault(top, []).append(path)
+            if path not in self._users and any(map(_is_whole, self._declarations(path))):
+                plain.setdefault(posixpath.dirname(path), []).append(path)
+        found = [EntryPoint(self._tool(it), top, "kustomization", it) for top, it in built.items()]
+        found += (entry for folder, it in plain.items() for entry in self._plain(folder, it))
+        found += self._charts()
+        return sorted((it for it in found if self._is_eligible(it.path)), key=lambda it: it.path)
+
+    def _plain(self, folder: str, declaring: list[str]) -> Iterator[EntryPoint]:
+        """Files that declare units of one name are for different clusters."""
+        beside = [
+            path
+            for path in self._files.under(folder)
+            if posixpath.dirname(path) == folder
+            and path.endswith(MANIFEST_SUFFIXES)
+            and not (path in self._declaring or path in self._users or self._is_excluded(path))
+        ]
+        whole = EntryPoint(self._tool(declaring), folder, "files", declaring, [*declaring, *beside])
+        names = self.names_declared(whole)
+        if len(set(names)) == len(names):
+            yield whole
+        else:
+            yield from (
+                EntryPoint(whole.tool, it, "files", [it], [it, *beside]) for it in declaring
+            )
+
+    def _charts(self) -> Iterator[EntryPoint]:
+        charts: dict[str, list[str]] = {}
+        listing = (p for p, b in self._checkout.mentioning("argocd-apps") if p.endswith(CHART_FILE))
+        for path in (*self._declaring, *listing):
+            if (chart := self._chart_around(path)) is not None:
+                charts.setdefault(chart, []).append(path)
+        return (EntryPoint(self._tool(it), chart, "chart", it) for chart, it in charts.items())
+
+    def _chart_around(self, path: str) -> str | None:
+        """Return the outermost chart in which the file is a template, or holds its settings."""
+        for folder in reversed(list(_folders_up(posixpath.dirname(path)))):
+            below = path[len(folder) :].lstrip("/")
+            is_part = below.startswith(("templates/", "charts/", "values", CHART_FILE))
+            if is_part and posixpath.join(folder, CHART_FILE) in self._files.files:
+                return folder
+        return None
+
+    @cached_property
+    def _users(self) -> Mapping[str, list[str]]:
+        """The folders of the kustomizations that name each file or folder."""
+        users: dict[str, list[str]] = {}
+        for path, blob in self._checkout.manifests.items():
+            folder, name = posixpath.split(path)
+            documents = blob.readable_documents[:1] if name in KUSTOMIZATION_FILES else ()
+            for _, reference in (it for d in documents for it in placed_references(d.value)):
+                if (used := joined(folder, reference)) is not None:
+                    users.setdefault(used, []).append(folder)
+        return users
+
+    def _tops(self, path: str) -> Iterator[str]:
+        """Yield the kustomizations that build on a file, and that no other one builds on."""
+        waiting = list(dict.fromkeys(self._users.get(path, ())))
+        for folder in waiting:
+            waiting += {*self._users.get(folder, ())} - {*waiting}
+            own = self._files.files[kustomization_path(self._files, folder) or ""]
+            if folder not in self._users and text_at(own.value, "kind") != "Component":
+                yield folder
+
+    def _declarations(self, path: str) -> list[Object]:
+        documents = self._declaring[path].readable_documents if path in self._declaring else []
+        values = [it for d in documents for it in (d.value, *_items(d.value))]
+        return [value for value in values if text_at(value, "kind") in _ROOT_KINDS]
+
+    def _paths_named(self, file: str) -> Iterator[str]:
+        for declaration in self._declarations(file):
+            for field in _DEPLOYED_PATHS:
+                for _, path in values_at(declaration, field):
+                    fixed, *rest = re.split(r"[*?\[$]", str(path))
+                    yield from_root(posixpath.dirname(fixed) if rest else fixed)
+
+    def _tool(self, declaring: list[str]) -> GitOpsTool:
+        is_flux = any("Kustomization" in kinds_in(self._files.files[path]) for path in declaring)
+        return "flux" if is_flux else "argocd"
+
+    def _is_eligible(self, path: str) -> bool:
+        is_hidden = any(part.startswith(".") for part in path.split("/")[:-1])
+        return not is_hidden and not self._is_excluded(path)
+
+
+def _items(value: Json) -> list[Json]:
+    return [item for _, item in values_at(value, ("items", EACH))]
+
+
+def _is_whole(declaration: Object) -> bool:
+    """Tell a unit from a patch for one."""
+    spec = map_at(declaration, "spec")
+    return not spec.keys().isdisjoint(["sourceRef", "destination", "generators"])
+
+
+def _folders_up(path: str) -> Iterator[str]:
+    while path:
+        yield path
+        path = posixpath.dirname(path)
+    yield ""

@@ -1,0 +1,1 @@
+"""Follow Flux Kustomizations and HelmReleases to the objects that they deploy."""

@@ -1,0 +1,28 @@
+"""What the files say about the Flux controllers that a cluster runs."""
+
+import re
+
+import msgspec
+
+from setonce._sources.discovery.declared import SiteView
+from setonce._sources.discovery.fields import maps_at, text_at, texts_at
+
+
+class Controller(msgspec.Struct, frozen=True):
+    version: tuple[int, int] | None = None
+    arguments: str = ""
+
+    def has_gate(self, name: str, default: bool) -> bool:
+        setting = re.search(rf"\b{name}=(\w+)", self.arguments)
+        return setting[1] == "true" if setting else default
+
+
+def controller(site: SiteView, name: str) -> Controller:
+    """A bootstrapped repository holds the controllers' own Deployments."""
+    for deployment in site.all_known("Deployment"):
+        containers = maps_at(deployment.content, "spec", "template", "spec", "containers")
+        for container in containers if deployment.name == name else ():
+            if tag := re.search(rf"/{name}:v?(\d+)\.(\d+)", text_at(container, "image")):
+                arguments = " ".join(texts_at(container, "args"))
+                return Controller((int(tag[1]), int(tag[2])), arguments)
+    return Controller()

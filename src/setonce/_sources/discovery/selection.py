@@ -1,0 +1,85 @@
+"""Which units the paths, `--only` and `--exclude` ask for."""
+
+from collections.abc import Collection, Sequence
+from functools import cache
+
+from setonce._config.config import Config
+from setonce._errors import InputError
+from setonce._sources.discovery.declared import DeclaredUnit
+from setonce._sources.discovery.scanning import kinds_in, may_become, names_in
+from setonce._sources.discovery.site import Site
+from setonce._sources.exclusions import Exclusions
+from setonce._sources.trees.git import Repository
+from setonce._sources.trees.snapshot import lies_in
+
+
+class Selection:
+    def __init__(self, repository: Repository, paths: Sequence[str], config: Config) -> None:
+        """`paths` start at the root of the repository."""
+        self.paths = paths
+        self._root = repository.root
+        self._only = config.only
+        self._exclusions = Exclusions(config)
+        self._is_wholly_in = cache(self._lies_wholly_in)
+
+    @property
+    def is_narrowed_to_clusters(self) -> bool:
+        return bool(self._only)
+
+    def is_excluded(self, path: str) -> bool:
+        """A folder is left out if what it holds is."""
+        file = self._root / path
+        return bool(self._exclusions) and any(map(self._exclusions.cover, (file, file / "any")))
+
+    def holds(self, path: str) -> bool:
+        return any(lies_in(path, each) for each in self.paths) and not self.is_excluded(path)
+
+    def require_clusters(self, known: Collection[str]) -> None:
+        for name in (name for name in self._only if name not in known):
+            raise InputError(f"there is no cluster {name}; there are {', '.join(sorted(known))}")
+
+    def may_want(self, site: Site) -> bool:
+        return not self._only or any(unit.cluster in self._only for unit in site.units.values())
+
+    def wants(self, unit: DeclaredUnit) -> bool:
+        if self._only and unit.cluster not in self._only:
+            return False
+        if self._exclusions and any(map(self._is_left_out, (unit, *unit.ancestors()))):
+            return False
+        if "" in self.paths or any(map(self._is_wholly_in, (unit, *unit.ancestors()))):
+            return True
+        if any(map(self.holds, _paths_of(unit))):
+            return True
+        # What it is rendered from may be deployed by another unit.
+        site = unit.site
+        held = ((site.holder(name), name) for name in unit.references())
+        return any(
+            self.holds(path) for it, name in held for path in _declaring(it, name.kind, name.name)
+        )
+
+    def _is_left_out(self, unit: DeclaredUnit) -> bool:
+        own = unit.inputs.folders or [*_declaring(unit.parent, unit.name.kind, unit.name.name)]
+        return bool(own) and all(map(self.is_excluded, own))
+
+    def _lies_wholly_in(self, unit: DeclaredUnit) -> bool:
+        """Then all the units below it are asked for too."""
+        declaring = _declaring(unit.parent, unit.name.kind, unit.name.name)
+        start = [unit.site.folder] if unit.parent is None else []
+        return any(map(self.holds, (*start, *unit.inputs.folders, *declaring)))
+
+
+def _paths_of(unit: DeclaredUnit) -> list[str]:
+    paths = unit.site.checkout.paths
+    return [paths[blob] for blob in unit.inputs.files.values() if blob in paths]
+
+
+def _declaring(holder: DeclaredUnit | None, kind: str, name: str) -> list[str]:
+    """Return the files of a unit that may declare or patch an object."""
+    paths = holder.site.checkout.paths if holder else {}
+    return [
+        paths[blob]
+        for blob in (holder.inputs.files.values() if holder else ())
+        if blob in paths and kind in kinds_in(blob)
+        if name in names_in(blob)
+        or any("$" in it and may_become(it, name) for it in names_in(blob))
+    ]

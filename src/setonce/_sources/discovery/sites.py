@@ -1,0 +1,139 @@
+"""Follow the entry points of a revision, and match them with those of the other revision."""
+
+import posixpath
+import re
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from setonce._kube.objects import Manifest
+from setonce._sources.discovery.argocd.application import Application
+from setonce._sources.discovery.argocd.application_set import ApplicationSet
+from setonce._sources.discovery.argocd.settings import LOCAL_NAME
+from setonce._sources.discovery.checkout import Checkout
+from setonce._sources.discovery.declared import Toolbox
+from setonce._sources.discovery.entry_folder import EntryFolder, EntryPoint
+from setonce._sources.discovery.entry_points import Candidates
+from setonce._sources.discovery.flux.kustomization import FluxKustomization, bootstrap_declaration
+from setonce._sources.discovery.flux.release import FluxRelease
+from setonce._sources.discovery.site import Site, UnitMaker, build_ahead
+from setonce._sources.trees.snapshot import Blob
+from setonce._system.log import log
+
+_MAKERS: dict[str, UnitMaker] = {
+    "Kustomization": FluxKustomization,
+    "HelmRelease": FluxRelease,
+    "Application": Application,
+    "ApplicationSet": ApplicationSet,
+}
+_CLUSTER_FOLDER = re.compile(r"(?:.*?/)??clusters?/[^/]+")
+
+
+class SiteFinder:
+    def __init__(
+        self, checkout: Checkout, tools: Toolbox, is_excluded: Callable[[str], bool]
+    ) -> None:
+        self._checkout = checkout
+        self._tools = tools
+        self._candidates = Candidates(checkout, is_excluded)
+        self._sites: dict[str, Site] = {}
+
+    def sites(self) -> list[Site]:
+        config, repository = self._tools.config, self._checkout.history.repository
+        named = {}
+        for name, cluster in config.clusters.items():
+            inside = repository.path_inside(Path(config.folder, cluster.path))
+            if inside and (entry := self._candidates.declared("/".join(inside.parts))):
+                named[name] = [entry]
+        paths = {entry.path for [entry] in named.values()}
+        known = [[entry] for entry in self._candidates.bootstrapped() if entry.path not in paths]
+        self._follow([*named.items(), *((_name_of(group, True), group) for group in known)])
+        taken = [entry for group in (*named.values(), *known) for entry in group]
+        while entries := self._candidates.next_round(taken, *self._covered()):
+            groups = list(self._grouped(entries))
+            is_alone = len(groups) == 1 and not self._sites
+            self._follow([(_name_of(group, not is_alone), group) for group in groups])
+            taken += entries
+        return list(self._sites.values())
+
+    def _covered(self) -> tuple[set[Blob], set[str]]:
+        inputs = [
+            unit.inputs
+            for site in self._sites.values()
+            for unit in site.units.values()
+            if not unit.is_guess or (unit in site.roots and site.is_declared)
+        ]
+        return {b for it in inputs for b in it.files.values()}, {
+            f for it in inputs for f in it.folders
+        }
+
+    def _grouped(self, entries: Sequence[EntryPoint]) -> Iterator[list[EntryPoint]]:
+        """Each of Flux's entry points is a cluster. One Argo CD often has several."""
+        groups: dict[tuple[str, str], list[EntryPoint]] = {}
+        for entry in entries:
+            folder = _CLUSTER_FOLDER.match(entry.path)
+            scope = folder[0] if folder else ""
+            is_apart = entry.tool == "flux" and not (scope and entry.form == "files")
+            groups.setdefault((entry.tool, entry.path if is_apart else scope), []).append(entry)
+        for group in groups.values():
+            names = [name for entry in group for name in {*self._candidates.names_declared(entry)}]
+            yield from [group] if len(set(names)) == len(names) else ([entry] for entry in group)
+
+    def _follow(self, groups: Sequence[tuple[str, Sequence[EntryPoint]]]) -> None:
+        sites = [self._site(name, entries) for name, entries in groups]
+        build_ahead(self._tools, [root for site in sites for root in site.roots])
+        for site in sites:
+            site.expand()
+            log(f"discover: {site.name}: {len(site.units)} units from {site.folder or '.'}")
+
+    def _site(self, name: str, entries: Sequence[EntryPoint]) -> Site:
+        folder = posixpath.commonpath([entry.path for entry in entries])
+        name = name if name not in self._sites else f"{name} ({entries[0].path})"
+        declared = self._tools.config.clusters.get(name)
+        variables = declared.variables if declared else {}
+        site = self._sites[name] = Site(
+            name, folder, self._checkout, self._tools, _MAKERS, variables
+        )
+        site.is_declared = declared is not None or entries[0].form == "bootstrap"
+        for entry in entries:
+            if entry.form == "bootstrap":
+                root = FluxKustomization(site, Manifest(bootstrap_declaration(entry.path)), None)
+                root.is_assumed = True
+                site.add_root(root)
+            else:
+                site.add_root(EntryFolder(site, entry))
+        return site
+
+
+def _name_of(entries: Sequence[EntryPoint], is_one_of_many: bool) -> str:
+    """clusters/prod is called prod. Any other folder is called by its path."""
+    path = posixpath.commonpath([entry.path for entry in entries])
+    path = re.sub(r"(?:^|/)flux-system$|\.ya?ml$", "", path)
+    if folder := _CLUSTER_FOLDER.match(path):
+        return path[len(posixpath.dirname(folder[0])) + 1 :]
+    if entries[0].tool == "argocd" and not (is_one_of_many and path):
+        return LOCAL_NAME
+    return path or "default"
+
+
+def matched(old: Sequence[Site], new: Sequence[Site]) -> list[tuple[Site | None, Site | None]]:
+    """Pair the sites by name, then by a shared entry point, and then if each is the only one."""
+    left, pairs = list(old), dict[Site, Site]()
+
+    def roots(site: Site) -> set[str]:
+        return {site.folder, *(root.key for root in site.roots if root.is_guess)}
+
+    tests: list[Callable[[Site, Site], bool]] = [
+        lambda was, now: was.name == now.name,
+        lambda was, now: not roots(was).isdisjoint(roots(now)),
+        lambda was, now: _has_moved(was, now, len(old) == len(new) == 1),
+    ]
+    for test in tests:
+        for site in (site for site in new if site not in pairs):
+            if found := next((was for was in left if test(was, site)), None):
+                pairs[site] = found
+                left.remove(found)
+    return [*((pairs.get(site), site) for site in new), *((site, None) for site in left)]
+
+
+def _has_moved(was: Site, now: Site, are_alone: bool) -> bool:
+    return are_alone and not was.units.keys().isdisjoint(now.units)

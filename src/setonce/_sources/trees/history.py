@@ -1,0 +1,145 @@
+"""Take snapshots of a repository's commits and of its work tree, by the same rules.
+
+A file that `git status` does not list is read from git and not from the disk. So a sparse
+checkout, converted line ends or a missing download cannot make it differ from its commit.
+"""
+
+import hashlib
+import os
+import posixpath
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+
+from setonce._errors import InputError
+from setonce._sources.trees.disk import short_name
+from setonce._sources.trees.git import LINK, SUBMODULE, Repository, TreeEntry
+from setonce._sources.trees.snapshot import Blob, Snapshot, disk_blob
+from setonce._sources.units import UnavailableError
+from setonce._system.programs import ProgramError
+
+
+class History:
+    """The snapshots of one repository. They share the files that they have in common."""
+
+    def __init__(self, repository: Repository) -> None:
+        self.repository = repository
+        root, here = repository.root, Path.cwd()
+        self._here = here.relative_to(root).as_posix() if here.is_relative_to(root) else None
+        self._blobs: dict[TreeEntry, Blob] = {}
+        self._unread: dict[Blob, tuple[Repository, TreeEntry]] = {}
+        self._read: dict[Blob, bytes | None] = {}
+        self._refs: dict[str, str | None] = {}
+        self._commits: dict[str | None, Snapshot] = {}
+
+    def commit_named(self, ref: str) -> str | None:
+        if ref not in self._refs:
+            self._refs[ref] = self.repository.commit(ref)
+        return self._refs[ref]
+
+    def commit(self, commit: str | None) -> Snapshot:
+        """None stands for the time before the first commit."""
+        if commit not in self._commits:
+            parts = _Parts()
+            if commit:
+                self._add(parts, self.repository, self.repository.entries(commit), "")
+            self._commits[commit] = parts.snapshot(commit or "", self)
+        return self._commits[commit]
+
+    def work_tree(self, with_untracked: bool = True) -> Snapshot:
+        """Return what `git commit` would record after `git add`."""
+        parts = _Parts()
+        self._add_work_tree(parts, self.repository, "", with_untracked)
+        # It has no commit yet, and whichever it gets will differ from the base.
+        return parts.snapshot(hashlib.sha1(b"work tree").hexdigest(), self)
+
+    def name(self, path: str) -> str:
+        """Return what the user calls a path from the root."""
+        if self._here == ".":
+            return path or "."
+        return short_name(self.repository.root / path)
+
+    def read_ahead(self, blobs: Iterable[Blob]) -> None:
+        """Read many files with one call of git."""
+        batches: dict[Repository, dict[Blob, TreeEntry]] = {}
+        for blob in blobs:
+            if blob in self._unread:
+                repository, entry = self._unread.pop(blob)
+                batches.setdefault(repository, {})[blob] = entry
+        for repository, batch in batches.items():
+            self._read.update(zip(batch, repository.contents([*batch.values()]), strict=True))
+
+    def _add_work_tree(
+        self, parts: "_Parts", repository: Repository, prefix: str, with_untracked: bool
+    ) -> None:
+        edited = repository.edited(with_untracked)
+        staged = []
+        for entry in repository.staged():
+            if entry.mode == SUBMODULE and (inner := repository.submodule(entry.path)):
+                self._add_work_tree(parts, inner, f"{prefix}{entry.path}/", with_untracked)
+            elif entry.path not in edited:
+                staged.append(entry)
+        self._add(parts, repository, staged, prefix)
+        for path in edited:
+            file = repository.root / path
+            if file.is_symlink():
+                parts.links[prefix + path] = str(file.readlink())
+            elif file.is_file() and Path(os.path.realpath(file)).is_relative_to(repository.root):
+                parts.files[prefix + path] = disk_blob(self.name(prefix + path), file)
+
+    def _add(
+        self, parts: "_Parts", repository: Repository, entries: Iterable[TreeEntry], prefix: str
+    ) -> None:
+        links: dict[str, Blob] = {}
+        for entry in entries:
+            path = prefix + entry.path
+            if not {"", ".", "..", ".git"}.isdisjoint(path.split("/")):
+                raise InputError("git would refuse to check this path out", path)
+            if entry.mode == SUBMODULE:
+                self._add_submodule(parts, repository, entry, path)
+                continue
+            key = TreeEntry(entry.mode, entry.object_id, path) if prefix else entry
+            if key not in self._blobs:
+                blob = Blob(self.name(path), partial(self._content, key), entry.object_id)
+                self._blobs[key], self._unread[blob] = blob, (repository, entry)
+            (links if entry.mode == LINK else parts.files)[path] = self._blobs[key]
+        self.read_ahead(links.values())
+        parts.links |= {path: os.fsdecode(blob.content) for path, blob in links.items()}
+
+    def _add_submodule(
+        self, parts: "_Parts", repository: Repository, entry: TreeEntry, path: str
+    ) -> None:
+        about = f"the submodule {self.name(path)} at {entry.object_id[:12]}"
+        inner = repository.submodule(entry.path)
+        if inner is None:
+            parts.gaps[path] = f"{about} is not checked out; run git submodule update --init"
+            return
+        try:
+            self._add(parts, inner, list(inner.entries(entry.object_id)), f"{path}/")
+        except ProgramError:
+            parts.gaps[path] = f"git lacks {about}; run git fetch --unshallow in it"
+
+    def _content(self, key: TreeEntry) -> bytes:
+        blob = self._blobs[key]
+        if blob in self._unread:
+            self.read_ahead([blob])
+        content = self._read[blob]
+        if content is None:
+            raise UnavailableError("git lacks its content; fetch it first", blob.name)
+        return content
+
+
+class _Parts:
+    def __init__(self) -> None:
+        self.files: dict[str, Blob] = {}
+        self.links: dict[str, str] = {}
+        self.gaps: dict[str, str] = {}
+
+    def snapshot(self, revision: str, history: History) -> Snapshot:
+        # Only a forged commit holds a file below one of its own links.
+        for path in self.files.keys() | self.links.keys() if self.links else ():
+            folder = path
+            while folder := posixpath.dirname(folder):
+                if folder in self.links:
+                    raise InputError("git would refuse to check this path out", path)
+        return Snapshot(self.files, self.links, self.gaps, revision, history.read_ahead)

@@ -1,0 +1,192 @@
+"""A tree of files that does not change: a commit, the work tree, or something that was fetched."""
+
+import bisect
+import hashlib
+import os
+import posixpath
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property, partial
+from pathlib import Path
+
+from setonce._errors import InputError
+from setonce._fields.values import Json
+from setonce._sources.units import UnavailableError
+from setonce._system.text import MAX_FILE_BYTES, decode
+from setonce._yaml.documents import Document, split_documents
+
+# A link to a place below itself would be followed for ever.
+_LINK_ROUNDS = 5
+_MOST_FILES = 2_000_000
+
+
+class Blob:
+    """The content of one file, read when it is first needed. `name` is what the user calls it."""
+
+    def __init__(self, name: str, load: Callable[[], bytes], digest: str | None = None) -> None:
+        self.name = name
+        self._load = load
+        if digest:
+            self.digest = digest
+
+    @cached_property
+    def content(self) -> bytes:
+        return self._load()
+
+    @cached_property
+    def digest(self) -> str:
+        """The id that git gives this content."""
+        return hashlib.sha1(b"blob %d\0%s" % (len(self.content), self.content)).hexdigest()
+
+    @cached_property
+    def text(self) -> str:
+        return decode(self.content, self.name)
+
+    @cached_property
+    def documents(self) -> list[Document]:
+        return split_documents(self.text, self.name)
+
+    @property
+    def value(self) -> Json:
+        """The first document, or None if there is none."""
+        return self.documents[0].value if self.documents else None
+
+    @cached_property
+    def searchable(self) -> str:
+        """The text, or nothing if it cannot be read. Whoever needs the file reports why."""
+        try:
+            return self.text
+        except InputError:
+            return ""
+
+    @property
+    def readable_documents(self) -> list[Document]:
+        try:
+            return self.documents
+        except InputError:
+            return []
+
+    def is_same(self, other: "Blob | None") -> bool:
+        return other is not None and (self is other or self.digest == other.digest)
+
+
+def blob_of(name: str, content: bytes) -> Blob:
+    return Blob(name, lambda: content)
+
+
+def disk_blob(name: str, file: Path) -> Blob:
+    return Blob(name, partial(_read, name, file))
+
+
+class Snapshot:
+    """Paths start at the root, whose own path is empty, and are separated by slashes."""
+
+    def __init__(
+        self,
+        files: Mapping[str, Blob],
+        links: Mapping[str, str] = {},
+        gaps: Mapping[str, str] = {},
+        revision: str = "",
+        read_ahead: Callable[[Iterable[Blob]], None] = lambda blobs: None,
+    ) -> None:
+        self.files = files
+        self.links = links
+        """The target of each symbolic link, as it is written."""
+        self.gaps = gaps
+        """Why each folder that cannot be read, such as a submodule, cannot be."""
+        self.revision = revision
+        self.read_ahead = read_ahead
+
+    @cached_property
+    def _paths(self) -> list[str]:
+        return sorted(self.files)
+
+    def under(self, folder: str) -> list[str]:
+        """Return the paths of all the files below a folder, in order."""
+        if not folder:
+            return self._paths
+        # In sorted order "0" comes right after "/".
+        start, end = (bisect.bisect_left(self._paths, f"{folder}{mark}") for mark in "/0")
+        return self._paths[start:end]
+
+    def is_folder(self, path: str) -> bool:
+        at = bisect.bisect_left(self._paths, f"{path}/")
+        return not path or (at < len(self._paths) and self._paths[at].startswith(f"{path}/"))
+
+    def exists(self, path: str) -> bool:
+        return path in self.files or self.is_folder(path)
+
+    def require_whole(self, path: str) -> None:
+        """Raise UnavailableError if part of what lies at or below the path cannot be read."""
+        for gap, reason in self.gaps.items():
+            if lies_in(gap, path) or lies_in(path, gap):
+                raise UnavailableError(reason)
+
+    def holding(self, files: Mapping[str, Blob]) -> "Snapshot":
+        """Return a snapshot of the same revision with these files, and no links."""
+        return Snapshot(files, {}, self.gaps, self.revision, self.read_ahead)
+
+    @cached_property
+    def with_links_followed(self) -> "Snapshot":
+        """Each link is replaced by what it leads to. One that leaves the tree leads to nothing."""
+        followed = self
+        for _ in range(_LINK_ROUNDS if self.links else 0):
+            files = dict(followed.files)
+            for link, written in self.links.items():
+                target = joined(posixpath.dirname(link), written)
+                if target is None or lies_in(link, target) or len(files) > _MOST_FILES:
+                    continue
+                for path in [target] if target in followed.files else followed.under(target):
+                    files[link + path.removeprefix(target)] = followed.files[path]
+            if len(files) == len(followed.files):
+                break
+            followed = self.holding(files)
+        return followed
+
+
+def folder_snapshot(folder: Path, name: str, revision: str = "") -> Snapshot:
+    """Take the files of a folder, which the user calls `name`. Links are not followed."""
+    files, links = {}, {}
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [each for each in folders if each != ".git"]
+        for file in (Path(parent, each) for each in (*folders, *names)):
+            path = file.relative_to(folder).as_posix()
+            if file.is_symlink():
+                links[path] = str(file.readlink())
+            elif file.is_file():
+                files[path] = disk_blob(f"{name}/{path}", file)
+    return Snapshot(files, links, revision=revision)
+
+
+def joined(folder: str, reference: str) -> str | None:
+    """Return the path that a reference in a folder leads to, or None if it leaves the tree."""
+    path = posixpath.normpath(posixpath.join(folder, reference))
+    if path == ".." or path.startswith(("../", "/")) or "\0" in path:
+        return None
+    return "" if path == "." else path
+
+
+def from_root(reference: str) -> str:
+    """Read a path as Flux does, which takes / and .. at the root for the root."""
+    return posixpath.normpath(f"/{reference}").lstrip("/")
+
+
+def lies_in(path: str, folder: str) -> bool:
+    return not folder or path == folder or path.startswith(f"{folder}/")
+
+
+def write_files(files: Mapping[str, Blob], folder: Path) -> None:
+    for path, blob in files.items():
+        copy = folder / path
+        try:
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            copy.write_bytes(blob.content)
+        except OSError as error:
+            raise UnavailableError(f"cannot make a copy: {error.strerror}", blob.name) from None
+
+
+def _read(name: str, file: Path) -> bytes:
+    try:
+        with file.open("rb") as stream:
+            return stream.read(min(file.stat().st_size, MAX_FILE_BYTES) + 1)
+    except OSError as error:
+        raise UnavailableError(f"cannot read it: {error.strerror}", name) from None
