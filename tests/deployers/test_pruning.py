@@ -34,7 +34,8 @@ def volume(reclaim):
     "holder", [claim(), CRD, built_in("v1", "Namespace"), stateful_set(), volume("Delete")]
 )
 def test_what_holds_data(deployer, holder):
-    assert fate(holder, None, deployer=deployer) == LOST
+    is_untracked = deployer == "argocd" and holder is CRD
+    assert fate(holder, None, deployer=deployer) == ("removed skipped" if is_untracked else LOST)
     assert fate(holder, None, deployer=deployer, prune=False) == "removed skipped"
 
 

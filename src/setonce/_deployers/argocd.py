@@ -33,7 +33,6 @@ class ArgoCD(Deployer):
     restores_after_force = True
     tracking: tuple[str, str] | None = None
     """The label by which it tracks the Application's objects, if it does not use its annotation."""
-    _deletion_option = "Prune"
     _marks = ("argocd.argoproj.io/tracking-id", "argocd.argoproj.io/instance", LAST_APPLIED)
 
     def __init__(self, settings: Settings) -> None:
@@ -97,10 +96,6 @@ class ArgoCD(Deployer):
         given = (each.partition("=") for each in (*listed(live, _OPTIONS), *self._options))
         return next((value for key, _, value in given if key == option), "")
 
-    def prune_condition(self, live: Object) -> str:
-        asks = self._choice(live, self._deletion_option) == "confirm"
-        return super().prune_condition(live) or "once someone confirms it" * asks
-
     def tracked_data(self, live: Object) -> str:
         """A StatefulSet gives its claims the labels of its selector."""
         if self.tracking is None or live["kind"] != "StatefulSet":
@@ -117,8 +112,6 @@ class ArgoCD(Deployer):
 
 class ArgoFinalizer(ArgoCD):
     """The deletion of an Application, which spares other objects than a sync does."""
-
-    _deletion_option = "Delete"
 
     def _keeps(self, live: Object) -> bool:
         is_kept = annotation(live, "helm.sh/resource-policy") == "keep"

@@ -282,7 +282,9 @@ class DeclaredUnit(abc.ABC):
         blobs = self.inputs.files.values()
         if word in self._spec_text or any(word in blob.searchable for blob in blobs):
             return True
-        written = (name for blob in blobs if "${" in blob.searchable for name in names_in(blob))
+        written = (
+            name for blob in blobs if "HelmRelease" in kinds_in(blob) for name in names_in(blob)
+        )
         return any("${" in name and may_become(self.spelled(name), word) for name in written)
 
     def spelled(self, written: str) -> str:

@@ -30,7 +30,7 @@ _DEPLOYED_PATHS = [
 ]
 
 
-class Candidates:
+class EntrySearch:
     def __init__(self, checkout: Checkout, is_excluded: Callable[[str], bool]) -> None:
         self._checkout = checkout
         self._files = checkout.files

@@ -2,6 +2,7 @@
 
 import contextlib
 import posixpath
+import re
 import tempfile
 from collections.abc import Iterator
 from functools import cached_property
@@ -137,6 +138,7 @@ class DeployedRepository:
             self._new.history.name(path)
             for path in self._changed
             if path in self._new.manifests and path not in read and self._selection.holds(path)
+            if not re.search(r"(?:^|/)\.", path)
             if kinds_in(files[path]) or any(lies_in(path, it) for it in self._charts if it)
         ]
         if not left or self._selection.is_narrowed_to_clusters:

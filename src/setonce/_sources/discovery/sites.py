@@ -12,7 +12,7 @@ from setonce._sources.discovery.argocd.settings import LOCAL_NAME
 from setonce._sources.discovery.checkout import Checkout
 from setonce._sources.discovery.declared import Toolbox
 from setonce._sources.discovery.entry_folder import EntryFolder, EntryPoint
-from setonce._sources.discovery.entry_points import Candidates
+from setonce._sources.discovery.entry_points import EntrySearch
 from setonce._sources.discovery.flux.kustomization import FluxKustomization, bootstrap_declaration
 from setonce._sources.discovery.flux.release import FluxRelease
 from setonce._sources.discovery.site import Site, UnitMaker, build_ahead
@@ -34,7 +34,7 @@ class SiteFinder:
     ) -> None:
         self._checkout = checkout
         self._tools = tools
-        self._candidates = Candidates(checkout, is_excluded)
+        self._search = EntrySearch(checkout, is_excluded)
         self._sites: dict[str, Site] = {}
 
     def sites(self) -> list[Site]:
@@ -42,13 +42,13 @@ class SiteFinder:
         named = {}
         for name, cluster in config.clusters.items():
             inside = repository.path_inside(Path(config.folder, cluster.path))
-            if inside and (entry := self._candidates.declared("/".join(inside.parts))):
+            if inside and (entry := self._search.declared("/".join(inside.parts))):
                 named[name] = [entry]
         paths = {entry.path for [entry] in named.values()}
-        known = [[entry] for entry in self._candidates.bootstrapped() if entry.path not in paths]
+        known = [[entry] for entry in self._search.bootstrapped() if entry.path not in paths]
         self._follow([*named.items(), *((_name_of(group, True), group) for group in known)])
         taken = [entry for group in (*named.values(), *known) for entry in group]
-        while entries := self._candidates.next_round(taken, *self._covered()):
+        while entries := self._search.next_round(taken, *self._covered()):
             groups = list(self._grouped(entries))
             is_alone = len(groups) == 1 and not self._sites
             self._follow([(_name_of(group, not is_alone), group) for group in groups])
@@ -75,7 +75,7 @@ class SiteFinder:
             is_apart = entry.tool == "flux" and not (scope and entry.form == "files")
             groups.setdefault((entry.tool, entry.path if is_apart else scope), []).append(entry)
         for group in groups.values():
-            names = [name for entry in group for name in {*self._candidates.names_declared(entry)}]
+            names = [name for entry in group for name in {*self._search.names_declared(entry)}]
             yield from [group] if len(set(names)) == len(names) else ([entry] for entry in group)
 
     def _follow(self, groups: Sequence[tuple[str, Sequence[EntryPoint]]]) -> None:

@@ -81,7 +81,8 @@ class FluxKustomization(DeclaredUnit):
 
     def spelled(self, written: str) -> str:
         try:
-            return Variables(self._own_variables, takes_defaults=False).substitute(written)
+            is_complete = not any(self._variable_holders())
+            return Variables(self._own_variables, takes_defaults=is_complete).substitute(written)
         except InputError:
             return written
 
