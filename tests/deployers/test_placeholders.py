@@ -209,8 +209,7 @@ def secret(ciphertext, key="data", **rest):
 @pytest.mark.parametrize("key", ["data", "stringData"])
 def test_sops(deployer, key):
     old, new = (secret(text, key, immutable=True) for text in ("b25l", "dHdv"))
-    sent_as = "data" if deployer == "flux" else key
-    assert said(old, new, deployer) == ("unknown", [("encrypted-value", f"{sent_as}.password")])
+    assert said(old, new, deployer) == ("unknown", [("encrypted-value", f"{key}.password")])
     assert said(old, old, deployer) == ("accepted", [])
     assert said(None, new, deployer) == ("created", [])
     assert said(secret("b25l", key), secret("dHdv", key), deployer)[0] == (

@@ -60,13 +60,15 @@ def _decoded(value: Json, schema: Schema) -> Json:
 
 def _with_encoded_data(secret: Object) -> Object:
     """The server never tracks who owns a key of stringData, so Flux sends it as data."""
-    plain = secret.get("stringData", {})
-    encoded = {key: _encoded(text or "") for key, text in plain.items()}
-    data = secret.get("data", {}) | encoded
-    return without(secret, "stringData") | {"data": data} if plain else secret
-
-
-def _encoded(text: str) -> str:
+    written = secret.get("stringData", {})
     # What stands for an unknown value has to stay recognisable.
-    is_placeholder = text.startswith("ENC[") or "${" in text
-    return text if is_placeholder else base64.b64encode(text.encode(errors="replace")).decode()
+    unknown = {key: it for key, it in written.items() if it and ("ENC[" in it or "${" in it)}
+    encoded = {
+        key: base64.b64encode((text or "").encode(errors="replace")).decode()
+        for key, text in written.items()
+        if key not in unknown
+    }
+    if not encoded:
+        return secret
+    sent = without(secret, "stringData") | {"data": secret.get("data", {}) | encoded}
+    return sent | {"stringData": unknown} if unknown else sent

@@ -17,6 +17,7 @@ from setonce._sources.trees.snapshot import Blob
 
 _CHOOSES_A_CHART = re.compile(r"\b(?:version|tag|semver|digest|targetRevision|ref)\b")
 _ONE_VALUE = re.compile(r"""( *(?:- +)?[\w./-]+: +)(["']?)([^"'#{}\[\]]+?)\2 *""")
+_REFERENCE = re.compile(r"""(?m)^ *(?:- +|path: +)["']?(?:\.\.?/)*([\w./-]*\w)/?["']? *(?:#.*)?$""")
 _MOST_LINES = 20_000
 
 
@@ -28,6 +29,12 @@ class _EditedLine(msgspec.Struct, frozen=True):
     removed: str
     distance: int
     """How many units lie between the file and the object."""
+    is_in_deleted_file: bool = False
+
+    def drops(self, file: str) -> bool:
+        """Tell whether it takes away a reference to the file, or to a folder above it."""
+        was, now = (set(_REFERENCE.findall(text)) for text in (self.removed, self.text))
+        return not self.is_in_deleted_file and any(f"/{it}/" in f"/{file}/" for it in was - now)
 
 
 class UnitEdits:
@@ -40,23 +47,25 @@ class UnitEdits:
         """A finding that already stands at a changed line is left there."""
         if not self._lines or (finding.file, finding.line) in self._places:
             return finding
-        best = max(self._lines, key=lambda line: self._fit(line, finding, manifest))
+        units = [unit for unit in self._units[0] if unit]
+        names = {unit.name.name for unit in units} | ({manifest.name} if manifest else set())
+        best = max(self._lines, key=lambda edit: self._fit(edit, finding, names))
+        if best.is_in_deleted_file and best.file == finding.file:
+            return finding
         return replace(finding, file=best.file, line=best.line, excerpt=_excerpt(best, finding))
 
-    def _fit(
-        self, edit: _EditedLine, finding: Finding, manifest: Manifest | None
-    ) -> tuple[int, ...]:
+    def _fit(self, edit: _EditedLine, finding: Finding, names: set[str]) -> tuple[int, ...]:
+        """Return how well an edit explains a finding, the strongest signs first."""
         both = f"{edit.text}\n{edit.removed}"
-        values = _holds(edit.text, finding.new) + _holds(edit.removed, finding.old)
         key = next((step for step in reversed(finding.path) if isinstance(step, str)), None)
-        units = [unit for pair in self._units for unit in pair if unit]
-        names = [manifest.name] * bool(manifest) if manifest else []
-        names += [unit.name.name for unit in units[:2]]
+        files = [] if finding.path else [finding.file or "", *self._declared_in]
         return (
-            values,
-            bool(finding.path) and edit.file == finding.file,
-            edit.file == units[0].place().file and edit.distance > 0,
-            any(_holds(both, name) for name in names) + any(n in edit.file for n in names),
+            _holds(edit.text, finding.new) + _holds(edit.removed, finding.old),
+            any(map(edit.drops, files)),
+            edit.file == finding.file,
+            not edit.is_in_deleted_file,
+            edit.file in self._declared_in,
+            any(_holds(both, name) for name in names) + any(name in edit.file for name in names),
             bool(key and key in both),
             -edit.distance,
             bool(_CHOOSES_A_CHART.search(both)),
@@ -64,8 +73,13 @@ class UnitEdits:
         )
 
     @cached_property
+    def _declared_in(self) -> list[str]:
+        """The file that declares each of the units."""
+        return [unit.place().file for pair in self._units for unit in pair if unit]
+
+    @cached_property
     def _places(self) -> set[tuple[str | None, int | None]]:
-        return {(edit.file, edit.line) for edit in self._lines}
+        return {(edit.file, edit.line) for edit in self._lines if not edit.is_in_deleted_file}
 
     @cached_property
     def _lines(self) -> list[_EditedLine]:
@@ -94,7 +108,7 @@ def _edited(old: Blob | None, new: Blob | None, distance: int) -> Iterator[_Edit
     was, now = (blob.searchable.splitlines()[:_MOST_LINES] if blob else [] for blob in (old, new))
     if new is None:
         for number, text in enumerate(was, 1) if old else ():
-            yield _EditedLine(old.name if old else "", number, "", text, distance)
+            yield _EditedLine(old.name if old else "", number, "", text, distance, True)
         return
     for action, start, end, first, last in difflib.SequenceMatcher(None, was, now).get_opcodes():
         removed = "\n".join(was[start:end])

@@ -21,6 +21,7 @@ from setonce._sources.discovery.argocd.directory import DirectorySource, PluginS
 from setonce._sources.discovery.argocd.helm import HelmSource
 from setonce._sources.discovery.argocd.ignoring import rules_in, with_live_values
 from setonce._sources.discovery.argocd.kustomize import KustomizeSource
+from setonce._sources.discovery.argocd.plugins import kustomize_plugins
 from setonce._sources.discovery.argocd.repositories import git_files, own_files, published_chart
 from setonce._sources.discovery.argocd.settings import (
     BUILD_OPTIONS,
@@ -117,13 +118,17 @@ class Application(DeclaredUnit):
         if len(named) > 1:
             raise InputError(f"its source is of two types, {named[0]} and {named[1]}")
         if named == ["plugin"]:
-            plugins = self.site.tools.config.plugins
-            named = [plugins.get(text_at(source, "plugin", "name"), "plugin")]
+            named = [self._tool_behind(text_at(source, "plugin", "name"))]
         elif not named and kustomization_path(files, path):
             named = ["kustomize"]
         elif not named:
             named = ["helm" if posixpath.join(path, CHART_FILE) in files.files else "directory"]
         return _TYPES[named[0]](self._facts, source, files)
+
+    def _tool_behind(self, plugin: str) -> str:
+        checkouts = self.site.checkout, self.site.checkout.base
+        is_kustomize = all(plugin in kustomize_plugins(checkout) for checkout in checkouts)
+        return self.site.tools.config.plugins.get(plugin, "kustomize" if is_kustomize else "plugin")
 
     def _overrides(self, files: Snapshot, path: str) -> dict[str, Blob]:
         names = ".argocd-source.yaml", f".argocd-source-{self.name.name}.yaml"
