@@ -15,7 +15,7 @@ from xml.etree import ElementTree
 import pytest
 import yaml
 
-from tests.inputs.support import commit, deployment, git, write
+from tests.inputs.support import CLAIM, commit, deployment, git, write
 from tests.support.sources import write_files
 
 ROOT = Path(__file__).parents[2]
@@ -74,6 +74,21 @@ def test_a_pull_request(action, tmp_path, inputs):
     assert log[resumed + 1].startswith("::error file=my apps/web.yaml,line=8,")
     assert (tmp_path / "summary").read_bytes() == Path(outputs["markdown"]).read_bytes()
     assert len(json.loads(Path(outputs["sarif"]).read_bytes())["runs"][0]["results"]) == 1
+
+
+def test_the_deployer_is_detected_unless_it_is_given(action, program):
+    program("kustomize")
+    source = {"kind": "GitRepository", "name": "flux-system"}
+    entry = {
+        "apiVersion": "kustomize.toolkit.fluxcd.io/v1",
+        "kind": "Kustomization",
+        "metadata": {"name": "apps", "namespace": "flux-system"},
+        "spec": {"interval": "1h", "path": "./apps", "prune": True, "sourceRef": source},
+    }
+    commit({"cluster/apps.yaml": entry, "apps/web.yaml": deployment(), "apps/data.yaml": CLAIM})
+    Path("apps/data.yaml").unlink()
+    assert "DATA LOSS" in action(base="HEAD")[0].stdout
+    assert action(base="HEAD", deployer="kubectl", paths="apps")[0].returncode == 0
 
 
 def test_a_push(action):

@@ -1,5 +1,9 @@
 """`--catalog`: JSON schemas in place of CRDs."""
 
+import collections
+import json
+import os
+
 import pytest
 
 import setonce
@@ -116,3 +120,18 @@ def test_the_setting_serves_git_and_the_python_api(check, repository):
     write({"app/a.yaml": widget(GROUP, "m")})
     assert check("--base=HEAD", "app").status == 1
     assert not setonce.check(widget(GROUP, "s"), widget(GROUP, "m"), policy="setonce.yaml").ok
+
+
+@pytest.mark.slow
+@pytest.mark.skipif("SETONCE_CATALOG" not in os.environ, reason="needs datreeio/CRDs-catalog")
+def test_the_public_catalog_against_a_real_servers_verdicts(reference):
+    write({"setonce.yaml": {"version": 1, "check": {"catalogs": [os.environ["SETONCE_CATALOG"]]}}})
+    outcomes = collections.defaultdict(list)
+    for case in map(json.loads, (reference / "cases/custom.jsonl").read_text().splitlines()):
+        report = setonce.check(case["old"], case["new"], apply=case["apply"], policy="setonce.yaml")
+        (result,) = report.objects
+        warned = any(finding.code == "catalog-warning" for finding in result.findings)
+        outcomes[case["verdict"], result.verdict + " with a warning" * warned].append(case["id"])
+    print({pair: len(cases) for pair, cases in sorted(outcomes.items())})
+    assert len(outcomes["rejected", "rejected"]) > 50
+    assert outcomes["accepted", "rejected"] + outcomes["accepted", "rejected with a warning"] == []
