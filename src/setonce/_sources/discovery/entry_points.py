@@ -8,8 +8,9 @@ import posixpath
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cached_property
+from typing import NamedTuple
 
-from setonce._fields.paths import EACH, parse_path, values_at
+from setonce._fields.paths import EACH, parse_path, value_at, values_at
 from setonce._fields.values import Json, Object
 from setonce._sources.discovery.checkout import Checkout
 from setonce._sources.discovery.entry_folder import EntryForm, EntryPoint, GitOpsTool
@@ -28,6 +29,13 @@ _DEPLOYED_PATHS = [
     parse_path(f"spec.{field}")
     for field in ("path", "source.path", "sources[*].path", "generators[*].git.directories[*].path")
 ]
+
+
+class Coverage(NamedTuple):
+    """The files that some units read, and the folders that they deploy."""
+
+    files: set[Blob]
+    folders: set[str]
 
 
 class EntrySearch:
@@ -72,37 +80,27 @@ class EntrySearch:
             EntryPoint("flux", path, "bootstrap") for path in folders if self._is_eligible(path)
         ]
 
-    def next_round(
-        self, taken: Collection[EntryPoint], read: Collection[Blob], deployed: Collection[str]
-    ) -> list[EntryPoint]:
-        """`read` are the files that the units so far read, and `deployed` their folders.
-
-        A file that lies in such a folder and is not read has been left out on purpose.
-        """
-
-        def is_free(entry: EntryPoint) -> bool:
-            own = (
-                kustomization_path(self._files, entry.path)
-                if entry.form == "kustomization"
-                else None
-            )
-            marks = [own] if own else entry.declaring
-            return not (
-                any(self._files.files[path] in read for path in marks)
-                or any(folder in deployed for folder in _folders_up(entry.path))
-            )
-
-        free = [entry for entry in self._guesses if entry not in taken and is_free(entry)]
+    def next_round(self, taken: Collection[EntryPoint], covered: Coverage) -> list[EntryPoint]:
+        """Return those that nothing covers, less any that another of them may turn out to cover."""
+        free = [it for it in self._guesses if it not in taken and not self.is_in(it, covered)]
         named_in: dict[str, set[str]] = {}
         for file in {file for entry in free for file in entry.declaring}:
             for path in self._paths_named(file):
                 named_in.setdefault(path, set()).add(file)
-        first = [
-            entry
+        claims = [
+            sum(not named_in.get(up, set()) <= {*entry.declaring} for up in _folders_up(entry.path))
             for entry in free
-            if all(named_in.get(up, set()) <= {*entry.declaring} for up in _folders_up(entry.path))
         ]
-        return first or free[:1]
+        fewest = min(claims, default=0)
+        first = [entry for entry, count in zip(free, claims, strict=True) if count == fewest]
+        return first[:1] if fewest else first
+
+    def is_in(self, entry: EntryPoint, covered: Coverage) -> bool:
+        """A file that lies in a deployed folder and is not read has been left out on purpose."""
+        is_built = entry.form == "kustomization"
+        marks = [kustomization_path(self._files, entry.path) or ""] if is_built else entry.declaring
+        is_read = any(self._files.files[path] in covered.files for path in marks)
+        return is_read or not covered.folders.isdisjoint(_folders_up(entry.path))
 
     def names_declared(self, entry: EntryPoint) -> list[tuple[str, ...]]:
         return [
@@ -189,11 +187,17 @@ class EntrySearch:
         return [value for value in values if text_at(value, "kind") in _ROOT_KINDS]
 
     def _paths_named(self, file: str) -> Iterator[str]:
+        """Yield the folders of this repository that the file's units may deploy."""
         for declaration in self._declarations(file):
+            if text_at(declaration, "spec", "sourceRef", "kind") not in ("", "GitRepository"):
+                continue
             for field in _DEPLOYED_PATHS:
-                for _, path in values_at(declaration, field):
+                for at, path in values_at(declaration, field):
                     fixed, *rest = re.split(r"[*?\[$]", str(path))
-                    yield from_root(posixpath.dirname(fixed) if rest else fixed)
+                    folder = from_root(posixpath.dirname(fixed) if rest else fixed)
+                    url = text_at(value_at(declaration, at[:-1]), "repoURL")
+                    if not url or self._checkout.is_at(url, folder):
+                        yield folder
 
     def _tool(self, declaring: list[str]) -> GitOpsTool:
         is_flux = any("Kustomization" in kinds_in(self._files.files[path]) for path in declaring)

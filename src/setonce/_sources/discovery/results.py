@@ -54,7 +54,9 @@ def _is_cluster_wide(manifest: Manifest) -> bool:
 
 def _untouched(unit: Unit, side: DeclaredUnit, is_listed: bool) -> Rendered:
     output = side.output or UnitOutput()
-    failures = [RenderFailure(output.error, "unchanged")] if output.error else []
+    failures = (
+        [RenderFailure(output.error, "unchanged")] if output.error and side.shapes_others() else []
+    )
     return Rendered(unit, objects_of(side), output.crds, failures, True, is_listed)
 
 

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from setonce._kube.objects import Manifest
@@ -12,11 +12,10 @@ from setonce._sources.discovery.argocd.settings import LOCAL_NAME
 from setonce._sources.discovery.checkout import Checkout
 from setonce._sources.discovery.declared import Toolbox
 from setonce._sources.discovery.entry_folder import EntryFolder, EntryPoint
-from setonce._sources.discovery.entry_points import EntrySearch
+from setonce._sources.discovery.entry_points import Coverage, EntrySearch
 from setonce._sources.discovery.flux.kustomization import FluxKustomization, bootstrap_declaration
 from setonce._sources.discovery.flux.release import FluxRelease
 from setonce._sources.discovery.site import Site, UnitMaker, build_ahead
-from setonce._sources.trees.snapshot import Blob
 from setonce._system.log import log
 
 _MAKERS: dict[str, UnitMaker] = {
@@ -25,6 +24,7 @@ _MAKERS: dict[str, UnitMaker] = {
     "Application": Application,
     "ApplicationSet": ApplicationSet,
 }
+_USUAL_FOLDERS = ("kubernetes", "k8s", "cluster", "flux", "argocd", "config", "bootstrap")
 _CLUSTER_FOLDER = re.compile(r"(?:.*?/)??clusters?/[^/]+")
 
 
@@ -48,23 +48,22 @@ class SiteFinder:
         known = [[entry] for entry in self._search.bootstrapped() if entry.path not in paths]
         self._follow([*named.items(), *((_name_of(group, True), group) for group in known)])
         taken = [entry for group in (*named.values(), *known) for entry in group]
-        while entries := self._search.next_round(taken, *self._covered()):
+        while entries := self._search.next_round(taken, _coverage(self._sites.values())):
             groups = list(self._grouped(entries))
             is_alone = len(groups) == 1 and not self._sites
             self._follow([(_name_of(group, not is_alone), group) for group in groups])
             taken += entries
+            self._drop_covered(len(groups))
         return list(self._sites.values())
 
-    def _covered(self) -> tuple[set[Blob], set[str]]:
-        inputs = [
-            unit.inputs
-            for site in self._sites.values()
-            for unit in site.units.values()
-            if not unit.is_guess or (unit in site.roots and site.is_declared)
-        ]
-        return {b for it in inputs for b in it.files.values()}, {
-            f for it in inputs for f in it.folders
-        }
+    def _drop_covered(self, latest: int) -> None:
+        """An earlier guess may turn out to be a part of what the latest ones deploy."""
+        sites = list(self._sites.values())
+        covered = _coverage(sites[-latest:])
+        for site in sites[:-latest]:
+            entries = [root.entry for root in site.roots if isinstance(root, EntryFolder)]
+            if not site.is_declared and all(self._search.is_in(it, covered) for it in entries):
+                del self._sites[site.name]
 
     def _grouped(self, entries: Sequence[EntryPoint]) -> Iterator[list[EntryPoint]]:
         """Each of Flux's entry points is a cluster. One Argo CD often has several."""
@@ -104,15 +103,26 @@ class SiteFinder:
         return site
 
 
+def _coverage(sites: Iterable[Site]) -> Coverage:
+    inputs = [
+        unit.inputs
+        for site in sites
+        for unit in site.units.values()
+        if not unit.is_guess or site.is_declared
+    ]
+    files = {blob for each in inputs for blob in each.files.values()}
+    return Coverage(files, {folder for each in inputs for folder in each.folders})
+
+
 def _name_of(entries: Sequence[EntryPoint], is_one_of_many: bool) -> str:
-    """clusters/prod is called prod. Any other folder is called by its path."""
+    """clusters/prod is called prod. Any other path is called by the words that tell it apart."""
     path = posixpath.commonpath([entry.path for entry in entries])
     path = re.sub(r"(?:^|/)flux-system$|\.ya?ml$", "", path)
     if folder := _CLUSTER_FOLDER.match(path):
         return path[len(posixpath.dirname(folder[0])) + 1 :]
     if entries[0].tool == "argocd" and not (is_one_of_many and path):
         return LOCAL_NAME
-    return path or "default"
+    return "/".join(part for part in path.split("/") if part not in _USUAL_FOLDERS) or "default"
 
 
 def matched(old: Sequence[Site], new: Sequence[Site]) -> list[tuple[Site | None, Site | None]]:
