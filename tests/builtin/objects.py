@@ -1,5 +1,7 @@
 """Small manifests to edit, taken from the explorer's seeds."""
 
+import json
+
 import setonce
 from tools.explorer.seeds import load_seeds, with_variant
 
@@ -10,6 +12,7 @@ def manifest(kind, edits=None):
     """The first seed of a kind, with values set by path; None removes one."""
     seed = next(seed.manifest for seed in SEEDS if seed.manifest["kind"] == kind)
     named = seed | {"metadata": {"name": "web"} | seed.get("metadata", {})}
+    named = json.loads(json.dumps(named).replace("CASE", "web").replace("SLOT", "1"))
     return with_variant(named, edits or {})
 
 

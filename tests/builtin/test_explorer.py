@@ -34,7 +34,7 @@ def test_a_short_run_finds_no_disagreement(oracle):
     results = list(islice(Explorer(oracle, 1, KINDS).results(), 90))
     assert [r.case for r in results if r.outcome in ("missed", "false alarm")] == []
     seen = Counter((r.case.apply, r.case.verdict) for r in results if r.outcome == "agrees")
-    assert len(seen) == 6
+    assert len(seen) == 8
 
 
 def test_the_data_file_is_what_the_server_says(oracle, program):

@@ -18,8 +18,8 @@ SPECS = {
     "bounded": (fields(COSTLY, a=TEXTS | {"maxItems": 5, "items": TEXT | {"maxLength": 9}}), None),
     "untyped": (fields(a=TEXT, b={"description": "b"}), "properties.b"),
     "itemless": (fields(a={"type": "array"}), "properties.a"),
-    "pattern": (fields(a=TEXT | {"pattern": "(?=a)"}), "properties.a"),
-    "default": (fields(a=TEXT | {"default": 1}), "properties.a"),
+    "pattern": (fields(a=TEXT | {"pattern": "(?=a)"}), "properties.a.pattern"),
+    "default": (fields(a=TEXT | {"default": 1}), "properties.a.default"),
     "keyless": (fields(a=TEXTS | {"x-kubernetes-list-type": "map"}), "properties.a"),
     "misspelt": (fields({"rule": "self.b == oldSelf.b"}, a=TEXT), "[0].rule"),
     "unkeyed": (fields(a={"type": "array", "maxItems": 2, "items": frozen("integer")}), "[0].rule"),
@@ -61,7 +61,9 @@ def test_an_update_may_keep_what_is_stored():
     renamed = {"kind": "Widget", "plural": "widgets", "shortNames": ["w"]}
     assert setonce.check([crd(costly)], [crd(costly, names=renamed)]).ok
     assert not setonce.check([crd(costly)], [crd(costly | {"description": "new"})]).ok
-    assert setonce.check([crd(untyped)], [crd(untyped | {"description": "new"})]).ok
+    described = untyped | {"description": "new"}
+    assert not setonce.check([crd(untyped)], [crd(described)]).ok
+    assert setonce.check(*([crd(s, preserveUnknownFields=True)] for s in (untyped, described))).ok
 
 
 @pytest.mark.parametrize("fault", ["storage", "keyword"])

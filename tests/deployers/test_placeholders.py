@@ -82,8 +82,9 @@ def test_a_rule_that_reads_an_unchanged_variable():
     assert said(*sides, crds=crd) == variable("spec.c")
 
 
-def test_a_create_is_not_doubted():
-    assert fate(None, widget(n="${N}"), deployer="flux") == "created applied"
+def test_a_create_is_unknown_only_where_the_value_is_validated():
+    assert fate(None, widget(n="${N}"), deployer="flux") == "unknown unknown"
+    assert fate(None, widget(a="${A}"), deployer="flux") == "created applied"
     assert fate(None, widget(n="${N}", b="too long"), deployer="flux") == "rejected fails"
 
 
@@ -116,7 +117,7 @@ def test_built_in_kinds():
 @pytest.mark.parametrize("obj", [widget(a="1"), job(), workload("Deployment"), claim()])
 def test_variables_in_the_name_and_namespace(obj):
     named = edited(edited(obj, "metadata.name", "app-${ENV}"), "metadata.namespace", "${TEAM}")
-    assert said(None, named) == ("created", [])
+    assert said(None, named)[0] == "unknown"
     assert said(named, edited(named, "metadata.labels.team", "shop")) == ("accepted", [])
 
 
@@ -195,8 +196,8 @@ def test_a_variable_as_a_list_key_or_a_name():
 def test_a_check_on_a_neighbour_of_a_variable():
     spec = {"type": "${TYPE}", "ports": [{"port": 80}]}
     old = built_in("v1", "Service", spec=spec)
-    assert said(old, edited(old, "spec.ports[0].nodePort", 30080)) == ("accepted", [])
-    assert said(old, edited(old, "spec.externalTrafficPolicy", "Local")) == ("accepted", [])
+    assert said(old, edited(old, "spec.ports[0].nodePort", 30080)) == variable("spec.type")
+    assert said(old, edited(old, "spec.externalTrafficPolicy", "Local")) == variable("spec.type")
 
 
 def secret(ciphertext, key="data", **rest):
@@ -211,7 +212,7 @@ def test_sops(deployer, key):
     old, new = (secret(text, key, immutable=True) for text in ("b25l", "dHdv"))
     assert said(old, new, deployer) == ("unknown", [("encrypted-value", f"{key}.password")])
     assert said(old, old, deployer) == ("accepted", [])
-    assert said(None, new, deployer) == ("created", [])
+    assert said(None, new, deployer)[0] == ("unknown" if key == "data" else "created")
     assert said(secret("b25l", key), secret("dHdv", key), deployer)[0] == (
         "unknown" if key == "data" else "accepted"
     )
@@ -272,6 +273,6 @@ def test_a_name_that_becomes_a_variable_is_no_certain_loss(sides, field, value):
 def test_a_variable_that_cannot_give_the_old_name_hides_no_loss():
     report = setonce.check(claim(), claim(name="data-${APP}"), deployer="flux")
     assert [(o.verdict, o.data_loss) for o in report.objects] == [
-        ("created", False),
+        ("unknown", False),
         ("removed", True),
     ]

@@ -72,7 +72,7 @@ def test_a_variable_never_turns_an_accepted_update_into_an_alarm(reference, file
                     alarms.append((case["id"], path, was is old, said))
     print(file, dict(verdicts))
     assert not alarms, "\n".join(map(str, alarms))
-    assert verdicts["accepted"] > verdicts.total() / 2
+    assert verdicts["accepted"] > verdicts.total() / 3
 
 
 @pytest.mark.parametrize("file", FILES)

@@ -1,4 +1,4 @@
-"""An update with the real server's verdict, and the model's verdict on the same update."""
+"""A request with the real server's verdict, and the model's verdict on the same request."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -17,8 +17,8 @@ class Case(msgspec.Struct, omit_defaults=True):
     kubernetes: str
     apply: Method
     verdict: str
-    old: Object
-    """A manifest or an export."""
+    old: Object | None
+    """A manifest or an export, or None for a create."""
     new: Object
     cluster: list[Object] = []
     """Other objects that the model is shown."""
@@ -26,8 +26,12 @@ class Case(msgspec.Struct, omit_defaults=True):
     known_miss: str = ""
     """Why the model accepts this although the server does not; written in afterwards."""
 
+    @property
+    def is_from_an_export(self) -> bool:
+        return self.old is not None and "uid" in self.old["metadata"]
+
     def judged(self) -> setonce.ObjectReport:
-        old, new = [self.old, *self.cluster], [self.new, *self.cluster]
+        old, new = [*filter(None, [self.old]), *self.cluster], [self.new, *self.cluster]
         report = setonce.check(old, new, apply=self.apply, kubernetes_version=self.kubernetes)
         return report.objects[0]
 

@@ -41,7 +41,7 @@ _NOT_MODELLED = {
 
 def drift(case: Case, stored: Object) -> Iterator[Difference]:
     """`old` is the model's value, and `new` the server's."""
-    if "uid" in case.old["metadata"] and "managedFields" not in case.old["metadata"]:
+    if case.old is None or (case.is_from_an_export and "managedFields" not in case.old["metadata"]):
         return
     server, applier = Server(minor=kube_version(case.kubernetes).modelled), Applier(case.apply)
     answer = server.apply(server.existing(case.old, applier), case.new, applier)

@@ -1,13 +1,15 @@
 """Random edits to a manifest, of the sorts that people and templates make."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from random import Random
 
 from setonce._fields.comparison import differences
-from setonce._fields.paths import FieldPath, with_value
+from setonce._fields.paths import FieldPath, value_at, with_value
 from setonce._fields.quantities import parse_quantity
 from setonce._fields.schemas import UNTYPED, Schema
 from setonce._fields.values import ABSENT, Json, Object
+from tools.explorer import doubtful
 
 _Node = tuple[FieldPath, Json, Schema]
 _ZEROS: Object = {"string": "", "integer": 0, "boolean": False, "array": [], "object": {}}
@@ -28,6 +30,15 @@ def _is_editable(path: FieldPath) -> bool:
     if path[:1] == ("metadata",):
         return len(path) > 1 and path[1] in _EDITABLE_METADATA
     return bool(path) and path[0] not in ("apiVersion", "kind")
+
+
+def _field_name(path: FieldPath) -> str:
+    return next(step for step in reversed(path) if isinstance(step, str))
+
+
+def _is_crd_schema(path: FieldPath, value: Json) -> bool:
+    is_place = path[-1:] in (("openAPIV3Schema",), ("items",)) or path[-2:-1] == ("properties",)
+    return is_place and "openAPIV3Schema" in path and isinstance(value, dict)
 
 
 class Mutator:
@@ -68,6 +79,66 @@ class Mutator:
         candidates, edit = self._random.choice([choice for choice in choices if choice[0]])
         path, value, schema = self._random.choice(candidates)
         return with_value(obj, path, edit(value, schema))
+
+    def with_doubtful_value(self, obj: Object) -> Object:
+        """One edit that the server may well reject, in a field that is there or a new one."""
+        choose = self._random.choice
+        nodes = [n for n in _nodes(obj, self._schema) if _is_editable(n[0]) or n[0] == ()]
+        schemas = [path for path, value, _ in nodes if _is_crd_schema(path, value)]
+        if schemas and self._random.random() < 0.7:
+            keyword = choose(list(doubtful.KEYWORDS))
+            return with_value(obj, (*choose(schemas), keyword), choose(doubtful.KEYWORDS[keyword]))
+        if self._random.random() < 0.03:
+            key = choose(list(doubtful.ANNOTATIONS))
+            holders = [path for path, _, schema in nodes if "metadata" in schema.properties]
+            path = (*choose(holders), "metadata", "annotations", key)
+            return with_value(obj, path, choose(doubtful.ANNOTATIONS[key]))
+        # A place is drawn by the name of its field, so that long lists do not crowd others out.
+        places = defaultdict(list)
+        adding = self._random.random() < 0.5
+        for path, value, schema in nodes:
+            if not adding and path and (schema.values or not isinstance(value, dict | list)):
+                places[_field_name(path)].append((path, schema))
+            for name, child in (
+                schema.properties.items() if adding and isinstance(value, dict) else ()
+            ):
+                if name not in value and _is_editable((*path, name)) and name != "status":
+                    places[name].append(((*path, name), child))
+        if not places:
+            return obj
+        path, schema = choose(choose(list(places.values())))
+        own = [value for _, value, _ in nodes if isinstance(value, str)]
+        value = self._doubtful(_field_name(path), schema, own or ["a"])
+        if schema.values and isinstance(entries := value_at(obj, path), dict):
+            value = entries | value
+        return with_value(obj, path, value)
+
+    def _doubtful(self, name: str, schema: Schema, own: list[str], depth: int = 0) -> Json:
+        choose, chance = self._random.choice, self._random.random()
+        if schema.items:
+            return [
+                self._doubtful(name, schema.items, own, depth) for _ in range(choose([1, 1, 2]))
+            ]
+        if schema.values:
+            [(key, value)] = self._invented(schema).items()
+            if chance < 0.5:
+                return {choose(doubtful.TEXTS): value}
+            return {key: self._doubtful(name, schema.values, own, depth)}
+        if schema.properties:
+            field = choose(list(schema.properties))
+            if depth == _DEEPEST_INVENTION or field in ("metadata", "status"):
+                return self._invented(schema)
+            value = self._doubtful(field, schema.properties[field], own, depth + 1)
+            return self._invented(schema) | {field: value}
+        if schema.is_quantity:
+            return choose(doubtful.QUANTITIES)
+        if schema.type == "integer" or (schema.int_or_string and chance < 0.5):
+            return choose(doubtful.NUMBERS)
+        if schema.type == "boolean" or schema.format or ("enum" in schema.raw and chance < 0.7):
+            return self._invented(schema)
+        if name in doubtful.BY_FIELD and chance < 0.6:
+            return choose(doubtful.BY_FIELD[name])
+        return choose(own if chance > 0.85 else doubtful.TEXTS)
 
     def _blank(self, value: Json, schema: Schema) -> Json:
         return self._random.choice([None, _ZEROS.get(schema.type or "integer")])

@@ -21,8 +21,9 @@ class Oracle:
         cache = plane.folder / "kubectl-cache"
         self._kubectl = [kubectl, f"--kubeconfig={plane.kubeconfig}", f"--cache-dir={cache}"]
 
-    def try_creating(self, manifest: Object) -> Response:
-        return self.client.create(manifest, dryRun="All", **_STRICT)
+    def try_creating(self, manifest: Object, method: Method = "replace") -> Response:
+        send = self.client.apply if method == "server" else self.client.create
+        return send(manifest, dryRun="All", **_STRICT)
 
     def create(self, manifests: list[Object], method: Method) -> list[str]:
         """The server's refusal of each manifest, empty where it was accepted."""

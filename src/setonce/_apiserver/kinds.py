@@ -52,6 +52,10 @@ class Kind(abc.ABC):
         """That of another version, if converting to it changes nothing but `apiVersion`."""
         return None
 
+    def as_written(self, finding: Finding, manifest: Object) -> Finding:
+        """The finding at the manifest's own field, where decoding has moved that field."""
+        return finding
+
     def admit(self, new: Object, old: Object | None) -> Iterable[Finding]:
         """What the server's own admission plugins answer with 403."""
         return ()

@@ -96,7 +96,7 @@ def validate(new: Json, old: Json, path: FieldPath = ("metadata",)) -> Iterator[
         if new.get(name) is not None and name not in old:
             yield violation("immutable", (*path, name), "can be set only by a deletion")
     if annotations := text_map(new, "annotations"):
-        yield from _validate_annotations(annotations, (*path, "annotations"))
+        yield from validate_annotations(annotations, (*path, "annotations"))
     if finalizers := _items(new, "finalizers"):
         yield from _validate_finalizers(finalizers, old, (*path, "finalizers"))
     if owners := _items(new, "ownerReferences"):
@@ -108,7 +108,7 @@ def _items(metadata: Json, name: str) -> list[Json]:
     return items if isinstance(items, list) else []
 
 
-def _validate_annotations(annotations: dict[str, str], path: FieldPath) -> Iterator[Finding]:
+def validate_annotations(annotations: dict[str, str], path: FieldPath) -> Iterator[Finding]:
     for key in annotations:
         for problem in _key_problems(key.lower()):
             yield violation("invalid", (*path, key), f"the key {problem}")
@@ -137,5 +137,11 @@ def _validate_owners(owners: list[Json], path: FieldPath) -> Iterator[Finding]:
         for name in _OWNER_IDENTITY:
             if not owner.get(name):
                 yield violation("required", (*path, index, name), "is required")
+        version = str(owner.get("apiVersion") or "v1")
+        if version.count("/") > 1 or version.endswith("/"):
+            message = "must be VERSION or GROUP/VERSION"
+            yield violation("invalid", (*path, index, "apiVersion"), message)
+        if (owner.get("apiVersion"), owner.get("kind")) == ("v1", "Event"):
+            yield violation("invalid", (*path, index, "kind"), "cannot be Event")
     if sum(owner.get("controller") is True for owner in owners) > 1:
         yield violation("invalid", path, "can have only one controller")

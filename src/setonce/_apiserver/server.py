@@ -3,6 +3,7 @@
 It keeps no objects, so a caller can try any number of updates from the same state.
 """
 
+import copy
 from collections.abc import Iterable, Sequence
 
 from setonce._apiserver import metadata
@@ -33,6 +34,12 @@ class Server:
         self.catalog = Catalog(minor, manifests, tolerated)
         self._admission = admission
 
+    def with_step(self, step: Admission) -> "Server":
+        """The same server with one more step of admission."""
+        extended = copy.copy(self)
+        extended._admission = [*self._admission, step]
+        return extended
+
     def existing(self, obj: Object, applier: Applier) -> Stored:
         """What an export, or a manifest that was applied earlier, stands for in storage."""
         manifest = None if metadata.is_export(obj) else obj
@@ -55,10 +62,11 @@ class Server:
             answer = send(Endpoint(kind, live, self._admission), stored, manifest, applier)
         except NoAnswerError as stop:
             return Answer([stop.finding], manifest)
-        if not rejects(answer.findings):
-            previous = stored.previous_manifest() if stored else None
-            replacing = applier.method == "replace"
-            answer.findings.extend(kind.warnings(previous, manifest, answer.obj, live, replacing))
+        if rejects(answer.findings):
+            return Answer([kind.as_written(f, manifest) for f in answer.findings], answer.obj)
+        previous = stored.previous_manifest() if stored else None
+        replacing = applier.method == "replace"
+        answer.findings.extend(kind.warnings(previous, manifest, answer.obj, live, replacing))
         return answer
 
     def put(self, current: Object | None, obj: Object, subresource: str = "") -> Answer:

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from setonce._apiserver.custom.crd_validation import require_valid
 from setonce._apiserver.custom.definitions import Definition
+from setonce._apiserver.installable import require_valid
 from setonce._auditing.results import Track
 from setonce._config.config import Config
 from setonce._errors import InputError

@@ -9,6 +9,7 @@ import msgspec
 
 from setonce._apiserver.admission.policies import admission_policies
 from setonce._apiserver.server import Server
+from setonce._checking.allocations import with_allocations
 from setonce._checking.assemble import ClusterChange, assemble
 from setonce._checking.assess import Assessor
 from setonce._checking.changes import ObjectChange
@@ -124,6 +125,7 @@ def _check_cluster(
     if cluster.name is None and not config.namespace_given:
         changes = _with_assumed_namespaces(changes, cluster, has_charts)
     log(f"pair: {cluster.name or [*cluster.new, *cluster.old][0].unit.id}: {len(changes)} objects")
+    model = with_allocations(model, cluster, pairings, config.namespace)
     upgrades = _crd_upgrades(cluster, changes, model)
     assessor = Assessor(model, _freezes(cluster, changes, model, policy), upgrades)
     results = spread(assessor.assess, changes, "checking")
@@ -167,10 +169,10 @@ def _model_of(cluster: ClusterChange, config: Config, policy: PolicyInUse | None
     """Each revision's own CRDs come first for it, then those given apart, then the other's."""
     minor, held, namespace = cluster.version.modelled, cluster.held_after, config.namespace
     new_crds = [m for rendered in cluster.new for m in rendered.manifests if is_crd(m)]
-    before = Server([*new_crds, *filter(_can_be_stored, cluster.held_before)], minor)
+    before = Server([*new_crds, *filter(_can_be_stored, cluster.held_before)], minor, (), new_crds)
     guards = admission_policies(held, minor, namespace=namespace)
     policing = policy.policing(held, minor, namespace) if policy else None
-    after = Server(held, minor, admission_steps(guards, policing))
+    after = Server(held, minor, admission_steps(guards, policing), new_crds)
     storage = Storage(cluster.held_before, held, config.holds_data, namespace)
     return ClusterModel(before, after, guards, policing, storage, held, cluster.catalog_kinds)
 

@@ -34,6 +34,7 @@ _old_side_options = stacked(
         "--no-discover", is_flag=True, help="With --base, do not follow Flux or Argo CD objects."
     ),
     click.option("--cluster", is_flag=True, help="Check PATH... against the live objects."),
+    click.option("--create", is_flag=True, help="Check PATH... as if no object existed yet."),
     click.option("--kubeconfig", type=PATH, metavar="FILE", help="For --cluster."),
     click.option("--context", metavar="NAME", help="The kubeconfig's context, for --cluster."),
     click.option(
@@ -130,6 +131,7 @@ def check(paths: tuple[str, ...], **flags: Any) -> int:
       setonce check OLD NEW
       setonce check --base REF [PATH...]
       setonce check --cluster PATH...
+      setonce check --create PATH...
 
     Each is a file, a folder, or - for standard input. Kustomizations and charts are rendered.
     With --base, a repository is checked as its Flux or Argo CD objects deploy it.
@@ -138,6 +140,8 @@ def check(paths: tuple[str, ...], **flags: Any) -> int:
     config = config_from(flags)
     if flags["cluster"]:
         return _check_against_cluster(paths, config, flags)
+    if flags["create"]:
+        return finish(read_pair((), paths, config), config, flags)
     if flags["base"] is None:
         return finish(read_pair(paths[0], paths[1], config), config, flags)
     from setonce._sources.base import read_against_base
@@ -154,10 +158,14 @@ def _require_one_old_side(paths: tuple[str, ...], flags: dict[str, Any]) -> None
         raise click.UsageError("Give either --base or --cluster, not both.")
     if flags["cluster"] and flags["offline"]:
         raise click.UsageError("Give either --offline or --cluster, not both.")
-    if flags["cluster"] and not paths:
+    if flags["create"] and chosen:
+        raise click.UsageError("--create has no old side, so give it without --base or --cluster.")
+    if (flags["cluster"] or flags["create"]) and not paths:
         raise click.UsageError("Missing argument 'PATH...'.")
-    if not chosen and len(paths) != 2:
-        raise click.UsageError("Give OLD and NEW, or --base REF or --cluster with PATH...")
+    if not (chosen or flags["create"]) and len(paths) != 2:
+        raise click.UsageError(
+            "Give OLD and NEW, or --base REF, --cluster or --create with PATH..."
+        )
     if flags["only"] and flags["base"] is None:
         raise click.UsageError("--only is for --base.")
     if "" in paths:

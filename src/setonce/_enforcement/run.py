@@ -6,6 +6,7 @@ import msgspec
 
 from setonce._apiserver.catalog import Catalog
 from setonce._apiserver.custom.definitions import Definition
+from setonce._apiserver.installable import require_valid, rule_warnings
 from setonce._enforcement import compiler
 from setonce._enforcement.plan import EnforcementPlan, RevisedCrd
 from setonce._enforcement.proofs import weaknesses
@@ -31,11 +32,17 @@ def plan_files(
     crds = list(filter(is_crd, read_crds(crd_paths, editable=editable)))
     catalog = Catalog(release.modelled, crds)
     policy = bind(unbound, catalog)
+    definitions = [catalog.definition(kind.group, kind.kind) for kind in policy.kinds]
+    sound = [require_valid(definition) for definition in definitions if definition]
     plan = compiler.compile_policy(policy, catalog, release.known)
     return policy, msgspec.structs.replace(
         plan,
         revisions=[*plan.revisions, *_other_revisions(crds, plan)],
-        warnings=[*plan.warnings, *weaknesses(policy, plan, release.modelled)],
+        warnings=[
+            *plan.warnings,
+            *weaknesses(policy, plan, release.modelled),
+            *(w for d in sound for w in rule_warnings(d, release.known)),
+        ],
     )
 
 

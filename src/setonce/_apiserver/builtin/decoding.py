@@ -15,11 +15,12 @@ from setonce._apiserver.answers import violation
 from setonce._apiserver.builtin.rules import Gate, Rules, ignored
 from setonce._apiserver.builtin.schemas import POINTER, definitions
 from setonce._apiserver.shapes import type_violation, unknown_field
+from setonce._fields.comparison import differences
 from setonce._fields.paths import FieldPath
 from setonce._fields.quantities import parse_quantity
 from setonce._fields.schemas import Schema
 from setonce._fields.values import ABSENT, Json, Object
-from setonce._findings import Finding
+from setonce._findings import Finding, Violation
 
 _Reader: TypeAlias = Callable[[Json, FieldPath, list[Finding]], Json]
 """Takes a value that is not null, and gives ABSENT for one that it refuses."""
@@ -41,6 +42,10 @@ _ZEROS: Object = {
 }
 # Spares most runs the import of exact arithmetic.
 _is_whole_quantity = re.compile(r"[1-9][0-9]{0,17}(?:[mkMGTPE]|[KMGTPE]i)?").fullmatch
+
+
+class Overflow(Violation, frozen=True, kw_only=True):
+    """A number too large for its int32. Server-side apply cuts it down instead of refusing it."""
 
 
 class Decoder:
@@ -118,10 +123,11 @@ class _Struct:
             return False
         read = self._decoder.reader(raw)
         keeps_zero = POINTER in raw or "x-kubernetes-preserve-unknown-fields" in raw
+        keeps_zero = keeps_zero or name in self._decoder.rules.keeps_empty.get(self._name, ())
         gate = self._decoder.rules.gates.get(self._name, {}).get(name)
         if gate and gate.drops_in(self._decoder.minor):
             read = functools.partial(_read_gated, gate, read)
-        elif raw.get("type", "") in _SCALARS and raw.get("format") not in _FORMATTED:
+        elif raw.get("type") in ("string", "boolean") and raw.get("format") not in _FORMATTED:
             self._plain[name] = _SCALARS[raw["type"]][0]
         self._readers[name] = read, keeps_zero
         return True
@@ -133,9 +139,15 @@ def _refuse(finding: Finding, findings: list[Finding]) -> Json:
 
 
 def _read_scalar(schema: Schema, value: Json, path: FieldPath, findings: list[Finding]) -> Json:
-    if type(value) in _SCALARS[schema.type]:
-        return value
-    return _refuse(type_violation(value, schema, path), findings)
+    if type(value) not in _SCALARS[schema.type]:
+        return _refuse(type_violation(value, schema, path), findings)
+    bits = 64 if schema.format == "int64" else 32
+    if type(value) is int and not -(1 << bits - 1) <= value < 1 << bits - 1:
+        fault = Overflow if schema.format == "int32" else Violation
+        return _refuse(
+            fault(code="invalid", message=f"must fit in a {bits}-bit integer", path=path), findings
+        )
+    return value
 
 
 def _read_texts(
@@ -182,7 +194,8 @@ def _read_time(schema: Schema, value: Json, path: FieldPath, findings: list[Find
     from datetime import UTC, datetime
 
     try:
-        return datetime.fromisoformat(value).astimezone(UTC).isoformat().replace("+00:00", "Z")
+        moment = datetime.fromisoformat(value).astimezone(UTC)
+        return moment.isoformat("T", "microseconds" if "." in value else "seconds")[:-6] + "Z"
     except (TypeError, ValueError, OverflowError):
         problem = "must be a time, such as 2024-01-01T00:00:00Z"
         return _refuse(violation("invalid", path, problem), findings)
@@ -217,7 +230,10 @@ def _read_resource(value: Json, path: FieldPath, findings: list[Finding]) -> Jso
 def _read_gated(
     gate: Gate, read: _Reader, value: Json, path: FieldPath, findings: list[Finding]
 ) -> Json:
-    if read(value, path, findings) not in (ABSENT, gate.stand_in, "", []):
+    given = read(value, path, findings)
+    left = gate.spares(given) if gate.spares and given is not ABSENT else gate.stand_in
+    if given not in (ABSENT, left, "", []):
         message = f"is ignored unless the cluster turns on the feature gate {gate.name}"
-        findings.append(ignored(path, message))
-    return gate.stand_in
+        dropped = differences(given, left, path=path) if gate.spares else ()
+        findings += [ignored(place, message) for place in [d.path for d in dropped] or [path]]
+    return left

@@ -3,14 +3,17 @@
 import functools
 from collections.abc import Iterator
 
+import msgspec
+
 from setonce._apiserver import metadata
 from setonce._apiserver.apply.strategic import strategic_merge
-from setonce._apiserver.builtin.decoding import Decoder
-from setonce._apiserver.builtin.registry import rules_of
+from setonce._apiserver.builtin.decoding import Decoder, Overflow
+from setonce._apiserver.builtin.registry import rules_of, validation_of
 from setonce._apiserver.builtin.rules import Applied, ObjectLookup, Update
 from setonce._apiserver.builtin.schemas import resources
+from setonce._apiserver.builtin.validation.walk import Validator
 from setonce._apiserver.kinds import Kind, with_status_apart
-from setonce._fields.paths import starts_with, with_value
+from setonce._fields.paths import starts_with, value_at, with_value
 from setonce._fields.values import ABSENT, Object
 from setonce._findings import Finding, Violation
 from setonce._kube.objects import group_of
@@ -22,10 +25,18 @@ def _decoder(api_version: str, kind: str, minor: int) -> Decoder:
     return Decoder(minor, rules_of(group_of(api_version), kind))
 
 
+@functools.cache
+def _validator(api_version: str, kind: str, minor: int) -> Validator | None:
+    tables = validation_of(group_of(api_version), kind)
+    definition = resources(minor)[api_version, kind].definition
+    return Validator(_decoder(api_version, kind, minor), tables, definition) if tables else None
+
+
 class BuiltInKind(Kind):
     def __init__(self, api_version: str, kind: str, minor: int, cluster: ObjectLookup) -> None:
         resource = resources(minor)[api_version, kind]
         self._decoder = _decoder(api_version, kind, minor)
+        self._validator = _validator(api_version, kind, minor)
         self.schema = self._decoder.struct(resource.definition).schema
         self.namespaced = resource.namespaced
         self.plural = resource.plural
@@ -59,11 +70,16 @@ class BuiltInKind(Kind):
 
     def decode(self, body: Object) -> tuple[Object, list[Finding]]:
         obj, findings = self._decoder.decode(body, self._resource.definition)
+        findings += self._rules.unknown_fields(body) if self._rules.unknown_fields else ()
         empty: Object = {name: {} for name in self._rules.empty_differs if body.get(name) == {}}
         return {"metadata": {}, **empty, **obj}, findings
 
     def decode_applied(self, merged: Object) -> tuple[Object, list[Finding]]:
-        return self.decode(merged)
+        obj, findings = self.decode(merged)
+        overflows = [finding.path for finding in findings if isinstance(finding, Overflow)]
+        for path in overflows:
+            merged = with_value(merged, path, (value_at(merged, path) + 2**31) % 2**32 - 2**31)
+        return self.decode(merged) if overflows else (obj, findings)
 
     def prepare(self, new: Object, old: Object | None, subresource: str = "") -> Object:
         if self._resource.has_status:
@@ -76,9 +92,22 @@ class BuiltInKind(Kind):
         findings = list({f.path: f for rule in frozen for f in rule.findings(update)}.values())
         changed = [finding.path for finding in findings if isinstance(finding, Violation)]
         checked = [finding for check in self._rules.checks for finding in check(update)]
+        if subresource != "status":
+            said = {finding.path for finding in checked}
+            checked += (f for f in self.invalid_values(new, old) if f.path not in said)
         # A field that cannot change at all needs no second error about its new value.
         findings += (f for f in checked if not any(starts_with(f.path, p) for p in changed))
         return [*metadata.validate(new["metadata"], old and old["metadata"]), *findings]
+
+    def invalid_values(self, new: Object, old: Object | None) -> list[Finding]:
+        """What the tables in `validation` find in a decoded object."""
+        return self._validator.findings(new, old) if self._validator else []
+
+    def as_written(self, finding: Finding, manifest: Object) -> Finding:
+        alias = finding.path[1:] and self._rules.written_as.get(str(finding.path[0]))
+        path = (alias, *finding.path[1:]) if alias and finding.code != "immutable" else None
+        is_moved = path is not None and value_at(manifest, path) is not ABSENT
+        return msgspec.structs.replace(finding, path=path) if is_moved else finding
 
     def admit(self, new: Object, old: Object | None) -> Iterator[Finding]:
         if self._rules.admission:

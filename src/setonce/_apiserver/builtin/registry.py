@@ -4,6 +4,7 @@ import importlib
 from typing import NamedTuple
 
 from setonce._apiserver.builtin.rules import Rules
+from setonce._apiserver.builtin.validation.terms import TypeTables
 from setonce._fields.paths import FieldPath
 
 _GROUPS = {
@@ -42,6 +43,44 @@ _CORE_KINDS = {
 }
 
 
+# The module in `validation` and its tables, by group or, in the core group, by kind.
+_TABLES = {
+    "admissionregistration.k8s.io": "kinds.admission.ADMISSION_TYPES",
+    "apiextensions.k8s.io": "kinds.definitions.DEFINITION_TYPES",
+    "apiregistration.k8s.io": "kinds.cluster.CLUSTER_TYPES",
+    "apps": "kinds.workloads.WORKLOAD_TYPES",
+    "autoscaling": "kinds.scaling.AUTOSCALER_TYPES",
+    "batch": "kinds.jobs.JOB_TYPES",
+    "certificates.k8s.io": "kinds.records.CERTIFICATE_TYPES",
+    "coordination.k8s.io": "kinds.cluster.CLUSTER_TYPES",
+    "discovery.k8s.io": "kinds.services.SLICE_TYPES",
+    "events.k8s.io": "kinds.records.EVENT_TYPES",
+    "flowcontrol.apiserver.k8s.io": "kinds.cluster.CLUSTER_TYPES",
+    "networking.k8s.io": "kinds.networking.NETWORKING_TYPES",
+    "node.k8s.io": "kinds.cluster.CLUSTER_TYPES",
+    "policy": "kinds.scaling.BUDGET_TYPES",
+    "rbac.authorization.k8s.io": "kinds.rbac.RBAC_TYPES",
+    "resource.k8s.io": "kinds.devices.DEVICE_TYPES",
+    "scheduling.k8s.io": "kinds.cluster.CLUSTER_TYPES",
+    "storage.k8s.io": "kinds.storage.STORAGE_TYPES",
+    "ConfigMap": "kinds.configuration.CONFIGURATION_TYPES",
+    "Endpoints": "kinds.services.SERVICE_TYPES",
+    "Event": "kinds.records.CORE_EVENT_TYPES",
+    "LimitRange": "kinds.namespaces.NAMESPACE_TYPES",
+    "Namespace": "kinds.namespaces.NAMESPACE_TYPES",
+    "Node": "kinds.cluster.CLUSTER_TYPES",
+    "PersistentVolume": "kinds.storage.STORAGE_TYPES",
+    "PersistentVolumeClaim": "kinds.storage.STORAGE_TYPES",
+    "Pod": "pod.spec.POD_TYPES",
+    "PodTemplate": "pod.spec.POD_TYPES",
+    "ReplicationController": "kinds.workloads.WORKLOAD_TYPES",
+    "ResourceQuota": "kinds.namespaces.NAMESPACE_TYPES",
+    "Secret": "kinds.configuration.CONFIGURATION_TYPES",
+    "Service": "kinds.services.SERVICE_TYPES",
+    "ServiceAccount": "kinds.configuration.CONFIGURATION_TYPES",
+}
+
+
 class FrozenField(NamedTuple):
     path: FieldPath
     condition: str
@@ -54,6 +93,17 @@ def rules_of(group: str, kind: str) -> Rules:
         return Rules()
     tables: dict[str, Rules] = importlib.import_module(f"{__package__}.groups.{module}").KINDS
     return tables.get(kind, Rules())
+
+
+def validation_of(group: str, kind: str) -> TypeTables | None:
+    """Return None for a kind that has no tables."""
+    module, _, name = _TABLES.get(group or kind, "").rpartition(".")
+    if not module:
+        return None
+    tables: TypeTables = getattr(
+        importlib.import_module(f"{__package__}.validation.{module}"), name
+    )
+    return tables
 
 
 def frozen_fields(group: str, kind: str, minor: int) -> list[FrozenField]:

@@ -88,6 +88,8 @@ class Gate(msgspec.Struct, frozen=True):
     """Before this release the server kept the field although the gate was off."""
     stand_in: Json = ABSENT
     """What takes the value's place. A zero lets the parent's defaults drop more along with it."""
+    spares: Callable[[Json], Json] | None = None
+    """Gives what is left of the value, where only a part of it is dropped."""
 
     def drops_in(self, minor: int) -> bool:
         return self.dropped_since <= minor and (self.on_since is None or minor < self.on_since)
@@ -172,9 +174,15 @@ class Rules(msgspec.Struct, frozen=True, kw_only=True):
     prepare: Callable[[Update], Object] | None = None
     """The new object with what the server generates, carries over or clears."""
     checks: Sequence[Check] = ()
-    """Validation that a sound manifest can fail once it is merged with the stored object."""
+    """The validation that needs the stored object or the cluster. The rest is in `validation`."""
     admission: Check | None = None
     warnings: Sequence[Callable[[Applied], Iterable[Finding]]] = ()
+    unknown_fields: Callable[[Object], Iterable[Finding]] | None = None
+    """Finds those in the parts of a body that the schemas leave untyped."""
+    keeps_empty: Mapping[str, Sequence[str]] = {}
+    """By the name of a Go type: further fields whose zero is not the same as absent."""
+    written_as: Mapping[str, str] = {}
+    """Top-level maps whose entries a manifest may give under another name."""
     empty_differs: Sequence[str] = ()
     """Top-level maps that the server compares exactly, though storage turns `{}` into absent
     and null bytes into empty ones."""

@@ -1,6 +1,7 @@
-"""Find the commonest reasons for which the API server rejects a CRD."""
+"""Judge the schemas of a CRD as the API server does, with their defaults and their rules."""
 
 import contextlib
+import functools
 from collections.abc import Collection, Iterator
 
 import msgspec
@@ -8,18 +9,20 @@ import msgspec
 from setonce._apiserver.answers import violation
 from setonce._apiserver.custom.definitions import Definition, MalformedCrdError, Version
 from setonce._apiserver.custom.places import RULES_KEY, place_in_crd, unkeyed_list
-from setonce._apiserver.custom.validation import schema_violations
-from setonce._cel import regexes
-from setonce._cel.errors import CompileError, EvaluationError
+from setonce._apiserver.custom.schema_problems import NOT_STRUCTURAL, field_at, schema_problems
+from setonce._cel.errors import CompileError
 from setonce._cel.estimates import RULE_LIMIT, TOTAL_LIMIT, RuleCost, estimate_schema
 from setonce._cel.rules import compile_rule
-from setonce._fields.paths import FieldPath, format_path
+from setonce._fields.paths import EACH, FieldPath, format_path, values_at
 from setonce._fields.schemas import Schema
-from setonce._fields.values import ABSENT, Object, identical
+from setonce._fields.values import Json, Object, identical
 from setonce._findings import Violation
 from setonce._kube.objects import Manifest
+from setonce._kube.versions import NEWEST_MINOR
 
 _HUGE = 100
+_MOST_SELECTABLE = 8
+_SELECTABLE_TYPES = ("string", "boolean", "integer")
 
 
 class RejectedRule(msgspec.Struct, frozen=True):
@@ -33,8 +36,8 @@ class RejectedRule(msgspec.Struct, frozen=True):
 def crd_violations(new: Object, old: Object | None, minor: int) -> Iterator[Violation]:
     """Validate a CRD that is created, or that replaces `old`.
 
-    An update may keep what an older server has stored: a schema that does not change, one that
-    was not structural, and a rule that only compiles as a stored one.
+    An update may keep what an older server has stored: a schema that does not change, some
+    problems that the stored schema has too, and a rule that only compiles as a stored one.
     """
     try:
         definition = Definition(Manifest(new)).read_in_full()
@@ -42,31 +45,35 @@ def crd_violations(new: Object, old: Object | None, minor: int) -> Iterator[Viol
         if not (old and _is_malformed_alike(old, error)):
             yield violation("invalid", error.path, error.problem)
         return
-    if not old and (problem := _name_problem(definition)):
-        yield violation("invalid", ("metadata", "name"), problem)
     stored = _versions_of(old)
     for version in definition.versions.values():
         before = stored.get(version.name)
-        if not (before and identical(before.schema.raw, version.schema.raw)):
-            yield from _version_violations(version, stored.values(), minor)
+        if not (
+            before
+            and before.has_status == version.has_status
+            and identical(before.schema.raw, version.schema.raw)
+        ):
+            yield from _schema_violations(new, version, stored.values(), minor)
+        if not (before and minor >= 35 and _selectable(old, before) == _selectable(new, version)):
+            yield from _selectable_violations(new, version)
 
 
-def require_valid(definition: Definition) -> Definition:
-    """Raise InputError, naming the line, if the name or a schema is not valid. Skip the rules."""
+def require_sound_schemas(definition: Definition) -> Definition:
+    """Raise InputError, naming the line, if a schema is not valid. Rules are not compiled."""
     crd, invalid = definition.manifest, f"CRD {definition.name} is not valid"
-    if problem := _name_problem(definition):
-        raise crd.error(f"{invalid}: its name {problem}", ("metadata", "name"))
     for version in definition.versions.values():
-        for path, problem in (*_structure_problems(version), *_keyword_problems(version)):
-            message = f"{invalid}: {format_path(path) or 'the schema'} {problem}"
-            raise crd.error(message, place_in_crd(version, path))
+        for problem in schema_problems(version, NEWEST_MINOR):
+            message = f"{invalid}: {format_path(problem.field) or 'the schema'} {problem.message}"
+            raise crd.error(message, (*place_in_crd(version, problem.field), *problem.keyword))
+        for found in _selectable_violations(crd.content, version):
+            raise crd.error(f"{invalid}: {found.field} {found.message}", found.path)
     return definition
 
 
 def rejected_rules(root: Schema, minor: int, stored: Collection[str] = ()) -> list[RejectedRule]:
     """List the rules that the server rejects. `stored` are the expressions that it has already."""
     reasons = {
-        (place, index): _rule_problem(root, place, node, rule, minor, rule["rule"] not in stored)
+        (place, index): _rule_problem(root, place, node, rule, minor, stored)
         for place, node in root.walk()
         for index, rule in enumerate(node.rules)
     }
@@ -92,79 +99,69 @@ def _versions_of(crd: Object | None) -> dict[str, Version]:
     return {}
 
 
-def _name_problem(definition: Definition) -> str | None:
-    name = f"{definition.plural}.{definition.group}"
-    return None if definition.name == name else f"must be {name}"
-
-
-def _version_violations(
-    version: Version, stored: Collection[Version], minor: int
+def _schema_violations(
+    crd: Object, version: Version, stored: Collection[Version], minor: int
 ) -> Iterator[Violation]:
-    structure = list(_structure_problems(version))
-    if structure and any(any(_structure_problems(before)) for before in stored):
-        structure = []
-    problems = [*structure, *_keyword_problems(version)]
-    for path, problem in problems:
-        yield violation("invalid", place_in_crd(version, path), problem)
+    problems = schema_problems(version, minor)
+    if problems and stored:
+        graces = {each.grace for before in stored for each in schema_problems(before, minor)} - {""}
+        if not crd["spec"].get("preserveUnknownFields"):
+            graces.discard(NOT_STRUCTURAL)
+        problems = [problem for problem in problems if problem.grace not in graces]
+    for problem in problems:
+        path = (*place_in_crd(version, problem.field), *problem.keyword)
+        message = f"{format_path(problem.field) or 'the schema'} {problem.message}"
+        yield violation(
+            "invalid", path, f"is not valid: {message}" if problem.keyword else problem.message
+        )
     if problems:  # The server compiles no rule of a schema that is not valid.
         return
-    known = {r["rule"] for before in stored for _, node in before.schema.walk() for r in node.rules}
+    rules = [rule for before in stored for _, node in before.schema.walk() for rule in node.rules]
+    known = {rule.get(key) or "" for rule in rules for key in ("rule", "messageExpression")}
     for rule in rejected_rules(version.schema, minor, known):
         path = (*place_in_crd(version, rule.place), RULES_KEY, rule.index, "rule")
         yield violation("invalid", path, f"is not a valid rule: {rule.reason}")
 
 
-def _structure_problems(version: Version) -> Iterator[tuple[FieldPath, str]]:
-    """Say what keeps a schema from being structural."""
-    if version.schema.type != "object" and not version.schema.preserves_unknown:
-        yield (), "must have type: object"
-    for path, node in version.schema.walk():
-        is_typed = node.type or node.int_or_string or node.preserves_unknown
-        if path and not is_typed and "$ref" not in node.raw:
-            yield path, "has no type"
-        if node.type == "array" and node.items is None:
-            yield path, "is an array without items"
+def _selectable(crd: Object | None, version: Version) -> dict[FieldPath, Json]:
+    return dict(values_at(crd, (*version.path[:3], "selectableFields", EACH, "jsonPath")))
 
 
-def _keyword_problems(version: Version) -> Iterator[tuple[FieldPath, str]]:
-    for path, node in version.schema.walk():
-        yield from ((path, problem) for problem in _node_problems(node))
-
-
-def _node_problems(node: Schema) -> Iterator[str]:
-    if "$ref" in node.raw:
-        yield "has a $ref, which CRDs do not support"
-    if node.properties and node.values:
-        yield "has both properties and additionalProperties"
-    if node.list_type == "map":
-        known = node.items.properties if node.items else {}
-        if not node.list_map_keys or not known.keys() >= {*node.list_map_keys}:
-            yield "must name properties of its items in x-kubernetes-list-map-keys"
-    if node.raw.get("pattern"):
-        try:
-            regexes.compile_pattern(node.raw["pattern"])
-        except EvaluationError as error:
-            yield f"has a bad pattern: {error}"
-    if isinstance(node.default, str | int | float):
-        for found in schema_violations(node.default, ABSENT, node):
-            if isinstance(found, Violation):
-                yield f"has a default that {found.message}"
+def _selectable_violations(crd: Object, version: Version) -> Iterator[Violation]:
+    seen: set[str] = set()
+    for path, text in _selectable(crd, version).items():
+        found = (
+            field_at(version.schema, text) if isinstance(text, str) and "[" not in text else None
+        )
+        if not found or found[0][0] == "metadata" or found[1].type not in _SELECTABLE_TYPES:
+            message = "must lead to a string, boolean or integer outside metadata, as in .spec.a"
+            yield violation("invalid", path, message)
+        elif text in seen or len(seen) == _MOST_SELECTABLE:
+            yield violation(
+                "invalid", path, f"must be one of at most {_MOST_SELECTABLE} different paths"
+            )
+        seen.add(str(text))
 
 
 def _rule_problem(
-    root: Schema, place: FieldPath, node: Schema, rule: Object, minor: int, is_new: bool
+    root: Schema, place: FieldPath, node: Schema, rule: Object, minor: int, stored: Collection[str]
 ) -> str | None:
+    compile_one = functools.partial(
+        compile_rule,
+        schema=node,
+        resource_root=not place or node.embedded_resource,
+        optional_old_self=bool(rule.get("optionalOldSelf")),
+        minor=minor,
+    )
     try:
-        compiled = compile_rule(
-            rule["rule"],
-            node,
-            resource_root=not place or node.embedded_resource,
-            optional_old_self=bool(rule.get("optionalOldSelf")),
-            minor=minor,
-            new=is_new,
-        )
+        compiled = compile_one(rule["rule"], new=rule["rule"] not in stored)
     except CompileError as error:
         return f"it does not compile: {error}"
+    try:
+        if source := rule.get("messageExpression"):
+            compile_one(source, result="string", new=source not in stored)
+    except CompileError as error:
+        return f"its messageExpression does not compile: {error}"
     if compiled.uses_old_self and (unkeyed := unkeyed_list(root, place)) is not None:
         return (
             f"oldSelf cannot be used inside {format_path(unkeyed)}, whose items have no keys; "

@@ -86,6 +86,11 @@ class _Keywords(msgspec.Struct, rename="camel"):
     format: str | None = None
     pattern: str | None = None
     description: str | None = None
+    title: str | None = None
+    nullable: bool | None = None
+    unique_items: bool | None = None
+    exclusive_minimum: bool | None = None
+    exclusive_maximum: bool | None = None
     required: list[str] | None = None
     enum: list[Any] | None = None
     minimum: float | None = None
@@ -105,6 +110,10 @@ class _Keywords(msgspec.Struct, rename="camel"):
     one_of: "list[_Keywords] | None" = None
     not_: "_Keywords | None" = msgspec.field(default=None, name="not")
     list_type: Literal["atomic", "set", "map"] | None = _extension("list-type")
+    map_type: str | None = _extension("map-type")
+    int_or_string: bool | None = _extension("int-or-string")
+    embedded_resource: bool | None = _extension("embedded-resource")
+    preserves_unknown: bool | None = _extension("preserve-unknown-fields")
     list_map_keys: list[str] | None = _extension("list-map-keys")
     rules: list[_Rule] | None = _extension("validations")
 

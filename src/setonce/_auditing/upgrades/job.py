@@ -5,8 +5,8 @@ from collections.abc import Collection
 
 import msgspec
 
-from setonce._apiserver.custom.crd_validation import require_valid
 from setonce._apiserver.custom.definitions import Definition
+from setonce._apiserver.installable import require_valid
 from setonce._auditing.inputs import AuditInputs
 from setonce._auditing.results import SEVERITIES, AuditReport, Track
 from setonce._auditing.run import CHECKS, merged_by_field, run_audit

@@ -22,7 +22,7 @@ from setonce._checking.judge.placeholders import (
 )
 from setonce._checking.judge.questions import Question, cause, causes
 from setonce._fields.comparison import Difference, differences
-from setonce._fields.paths import FieldPath, overlaps, value_at
+from setonce._fields.paths import FieldPath, overlaps, starts_with, value_at
 from setonce._fields.values import ABSENT, Json, Object, canonical, identical
 from setonce._findings import Finding, Unknown, Violation, origin_of
 
@@ -125,8 +125,19 @@ class _Sieve:
 
             read = [field for field, by_equality in fields_read(origin) if not by_equality]
             return next((p for p in self._all.values() for f in read if overlaps(p.path, f)), None)
+        if finding.code in ("invalid", "required") and (whole := self._structure_beside(path)):
+            return whole
         # A keyword such as oneOf judges all that is below it.
         return self._first_below.get(path) if finding.code in ("invalid", "duplicate") else None
+
+    def _structure_beside(self, path: FieldPath) -> Placeholder | None:
+        """No trial can guess a whole list or map, to which the fields around it may refer."""
+        for each in self._new.values():
+            holder = each.path[:-2] if isinstance(each.path[-1], int) else each.path[:-1]
+            is_whole = each.schema.type in ("array", "object") and not each.is_key
+            if is_whole and starts_with(path, holder):
+                return each
+        return None
 
     def _by_trials(self, violations: list[Violation]) -> dict[Hashable, Placeholder]:
         """Return, for each violation that some value may remove, the placeholder for that value."""
@@ -168,6 +179,9 @@ class _Sieve:
                 beside = _fields_beside(sides[1], placeholder.path)
                 texts = [v for _, v in nodes([others, involved, beside]) if isinstance(v, str)]
                 distinct |= {repr(v): v for v in placeholder.candidates(texts, numbers)}
+                yield from placeholder.solutions(
+                    [t for t in dict.fromkeys(texts) if not is_placeholder(t)]
+                )
             choices[name] = list(distinct.values())
             yield from ({name: value} for value in choices[name])
         typed = [n for n, places in self._places.items() if not places[-1][1].is_free_text]

@@ -12,8 +12,14 @@ from setonce._fields.paths import value_at, with_value
 from setonce._findings import Finding, Unknown
 from setonce._kube.objects import Manifest
 
-# Nothing is immutable on a create, so it is unknown only if a rule at hand cannot be evaluated.
-_UNKNOWN_ON_CREATE = ("uncompilable-rule", "admission-unknown", "policy-unknown")
+# A new object of a kind that we cannot judge counts as created, but not one that we judged in part.
+_UNKNOWN_ON_CREATE = (
+    "uncompilable-rule",
+    "admission-unknown",
+    "policy-unknown",
+    "allocation-order",
+)
+_IDENTITY = (("metadata", "name"), ("metadata", "namespace"))
 
 
 class Reply(msgspec.Struct, frozen=True):
@@ -66,7 +72,9 @@ def ask(question: Question, deployer: Deployer) -> Reply:
 
         variables = deployer.substitutes_variables(question.new.content)
         question, findings = certain_findings(question, findings, variables)
-        findings = [f for f in findings if question.old or _counts_on_create(f)]
+    if question.old is None and any(not reason.path for reason in question.new.unknowns):
+        # The doubt about the whole object already covers its name.
+        findings = [f for f in findings if not (isinstance(f, Unknown) and f.path in _IDENTITY)]
     return Reply(question, Answer(findings, answer.obj))
 
 

@@ -60,6 +60,15 @@ class Placeholder(msgspec.Struct, frozen=True):
             values = [*_SAMPLE_TEXTS, *texts, *([0] if self.schema.int_or_string else [])]
         return values if self.is_required else [*values, ABSENT]
 
+    def solutions(self, texts: Sequence[str]) -> Iterator[dict[Hashable, Json]]:
+        """Yield values for its variables with which it reads as one of the texts."""
+        if self.reason is _SUBSTITUTED and self.names != (self.value,):
+            import re2
+
+            pattern = "(.*)".join(map(re2.escape, _VARIABLE.split(self.value)))
+            for match in filter(None, map(re2.compile(pattern).fullmatch, texts)):
+                yield dict(zip(self.names, match.groups(), strict=True))
+
     def filled_in(self, obj: Object, values: Mapping[Hashable, Json]) -> Object:
         """Return the object with the given names replaced by their values at this place."""
         if self.is_key or self.path in (("apiVersion",), ("kind",)):

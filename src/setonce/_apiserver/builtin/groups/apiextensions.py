@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from setonce._apiserver.answers import violation
 from setonce._apiserver.builtin.ca_bundles import keeps_a_valid_bundle, placeholder_bundle
+from setonce._apiserver.builtin.groups.schema_keywords import unknown_keywords
 from setonce._apiserver.builtin.rules import Applied, Frozen, Gate, Rules, Update, trap
 from setonce._fields.paths import value_at, with_value
 from setonce._fields.values import Object, identical
@@ -43,15 +44,6 @@ def _keeps_stored_versions(update: Update) -> Iterator[Finding]:
                 "and it is taken out of status.storedVersions"
             )
             yield violation("immutable", _VERSIONS, message)
-
-
-def _consistent(update: Update) -> Iterator[Finding]:
-    names, conversion = update.spec.get("names", {}), update.spec["conversion"]
-    if "kind" in names and names["kind"] == names["listKind"]:
-        yield violation("invalid", ("spec", "names", "listKind"), "cannot be the same as kind")
-    if conversion.get("strategy") != "Webhook" and conversion.get("webhook"):
-        message = "must be absent unless the strategy is Webhook"
-        yield violation("invalid", ("spec", "conversion", "webhook"), message)
 
 
 def _valid_definition(update: Update) -> Iterator[Finding]:
@@ -94,7 +86,8 @@ KINDS = {
             }
         },
         prepare=_with_stored_version,
-        checks=[_consistent, keeps_a_valid_bundle, _valid_definition],
+        checks=[keeps_a_valid_bundle, _valid_definition],
+        unknown_fields=unknown_keywords,
         warnings=[_drops_an_older_version, placeholder_bundle],
     ),
 }

@@ -1,13 +1,12 @@
 """Deployment, ReplicaSet, DaemonSet, StatefulSet and ControllerRevision."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from setonce._apiserver.answers import violation
 from setonce._apiserver.builtin.groups.core.pod_gates import POD_SPEC_GATES
 from setonce._apiserver.builtin.groups.core.pod_spec import POD_SPEC_DEFAULTS
 from setonce._apiserver.builtin.groups.core.templates import (
     TEMPLATE,
-    selects_its_pods,
     version_labels,
 )
 from setonce._apiserver.builtin.rules import Applied, Frozen, Gate, Rules, Update, paths
@@ -46,23 +45,6 @@ def _rolls_only_if_rolling(update: Update) -> Iterator[Finding]:
             yield violation("invalid", ("spec", name, "rollingUpdate"), message)
 
 
-def _surges_or_drains(update: Update) -> Iterator[Finding]:
-    strategy = update.spec["updateStrategy"]
-    if strategy["type"] == _ROLLING:
-        surge, unavailable = (
-            strategy["rollingUpdate"][name] not in (0, "0%")
-            for name in ("maxSurge", "maxUnavailable")
-        )
-        if surge == unavailable:
-            message = "must have exactly one of maxSurge and maxUnavailable above zero"
-            yield violation("invalid", ("spec", "updateStrategy", "rollingUpdate"), message)
-
-
-def _stateful_template_faults(update: Update) -> Iterable[Finding]:
-    """Until 1.34 the server did not look into a StatefulSet's pod spec."""
-    return TEMPLATE.faults(update) if update.minor >= 34 else ()
-
-
 def _frozen_versions(applied: Applied) -> Iterator[Finding]:
     return version_labels(applied, *_FROZEN_LABELS)
 
@@ -82,14 +64,13 @@ KINDS = {
             "DeploymentStrategy": lambda s: _rolling(s, maxUnavailable="25%", maxSurge="25%"),
         },
         gates=POD_SPEC_GATES,
-        checks=[TEMPLATE.faults, selects_its_pods, _rolls_only_if_rolling],
+        checks=[_rolls_only_if_rolling],
         warnings=_WARNINGS,
     ),
     "ReplicaSet": Rules(
         frozen=[Frozen("spec.selector")],
         defaults={**POD_SPEC_DEFAULTS, "ReplicaSetSpec": {"replicas": 1}},
         gates=POD_SPEC_GATES,
-        checks=[TEMPLATE.faults, selects_its_pods],
         warnings=_WARNINGS,
     ),
     "DaemonSet": Rules(
@@ -99,8 +80,8 @@ KINDS = {
             "DaemonSetSpec": {"revisionHistoryLimit": 10},
             "DaemonSetUpdateStrategy": lambda s: _rolling(s, maxUnavailable=1, maxSurge=0),
         },
+        keeps_empty={"RollingUpdateDaemonSet": ["maxSurge"]},
         gates=POD_SPEC_GATES,
-        checks=[TEMPLATE.faults, selects_its_pods, _surges_or_drains],
         warnings=_WARNINGS,
     ),
     "StatefulSet": Rules(
@@ -130,7 +111,7 @@ KINDS = {
                 "maxUnavailable": Gate("MaxUnavailableStatefulSet")
             },
         },
-        checks=[_stateful_template_faults, selects_its_pods, _rolls_only_if_rolling],
+        checks=[_rolls_only_if_rolling],
         warnings=_WARNINGS,
     ),
     "ControllerRevision": Rules(frozen=[Frozen("data")]),

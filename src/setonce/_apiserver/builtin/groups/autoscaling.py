@@ -32,6 +32,7 @@ KINDS = {
             "HorizontalPodAutoscaler": _autoscaler,
             "HorizontalPodAutoscalerBehavior": _behavior,
         },
+        keeps_empty={"HPAScalingRules": ["policies"]},
         gates={"HPAScalingRules": {"tolerance": Gate("HPAConfigurableTolerance")}},
     ),
 }

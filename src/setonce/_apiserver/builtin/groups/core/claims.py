@@ -112,7 +112,9 @@ def _stays_above_capacity(update: Update) -> bool:
 def _attributes_can_change(update: Update) -> bool | If:
     is_named = bool(update.spec.get("volumeAttributesClassName"))
     if not update.knows_live_state:
-        return If("the claim is bound" + ("" if is_named else " and no class has taken effect"))
+        # A claim that was created with a class has it in effect from the moment it is bound.
+        had_one = bool(update.old_spec.get("volumeAttributesClassName"))
+        return (is_named or not had_one) and If("the claim is bound")
     in_effect = "currentVolumeAttributesClassName" in update.old.get("status", {})
     return not _is_unbound(update) and (is_named or not in_effect)
 

@@ -42,6 +42,7 @@ KINDS = {
         frozen=[Frozen("type"), _once_immutable("data"), _once_immutable("immutable")],
         defaults={"Secret": _secret},
         warnings=[_keys_left_behind],
+        written_as={"data": "stringData"},
         empty_differs=["data"],
     ),
 }

@@ -1,15 +1,13 @@
 """What the server adds to a Pod, and not to a template. A later update must leave it there."""
 
 from setonce._apiserver.builtin.groups.core.pod_spec import (
-    containers,
     each_container,
 )
+from setonce._apiserver.builtin.pod_parts import APP_ARMOR, containers, peak
 from setonce._apiserver.builtin.rules import Update, paths
 from setonce._fields.paths import value_at, values_at, with_value
-from setonce._fields.quantities import parse_quantity
 from setonce._fields.values import Object
 
-APP_ARMOR = "container.apparmor.security.beta.kubernetes.io/"
 _PROFILE = ("securityContext", "appArmorProfile")
 _PROFILE_TYPES = {"runtime/default": "RuntimeDefault", "unconfined": "Unconfined"}
 _TOLERATED_FOR_A_WHILE = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
@@ -45,23 +43,15 @@ def _requesting_its_limits(owner: Object) -> Object:
 
 
 def _summed_requests(spec: Object) -> Object:
-    return {name: f"{peak}m" for name in ("cpu", "memory") if (peak := _peak(spec, name))}
-
-
-def _peak(spec: Object, resource: str) -> int:
-    """In thousandths: what the containers request together, or an init container if it is more."""
-    running = peak = 0
-    for (list_name, _), container in containers(spec, ()):
-        requested = parse_quantity(value_at(container, ("resources", "requests", resource)))
-        size = int((requested or 0) * 1000)
-        peak = max(peak, running + size)
-        if list_name == "containers" or container.get("restartPolicy") == "Always":
-            running += size
-    return peak
+    return {
+        name: f"{most}m" for name in ("cpu", "memory") if (most := peak(spec, "requests", name))
+    }
 
 
 def _with_host_ports(container: Object) -> Object:
-    ports = [{"hostPort": port.get("containerPort")} | port for port in container.get("ports", ())]
+    ports = [
+        {"hostPort": port.get("containerPort", 0)} | port for port in container.get("ports", ())
+    ]
     return container | {"ports": ports} if ports else container
 
 
@@ -113,7 +103,7 @@ def _profile_annotations(spec: Object) -> Object:
     return {
         APP_ARMOR + container.get("name", ""): texts.get(profile.get("type"))
         or f"localhost/{profile.get('localhostProfile')}"
-        for _, container in containers(spec, ())
+        for _, container in containers(spec)
         if (profile := value_at(container, _PROFILE) or value_at(spec, _PROFILE))
     }
 

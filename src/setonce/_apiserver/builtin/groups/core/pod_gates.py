@@ -1,6 +1,18 @@
 """Fields of a pod spec that the server drops while their feature gate is off."""
 
 from setonce._apiserver.builtin.rules import Gate, Gates
+from setonce._fields.values import Object, without
+
+
+def _restart_policies(*kept: str) -> Gate:
+    def spared(containers: list[Object]) -> list[Object]:
+        return [
+            each if each.get("restartPolicy") in (None, *kept) else without(each, "restartPolicy")
+            for each in containers
+        ]
+
+    return Gate("ContainerRestartRules", dropped_since=34, spares=spared)
+
 
 _CLAIMS = Gate("DynamicResourceAllocation", on_since=34)
 _AFFINITY_KEYS = Gate("MatchLabelKeysInPodAffinity", on_since=31)
@@ -11,6 +23,8 @@ _CONTAINER = {
 
 POD_SPEC_GATES: Gates = {
     "PodSpec": {
+        "containers": _restart_policies(),
+        "initContainers": _restart_policies("Always"),
         "hostUsers": Gate("UserNamespacesSupport", on_since=33),
         "hostnameOverride": Gate("HostnameOverride"),
         "resourceClaims": _CLAIMS,

@@ -2,15 +2,12 @@
 
 from collections.abc import Callable, Collection, Iterator
 
-from setonce._apiserver.answers import violation
-from setonce._apiserver.builtin.rules import Applied, Defaults, Update, ignored
-from setonce._fields.paths import FieldPath, value_at
+from setonce._apiserver.builtin.pod_parts import CONTAINER_LISTS
+from setonce._apiserver.builtin.rules import Applied, Defaults, ignored
+from setonce._fields.paths import value_at
 from setonce._fields.values import Object, without
 from setonce._findings import Finding
 
-CONTAINER_LISTS = ("initContainers", "containers")
-_PROBES = ("livenessProbe", "readinessProbe", "startupProbe")
-_HANDLERS = {"exec", "grpc", "httpGet", "tcpSocket"}
 _FILE_MODE = {"defaultMode": 0o644}
 _ISCSI = {"iscsiInterface": "default"}
 _RBD = {"pool": "rbd", "user": "admin", "keyring": "/etc/ceph/keyring"}
@@ -27,14 +24,12 @@ def _pod_spec(spec: Object) -> Object:
     }
     account = spec.get("serviceAccountName") or spec.get("serviceAccount")
     aliases = {"serviceAccountName": account, "serviceAccount": account} if account else {}
-    return defaults | _without_gated_parts(spec) | aliases
+    return defaults | _without_gated_volumes(spec) | aliases
 
 
-def _without_gated_parts(spec: Object) -> Object:
-    """What goes with ContainerRestartRules and ImageVolume, which are off in every release."""
-    if any("restartPolicy" in container for container in spec.get("containers", ())):
-        spec = spec | {"containers": [without(c, "restartPolicy") for c in spec["containers"]]}
-    images = {volume.get("name") for volume in spec.get("volumes", ()) if "image" in volume}
+def _without_gated_volumes(spec: Object) -> Object:
+    """The gate ImageVolume leaves an empty source, whose volume goes along with its mounts."""
+    images = {volume.get("name") for volume in spec.get("volumes", ()) if volume.get("image") == {}}
     if not images:
         return spec
     spec = each_container(spec, lambda container: _without_named(container, "volumeMounts", images))
@@ -105,21 +100,10 @@ POD_SPEC_DEFAULTS: Defaults = {
 
 
 class PodSpecAt:
-    """The checks and warnings of the pod spec at one path."""
+    """The warnings about the pod spec at one path."""
 
     def __init__(self, *path: str) -> None:
         self._path = path
-
-    def faults(self, update: Update) -> Iterator[Finding]:
-        spec = value_at(update.new, self._path, {})
-        volumes = set()
-        for index, volume in enumerate(spec.get("volumes", ())):
-            volumes.add(volume.get("name"))
-            yield from only_one(volume.keys() - {"name"}, (*self._path, "volumes", index))
-        for claim in update.spec.get("volumeClaimTemplates", ()):
-            volumes.add(claim.get("metadata", {}).get("name"))
-        for path, container in containers(spec, self._path):
-            yield from _container_faults(container, volumes, path)
 
     def kept_account(self, applied: Applied) -> Iterator[Finding]:
         path = (*self._path, "serviceAccountName")
@@ -132,41 +116,3 @@ class PodSpecAt:
                 "set it to default instead"
             )
             yield ignored(path, message)
-
-
-def containers(spec: Object, path: FieldPath) -> Iterator[tuple[FieldPath, Object]]:
-    for name in CONTAINER_LISTS:
-        for index, container in enumerate(spec.get(name, ())):
-            yield (*path, name, index), container
-
-
-def only_one(chosen: Collection[str], path: FieldPath) -> Iterator[Finding]:
-    if len(chosen) > 1:
-        yield violation("invalid", path, f"would have both {' and '.join(sorted(chosen))}")
-
-
-def repeated(items: list[Object], fields: tuple[str, ...], path: FieldPath) -> Iterator[Finding]:
-    seen = set()
-    for index, item in enumerate(items):
-        key = tuple(item.get(field) for field in fields)
-        if any(key) and key in seen:
-            message = f"would have the same {' and '.join(fields)} as another item"
-            yield violation("invalid", (*path, index), message)
-        seen.add(key)
-
-
-def _container_faults(
-    container: Object, volumes: Collection[str], path: FieldPath
-) -> Iterator[Finding]:
-    if len(container.get("ports", ())) > 1:
-        yield from repeated(container["ports"], ("name",), (*path, "ports"))
-    for index, mount in enumerate(container.get("volumeMounts", ())):
-        if mount.get("name") not in volumes:
-            yield violation("invalid", (*path, "volumeMounts", index, "name"), "names no volume")
-    for index, variable in enumerate(container.get("env", ())):
-        if "valueFrom" in variable:
-            sources = variable["valueFrom"].keys() | (variable.keys() & {"value"})
-            yield from only_one(sources, (*path, "env", index))
-    for name in _PROBES:
-        if name in container:
-            yield from only_one(container[name].keys() & _HANDLERS, (*path, name))

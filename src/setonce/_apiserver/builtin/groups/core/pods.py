@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from setonce._apiserver.answers import violation
 from setonce._apiserver.builtin.groups.core import pod_creation
 from setonce._apiserver.builtin.groups.core.pod_gates import POD_SPEC_GATES
-from setonce._apiserver.builtin.groups.core.pod_spec import POD_SPEC_DEFAULTS, PodSpecAt, containers
+from setonce._apiserver.builtin.groups.core.pod_spec import POD_SPEC_DEFAULTS, PodSpecAt
+from setonce._apiserver.builtin.pod_parts import APP_ARMOR, MIRROR
 from setonce._apiserver.builtin.rules import Applied, Frozen, If, Rules, Update, paths, trap
 from setonce._fields.paths import FieldPath, value_at
-from setonce._fields.quantities import parse_quantity
 from setonce._fields.values import Object, without
 from setonce._findings import Finding
 
@@ -77,19 +77,17 @@ def _term_narrows(was: Object, now: Object) -> bool:
 def _special_annotations(update: Update) -> Iterator[Finding]:
     was, now = (pod["metadata"].get("annotations", {}) for pod in (update.old, update.new))
     for key in now | was:
-        special = key.startswith(pod_creation.APP_ARMOR) or key == "kubernetes.io/config.mirror"
+        special = key.startswith(APP_ARMOR) or key == MIRROR
         if special and was.get(key) != now.get(key):
             path = ("metadata", "annotations", key)
             yield violation("immutable", path, "cannot change", was.get(key), now.get(key))
 
 
-def _requests_within_limits(update: Update) -> Iterator[Finding]:
-    for path, container in containers(update.spec, ("spec",)):
-        resources = container.get("resources", {})
-        for name, limit in resources.get("limits", {}).items():
-            if (parse_quantity(resources["requests"][name]) or 0) > (parse_quantity(limit) or 0):
-                message = "cannot be above its limit"
-                yield violation("invalid", (*path, "resources", "requests", name), message)
+def _overhead_comes_from_a_class(update: Update) -> Iterator[Finding]:
+    if not update.old and "overhead" in update.spec and "runtimeClassName" not in update.spec:
+        yield violation(
+            "forbidden", ("spec", "overhead"), "can be set only with a runtimeClassName"
+        )
 
 
 def _erases_the_node(applied: Applied) -> Iterator[Finding]:
@@ -145,7 +143,7 @@ KINDS = {
         defaults={**POD_SPEC_DEFAULTS, "Pod": pod_creation.with_defaults},
         prepare=pod_creation.admitted,
         gates=POD_SPEC_GATES,
-        checks=[_SPEC.faults, _requests_within_limits],
+        admission=_overhead_comes_from_a_class,
         warnings=[_SPEC.kept_account, _erases_the_node],
     ),
 }

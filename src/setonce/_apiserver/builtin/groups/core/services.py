@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 
 from setonce._apiserver.answers import violation
 from setonce._apiserver.builtin.groups.core import service_addresses as addresses
-from setonce._apiserver.builtin.groups.core.pod_spec import repeated
 from setonce._apiserver.builtin.rules import (
     Applied,
     Frozen,
@@ -18,7 +17,7 @@ from setonce._apiserver.builtin.rules import (
     Update,
     ignored,
 )
-from setonce._fields.paths import EACH, value_at, values_at
+from setonce._fields.paths import EACH, FieldPath, value_at, values_at
 from setonce._fields.values import Object, without
 from setonce._findings import Finding
 
@@ -107,21 +106,31 @@ def _health_check_can_move(update: Update) -> bool | If:
     return "healthCheckNodePort" not in update.old_spec and If("that is the port allocated to it")
 
 
-def _consistent(update: Update) -> Iterator[Finding]:
-    spec, path = update.spec, ("spec", "ports")
+def _headless_has_no_node_ports(update: Update) -> Iterator[Finding]:
+    spec = update.spec
     if addresses.is_headless(spec) and _has_node_ports(spec):
         message = f"cannot be {spec['type']} while the Service is headless, which it stays for life"
         yield violation("immutable" if update.old else "invalid", ("spec", "type"), message)
-    ports = spec.get("ports", [])
-    if not ports and addresses.has_address(spec) and not addresses.is_headless(spec):
-        yield violation("required", path, "would be left empty")
-    if len(ports) > 1:
-        yield from repeated(ports, ("name",), path)
-        yield from repeated(ports, ("port", "protocol"), path)
-        pinned: list[Object] = [port if "nodePort" in port else {} for port in ports]
-        yield from repeated(pinned, ("nodePort", "protocol"), path)
-        for index in (index for index, port in enumerate(ports) if "name" not in port):
-            yield violation("required", (*path, index), "needs a name when there are several")
+
+
+def _outside_the_usual_range(applied: Applied) -> Iterator[Finding]:
+    update = applied.update
+    had = _named_node_ports(update.old).values()
+    for path, number in _named_node_ports(update.new).items():
+        if number not in had and not 30000 <= number <= 32767:
+            message = "must be in the cluster's node port range, which by default is 30000-32767"
+            yield Finding(code="cluster-setting", severity="warning", message=message, path=path)
+
+
+def _named_node_ports(service: Object) -> dict[FieldPath, int]:
+    """Return the node ports that a Service names and the server allocates, by their paths."""
+    if value_at(service, ("spec", "type")) not in ("NodePort", "LoadBalancer"):
+        return {}
+    patterns: list[FieldPath] = [
+        ("spec", "ports", EACH, "nodePort"),
+        ("spec", "healthCheckNodePort"),
+    ]
+    return {path: n for pattern in patterns for path, n in values_at(service, pattern) if n}
 
 
 def _stays_headless(applied: Applied) -> Iterator[Finding]:
@@ -169,9 +178,10 @@ KINDS = {
         gates={
             "ServiceSpec": {"trafficDistribution": Gate("ServiceTrafficDistribution", on_since=31)}
         },
+        keeps_empty={"ClientIPConfig": ["timeoutSeconds"]},
         prepare=_prepare,
-        checks=[_consistent, addresses.fits_the_policy],
-        warnings=[_stays_headless, _ports_lost_in_the_merge],
+        checks=[_headless_has_no_node_ports, addresses.fits_the_policy],
+        warnings=[_stays_headless, _ports_lost_in_the_merge, _outside_the_usual_range],
     ),
     "Endpoints": Rules(defaults={"EndpointPort": {"protocol": "TCP"}}),
 }

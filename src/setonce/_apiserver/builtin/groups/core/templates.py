@@ -3,10 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from setonce._apiserver.answers import violation
 from setonce._apiserver.builtin.groups.core.pod_gates import POD_SPEC_GATES
 from setonce._apiserver.builtin.groups.core.pod_spec import POD_SPEC_DEFAULTS, PodSpecAt
-from setonce._apiserver.builtin.rules import Applied, Rules, Update, trap
+from setonce._apiserver.builtin.rules import Applied, Rules, trap
 from setonce._fields.paths import FieldPath, value_at, values_at
 from setonce._fields.values import Object
 from setonce._findings import Finding
@@ -14,30 +13,6 @@ from setonce._findings import Finding
 TEMPLATE = PodSpecAt("spec", "template", "spec")
 TEMPLATE_LABELS = ("spec", "template", "metadata", "labels")
 _VERSION_LABELS = ("app.kubernetes.io/version", "helm.sh/chart", "chart")
-
-
-def unmatched_labels(selector: Object, update: Update) -> Iterator[Finding]:
-    labels = value_at(update.new, TEMPLATE_LABELS, {})
-    wrong = [k for k, value in selector.get("matchLabels", {}).items() if labels.get(k) != value]
-    for index, expression in enumerate(selector.get("matchExpressions", ())):
-        if expression.get("operator") not in ("In", "NotIn", "Exists", "DoesNotExist"):
-            path = ("spec", "selector", "matchExpressions", index, "operator")
-            yield violation("invalid", path, "must be In, NotIn, Exists or DoesNotExist")
-        elif _fails(expression, labels):
-            wrong.append(expression.get("key", ""))
-    for key in wrong:
-        yield violation("invalid", (*TEMPLATE_LABELS, key), "must match spec.selector")
-
-
-def _fails(expression: Object, labels: Object) -> bool:
-    key, operator = expression.get("key", ""), expression.get("operator", "")
-    if operator in ("In", "NotIn"):
-        return (labels.get(key) in expression.get("values", ())) != bool(operator == "In")
-    return (key in labels) != bool(operator == "Exists")
-
-
-def selects_its_pods(update: Update) -> Iterator[Finding]:
-    return unmatched_labels(update.spec.get("selector", {}), update)
 
 
 def version_labels(applied: Applied, *places: FieldPath) -> Iterator[Finding]:
@@ -64,17 +39,12 @@ def _controller_spec(spec: Object) -> Object:
     return {"replicas": 1} | ({"selector": labels} if labels else {}) | spec
 
 
-def _controller_selects_its_pods(update: Update) -> Iterator[Finding]:
-    return unmatched_labels({"matchLabels": update.spec.get("selector", {})}, update)
-
-
 _BARE_TEMPLATE = PodSpecAt("template", "spec")
 
 KINDS = {
     "PodTemplate": Rules(
         defaults=POD_SPEC_DEFAULTS,
         gates=POD_SPEC_GATES,
-        checks=[_BARE_TEMPLATE.faults],
         warnings=[_BARE_TEMPLATE.kept_account],
     ),
     "ReplicationController": Rules(
@@ -84,7 +54,6 @@ KINDS = {
             "ReplicationControllerSpec": _controller_spec,
         },
         gates=POD_SPEC_GATES,
-        checks=[TEMPLATE.faults, _controller_selects_its_pods],
         warnings=[TEMPLATE.kept_account],
     ),
 }

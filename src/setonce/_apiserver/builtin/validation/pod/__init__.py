@@ -1,0 +1,1 @@
+"""The tables for a pod spec, wherever it stands."""

@@ -1,0 +1,189 @@
+"""Find the Services that claim a node port or cluster IP which another Service holds.
+
+The result is one more step of the model, so that blame, waivers and force treat such a rejection
+like any other.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from setonce._apiserver.answers import Answer, unknown, violation
+from setonce._apiserver.server import Request
+from setonce._checking.assemble import ClusterChange
+from setonce._checking.changes import ObjectChange
+from setonce._checking.judge.model import ClusterModel
+from setonce._checking.judge.questions import Question
+from setonce._checking.pair import Pairing
+from setonce._deployers.base import annotation
+from setonce._fields.paths import EACH, FieldPath, value_at, values_at
+from setonce._fields.values import Object
+from setonce._findings import Finding
+from setonce._kube.objects import Manifest
+from setonce._sources.units import Unit
+
+_NODE_PORTS: list[FieldPath] = [
+    ("spec", "ports", EACH, "nodePort"),
+    ("spec", "healthCheckNodePort"),
+]
+_ADDRESSES: list[FieldPath] = [("spec", "clusterIP"), ("spec", "clusterIPs", EACH)]
+
+
+class _Sending(NamedTuple):
+    """How a deployer sends the Services of one unit."""
+
+    by_name: bool
+    """Whether it sorts them, rather than taking them as they are written or rendered."""
+    handover: Literal["in order", "never", "race"]
+    """Whether one can take what an earlier one gives up in the same run."""
+
+
+_AS_WRITTEN = _Sending(False, "in order")
+_SENDING = {
+    "Flux": _Sending(True, "never"),  # It tries every object in a dry run before it applies any.
+    "Argo CD": _Sending(True, "race"),  # It applies a wave's objects of one kind side by side.
+}
+
+
+class _Service(NamedTuple):
+    name: tuple[str, str]
+    unit: Unit
+    change: ObjectChange
+    turn: tuple[int, tuple[str, str] | int]
+    had: set[Hashable]
+    wants: set[Hashable]
+
+
+class _Conflict(NamedTuple):
+    certainty: Literal["certain", "open", "possible"]
+    message: str
+
+
+def with_allocations(
+    model: ClusterModel, cluster: ClusterChange, pairings: Sequence[Pairing], namespace: str
+) -> ClusterModel:
+    services = list(_services(cluster, pairings, namespace))
+    claimants = defaultdict(list)
+    for service in services:
+        for claim in service.had | service.wants:
+            claimants[claim].append(service)
+    conflicts: dict[tuple[tuple[str, str], Hashable], _Conflict] = {}
+    for claim, rivals in claimants.items():
+        for service in (each for each in rivals if claim not in each.had):
+            others = (other for other in rivals if other.name != service.name)
+            found = (_conflict(model, cluster, claim, service, other) for other in others)
+            if conflict := min(filter(None, found), default=None):
+                conflicts[service.name, claim] = conflict
+    if not conflicts:
+        return model
+
+    def allocate(request: Request) -> Answer:
+        service = request.new
+        claims = _claims(service) if _is_service(service) else {}
+        name = service["metadata"].get("namespace", ""), service["metadata"].get("name", "")
+        found = [
+            _finding(conflicts[name, c], at) for c, at in claims.items() if (name, c) in conflicts
+        ]
+        return Answer(found, service)
+
+    return msgspec.structs.replace(model, after=model.after.with_step(allocate))
+
+
+def _is_service(obj: Object) -> bool:
+    return bool(obj["kind"] == "Service" and obj["apiVersion"] == "v1")
+
+
+def _claims(service: Object) -> dict[Hashable, FieldPath]:
+    """Return each port and address with its first path. A variable claims nothing."""
+    kind = value_at(service, ("spec", "type"))
+    ports = _NODE_PORTS if kind in ("NodePort", "LoadBalancer") else []
+    claims: dict[Hashable, FieldPath] = {}
+    for pattern in [*ports, *_ADDRESSES] if kind != "ExternalName" else []:
+        for path, value in values_at(service, pattern):
+            if pattern in ports and type(value) is int and value:
+                claims.setdefault(value, path)
+            elif pattern not in ports and isinstance(value, str) and value not in ("", "None"):
+                from setonce._apiserver.builtin.validation.addresses import parse_address
+
+                if address := parse_address(value):
+                    claims.setdefault(address, path)
+    return claims
+
+
+def _services(
+    cluster: ClusterChange, pairings: Sequence[Pairing], namespace: str
+) -> Iterator[_Service]:
+    changes = [(pairing.unit, pairing.change) for pairing in pairings]
+    changes += [
+        (rendered.unit, ObjectChange(manifest, manifest, rendered.unit.deployer))
+        for rendered in cluster.new
+        if rendered.unchanged
+        for manifest in rendered.manifests
+    ]
+    for position, (unit, change) in enumerate(changes):
+        subject = change.subject
+        if _is_service(subject.content) and subject.name:
+            had, wants = (set(_claims(m.content)) if m else set() for m in (change.old, change.new))
+            name = subject.namespace or namespace, subject.name
+            by_name = _SENDING.get(change.deployer.name, _AS_WRITTEN).by_name
+            turn = _wave(change, subject), name if by_name else position
+            yield _Service(name, unit, change, turn, had, wants)
+
+
+def _wave(change: ObjectChange, manifest: Manifest) -> int:
+    text = annotation(manifest.content, "argocd.argoproj.io/sync-wave")
+    has_waves = change.deployer.name == "Argo CD"
+    return int(text) if has_waves and text.isascii() and text.removeprefix("-").isdigit() else 0
+
+
+def _conflict(
+    model: ClusterModel, cluster: ClusterChange, claim: Hashable, service: _Service, other: _Service
+) -> _Conflict | None:
+    holder = f"Service {'/'.join(other.name)}"
+    together = service.unit.key == other.unit.key
+    if not together and cluster.name is None:
+        stays = claim in other.wants
+        message = f"is also claimed by {holder} in {other.unit.id}; one cluster cannot run both"
+        return _Conflict("possible", message) if stays else None
+    if any(not reason.path for each in (service, other) for reason in each.change.subject.unknowns):
+        return _Conflict("open", f"is also claimed by {holder}, if both are deployed")
+    if claim not in other.had:
+        comes_first = other.turn < service.turn if together else other.name < service.name
+        taken = _Conflict("certain", f"is also claimed by {holder}; each Service needs its own")
+        return taken if comes_first else None
+    if not _gives_up(model, other.change, claim):
+        return _Conflict("certain", f"is already allocated to {holder}; each Service needs its own")
+    late = f"is still allocated to {holder} when this one is sent; free it in an earlier deploy"
+    race = _Conflict("open", f"is accepted only once {holder} has given it up")
+    handover = _SENDING.get(service.change.deployer.name, _AS_WRITTEN).handover
+    if not together or (
+        handover == "race" and (not other.change.new or other.turn[0] == service.turn[0])
+    ):
+        return race
+    is_free = other.change.new and handover != "never" and other.turn < service.turn
+    return None if is_free else _Conflict("certain", late)
+
+
+def _gives_up(model: ClusterModel, change: ObjectChange, claim: Hashable) -> bool:
+    """The server keeps a port or address that a manifest merely stops naming."""
+    old, new, deployer = change.old, change.new, change.deployer
+    assert old is not None
+    if new is None:
+        return deployer.prunes(old.content)
+    plan = deployer.plan(old.content, new.content)
+    answer = Question(model, old, new, plan.applier).send()
+    if plan.action in ("recreate", "create", "delete") or answer.violations:
+        return claim not in _claims(new.content)
+    return claim not in _claims(answer.obj)
+
+
+def _finding(conflict: _Conflict, path: FieldPath) -> Finding:
+    if conflict.certainty == "certain":
+        return violation("already-allocated", path, conflict.message)
+    if conflict.certainty == "open":
+        return unknown("allocation-order", conflict.message, path)
+    return Finding(
+        code="already-allocated", severity="warning", message=conflict.message, path=path
+    )
