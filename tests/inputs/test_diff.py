@@ -13,7 +13,7 @@ from setonce._kube.objects import LAST_APPLIED, Manifest
 from setonce._kube.secrecy import without_secrets
 from setonce._kube.shared_secrets import SharedSecrets
 from setonce._reports.formats.digest import FORMATS
-from tests.inputs.support import chart, deployment, frozen_config, widget, widget_crd, write
+from tests.inputs.support import chart, commit, deployment, frozen_config, widget, widget_crd, write
 from tests.support.cli import setonce
 
 
@@ -195,3 +195,26 @@ def test_a_secrets_misspelt_data_and_its_last_applied_copy_are_hidden():
     shown = json.dumps(without_secrets(held, SharedSecrets([Manifest(held)])))
     assert "Opaque" in shown
     assert "hunter" not in shown
+
+
+def test_a_variable_from_the_secret_of_an_unchanged_unit_is_hidden(repository, program):
+    program("kustomize")
+
+    def kustomization(name, **more):
+        source = {"kind": "GitRepository", "name": "flux-system"}
+        spec = {"interval": "1h", "path": name, "prune": True, "sourceRef": source, **more}
+        metadata = {"name": name, "namespace": "flux-system"}
+        head = {"apiVersion": "kustomize.toolkit.fluxcd.io/v1", "kind": "Kustomization"}
+        return head | {"metadata": metadata, "spec": spec}
+
+    variables = {"substituteFrom": [{"kind": "Secret", "name": "login"}]}
+    files = {
+        "cluster/secrets.yaml": kustomization("secrets", targetNamespace="flux-system"),
+        "cluster/apps.yaml": kustomization("apps", targetNamespace="shop", postBuild=variables),
+        "secrets/login.yaml": secret(stringData={"PIN": "hunter2"}),
+    }
+    commit(files | {"apps/settings.yaml": frozen_config("plain")})
+    write({"apps/settings.yaml": frozen_config("pin=${PIN}")})
+    reports = every_report("--base=HEAD")
+    assert "pin=(hidden)" in reports
+    assert "hunter2" not in reports
