@@ -62,25 +62,30 @@ class Helm(Deployer):
         return Plan(self._applier)
 
     def _plan_hook(self, live: Object | None, new: Object) -> Plan:
-        applier = self._for_hooks
-        if live and self.prunes(live):
+        applier, events = self._for_hooks, words(new, HOOK)
+        policies = words(new, DELETE_POLICY) or {"before-hook-creation"}
+        is_cleared = "before-hook-creation" in policies and not is_never_deleted(new)
+        # The object leaves the release only after the pre-upgrade hooks have run.
+        is_in_the_way = "pre-upgrade" in events and not (is_cleared or self.is_server_side)
+        if live and self.prunes(live) and not is_in_the_way:
             return Plan(applier, "delete", "as a hook it is no longer part of the release")
-        if not words(new, HOOK) & UPGRADE_EVENTS:
+        if not events & UPGRADE_EVENTS:
             return Plan(applier, "idle" if live else "apply")
         if live is None:
             return Plan(applier)
         if is_hook(live) and not is_left_behind(live):
             return Plan(applier, "create")
-        policies = words(new, DELETE_POLICY) or {"before-hook-creation"}
-        if "before-hook-creation" in policies and not is_never_deleted(new):
+        if is_cleared:
             return recreated_hook(applier)
         if self.is_server_side:
             return Plan(applier)
-        why = "a hook is only ever created, and the one from the last run still exists"
+        why = "a hook is only ever created, and an object of this name still exists"
         way_out = f"Add before-hook-creation to {DELETE_POLICY}."
-        return Plan(
-            applier, "refuse", why, "Move it to crds/." if is_never_deleted(new) else way_out
-        )
+        if is_never_deleted(new):
+            way_out = "Move it to crds/."
+        elif not is_hook(live):
+            way_out = "Give the hook a name of its own."
+        return Plan(applier, "refuse", why, way_out)
 
     def _keeps(self, live: Object) -> bool:
         return is_hook(live) or annotation(live, "helm.sh/resource-policy") == "keep"
