@@ -42,10 +42,22 @@ def certain_findings(
     schema = question.model.schema_of(question.new)
     old = placeholders_in(question.old, schema, variables) if question.old else {}
     new = placeholders_in(question.new, schema, variables)
+    for path in [path for path in old.keys() & new.keys() if _is_idle(old[path], new[path])]:
+        del old[path], new[path]
     if not (old or new):
         return question, findings
     sieve = _Sieve(question, old, new)
     return sieve.certain, sieve.sift(findings)
+
+
+def _is_idle(old: Placeholder, new: Placeholder) -> bool:
+    """Tell whether a chart gives both revisions the same number, flag or block.
+
+    Many charts leave a dozen of these out on OpenShift, and trying them in pairs would use up the
+    trials. Text is another matter, as a lookup that finds nothing may leave it incomplete.
+    """
+    is_whole = isinstance(new.value, int | dict | list) and len(new.path) > 1
+    return new.reason.code == "unstable-value" and is_whole and identical(old.value, new.value)
 
 
 class _Sieve:
