@@ -57,6 +57,8 @@ def pair(cluster: ClusterChange, catalog: Catalog, namespace: str) -> list[Pairi
         if before is None and (unit.key in unread_before):
             unknowns.append(_NO_OLD_SELF)
         was = before.manifest if before and _is_certain(before.manifest) else None
+        if any(unknown.code == "unstable-name" for unknown in each.manifest.unknowns):
+            was = None
         change = ObjectChange(was, _doubting(each.manifest, unknowns), unit.deployer)
         pairings.append(
             Pairing(

@@ -17,6 +17,7 @@ from setonce._yaml.documents import Document, Stream
 from setonce._yaml.yaml_values import UnreadableError, parse_yaml
 
 MANIFEST_SUFFIXES = (".yaml", ".yml", ".json")
+HELMFILE_SUFFIXES = (*MANIFEST_SUFFIXES, ".gotmpl")
 KUSTOMIZATION_FILES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 CHART_FILE = "Chart.yaml"
 CHART_ARCHIVE = ".tgz"

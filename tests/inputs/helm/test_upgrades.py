@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 import threading
 import urllib.error
 import urllib.request
@@ -48,6 +49,7 @@ def upgrade(check):
     def run(old, new, *flags):
         for folder, templates in ("old", old), ("new", new):
             texts = templates if isinstance(templates, list) else [templates]
+            shutil.rmtree(Path(folder, "templates"), ignore_errors=True)
             chart(folder, {f"{number}.yaml": text for number, text in enumerate(texts)})
         return check("old", "new", "--deployer=helm", "--release-name=shop", *flags)
 
@@ -66,7 +68,7 @@ def codes(checked):
     "value",
     [
         f'{{{{ dig "data" "size" "b" {BY_HAND} }}}}',
-        f'{{{{ with {BY_HAND} }}}}{{{{ index .data "size" | b64dec }}}}{{{{ else }}}}b{{{{ end }}}}',
+        f"{{{{ with {BY_HAND} }}}}{{{{ .data.size | b64dec }}}}{{{{ else }}}}b{{{{ end }}}}",
         '{{ (lookup "v1" "Node" "" "").items | len | quote }}',
         '{{ dig "spec" "size" "b" (lookup "example.com/v1" "Widget" "default" "one") }}',
         f'{{{{ dig "status" "phase" "b" {found("PersistentVolumeClaim", "data")} }}}}',
@@ -137,6 +139,23 @@ def test_claim_that_depends_on_another_projects_api_is_no_certain_loss(upgrade, 
     assert upgrade([web, gated], [web, gated], flag, "--strict").status == 0
     served = "--api-versions=monitoring.coreos.com/v1"
     assert codes(upgrade([web, gated], [web, ""], flag, served)) == ["data-loss"]
+
+
+def test_crd_that_is_rendered_only_while_it_is_missing_is_lost(upgrade):
+    missing = 'not (.Capabilities.APIVersions.Has "example.com/v1")'
+    templates = [deployment(), only_if(missing, json.dumps(widget_crd("example.com"), indent=1))]
+    assert codes(upgrade(templates, templates)) == ["data-loss"]
+
+
+def test_settings_for_openshift_do_not_hide_a_rejection(upgrade):
+    containers = "".join(
+        f"        - {{name: c{n}, image: a, securityContext: {{runAsUser: 1{n}, runAsGroup: 2{n}"
+        ' {{ if .Capabilities.APIVersions.Has "security.openshift.io/v1" }}'
+        ", runAsUser: 0, runAsGroup: 0{{ end }} } }\n"
+        for n in range(8)
+    )
+    checked = upgrade(deployment() + containers, deployment("other") + containers)
+    assert outcomes(checked) == {"web": "fails"}
 
 
 def test_kind_that_nothing_defines_may_well_be_served(upgrade):
@@ -232,7 +251,8 @@ def test_helmfile_is_reported(repository, check):
     write({"apps/db.yaml": "a: 2"})
     checked = check("--base=main", "--strict")
     assert (checked.status, checked.states["apps/helmfile.yaml.gotmpl"]) == (1, "unknown")
-    assert check("apps", "apps").states["apps/helmfile.yaml.gotmpl"] in ("unknown", "unchanged")
+    named = "apps/helmfile.yaml.gotmpl"
+    assert check(named, named).states == {named: "unknown"}
 
 
 def test_offline_holds_for_a_values_schema(upgrade, listener):

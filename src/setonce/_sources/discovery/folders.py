@@ -11,7 +11,7 @@ import msgspec
 
 from setonce._config.config import Config
 from setonce._deployers.base import Deployer
-from setonce._sources.discovery.helmfiles import folder_of, is_helmfile
+from setonce._sources.discovery.helmfiles import is_helmfile, possible_inputs
 from setonce._sources.exclusions import Exclusions
 from setonce._sources.files import CHART_ARCHIVE, CHART_FILE, RENDERED_FROM
 from setonce._sources.trees.disk import Tree
@@ -87,9 +87,8 @@ class FolderDiscovery:
             if self._is_excluded(file, root):
                 continue
             if is_helmfile(file):
-                # It may read any file around it.
-                around = [other for other in files if folder_of(file) in other.parents]
-                yield GivenUnit(self._unit(argument, root, file), files=around, is_helmfile=True)
+                inputs = possible_inputs(file, files)
+                yield GivenUnit(self._unit(argument, root, file), files=inputs, is_helmfile=True)
             else:
                 folders.setdefault(file.parent if by_folder else root, []).append(file)
         for folder, plain in folders.items():

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from setonce._sources.files import HELMFILE_SUFFIXES
 from setonce._sources.units import Rendered, RenderFailure, UnavailableError, Unit
 
 _HELMFILE = re.compile(r"(?:helmfile(?:[.-][^/]*)?|helmfile\.d/[^/]+)\.ya?ml(?:\.gotmpl)?")
@@ -23,8 +24,10 @@ def is_helmfile(file: Path) -> bool:
         return False
 
 
-def folder_of(helmfile: Path) -> Path:
-    return helmfile.parent.parent if helmfile.parent.name == "helmfile.d" else helmfile.parent
+def possible_inputs(helmfile: Path, files: list[Path]) -> list[Path]:
+    """Return the files around a helmfile, any of which it may take values from."""
+    folder = helmfile.parent.parent if helmfile.parent.name == "helmfile.d" else helmfile.parent
+    return [f for f in files if folder in f.parents and f.name.lower().endswith(HELMFILE_SUFFIXES)]
 
 
 def not_rendered(unit: Unit) -> Rendered:

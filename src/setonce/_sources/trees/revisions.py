@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
 from setonce._errors import InputError
-from setonce._sources.files import MANIFEST_SUFFIXES, RENDERED_FROM, files_under
+from setonce._sources.files import HELMFILE_SUFFIXES, RENDERED_FROM, files_under
 from setonce._sources.trees.disk import Tree, short_name
 from setonce._sources.trees.git import Repository, TreeEntry
 
@@ -170,4 +170,4 @@ def _anything(path: str) -> bool:
 
 
 def _may_hold_objects(path: str) -> bool:
-    return path.lower().endswith(MANIFEST_SUFFIXES) or path.rpartition("/")[2] in RENDERED_FROM
+    return path.lower().endswith(HELMFILE_SUFFIXES) or path.rpartition("/")[2] in RENDERED_FROM

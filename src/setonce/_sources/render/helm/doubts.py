@@ -11,7 +11,7 @@ from setonce._fields.comparison import Difference, differences
 from setonce._fields.paths import FieldPath
 from setonce._findings import Unknown
 from setonce._kube.objects import Caveat, Manifest, ObjectId, object_id
-from setonce._sources.render.helm.apis import Api
+from setonce._sources.render.helm.apis import Api, defined_by
 from setonce._sources.render.helm.attempts import Guess, HelmRun, Lookup, Runner
 from setonce._sources.render.helm.installs import ChartInstall
 from setonce._sources.render.helm.mentions import Mentions
@@ -86,8 +86,10 @@ class Prober(msgspec.Struct, frozen=True, kw_only=True):
         has_open_lookups = bool(first.misses - own) or first.lacks_status
         objects, varying = self._varying_time_and_chance(first.objects, guess, has_open_lookups)
         other = None
-        if has_open_lookups or self._open_apis - guess.apis:
-            other = self.run(Guess(self._open_apis, _MADE_UP_TEXTS[1], own), path)
+        # An API that the chart itself defines is no other project's.
+        apis = guess.apis | _without(self._open_apis, defined_by(m for _, m in first.objects))
+        if has_open_lookups or apis != guess.apis:
+            other = self.run(Guess(apis, _MADE_UP_TEXTS[1], own), path)
         if self.doubts_lookups or (has_open_lookups and other and other.error):
             objects = self._doubting_lookups(objects)
         manifests, possible = [manifest for _, manifest in objects], []
@@ -105,8 +107,7 @@ class Prober(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def _open_apis(self) -> frozenset[Api]:
-        known = {*self.known, *(Api(api.version) for api in self.known)}
-        return self.mentions.apis - known if self.guesses_apis else frozenset()
+        return _without(self.mentions.apis, self.known) if self.guesses_apis else frozenset()
 
     def _explain(self, failed: HelmRun) -> tuple[HelmRun, Guess]:
         """Find the least that the cluster must have for the chart to render."""
@@ -202,6 +203,10 @@ def uncertain(error: InputError) -> UnavailableError:
     """Return the error of a failure that the real cluster may not cause."""
     message = f"{error.message}\nThat {_GUESSED}, so the deploy may still pass."
     return UnavailableError(message, error.file, error.line)
+
+
+def _without(apis: frozenset[Api], known: Collection[Api]) -> frozenset[Api]:
+    return apis - {*known, *(Api(api.version) for api in known)}
 
 
 def _always_changes(difference: Difference) -> bool:

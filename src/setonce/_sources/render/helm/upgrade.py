@@ -31,6 +31,8 @@ class Installed(msgspec.Struct, frozen=True, kw_only=True):
     """The release from which an upgrade starts."""
 
     output: ChartOutput = ChartOutput()
+    certain: Sequence[Manifest] = ()
+    """The output's objects, without those that need more of the cluster than the files say."""
     history: Sequence[Release] = ()
     """Empty if there is no release."""
     is_rendered: bool = True
@@ -45,7 +47,9 @@ class Installed(msgspec.Struct, frozen=True, kw_only=True):
 def given_as_objects(manifests: Sequence[Manifest], new: ChartInstall) -> Installed:
     """Return the release whose manifest the user gave, as `helm get manifest` prints it."""
     history = [Release(new.release, new.namespace, 1)]
-    return Installed(output=ChartOutput(manifests), history=history, is_rendered=False)
+    return Installed(
+        output=ChartOutput(manifests), certain=manifests, history=history, is_rendered=False
+    )
 
 
 class Upgrader(msgspec.Struct, frozen=True):
@@ -71,6 +75,7 @@ class Upgrader(msgspec.Struct, frozen=True):
         manifests = refusals.without_repeats(settled.manifests, held.identify, lambda _: False)
         return Installed(
             output=ChartOutput([*manifests, *settled.possible], bench.crds),
+            certain=manifests,
             history=[Release(old.release, old.namespace, 1)],
             apis=settled.guess.apis,
             lookups=settled.attempt.misses if settled.guess.text else (),
@@ -90,8 +95,7 @@ class Upgrader(msgspec.Struct, frozen=True):
 class _Upgrade:
     def __init__(self, upgrader: Upgrader, before: Installed, bench: Workbench) -> None:
         self._upgrader, self._before, self._bench = upgrader, before, bench
-        self._new, cluster = bench.install, upgrader.cluster
-        certain = [m for m in before.output.manifests if not m.caveats]
+        self._new, cluster, certain = bench.install, upgrader.cluster, before.certain
         self._sends_crds = upgrader.applies_crds or not before.history
         # A cluster serves the kind of each object that it holds, unless Kubernetes has removed it.
         custom = [api_of(m) for m in certain if not is_built_in_group(m.group)]
