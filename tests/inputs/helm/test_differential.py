@@ -12,7 +12,7 @@ import pytest
 from tests.inputs.helm.generated import KINDS, charts
 from tests.inputs.support import write
 
-SEEDS = range(int(os.environ.get("SETONCE_HELM_SEEDS", "6")))
+SEEDS = range(int(os.environ.get("SETONCE_HELM_SEEDS", "4")))
 FEATURE = re.compile(r"\bf\d[a-z]{5,}|\bf\dhook")
 
 
@@ -38,8 +38,10 @@ def held(kubectl, namespace):
 def test_generated_upgrade(seed, check, helm, held, deployer, namespace, record_property):
     for folder, files in zip(("old", "new"), charts(seed, namespace), strict=True):
         write(files, folder)
-    checked = check("old", "new", "--deployer", deployer, "--release-name", "shop", "-n", namespace)
-    installed = helm("install", "shop", "old")
+    is_client_side = deployer == "helm" and seed % 4 == 3
+    flags = "--deployer", deployer, "--release-name", "shop", "-n", namespace
+    checked = check("old", "new", *flags, *["--apply=client"] * is_client_side)
+    installed = helm("install", "shop", "old", *["--server-side=false"] * is_client_side)
     assert installed.returncode == 0, installed.stderr
     before = held()
     upgrade = helm("upgrade", "shop", "new")

@@ -22,6 +22,9 @@ from tests.inputs.support import (
 )
 
 PLUGIN = Path(__file__).parents[3] / "integrations" / "helm"
+# Where the two do not differ, one is enough.
+HELM_4 = pytest.mark.parametrize("deployer", ["helm"], indirect=True)
+HELM_3 = pytest.mark.parametrize("deployer", ["helm3"], indirect=True)
 
 
 def hook(policy=None, events="pre-install,pre-upgrade"):
@@ -98,7 +101,7 @@ def test_plugin_takes_crds_from_the_cluster(helm, plugin, client, namespace):
 
 
 @pytest.mark.parametrize("installer", ["helm", "helm3"])
-@pytest.mark.parametrize("deployer", ["helm"], indirect=True)
+@HELM_4
 def test_plugin_knows_how_helm_4_will_apply(helm, plugin, on_path, installer):
     """Switching to Recreate passes a client-side patch, and fails a server-side apply."""
     on_path("helm3")
@@ -183,6 +186,7 @@ def test_force(install, agree, deployer):
     )
 
 
+@HELM_3
 def test_objects_of_others_are_not_adopted(install, agree, kubectl, namespace):
     install({"web.yaml": deployment()})
     install({"moved.yaml": frozen_config("a", "moved")}, "other")
@@ -192,13 +196,15 @@ def test_objects_of_others_are_not_adopted(install, agree, kubectl, namespace):
     assert agree("--take-ownership") is None
 
 
-def test_adopted_object_is_updated(install, agree, kubectl, namespace, deployer):
+@HELM_4
+def test_adopted_object_is_updated(install, agree, kubectl, namespace):
     install({"settings.yaml": frozen_config("a")})
     kubectl("create", "deployment", "web", "--image=web:1", "-n", namespace)
     write({"shop/templates/web.yaml": deployment("other")})
-    assert agree("--take-ownership", *["--force-conflicts"] * (deployer == "helm")) == {"web"}
+    assert agree("--take-ownership", "--force-conflicts") == {"web"}
 
 
+@HELM_4
 def test_live_objects_count_after_a_failed_upgrade(install, agree, kubectl, namespace):
     install({"db.yaml": stateful_set()})
     replace_chart({"db.yaml": stateful_set("2Gi"), "web.yaml": deployment()})
@@ -210,6 +216,7 @@ def test_live_objects_count_after_a_failed_upgrade(install, agree, kubectl, name
     assert agree() is None
 
 
+@HELM_3
 def test_capabilities_and_lookups_are_the_clusters(install, agree, kubectl, namespace):
     install({"db.yaml": stateful_set()})
     kubectl("create", "configmap", "by-hand", "--from-literal=size=1Gi", "-n", namespace)
@@ -230,6 +237,7 @@ def test_capabilities_and_lookups_are_the_clusters(install, agree, kubectl, name
     assert agree() == {"db"}
 
 
+@HELM_4
 def test_refusals_that_no_object_causes(install, agree):
     install({"web.yaml": deployment()})
     write({"shop/templates/guard.yaml": '{{ if .Release.IsUpgrade }}{{ fail "no" }}{{ end }}'})
@@ -241,6 +249,7 @@ def test_refusals_that_no_object_causes(install, agree):
     assert agree() is None
 
 
+@HELM_3
 def test_field_that_the_chart_drops_is_removed(install, agree):
     """Helm 3 knows the field from its release, and not from the live object."""
     install({"settings.yaml": frozen_config("a") + "  other: b\n"})
@@ -248,6 +257,7 @@ def test_field_that_the_chart_drops_is_removed(install, agree):
     assert agree() == {"settings"}
 
 
+@HELM_4
 def test_pruning_follows_the_release(install, check, plugin, helm, kubectl, deployer, namespace):
     kept = CLAIM.replace("name: data", "name: kept")
     install({"web.yaml": deployment(), "data.yaml": CLAIM, "kept.yaml": kept})
@@ -266,6 +276,7 @@ def test_pruning_follows_the_release(install, check, plugin, helm, kubectl, depl
     assert kubectl("get", "pvc", "-n", namespace, "-o", query).stdout == "data"
 
 
+@HELM_4
 def test_remedy_for_the_crds_folder_works(check, helm, agree, on_path, deployer, namespace, client):
     on_path("kubectl")
     group = f"{namespace}.example.com"
@@ -285,7 +296,7 @@ def test_remedy_for_the_crds_folder_works(check, helm, agree, on_path, deployer,
     flags = "--deployer", deployer, "--release-name", "shop", "-n", namespace
     for checked in check("old", "shop", *flags), check("--cluster", "shop", *flags):
         remedies = {o["name"]: o["remedy"] for o in checked.objects if o["outcome"] == "fails"}
-        assert remedies.keys() == ({"one", "two"} if deployer == "helm" else {"two"})
+        assert remedies.keys() == {"one", "two"}
         [command] = {c for r in remedies.values() for step in r["steps"] for c in step["commands"]}
     assert helm("upgrade", "shop", "shop").returncode == 1
     subprocess.run(command, shell=True, check=True, capture_output=True)

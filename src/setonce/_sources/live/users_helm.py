@@ -46,7 +46,8 @@ class UsersHelm:
 
     def __init__(self, env: Mapping[str, str], seconds: float) -> None:
         self._program = os.environ.get("HELM_BIN") or find_program(["helm"], "read the release")
-        self._env = env
+        # Reading a large release would otherwise go at five objects a second.
+        self._env = {"HELM_QPS": "200", **env}
         self._seconds = seconds
 
     def upgraded(self, arguments: Sequence[str]) -> tuple[Release, int]:
@@ -84,7 +85,7 @@ class UsersHelm:
             for name, text in _READING_CHART.items():
                 Path(folder, name).write_text(text, encoding="utf-8")
             Path(folder, "values.yaml").write_bytes(msgspec.json.encode({"wanted": wanted}))
-            flags = "--dry-run=server", f"--namespace={release.namespace}", "--qps=200"
+            flags = "--dry-run=server", f"--namespace={release.namespace}"
             notes = self._ask(Release, "install", *flags, "setonce", folder).info.notes
         for want, obj in zip(wanted, _decoded(notes, list[Object], "install"), strict=True):
             if obj:
