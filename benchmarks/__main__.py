@@ -4,9 +4,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import checking, webhook
+from benchmarks import checking, growth, webhook
 
-BENCHMARKS = {run.__name__: run for run in checking.BENCHMARKS}
+BENCHMARKS = {run.__name__: run for run in (*checking.BENCHMARKS, growth.growth)}
 BENCHMARKS["webhook"] = lambda _folder: webhook.main()
 
 for name in sys.argv[1:] or BENCHMARKS:

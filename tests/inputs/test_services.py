@@ -145,6 +145,12 @@ class TestReportFiles:
         assert setonce("check", "old.yaml", "new.yaml", *flags).returncode == 2
         assert sorted(path.name for path in Path().iterdir()) == ["new.yaml", "old.yaml"]
 
+    def test_a_report_that_is_overwritten_in_place_stays(self, check):
+        check("old.yaml", "new.yaml", "--report", "text", "a.txt")
+        Path("b.txt").hardlink_to("a.txt")
+        check("old.yaml", "old.yaml", "--report", "text", "a.txt")
+        assert Path("a.txt").read_text() == Path("b.txt").read_text() == "1 accepted\n"
+
     def test_a_stream_is_written_to(self):
         done = setonce("check", "old.yaml", "new.yaml", "--report", "github", "/dev/stderr")
         assert done.stderr.startswith("::error ")

@@ -14,8 +14,8 @@ import setonce
 SOURCE = Path(setonce.__file__).parent
 # The position and the name of the argument that holds the words.
 WORDING = {"Step": (0, "text"), "Plan": (3, "way_out"), "Caveat": (2, "way_out")}
-# Neither controller can run here, so what is said to their users alone cannot be followed.
-NOT_RUN = ("flux", "argo")
+# Neither controller can run here, and what audit says to the author of a CRD is no remedy.
+NOT_RUN = ("flux", "argo", "_auditing")
 
 
 @functools.cache

@@ -19,6 +19,7 @@ class Rule:
         self._program = program
         self._shape = shape
         self._optional_old_self = optional_old_self
+        self.tree = program.checked.tree
         self.uses_old_self = 1 in program.reads
 
     def evaluate(self, value: Json, old: Json, budget: Budget) -> bool | str:

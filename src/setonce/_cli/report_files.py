@@ -33,13 +33,13 @@ def claimed(names: Iterable[str]) -> Iterator[None]:
                 ):
                     problem = "it is not a report, so it is left alone; give --report another FILE"
                     raise InputError(problem, name)
-                earlier[Path(name).resolve()] = Path(name).stat().st_ino
+                earlier[Path(name).resolve()] = _revision(Path(name))
     try:
         yield
     finally:
-        for file, inode in earlier.items():
+        for file, revision in earlier.items():
             with contextlib.suppress(OSError):
-                if file.stat().st_ino == inode:
+                if _revision(file) == revision:
                     file.unlink()
 
 
@@ -51,6 +51,12 @@ def write_reports(texts: Mapping[str, str]) -> None:
         except OSError as error:
             raise InputError(f"cannot write it: {error.strerror}", name) from None
     write_all({Path(name): content for name, content in contents.items()})
+
+
+def _revision(file: Path) -> tuple[int, int]:
+    """A file is written by a rename or, where that cannot keep its owner, in place."""
+    status = file.stat()
+    return status.st_ino, status.st_mtime_ns
 
 
 def _is_stream(name: str) -> bool:

@@ -13,7 +13,7 @@ from setonce._errors import InputError
 from setonce._webhook.settings import SERVICE_PORT, WebhookSettings
 
 _DEFAULTS = WebhookSettings()
-_EXTRA_MODULES = ("cryptography", "uvicorn")
+_EXTRA_MODULES = ("cryptography", "httptools", "uvicorn")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 24 * 3600}
 
 

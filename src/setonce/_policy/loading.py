@@ -36,7 +36,7 @@ from setonce._policy.rules import (
     Unsupported,
     Waiver,
 )
-from setonce._system.text import STANDARD_INPUT, read_text
+from setonce._system.text import STANDARD_INPUT, read_text, without_controls
 
 if TYPE_CHECKING:
     from setonce._policy.conditions import Condition
@@ -232,7 +232,7 @@ def _condition(source: str, variables: tuple[str, ...], origin: Origin) -> Condi
 
 def _one_line(text: str | None) -> str:
     """The server refuses a line break in a message, and a terminal would obey a control code."""
-    return " ".join("".join(c if c.isprintable() else " " for c in text or "").split())
+    return " ".join(without_controls(text or "").split())
 
 
 def _reason(text: str, origin: Origin) -> str:

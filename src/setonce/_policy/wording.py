@@ -5,6 +5,7 @@ import re
 from setonce._fields.paths import EACH, format_path
 from setonce._policy.file_format import Mode
 from setonce._policy.rules import FieldRule, Unlock
+from setonce._system.text import without_controls
 
 DELETION_CUE = r"(?i)is\simmutable|immutable\sfield"
 """Text for which Flux, with force on, deletes an object whatever the status."""
@@ -107,4 +108,4 @@ def _items(rule: FieldRule) -> str:
 
 def _sentences(*parts: str) -> str:
     text = " ".join(part if part[-1] in ".!?" else f"{part}." for part in parts if part)
-    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
+    return without_controls(text)

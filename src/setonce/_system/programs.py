@@ -97,5 +97,7 @@ def run(
         errors.seek(0)
         if status := child.returncode:
             said = errors.read(_LONGEST_MESSAGE).decode(errors="replace").strip()
+            if not shutil.disk_usage(folder := tempfile.gettempdir()).free:
+                raise CannotRunError(f"{doing} failed, since the temporary folder {folder} is full")
             raise ProgramError(f"{doing} failed: {said or f'exit status {status}'}")
         return output.read(most) + (errors.read(most) if with_errors else b"")

@@ -1,44 +1,115 @@
-"""Write several files as one step: a full disk or an interrupt leaves all of them as they were."""
+"""Write several files as one step: after a failure or an interrupt, all have changed or none."""
 
+import contextlib
 import errno
 import os
 import shutil
-from collections.abc import Mapping
+import signal
+import threading
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from setonce._errors import InputError
 
+_STOPPING = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
+
 
 def write_all(contents: Mapping[Path, bytes | None]) -> None:
-    """None removes a file. A link is followed, and a file keeps its mode."""
-    staged: dict[Path, Path] = {}
+    """None removes a file. A link is followed, and a file keeps its mode and its owner."""
     path = None
     try:
-        for path, data in contents.items():
-            target = path.resolve()
-            if target.exists() and not os.access(target, os.W_OK):
-                raise OSError(errno.EACCES, os.strerror(errno.EACCES))
-            if data is not None:
-                staged[path] = target.with_name(f".setonce-{os.getpid()}-{len(staged)}.tmp")
-                _stage(data, staged[path], target)
-        # Only renames are left, which need no space.
-        for path in contents:
-            if path in staged:
-                staged[path].replace(path.resolve())
-            else:
-                path.unlink()
+        with _uninterrupted(), contextlib.ExitStack() as leftovers, contextlib.ExitStack() as undo:
+            changes = {}
+            for number, (path, data) in enumerate(contents.items()):
+                changes[path] = leftovers.enter_context(_FileChange(path, data, number))
+                changes[path].prepare()
+            for path in changes:
+                undo.callback(changes[path].undo)
+                changes[path].make()
+            undo.pop_all()
     except OSError as error:
         raise InputError(f"cannot write it: {error.strerror}", str(path)) from None
+
+
+@contextlib.contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Hold back the signals that stop us until the block has ended."""
+    received: list[int] = []
+    held = _STOPPING if threading.current_thread() is threading.main_thread() else []
+    usual = {each: signal.signal(each, lambda number, _: received.append(number)) for each in held}
+    try:
+        yield
     finally:
-        for temporary in staged.values():
-            if os.path.lexists(temporary):
-                temporary.unlink()
+        for each, handler in usual.items():
+            signal.signal(each, handler)
+        for number in received[:1]:
+            signal.raise_signal(number)
 
 
-def _stage(data: bytes, temporary: Path, target: Path) -> None:
-    with temporary.open("xb") as stream:
-        if target.exists():
-            shutil.copymode(target, temporary)
-        stream.write(data)
-        stream.flush()
-        os.fsync(stream.fileno())
+class _FileChange(contextlib.AbstractContextManager["_FileChange"]):
+    """Whatever can fail for want of space or permission is tried before any file changes."""
+
+    def __init__(self, path: Path, data: bytes | None, number: int) -> None:
+        self._path = path if data is None else Path(os.path.realpath(path))
+        self._data = data
+        self._spare = self._path.with_name(f".setonce-{os.getpid()}-{number}.tmp")
+        self._before: bytes | None = None
+        self._is_in_place = False
+
+    def __exit__(self, *_: object) -> None:
+        if os.path.lexists(self._spare):
+            self._spare.unlink()
+
+    def prepare(self) -> None:
+        with contextlib.suppress(FileNotFoundError), self._path.open("r+b") as existing:
+            self._before = existing.read()
+        if self._data is None:
+            return
+        try:
+            with self._spare.open("xb") as stream:
+                if self._before is not None:
+                    self._take_on_the_files_traits()
+                stream.write(self._data)
+                stream.flush()
+                os.fsync(stream.fileno())
+        except PermissionError:
+            # We may edit the file, but not make one like it: the folder or the file is another's.
+            if self._before is None:
+                raise
+            self._is_in_place = True
+
+    def _take_on_the_files_traits(self) -> None:
+        old, new = self._path.stat(), self._spare.stat()
+        if (old.st_uid, old.st_gid) != (new.st_uid, new.st_gid):
+            os.chown(self._spare, old.st_uid, old.st_gid)
+        shutil.copystat(self._path, self._spare)
+        os.utime(self._spare)
+        # A rename would part the file from its other names.
+        self._is_in_place = old.st_nlink > 1
+
+    def make(self) -> None:
+        if self._data is None:
+            self._path.replace(self._spare)
+        elif self._is_in_place:
+            self._overwrite(self._data)
+        else:
+            try:
+                self._spare.replace(self._path)
+            except OSError as error:
+                if error.errno != errno.EBUSY:  # which is the answer for a mounted file
+                    raise
+                self._overwrite(self._data)
+
+    def undo(self) -> None:
+        with contextlib.suppress(OSError):  # the first failure is the one to report
+            if self._data is None:
+                self._spare.replace(self._path)
+            elif self._before is None:
+                self._path.unlink()
+            else:
+                self._overwrite(self._before)
+
+    def _overwrite(self, data: bytes) -> None:
+        with self._path.open("r+b") as stream:
+            stream.write(data)
+            stream.truncate()

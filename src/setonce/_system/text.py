@@ -30,3 +30,10 @@ def decode(data: bytes, name: str) -> str:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError("not UTF-8 or UTF-16 text; save it as UTF-8", name, line) from None
+
+
+def without_controls(text: str) -> str:
+    """Put a space for each invisible character, but for the joiners that scripts and emoji need."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() or c in "\u200c\u200d" else " " for c in text)

@@ -19,6 +19,7 @@ from setonce._webhook import scope
 from setonce._webhook.app import App
 from setonce._webhook.certificates import Identity
 from setonce._webhook.cluster import WebhookClient
+from setonce._webhook.deadlines import ImpatientProtocol
 from setonce._webhook.metrics import Metrics
 from setonce._webhook.review import Reviewer
 from setonce._webhook.settings import WebhookSettings
@@ -69,6 +70,7 @@ class _Server(uvicorn.Server):
             uvicorn.Config(
                 self._app,
                 ssl_context_factory=lambda *_: self._tls,
+                http=ImpatientProtocol,
                 lifespan="off",
                 ws="none",
                 proxy_headers=False,

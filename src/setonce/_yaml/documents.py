@@ -1,5 +1,6 @@
 """Split a file's text into documents as kubectl does, and point at places in them."""
 
+import bisect
 import re
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -66,11 +67,15 @@ class Document:
         before = self._text[max(start, 0) : span.start].rpartition("\n")[2]
         after = self._text[span.start : end].partition("\n")[0]
         marked = min(span.end - span.start, len(after))
-        line = self._first_line + self._text.count("\n", 0, span.start)
+        line = self._first_line + bisect.bisect_left(self._line_ends, span.start)
         return Place(self.file, line, Excerpt(before + after, len(before), len(before) + marked))
 
     def error(self, message: str, path: FieldPath = ()) -> InputError:
         return InputError(message, self.file, self.place(path).line)
+
+    @cached_property
+    def _line_ends(self) -> list[int]:
+        return [match.start() for match in re.finditer("\n", self._text)]
 
     @cached_property
     def _spans(self) -> Span:

@@ -1,18 +1,21 @@
 """Run a schema's CEL rules (`x-kubernetes-validations`) over an object."""
 
+import contextlib
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Literal, NamedTuple
 
 from setonce._apiserver.answers import unknown, violation
 from setonce._apiserver.custom.correlation import NEVER_RATCHETED, children, is_unchanged
+from setonce._apiserver.custom.rule_index import MANY_RULES, RuleIndex
 from setonce._cel.budget import Budget
 from setonce._cel.errors import CompileError, CostExceeded, EvaluationError, Undecidable
 from setonce._cel.rules import Rule, compile_rule
+from setonce._cel.syntax.tree import Node
 from setonce._errors import InputError
 from setonce._fields.paths import FieldPath, parse_path
 from setonce._fields.schemas import Schema
-from setonce._fields.values import ABSENT, Json, Object
+from setonce._fields.values import ABSENT, Json, Object, canonical
 from setonce._findings import Finding, RuleOrigin
 
 _MAX_MESSAGE_BYTES = 5 * 1024
@@ -40,10 +43,12 @@ class RuleSet:
         self._schema = schema
         self._minor = minor
         self._nodes: dict[Schema, list[_Validation] | None] = {}
+        self._crowds: dict[Schema, _Crowd] = {}
 
     def violations(self, new: Object, old: Object | None, ratchets: bool = True) -> list[Finding]:
         found, budget = [], Budget()
-        for rule, site in self._walk(new, ABSENT if old is None else old, self._schema, (), None):
+        was = ABSENT if old is None else old
+        for rule, site in self._walk(new, was, self._schema, (), None, budget):
             try:
                 found.append(rule.judge(site, budget, ratchets))
             except EvaluationError as error:
@@ -70,14 +75,57 @@ class RuleSet:
         schema: Schema,
         path: FieldPath,
         matched: tuple[Json, Json, Schema] | None,
+        budget: Budget,
     ) -> "Iterator[tuple[_Validation, _Site]]":
         if old is not ABSENT:
             matched = None if path in NEVER_RATCHETED else (new, old, schema)
-        for rule in self._rules_at(schema) or ():
-            yield rule, _Site(path, new, ABSENT if old is None else old, matched)
+        rules = self._rules_at(schema) or []
+        site = _Site(path, new, ABSENT if old is None else old, matched)
+        if len(rules) >= MANY_RULES:
+            crowd = self._crowds.get(schema) or self._crowds.setdefault(schema, _Crowd(rules))
+            rules = crowd.undecided(site, budget)
+        for rule in rules:
+            yield rule, site
         for step, value, was, child in children(new, old, schema):
             if value is not None and self._rules_at(child) is not None:
-                yield from self._walk(value, was, child, (*path, step), matched)
+                yield from self._walk(value, was, child, (*path, step), matched, budget)
+
+
+class _Crowd:
+    """Many rules on one value. Those that read nothing of what it holds are run once for all."""
+
+    def __init__(self, rules: "list[_Validation]") -> None:
+        self._rules = rules
+        self._index = RuleIndex([rule.tree for rule in rules])
+        self._by_outline: dict[bytes, tuple[set[int], dict[int, int], int]] = {}
+
+    def undecided(self, site: _Site, budget: Budget) -> "list[_Validation]":
+        """Return the rules that must run, and take the cost of the others from the budget."""
+        sides = [site.new] if site.old is ABSENT else [site.new, site.old]
+        if not all(isinstance(side, dict) for side in sides):
+            return self._rules
+        touched: set[int] = set()
+        outlines = [self._index.outline(side, touched) for side in sides]
+        if (key := canonical(outlines)) not in self._by_outline:
+            self._by_outline[key] = self._run_on(*outlines)
+        failing, costs, total = self._by_outline[key]
+        touched |= failing
+        spared = total - sum(costs.get(number, 0) for number in touched)
+        if spared > budget.remaining:
+            return self._rules
+        budget.spend(spared)
+        return [self._rules[number] for number in sorted(touched)]
+
+    def _run_on(self, new: Json, old: Json = ABSENT) -> tuple[set[int], dict[int, int], int]:
+        """Return the rules that do not pass, the cost of each that does, and the sum of that."""
+        costs, site = {}, _Site((), new, old, None)
+        for number, rule in enumerate(self._rules):
+            budget = Budget()
+            limit = budget.remaining
+            with contextlib.suppress(EvaluationError):
+                if rule.judge(site, budget, ratchets=False) is None:
+                    costs[number] = limit - budget.remaining
+        return set(range(len(self._rules))) - costs.keys(), costs, sum(costs.values())
 
 
 class _Validation:
@@ -119,6 +167,10 @@ class _Validation:
         origin = RuleOrigin(self._raw["rule"], site.path, self._index, error=str(error))
         message = f"{self._message} ({said})" if self._message else said
         return violation("rule-error", site.path, message, origin=origin)
+
+    @property
+    def tree(self) -> Node | None:
+        return self._rule.tree if isinstance(self._rule, Rule) else None
 
     @cached_property
     def _rule(self) -> Rule | CompileError:

@@ -59,7 +59,7 @@ def headline(result: ObjectReport) -> str:
     if "upgrade-wedge" in errors and not rejected:
         return "will be wedged by its new CRD"
     if result.data_loss:
-        fate = "recreated" if result.outcome == "recreated" else "deleted"
+        fate = result.outcome if result.outcome in ("recreated", "applied") else "deleted"
         return f"will be {'rejected and ' if rejected else ''}{fate}: DATA LOSS"
     if rejected:
         return _AFTER_A_REJECTION.get(result.outcome, "will be rejected")
