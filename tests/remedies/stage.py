@@ -107,8 +107,11 @@ class Stage:
 
     def check(self, old, new, **options):
         """Return the one result that has a remedy, whose steps are then to be followed."""
+        return self.advised(lambda: setonce.check(old, new, **options).objects)
+
+    def advised(self, check):
         with recording() as made:
-            [result] = [r for r in setonce.check(old, new, **options).objects if r.remedy]
+            [result] = [each for each in check() if each.remedy]
         self._steps, self._claims = list(result.remedy.steps), self.uids(CLAIMS)
         texts = {step.text for step in self._steps}
         self.followed |= {site for site, text in made if text in texts}

@@ -155,6 +155,10 @@ def test_a_manifest_that_is_too_large():
 
     assert "--server-side" in words(judged(config(1), config(300_000)))
     assert "ServerSideApply=true" in words(judged(None, config(300_000), deployer="argocd"))
+    result = judged(config(1), config(1_100_000))
+    said = " ".join([words(result), *(finding.message for finding in result.findings)])
+    assert said.startswith("Correct the manifest")
+    assert "server-side" not in said
 
 
 def exported(obj, **rest):

@@ -339,6 +339,21 @@ def test_a_stored_status_that_breaks_a_new_rule(here, kind):
     assert 'phase: ""' in (here.folder / "one.backup.yaml").read_text()
 
 
+def test_an_object_that_its_new_crd_would_wedge(here):
+    plain = crd_of(SYNC, kind="Wedged", status=True)
+    rules = {"x-kubernetes-validations": [{"rule": "self.spec.size > 1"}]}
+    stricter = crd_of(SYNC | rules, kind="Wedged", status=True)
+    old, new = (object_of({"size": size}, kind="Wedged") for size in (1, 2))
+    assert here.deploy(plain)
+    assert here.deploy(old)
+    assert here.check([plain, old], [stricter, old]).outcome == "fails"
+    here.follow("Change this object in one commit")
+    assert here.deploy(new)
+    assert here.client.upgrade_crd(stricter).ok
+    here.follow("run setonce audit --against")
+    here.finish(new)
+
+
 def injected(here, crd):
     """Deploy a CRD, and patch a certificate into it as cert-manager would."""
     assert here.deploy(crd)

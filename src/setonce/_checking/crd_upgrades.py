@@ -27,12 +27,6 @@ from setonce._search.upgrades.harms import Harm
 
 _CAUSES_SHOWN = 3
 _WEDGE, _PRUNES = "upgrade-wedge", "upgrade-prunes"
-_MIGRATE_FIRST = Remedy(
-    (
-        Step("Change this object in one commit, and upgrade its CRD in a later one."),
-        Step("For a safe form of the CRD's change, run setonce audit --against with both CRDs."),
-    )
-)
 
 
 class CrdUpgrades:
@@ -105,7 +99,9 @@ class _ChangedCrd:
             decision.adding(*found),
             outcome="fails" if _WEDGE in errors else decision.outcome,
             data_loss=decision.data_loss or _PRUNES in errors,
-            remedy=_MIGRATE_FIRST if errors and decision.verdict != "rejected" else decision.remedy,
+            remedy=_migrate_first()
+            if errors and decision.verdict != "rejected"
+            else decision.remedy,
         )
 
     def _waived(self, finding: Finding, judgement: Judgement) -> Finding:
@@ -114,6 +110,12 @@ class _ChangedCrd:
             if isinstance(finding, Violation) and (covers(waiver, finding.path) or not waiver.path):
                 return waived_warning(finding if waiver.path else replace(finding, path=()), waiver)
         return finding
+
+
+def _migrate_first() -> Remedy:
+    first = Step("Change this object in one commit, and upgrade its CRD in a later one.")
+    then = Step("For a safe form of the CRD's change, run setonce audit --against with both CRDs.")
+    return Remedy((first, then))
 
 
 def _wedge(

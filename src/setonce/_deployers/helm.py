@@ -76,7 +76,7 @@ class Helm(Deployer):
         if is_hook(live) and not is_left_behind(live):
             return Plan(applier, "create")
         if is_cleared:
-            return recreated_hook(applier)
+            return recreated_hook(applier, adopts=self.settings.take_ownership)
         if self.is_server_side:
             return Plan(applier)
         why = "a hook is only ever created, and an object of this name still exists"
@@ -91,6 +91,7 @@ class Helm(Deployer):
         return is_hook(live) or annotation(live, "helm.sh/resource-policy") == "keep"
 
 
-def recreated_hook(applier: Applier) -> Plan:
+def recreated_hook(applier: Applier, *, adopts: bool = True) -> Plan:
     why = "it is a hook, which is made anew for each run"
-    return Plan(applier, "recreate", why, "Make it an ordinary object rather than a hook.")
+    then = "" if adopts else ", and upgrade once with --take-ownership"
+    return Plan(applier, "recreate", why, f"Make it an ordinary object rather than a hook{then}.")

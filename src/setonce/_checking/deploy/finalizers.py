@@ -21,7 +21,9 @@ def why_not_created_again(judgement: Judgement, forced: bool) -> str | None:
     old, deployer = judgement.change.old, judgement.change.deployer
     assert old
     is_volume = (old.group, old.kind) == ("", "PersistentVolume")
-    if is_volume and forced and judgement.model.storage.keeps_bound(old):
+    # Where its whole unit is deleted, the claim goes too.
+    is_alone = forced and not judgement.change.override
+    if is_volume and is_alone and judgement.model.storage.keeps_bound(old):
         return "it stays Terminating for as long as a claim is bound to it, so nothing is created"
     obstacle = _obstacle(old) if forced and not deployer.waits_for_finalizers else None
     return obstacle and (

@@ -61,6 +61,7 @@ class _Adviser:
         self.findings = findings
         self._errors = [finding for finding in findings if isinstance(finding, Violation)]
         is_guess = change.namespace_assumed and not is_export(old.content)
+        is_deleted = bool(change.override) or change.deployer.triggers_force(update.answer)
         self.rejection = Rejection(
             old=old,
             new=new,
@@ -68,7 +69,7 @@ class _Adviser:
             status=update.answer.status,
             deployer=change.deployer,
             is_built_in=model.is_built_in(new),
-            forced=plan.action == "force" and change.deployer.triggers_force(update.answer),
+            forced=plan.action == "force" and is_deleted,
             namespace=None if is_guess else new.namespace,
             data=model.data_in(old),
             storage=model.storage,

@@ -10,15 +10,18 @@ _SERVER_SIDE = {
     "kubectl": "Deploy it with kubectl apply --server-side",
     "Argo CD": "Give it the sync option ServerSideApply=true",
     "Helm": "Upgrade with --server-side=true, which needs Helm 4",
+    "helm-controller": "Set spec.upgrade.serverSideApply: enabled in the HelmRelease",
 }
 _REPLACING = {
     "Argo CD": "Give it the sync option Replace=true for one sync",
     "Helm": "Upgrade once with --force, or in Helm 4 with --force-replace --server-side=false",
+    "helm-controller": "Upgrade once with spec.upgrade.force, and serverSideApply: disabled",
 }
 _NOT_REPLACING = {
     "kubectl": "Send it with a client-side kubectl apply in place of a replace",
     "Argo CD": "Take the sync option Replace=true off it, on the live object too",
     "Helm": "Upgrade without force, which replaces every object",
+    "helm-controller": "Turn spec.upgrade.force off, since it replaces every object",
 }
 
 
