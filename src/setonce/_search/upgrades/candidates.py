@@ -4,13 +4,16 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
+import msgspec
+
 from setonce._analysis.crd_changes import CrdChange, keeps_unknown, stored_at
 from setonce._analysis.guards import compared_field
-from setonce._analysis.rules import PlacedRule
+from setonce._analysis.rules import PlacedRule, transition_rules
+from setonce._apiserver.answers import Answer
 from setonce._apiserver.custom.defaulting import with_defaults
 from setonce._apiserver.custom.rules import RuleSet
 from setonce._apiserver.custom.validation import schema_violations
-from setonce._apiserver.server import Server
+from setonce._apiserver.server import Request, Server
 from setonce._cel.syntax import tree as syntax
 from setonce._fields.paths import EACH, FieldPath, value_at, values_at, with_value
 from setonce._fields.schemas import UNTYPED, Schema
@@ -19,7 +22,7 @@ from setonce._search.builder import EDIT_TRIES, Builder, Held
 from setonce._search.examples import MAP_KEY, concrete
 from setonce._search.upgrades.counterexamples import Counterexamples
 from setonce._search.upgrades.edges import Edges, Hints, distinct
-from setonce._search.upgrades.fates import Upgrade
+from setonce._search.upgrades.fates import Upgrade, labelled
 from setonce._search.wedges import unequal_to_themselves
 
 _LIKELY_TRIED = 4
@@ -30,11 +33,20 @@ _NODES_TRIED = 3
 _UNKNOWN_KEY = "unlisted"
 
 
+def _takes_updates(request: Request) -> Answer:
+    """An object that the old CRD wedges too proves nothing, so the builder must repair that."""
+    found = request.kind.validate(labelled(request.new), request.new)
+    return Answer(
+        [msgspec.structs.replace(each, code="rule-failed") for each in found], request.new
+    )
+
+
 class Candidates:
     def __init__(self, upgrade: Upgrade, samples: Sequence[Object] = ()) -> None:
         old = upgrade.old
+        has_transitions = bool(transition_rules(upgrade.before.version.schema))
         server, api_version = (
-            Server([old.manifest], upgrade.minor),
+            Server([old.manifest], upgrade.minor, [_takes_updates] if has_transitions else []),
             f"{old.group}/{upgrade.version}",
         )
         self._builders = [
@@ -132,7 +144,7 @@ class Candidates:
             entry = self._examples.filled(old.values or UNTYPED)
             yield (start if isinstance(start, dict) else {}) | {_UNKNOWN_KEY: entry}
         elif change.kind == "nullable":
-            yield from [None] if old.nullable else []
+            yield None
         elif change.kind == "list-type" and new and isinstance(start, list) and start:
             yield from self._unmatched_lists(start, old, new)
             yield from (start, self._edges.sized(old, 2))

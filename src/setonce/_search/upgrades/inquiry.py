@@ -118,7 +118,8 @@ class Inquiry:
         if objects is None:
             case.doubt = _unbuilt(change.path)
             return
-        if not self._hear_all(case, objects, alters=True) and change.kind == "removed":
+        # An old schema may well demand a field that gains a default, or forbid a null.
+        if not self._hear_all(case, objects, alters=True) and not _may_have_no_object(change):
             case.doubt = case.doubt or _unbuilt(change.path)
         if change.kind in ("type", "nullable", "format", "default"):
             for rule in self._readers.get(change.path, ()):
@@ -308,6 +309,12 @@ class _Case:
         self.shadowed: dict[Effect, Harm] = {}
         """The harms that were only seen in objects with a graver one."""
         self.doubt = ""
+
+
+def _may_have_no_object(change: CrdChange) -> bool:
+    old = change.old or UNTYPED
+    takes_null = old.nullable and not old.raw.get("enum")
+    return change.kind == "default" or (change.kind == "nullable" and not takes_null)
 
 
 def _unbuilt(path: FieldPath) -> str:
