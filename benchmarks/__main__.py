@@ -4,9 +4,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import checking, growth, webhook
+from benchmarks import checking, growth, upgrades, webhook
 
-BENCHMARKS = {run.__name__: run for run in (*checking.BENCHMARKS, growth.growth)}
+BENCHMARKS = {run.__name__: run for run in (*checking.BENCHMARKS, growth.growth, upgrades.upgrades)}
 BENCHMARKS["webhook"] = lambda _folder: webhook.main()
 
 for name in sys.argv[1:] or BENCHMARKS:

@@ -50,6 +50,8 @@ def generated(seed, minor=34):
 
 
 def assert_all_replay(pairs, client, minor):
+    """Whether a CRD is valid in itself is not the question here, so the server picks those."""
+    pairs = [pair for pair in pairs if all(client.create(crd, dryRun="All").ok for crd in pair)]
     reports = [audited(old, new, minor) for old, new in pairs]
     faults = replayed([f for r in reports for f in r.faults], client, lambda work, _: work)
     counts = Counter(fault.finding.code for fault in faults)

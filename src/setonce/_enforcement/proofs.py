@@ -7,20 +7,21 @@ from setonce._apiserver.admission.policies import admission_policies
 from setonce._apiserver.server import Server
 from setonce._enforcement.plan import EnforcementPlan
 from setonce._fields.paths import format_path
-from setonce._findings import Finding
+from setonce._findings import Finding, origin_of
 from setonce._kube.kinds import defined_kind
 from setonce._kube.objects import Manifest
 from setonce._policy.binding import schema_at
 from setonce._policy.rules import FieldRule, KindName, PolicyRules
 from setonce._search.builder import Builder
 from setonce._search.bypasses import find_bypass
-from setonce._search.wedges import find_wedge_near
+from setonce._search.wedges import wedges_near
 
 
 def weaknesses(policy: PolicyRules, plan: EnforcementPlan, minor: int) -> Iterator[Finding]:
     """A warning for each field that can be changed by a detour, or that can block an update."""
     manifests = [Manifest(obj) for obj in (*plan.crds, *plan.admission)]
     server = Server(manifests, minor, admission_policies(manifests, minor, complete=True))
+    unguarded = Server([Manifest(crd) for crd in plan.crds], minor)
     custom = {KindName(*defined_kind(revision.source)) for revision in plan.revisions}
     for choice in plan.choices:
         rule = choice.rule
@@ -32,7 +33,9 @@ def weaknesses(policy: PolicyRules, plan: EnforcementPlan, minor: int) -> Iterat
         yield from _bypasses(rule, builder)
         # The search adds a label, which such a policy refuses on purpose.
         if all(other.path != ("metadata", "labels") for other in policy.kinds[rule.kind]):
-            yield from _wedges(rule, builder)
+            yield from _wedges(
+                rule, Builder(unguarded, version, rule.kind.kind, minor=minor), builder
+            )
 
 
 def _bypasses(rule: FieldRule, builder: Builder) -> Iterator[Finding]:
@@ -46,7 +49,13 @@ def _bypasses(rule: FieldRule, builder: Builder) -> Iterator[Finding]:
         yield rule.origin.finding("bypass", "warning", message, rule.path)
 
 
-def _wedges(rule: FieldRule, builder: Builder) -> Iterator[Finding]:
-    if wedge := find_wedge_near(builder, rule.path):
+def _wedges(rule: FieldRule, before: Builder, after: Builder) -> Iterator[Finding]:
+    """A wedge by the CRD's own rule is a warning. One by our admission policy ends the run."""
+    wedges = list(wedges_near(before, after, rule.path))
+    for wedge in wedges:
+        if (origin := origin_of(wedge.error)) and origin.policy:
+            problem = f"its admission policy would wedge stored objects: {wedge.error.message}"
+            raise rule.origin.error(f"{rule.field} cannot be enforced, since {problem}")
+    for wedge in wedges[:1]:
         message = f"some objects will refuse even a change of labels: {wedge.error.message}"
         yield rule.origin.finding("wedge", "warning", message, rule.path)

@@ -39,25 +39,25 @@ def find_wedge(builder: Builder, rule: PlacedRule) -> Wedge | None:
     if compared_field(rule.tree) == ():
         plain = _shapes(builder, rule.place, [], [])
         objects = itertools.chain(plain, unequal_to_themselves(builder, rule.place))
-    for wedge in _wedges(builder, objects):
+    for wedge in _wedges(builder, objects, builder):
         cause = rule_behind(wedge.error, builder.schema)
         if cause and cause.declared is rule.declared and starts_with(cause.place, rule.place):
             return wedge
     return None
 
 
-def find_wedge_near(builder: Builder, path: FieldPath) -> Wedge | None:
-    """The same for whatever guards a field, such as an admission policy."""
-    return next(_wedges(builder, _shapes(builder, (), [path], [path])), None)
+def wedges_near(before: Builder, after: Builder, path: FieldPath) -> Iterator[Wedge]:
+    """The same for whatever guards a field `after`, in objects that were stored `before` that."""
+    return _wedges(before, _shapes(before, (), [path], [path]), after)
 
 
-def _wedges(builder: Builder, objects: Iterator[Object | None]) -> Iterator[Wedge]:
+def _wedges(builder: Builder, objects: Iterator[Object | None], after: Builder) -> Iterator[Wedge]:
     seen = set()
     for obj in itertools.islice(filter(None, objects), OBJECTS_TRIED):
         if (key := canonical(obj)) not in seen and (stored := builder.after([obj])):
             seen.add(key)
             labelled = with_value(obj, ("metadata", "labels", "touched"), "yes")
-            for error in builder.send(stored, labelled).findings:
+            for error in after.send(stored, labelled).findings:
                 if error.severity == "error":
                     yield Wedge([obj, labelled], error)
 

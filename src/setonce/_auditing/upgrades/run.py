@@ -1,5 +1,6 @@
 """Audit one CRD as an upgrade of its old self."""
 
+import bisect
 from collections.abc import Collection, Iterator, Sequence
 
 import msgspec
@@ -98,8 +99,16 @@ def _wedged_on(harm: Harm) -> list[int]:
         return []
     stored = harm.upgrade.stored(harm.witness)
     assert stored is not None
-    fates = {m: harm.upgrade.at(m).fate(stored) for m in range(OLDEST_MINOR, NEWEST_MINOR + 1)}
-    return [minor for minor, fate in fates.items() if fate and fate.stuck]
+
+    def is_spared(minor: int) -> bool:
+        fate = harm.fate if minor == harm.upgrade.minor else harm.upgrade.at(minor).fate(stored)
+        return not (fate and fate.stuck)
+
+    # A later release only ever forgives more.
+    minors = list(range(OLDEST_MINOR, NEWEST_MINOR + 1))
+    if not is_spared(NEWEST_MINOR):
+        return minors
+    return minors[: bisect.bisect_left(minors, True, key=is_spared)]
 
 
 def _add_stored_objects(

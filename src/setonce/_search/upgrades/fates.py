@@ -81,6 +81,10 @@ class Upgrade:
 
     def stored(self, manifest: Object) -> Object | None:
         """What the old CRD makes of a manifest and its status, if it is sure to accept both."""
+        identity = manifest.get("apiVersion"), manifest.get("kind")
+        is_named = isinstance(value_at(manifest, ("metadata", "name")), str)
+        if identity != (f"{self.old.group}/{self.version}", self.old.kind) or not is_named:
+            return None
         answer = write(self.before, None, manifest)
         if answer.verdict == "accepted" and "status" in manifest and self.before.version.has_status:
             answer = write(self.before, answer.obj, manifest, "status")

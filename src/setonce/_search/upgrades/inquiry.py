@@ -215,7 +215,7 @@ class Inquiry:
         """The same harm in an object that suffers nothing graver from another change."""
 
         def shown_by(obj: Object) -> Harm | None:
-            fate = self._fate(obj) if isinstance(obj.get("metadata"), dict) else None
+            fate = self._fate(obj)
             found = self._harms(obj, fate, harm.change, blamed) if fate and harm.change else ()
             return next((each for each in found if each.effect == harm.effect), None)
 
