@@ -4,9 +4,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import checking, growth, upgrades, webhook
+from benchmarks import checking, growth, repositories, upgrades, webhook
 
 BENCHMARKS = {run.__name__: run for run in (*checking.BENCHMARKS, growth.growth, upgrades.upgrades)}
+BENCHMARKS["repositories"] = repositories.repositories
 BENCHMARKS["webhook"] = lambda _folder: webhook.main()
 
 for name in sys.argv[1:] or BENCHMARKS:

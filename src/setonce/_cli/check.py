@@ -11,6 +11,7 @@ from setonce._cli.check_options import (
     finish,
     report_options,
     rule_options,
+    source_options,
     stacked,
     timeout_option,
 )
@@ -37,23 +38,6 @@ _old_side_options = stacked(
     click.option("--create", is_flag=True, help="Check PATH... as if no object existed yet."),
     click.option("--kubeconfig", type=PATH, metavar="FILE", help="For --cluster."),
     click.option("--context", metavar="NAME", help="The kubeconfig's context, for --cluster."),
-    click.option(
-        "--exclude",
-        metavar="GLOB",
-        multiple=True,
-        help="Leave these paths out, written as in .gitignore. Repeatable.",
-    ),
-    click.option(
-        "--offline", is_flag=True, help="Contact no host. What would need one is unknown."
-    ),
-    click.option(
-        "--allow-host",
-        "allow_hosts",
-        metavar="HOST",
-        multiple=True,
-        help="Fetch from these hosts alone, such as ghcr.io or '*.example.com'. Repeatable.",
-    ),
-    click.option("--no-cache", is_flag=True, help="Neither read nor write the cache."),
 )
 _deployer_options = stacked(
     click.option(
@@ -120,6 +104,7 @@ _rendering_options = stacked(
 @click.command()
 @click.argument("paths", type=PATH, nargs=-1, metavar="OLD NEW | PATH...")
 @_old_side_options
+@source_options
 @rule_options
 @_deployer_options
 @_rendering_options

@@ -45,6 +45,25 @@ def _claim_files(
     return reports
 
 
+source_options = stacked(
+    click.option(
+        "--exclude",
+        metavar="GLOB",
+        multiple=True,
+        help="Leave these paths out, written as in .gitignore. Repeatable.",
+    ),
+    click.option(
+        "--offline", is_flag=True, help="Contact no host. What would need one is unknown."
+    ),
+    click.option(
+        "--allow-host",
+        "allow_hosts",
+        metavar="HOST",
+        multiple=True,
+        help="Fetch from these hosts alone, such as ghcr.io or '*.example.com'. Repeatable.",
+    ),
+    click.option("--no-cache", is_flag=True, help="Neither read nor write the cache."),
+)
 rule_options = stacked(
     click.option(
         "--crds",

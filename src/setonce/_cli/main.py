@@ -21,6 +21,7 @@ from setonce._system.workers import use_every_core
 
 _COMMANDS = (
     "check",
+    "render",
     "enforce",
     "verify",
     "explain",

@@ -26,6 +26,7 @@ _CREDENTIALS = (
     r"://[^\s/:@]*+:([^\s/@]++)@",
     r"(?<![\w+/-])([\w+/-]{32,}+=*+)",
 )
+_VALUE = re.compile(r"""(?m): +["']?([^\s"',{}\[\]]{6,})""")
 
 
 def is_secret(obj: Object) -> bool:
@@ -102,9 +103,13 @@ class SharedSecrets:
 def _held_by(secret: Object) -> Iterator[str]:
     for field in "data", "stringData":
         values = secret.get(field)
-        for value in values.values() if isinstance(values, dict) else ():
+        for key, value in values.items() if isinstance(values, dict) else ():
             text = _decoded(str(value)) if field == "data" else str(value)
             yield from (text, text.strip())
+            if key.endswith(
+                (".yaml", ".yml")
+            ):  # the values of a chart, which it may print anywhere
+                yield from _VALUE.findall(text)
             for pattern in _CREDENTIALS:
                 yield from (
                     "".join(m.groups("")) for m in re.finditer(pattern, text, re.IGNORECASE)

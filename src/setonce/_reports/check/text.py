@@ -67,6 +67,8 @@ def headline(result: ObjectReport) -> str:
         return "cannot be judged from these files"
     if result.outcome == "fails":
         return "will fail the deploy"
+    if result.verdict == "removed" and result.outcome in ("unknown", "skipped"):
+        return "may be deleted" if result.outcome == "unknown" else "is not deleted yet"
     return f"will be {result.verdict if result.outcome == 'applied' else result.outcome}"
 
 

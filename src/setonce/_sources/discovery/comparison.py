@@ -197,7 +197,7 @@ class SiteChange:
             return None
         if taker and taker.id in terms.waits_for:
             return None
-        if above:
+        if above and not parent.is_guess:
             why = f"{above.why}, and {old.id} goes with it"
         elif taker:
             why = f"{old.id} moves to {taker.id}, and {parent.id} can prune it first"

@@ -254,7 +254,10 @@ class DeclaredUnit(abc.ABC):
     @property
     def file(self) -> str:
         document = self.declaration.document
-        return document.file if document else self.site.checkout.history.name(self.site.folder)
+        if document:
+            return document.file
+        names = (blob.name for blob in self.inputs.files.values())
+        return next(names, self.site.checkout.history.name(self.site.folder))
 
     def place(self, path: FieldPath = ()) -> Place:
         """Return where a field of its declaration is written."""

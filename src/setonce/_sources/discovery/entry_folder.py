@@ -20,7 +20,7 @@ from setonce._sources.discovery.declared import (
     UnitOutput,
 )
 from setonce._sources.render.helm.release import ChartInstall, KnownCluster, render_template
-from setonce._sources.render.kustomize.inputs import KustomizeInputs, inputs_of
+from setonce._sources.render.kustomize.inputs import KustomizeInputs, inputs_of, kustomization_path
 from setonce._sources.render.kustomize.origins import origins_of
 from setonce._sources.render.kustomize.sandbox import BuildOptions, Sandbox
 from setonce._sources.render.rendered import read_rendered
@@ -54,6 +54,11 @@ class EntryFolder(DeclaredUnit):
     @property
     def namespace(self) -> str:
         return "argocd" if self.entry.tool == "argocd" else "flux-system"
+
+    @property
+    def file(self) -> str:
+        marks = (kustomization_path(self._files, self.entry.path), *self.entry.declaring)
+        return self.site.checkout.history.name(next(filter(None, marks), self.entry.path))
 
     @cached_property
     def _kustomization(self) -> KustomizeInputs:

@@ -4,7 +4,7 @@ import contextlib
 import posixpath
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from setonce._sources.discovery.charts import local_dependencies
 from setonce._sources.discovery.checkout import Checkout
 from setonce._sources.discovery.comparison import SiteChange
 from setonce._sources.discovery.context import gather_context
-from setonce._sources.discovery.declared import Toolbox
+from setonce._sources.discovery.declared import DeclaredUnit, Toolbox
 from setonce._sources.discovery.entry_folder import EntryFolder
 from setonce._sources.discovery.results import rendered_units
 from setonce._sources.discovery.scanning import kinds_in
@@ -22,7 +22,7 @@ from setonce._sources.discovery.site import Site
 from setonce._sources.discovery.sites import SiteFinder, matched
 from setonce._sources.fetch.cache import Cache
 from setonce._sources.fetch.fetcher import Fetcher
-from setonce._sources.files import CHART_FILE, MANIFEST_SUFFIXES, Reader
+from setonce._sources.files import CHART_FILE, KUSTOMIZATION_FILES, MANIFEST_SUFFIXES, Reader
 from setonce._sources.render.downloads import Downloads
 from setonce._sources.render.kustomize.sandbox import Kustomizer
 from setonce._sources.trees.snapshot import lies_in
@@ -45,8 +45,10 @@ class DeployedRepository:
     def __init__(self, old: Checkout, new: Checkout, tools: Toolbox, selection: Selection) -> None:
         self._old, self._new = old, new
         self._selection = selection
-        found = (SiteFinder(it, tools, selection.is_excluded).sites() for it in (old, new))
-        self._pairs = [pair for pair in matched(*found) if any(map(_is_real, pair))]
+        found = {
+            it: SiteFinder(it, tools, selection.is_excluded).sites() for it in {old: 0, new: 0}
+        }
+        self._pairs = [pair for pair in matched(found[old], found[new]) if any(map(_is_real, pair))]
 
     @property
     def _sites(self) -> list[Site]:
@@ -81,7 +83,7 @@ class DeployedRepository:
 
     def revisions(self) -> Revisions:
         old, new = Revision(), Revision()
-        self._selection.require_clusters({u.cluster for s in self._sites for u in s.units.values()})
+        self._selection.require_clusters(self._sites)
         words = self._chart_words()
         for number, (was, now) in enumerate(self._pairs, 1):
             if now is None:
@@ -100,6 +102,24 @@ class DeployedRepository:
             new.notes += [n for unit in affected if unit and unit.output for n in unit.output.notes]
         new.notes += self._notes_on_the_rest()
         return Revisions(old, new)
+
+    def every_unit(self, renders: Callable[[DeclaredUnit], bool]) -> list[DeclaredUnit]:
+        """Return the new revision's units, and render those that are asked for."""
+        self._selection.require_clusters(self._sites)
+        found: list[DeclaredUnit] = []
+        for site in (now for _, now in self._pairs if now and self._selection.may_want(now)):
+            while due := [
+                unit
+                for unit in site.units.values()
+                if unit.output is None
+                if ("HelmRelease" in unit.kinds() and not unit.is_chart)
+                or (self._selection.wants(unit) and renders(unit))
+            ]:
+                # The values of a release may come from any other unit.
+                site.build([unit for unit in due if not unit.is_chart] or due)
+                site.expand()
+            found += site.units.values()
+        return found
 
     @cached_property
     def _changed(self) -> list[str]:
@@ -139,7 +159,9 @@ class DeployedRepository:
             for path in self._changed
             if path in self._new.manifests and path not in read and self._selection.holds(path)
             if not re.search(r"(?:^|/)\.", path)
-            if kinds_in(files[path]) or any(lies_in(path, it) for it in self._charts if it)
+            if kinds_in(files[path])
+            or posixpath.basename(path) in KUSTOMIZATION_FILES
+            or any(lies_in(path, it) for it in self._charts if it)
         ]
         if not left or self._selection.is_narrowed_to_clusters:
             return []

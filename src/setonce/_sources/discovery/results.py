@@ -68,12 +68,9 @@ def _affected(
     was, now = ((side and side.output) or UnitOutput() for side in (old, new))
     before = after = None
     if new:
+        is_deployed = old is not None or (change.is_known_to_run and not new.is_guess)
         unit = _unit(new, key, new.deployer(None if ending else old), edits)
-        failures = (
-            [_failure(now.error, was.error, bool(old) or change.is_known_to_run)]
-            if now.error
-            else []
-        )
+        failures = [_failure(now.error, was.error, is_deployed)] if now.error else []
         after = Rendered(unit, objects_of(new), now.crds, failures)
     if old:
         if ending or after is None:

@@ -1,6 +1,6 @@
 """Which units the paths, `--only` and `--exclude` ask for."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from functools import cache
 
 from setonce._config.config import Config
@@ -34,7 +34,8 @@ class Selection:
     def holds(self, path: str) -> bool:
         return any(lies_in(path, each) for each in self.paths) and not self.is_excluded(path)
 
-    def require_clusters(self, known: Collection[str]) -> None:
+    def require_clusters(self, sites: Sequence[Site]) -> None:
+        known = {unit.cluster for site in sites for unit in site.units.values()}
         for name in (name for name in self._only if name not in known):
             raise InputError(f"there is no cluster {name}; there are {', '.join(sorted(known))}")
 

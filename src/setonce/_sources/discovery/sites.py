@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from setonce._kube.objects import Manifest
@@ -16,6 +16,7 @@ from setonce._sources.discovery.entry_points import Coverage, EntrySearch
 from setonce._sources.discovery.flux.kustomization import FluxKustomization, bootstrap_declaration
 from setonce._sources.discovery.flux.release import FluxRelease
 from setonce._sources.discovery.site import Site, UnitMaker, build_ahead
+from setonce._sources.trees.snapshot import lies_in
 from setonce._system.log import log
 
 _MAKERS: dict[str, UnitMaker] = {
@@ -46,12 +47,14 @@ class SiteFinder:
                 named[name] = [entry]
         paths = {entry.path for [entry] in named.values()}
         known = [[entry] for entry in self._search.bootstrapped() if entry.path not in paths]
-        self._follow([*named.items(), *((_name_of(group, True), group) for group in known)])
+        self._follow([*named.items(), *((_name_of(it[0].path, False), it) for it in known)])
         taken = [entry for group in (*named.values(), *known) for entry in group]
         while entries := self._search.next_round(taken, _coverage(self._sites.values())):
             groups = list(self._grouped(entries))
             is_alone = len(groups) == 1 and not self._sites
-            self._follow([(_name_of(group, not is_alone), group) for group in groups])
+            self._follow(
+                [(_name_of(path, _is_local(it, path, is_alone)), it) for path, it in groups]
+            )
             taken += entries
             self._drop_covered(len(groups))
         return list(self._sites.values())
@@ -65,17 +68,20 @@ class SiteFinder:
             if not site.is_declared and all(self._search.is_in(it, covered) for it in entries):
                 del self._sites[site.name]
 
-    def _grouped(self, entries: Sequence[EntryPoint]) -> Iterator[list[EntryPoint]]:
-        """Each of Flux's entry points is a cluster. One Argo CD often has several."""
+    def _grouped(self, entries: Sequence[EntryPoint]) -> Iterator[tuple[str, list[EntryPoint]]]:
+        """Yield a path and the entry points of each cluster. One Argo CD often has several."""
         groups: dict[tuple[str, str], list[EntryPoint]] = {}
         for entry in entries:
             folder = _CLUSTER_FOLDER.match(entry.path)
             scope = folder[0] if folder else ""
             is_apart = entry.tool == "flux" and not (scope and entry.form == "files")
             groups.setdefault((entry.tool, entry.path if is_apart else scope), []).append(entry)
-        for group in groups.values():
+        for (_, path), group in groups.items():
             names = [name for entry in group for name in {*self._search.names_declared(entry)}]
-            yield from [group] if len(set(names)) == len(names) else ([entry] for entry in group)
+            if len(set(names)) == len(names):
+                yield path or posixpath.commonpath([entry.path for entry in group]), group
+            else:
+                yield from ((entry.path, [entry]) for entry in group)
 
     def _follow(self, groups: Sequence[tuple[str, Sequence[EntryPoint]]]) -> None:
         sites = [self._site(name, entries) for name, entries in groups]
@@ -114,15 +120,17 @@ def _coverage(sites: Iterable[Site]) -> Coverage:
     return Coverage(files, {folder for each in inputs for folder in each.folders})
 
 
-def _name_of(entries: Sequence[EntryPoint], is_one_of_many: bool) -> str:
+def _is_local(entries: Sequence[EntryPoint], path: str, is_alone: bool) -> bool:
+    return entries[0].tool == "argocd" and (is_alone or not path)
+
+
+def _name_of(path: str, is_local: bool) -> str:
     """clusters/prod is called prod. Any other path is called by the words that tell it apart."""
-    path = posixpath.commonpath([entry.path for entry in entries])
     path = re.sub(r"(?:^|/)flux-system$|\.ya?ml$", "", path)
     if folder := _CLUSTER_FOLDER.match(path):
         return path[len(posixpath.dirname(folder[0])) + 1 :]
-    if entries[0].tool == "argocd" and not (is_one_of_many and path):
-        return LOCAL_NAME
-    return "/".join(part for part in path.split("/") if part not in _USUAL_FOLDERS) or "default"
+    words = "/".join(part for part in path.split("/") if part not in _USUAL_FOLDERS)
+    return LOCAL_NAME if is_local else words or "default"
 
 
 def matched(old: Sequence[Site], new: Sequence[Site]) -> list[tuple[Site | None, Site | None]]:
@@ -142,7 +150,20 @@ def matched(old: Sequence[Site], new: Sequence[Site]) -> list[tuple[Site | None,
             if found := next((was for was in left if test(was, site)), None):
                 pairs[site] = found
                 left.remove(found)
-    return [*((pairs.get(site), site) for site in new), *((site, None) for site in left)]
+    were, are = _coverage(pairs.values()).folders, _coverage(pairs).folders
+    return [
+        *(
+            (pairs.get(site), site)
+            for site in new
+            if site in pairs or not _is_left_over(site, were)
+        ),
+        *((site, None) for site in left if not _is_left_over(site, are)),
+    ]
+
+
+def _is_left_over(site: Site, deployed: Collection[str]) -> bool:
+    """What a unit of the other revision deploys is no entry point once that unit is gone."""
+    return not site.is_declared and any(lies_in(site.folder, folder) for folder in deployed)
 
 
 def _has_moved(was: Site, now: Site, are_alone: bool) -> bool:

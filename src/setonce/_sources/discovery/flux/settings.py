@@ -47,14 +47,12 @@ def appended(settings: Object, key: str, items: list[Json]) -> Object:
 
 
 def with_named(settings: Object, key: str, entry: Object) -> Object:
-    """Add an entry to a list, or lay it over the one of the same name."""
+    """Add an entry to a list, or put it in place of the one of the same name."""
     entries = maps_at(settings, key)
     if all(each.get("name") != entry.get("name") for each in entries):
         return appended(settings, key, [entry])
     same = entry.get("name")
-    return settings | {
-        key: [each | entry if each.get("name") == same else each for each in entries]
-    }
+    return settings | {key: [entry if each.get("name") == same else each for each in entries]}
 
 
 def _only(entry: Object, *keys: str) -> Object:

@@ -51,6 +51,7 @@ def holders(release: Object, namespace: str) -> Iterator[tuple[ObjectName, Objec
 
 def values_of(site: SiteView, release: Object, namespace: str) -> ReleaseValues:
     values, inline = ReleaseValues(), map_at(release, "values")
+    has_had_a_target = False
     for name, entry in holders(release, namespace):
         key, holder = text_at(entry, "valuesKey") or VALUES_FILE, site.find(name)
         entries = entries_of(holder) if holder else {key: None}
@@ -64,7 +65,9 @@ def values_of(site: SiteView, release: Object, namespace: str) -> ReleaseValues:
         if target:
             value = _unknown(name, key) if text is None else _set_value(text, entry)
             layer = with_value({}, target, value)
-            inline = _with_target(inline, values.known, target, value)
+            if not has_had_a_target:
+                inline = _with_target(inline, values.known, target, value)
+            has_had_a_target = True
         else:
             layer = {} if text is None else _parsed(text, name, key)
         values.known = (
@@ -96,7 +99,7 @@ def undoing_overridable(before: Object, after: Object, *sides: ReleaseValues) ->
 
 
 def _with_target(inline: Object, earlier: Object, target: FieldPath, value: Json) -> Object:
-    """A targetPath wins over inline values only below a key that no earlier entry has set."""
+    """The first targetPath wins over inline values, below a key that no earlier entry has set."""
     wins = len(target) > 1 and target[0] not in earlier and target[0] in inline
     return with_value(inline, target, value) if wins else inline
 

@@ -96,9 +96,9 @@ def _applied(operator: str, value: str, arguments: list[str]) -> str:
             return _trimmed(value, first, operator)
         case "/" | "//":
             return value.replace(first, second, 1 if operator == "/" else -1)
-        case "/#" if value.startswith(first):
+        case "/#" if second and value.startswith(first):
             return second + value.removeprefix(first)
-        case "/%" if value.endswith(first):
+        case "/%" if second and value.endswith(first):
             return value.removesuffix(first) + second
     return value
 

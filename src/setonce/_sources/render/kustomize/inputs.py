@@ -10,9 +10,11 @@ from setonce._fields.paths import EACH, FieldPath, value_at, values_at
 from setonce._fields.values import Json, Object
 from setonce._sources.files import KUSTOMIZATION_FILES
 from setonce._sources.layout import is_remote, placed_references
-from setonce._sources.trees.snapshot import Blob, Snapshot, joined
+from setonce._sources.trees.snapshot import Blob, Snapshot, blob_of, joined
+from setonce._sources.units import UnavailableError
 
 _PLUGIN_FIELDS = ("transformers", "generators", "validators")
+_NAME_FILES = {"path", "paths", "files", "envs", "env", "targetfilepath", "valuesfile"}
 # Kustomize takes a key in any case, and these are the ones that can lead to another folder.
 _SPELLINGS = {
     key.casefold(): key
@@ -73,16 +75,16 @@ def _add_references(inputs: KustomizeInputs, files: Snapshot, folder: str) -> It
         if path is not None and path in files.files:
             inputs.files[path] = files.files[path]
             if field[0] in _PLUGIN_FIELDS:
-                documents = files.files[path].readable_documents
-                inputs.files |= _files_named(files, folder, [each.value for each in documents])
+                inputs.files |= _files_named(files, folder, files.files[path])
         elif path is not None and files.is_folder(path):
             yield path
         elif is_remote(reference):
             inputs.is_remote = True
         elif path is not None:
             files.require_whole(path)
-    inline = [text for key in _PLUGIN_FIELDS for _, text in values_at(settings, (key, EACH))]
-    inputs.files |= _files_named(files, folder, " ".join(map(str, inline)).split())
+    for text in (text for key in _PLUGIN_FIELDS for _, text in values_at(settings, (key, EACH))):
+        inline = blob_of(folder, str(text).encode(errors="replace"))
+        inputs.files |= _files_named(files, folder, inline)
     for _, chart in values_at(settings, ("helmCharts", EACH)):
         inputs.is_remote |= bool(value_at(chart, ("repo",), None))
         if (path := chart_folder(folder, settings, chart)) is not None:
@@ -97,9 +99,16 @@ def chart_folder(folder: str, settings: Object, chart: Json) -> str | None:
     return joined(folder, f"{home}/{versioned}{name}") or None
 
 
-def _files_named(files: Snapshot, folder: str, value: Json) -> Mapping[str, Blob]:
+def _files_named(files: Snapshot, folder: str, plugin: Blob) -> Mapping[str, Blob]:
     """A transformer's own settings may name files, under keys that differ for each."""
-    texts = (text.rpartition("=")[2] for _, text in leaves(value) if isinstance(text, str))
+    texts = [
+        text.rpartition("=")[2] if "files" in keys else text
+        for document in plugin.readable_documents
+        for path, text in leaves(document.value)
+        if isinstance(text, str) and _NAME_FILES & (keys := {str(key).casefold() for key in path})
+    ]
+    if any(map(is_remote, texts)):
+        raise UnavailableError("a transformer or generator names a remote file", plugin.name)
     paths = filter(None, (joined(folder, text) for text in texts))
     return {path: files.files[path] for path in paths if path in files.files}
 

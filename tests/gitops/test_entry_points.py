@@ -1,0 +1,161 @@
+"""Which clusters a repository has, and which of its files are checked."""
+
+import pytest
+
+from setonce._errors import InputError
+from tests.gitops.support import (
+    application,
+    argo,
+    bootstrap,
+    chart,
+    claim,
+    codes,
+    deployment,
+    fate,
+    flux,
+    kustomization,
+    obj,
+)
+from tests.inputs.support import git
+
+WEB, EDITED = {"apps/web.yaml": deployment()}, {"apps/web.yaml": deployment("site")}
+APPS = kustomization("apps")
+OPERATOR = obj("fluxcd.controlplane.io/v1", "FluxInstance", "flux", spec={"sync": {"path": "live"}})
+SELF = kustomization("root", "./clusters/${NAME}", postBuild={"substitute": {"NAME": "X"}})
+LAYOUTS = {
+    "bootstrap": (flux({}), ["prod"]),
+    "placeholder": (
+        {"clusters/a/flux-system/gotk-sync.yaml": "# later", "clusters/a/b/apps.yaml": APPS},
+        ["a"],
+    ),
+    "operator": ({"setup/flux.yaml": OPERATOR, "live/deep/apps.yaml": APPS}, ["live"]),
+    "no root in the files": (
+        {"clusters/a/x/apps.yaml": APPS, "clusters/b/apps.yaml": APPS},
+        ["a", "b"],
+    ),
+    "a file for each cluster": ({"clusters/a.yaml": APPS, "clusters/b.yaml": APPS}, ["a", "b"]),
+    "a parent that nothing renders": (
+        {"z/root.yaml": kustomization("team"), "team/apps.yaml": APPS},
+        ["z"],
+    ),
+    "overlays on one base": (
+        {"base/apps.yaml": APPS, "base/kustomization.yaml": "resources: [apps.yaml]"}
+        | {f"clusters/{it}/root.yaml": SELF.replace("X", it) for it in "ab"}
+        | {
+            f"clusters/{it}/kustomization.yaml": "resources: [../../base, root.yaml]" for it in "ab"
+        },
+        ["a", "b"],
+    ),
+    "a remote cluster": (
+        flux({}, kustomization("apps", kubeConfig={"secretRef": {"name": "edge"}})),
+        ["prod/edge"],
+    ),
+    "an app of apps": (argo({}, application("apps")), ["in-cluster"]),
+    "one that deploys itself": (
+        {"argo/all.yaml": application("argo") + application("apps")},
+        ["in-cluster"],
+    ),
+    "two Argo CDs": ({f"clusters/{it}/apps.yaml": application("apps") for it in "ab"}, ["a", "b"]),
+    "a chart of Applications": (
+        chart({"apps.yaml": application("apps")}, "", "root"),
+        ["in-cluster"],
+    ),
+    "Argo CD under Flux": (flux({}, application("apps")), ["prod"]),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_layouts(change, layout):
+    files, clusters = LAYOUTS[layout]
+    report = change(files | WEB, EDITED)
+    assert [(o["cluster"], o["verdict"]) for o in report.objects] == [
+        (it, "rejected") for it in clusters
+    ]
+
+
+@pytest.mark.parametrize(
+    "url", ["git@git.example.com:platform/fleet", "https://example.com/fork.git"]
+)
+def test_another_spelling_of_the_remote_or_a_fork(change, url):
+    git("remote", "set-url", "origin", url)
+    assert (
+        fate(change(argo(WEB, application("apps")), EDITED, "--offline"), "web") == "rejected fails"
+    )
+
+
+def test_a_kustomization_that_is_left_out_is_no_cluster(change):
+    files = WEB | {"team/apps.yaml": APPS, "team/kustomization.yaml": "resources: []"}
+    report = change(flux(files, kustomization("team")), EDITED)
+    assert (report.objects, report.status) == ([], 0)
+    assert "apps/web.yaml" in report.notes[0]
+
+
+def test_a_removal_from_a_folder_that_something_unknown_applies(change, check):
+    old = {
+        "argo/a.yaml": application("apps", finalizer=True),
+        "argo/b.yaml": application("b"),
+        "apps/claim.yaml": claim(),
+    }
+    report = change(old, {"argo/a.yaml": None})
+    assert (fate(report), codes(report), report.status) == (
+        "removed unknown",
+        ["possible-data-loss"],
+        0,
+    )
+    assert check("--base=HEAD", "--strict").status == 1
+
+
+def test_a_cluster_that_is_removed_is_only_noted(change):
+    other = bootstrap("test") | {"clusters/test/apps.yaml": APPS}
+    report = change(flux({"apps/claim.yaml": claim()}) | other, dict.fromkeys(other))
+    assert (report.objects, report.status, "cluster test" in report.notes[0]) == ([], 0, True)
+
+
+TWO = flux(WEB | {"jobs/web.yaml": deployment(name="job")}) | bootstrap("test")
+TWO["clusters/test/apps.yaml"] = kustomization("apps", force=True)
+BOTH = EDITED | {"jobs/web.yaml": deployment("site", "job")}
+PROD, TEST = ("prod", "web", "fails"), ("test", "web", "recreated")
+BY_HAND = [(None, "web", "fails"), (None, "job", "fails")]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ([], [PROD, TEST]),
+        (["."], [PROD, TEST]),
+        (["--deployer=flux"], [PROD, TEST]),
+        (["apps/web.yaml"], [PROD, TEST]),
+        (["clusters/test"], [TEST]),
+        (["--only=prod"], [PROD]),
+        (["--exclude=clusters/prod"], [TEST]),
+        (["--exclude=apps"], []),
+        (["jobs"], BY_HAND[1:]),
+        (["jobs", "clusters/prod"], [PROD, BY_HAND[1]]),
+        (["apps", "jobs", "--no-discover"], BY_HAND),
+        (["apps", "jobs", "--apply=server"], BY_HAND),
+        (["apps", "jobs", "--deployer=kubectl"], BY_HAND),
+    ],
+)
+def test_what_is_asked_for(change, arguments, expected):
+    report = change(TWO, BOTH, *arguments)
+    assert [(o["cluster"], o["name"], o["outcome"]) for o in report.objects] == expected
+
+
+def test_from_a_folder_below_the_root(change, check, monkeypatch):
+    change(TWO, BOTH)
+    monkeypatch.chdir("apps")
+    assert set(check("--base=HEAD").places) == {"web.yaml:10"}
+
+
+def test_a_cluster_that_does_not_exist(change):
+    with pytest.raises(InputError, match="no cluster dev; there are prod, test"):
+        change(TWO, BOTH, "--only=dev")
+
+
+def test_a_declared_entry_point(change):
+    clusters = {"live": {"path": "entry", "variables": {"DIR": "apps"}}}
+    old = WEB | {
+        "entry/apps.yaml": kustomization("apps", "${DIR}"),
+        "setonce.yaml": {"version": 1, "check": {"clusters": clusters}},
+    }
+    assert fate(change(old, EDITED), "web", "live") == "rejected fails"
