@@ -233,6 +233,18 @@ def test_a_switch_to_the_recreate_strategy(here):
     assert here.uids("pods") == pods
 
 
+def test_a_later_change_to_a_field_that_a_patch_has_set(here):
+    old = workload("Deployment", replicas=0)
+    new, back = (edited(old, "spec.strategy.type", kind) for kind in ("Recreate", "RollingUpdate"))
+    here.how = "server"
+    assert here.deploy(old)
+    assert "--force-conflicts" in here.refused(old, new).remedy.risk
+    here.follow("Patch that once")
+    here.finish(new)
+    assert not here.deploy(back)
+    assert here.deploy(back, "--force-conflicts")
+
+
 def container(**settings):
     obj = workload("Deployment", replicas=0)
     return edited(obj, CONTAINER, {"name": "main", "image": "app:1", **settings})

@@ -21,6 +21,7 @@ from setonce._findings import Finding, Violation, origin_of
 from setonce._kube.secrecy import Secrecy
 
 _POLICY_CODES = ("admission-", "policy-")
+_NOT_FORCING = ("kubectl", "Helm")
 _PLACEHOLDER_MARKS = ("${", "ENC[")
 
 
@@ -70,6 +71,8 @@ class _Adviser:
             deployer=change.deployer,
             is_built_in=model.is_built_in(new),
             forced=plan.action == "force" and is_deleted,
+            stops_at_conflicts=plan.applier.method == "server"
+            and change.deployer.name in _NOT_FORCING,
             namespace=None if is_guess else new.namespace,
             data=model.data_in(old),
             storage=model.storage,

@@ -25,6 +25,8 @@ class Rejection(msgspec.Struct, frozen=True, kw_only=True):
     is_built_in: bool
     forced: bool
     """Whether the deployer goes on to recreate the object."""
+    stops_at_conflicts: bool
+    """Whether it fails on a field that a step by hand has come to own."""
     namespace: str | None
     """None if the object has none, or if the files do not say which."""
     data: HeldData | None

@@ -31,6 +31,7 @@ def correct_it() -> Remedy:
 
 def send_server_side(deployer: Deployer) -> Remedy:
     way = _SERVER_SIDE.get(deployer.name, "Apply it server-side")
+    way += ", and without force" if deployer.settings.force else ""
     step = Step(f"{way}. The manifest needs no change.")
     return Remedy((step,), "Keep to that from then on: a client-side apply is refused again.")
 
@@ -59,8 +60,10 @@ def patch_leftover(rejection: Rejection, patch: Json, places: list[FieldPath]) -
     fields = ", ".join(map(format_path, places))
     text = f"The deploy cannot clear what is stored in {fields}. Patch that once, then deploy:"
     risk = "The patch takes effect at once, and undoes what others have set there."
-    if rejection.touches("spec", "template"):
+    if rejection.new.group == "apps" and any(p[:2] == ("spec", "template") for p in places):
         risk += " It starts a rollout."
+    if rejection.stops_at_conflicts:
+        risk += " A deploy that later changes what it has set needs --force-conflicts."
     return Remedy(rejection.by_hand(Step(text, (_patch(rejection, patch),))), risk)
 
 
