@@ -276,3 +276,47 @@ def test_a_variable_that_cannot_give_the_old_name_hides_no_loss():
         ("unknown", False),
         ("removed", True),
     ]
+
+
+def test_a_variable_that_chooses_which_fields_may_be_set():
+    def selecting(operator, key="app"):
+        requirement = {"key": key, "operator": operator, "values": ["one"]}
+        return edited(workload("Deployment"), "spec.selector.matchExpressions", [requirement])
+
+    assert judged(None, selecting("${OPERATOR}"), deployer="flux").verdict == "unknown"
+    assert judged(None, selecting("Exists", "${KEY}"), deployer="flux").verdict == "rejected"
+    ports = [{"port": 80, "nodePort": 30080}]
+    service = built_in("v1", "Service", spec={"type": "${TYPE}", "ports": ports})
+    assert judged(None, service, deployer="flux").verdict == "unknown"
+
+
+def test_a_variable_in_a_field_that_the_name_repeats():
+    spec = {"group": "${GROUP}", "version": "v1", "groupPriorityMinimum": 1, "versionPriority": 1}
+    for name, verdict in ("v1.example.com", "unknown"), ("v2.example.com", "rejected"):
+        service = built_in("apiregistration.k8s.io/v1", "APIService", name, spec=spec)
+        assert judged(None, service, deployer="flux").verdict == verdict
+
+
+def test_a_variable_that_takes_the_place_of_text_in_an_immutable_secret():
+    def secret(user, password="a"):
+        data = {"user": user, "password": password}
+        return built_in("v1", "Secret", immutable=True, stringData=data)
+
+    assert said(secret("a"), secret("${USER}")) == variable("stringData.user")
+    assert said(secret("${USER}"), secret("a"))[0] == "unknown"
+    assert said(secret("a"), secret("${USER}", "b"))[0] == "rejected"
+
+
+def test_a_variable_in_a_list_item_that_has_moved():
+    text = {"type": "string"}
+    needs = {
+        "type": "array",
+        "items": text,
+        "x-kubernetes-validations": [{"rule": "self == oldSelf"}],
+    }
+    jobs = {"type": "array", "items": fields(name=text, needs=needs) | {"required": ["name"]}}
+    jobs |= {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["name"]}
+    old = widget(jobs=[{"name": "a", "needs": ["first"]}, {"name": "b"}])
+    for needed, verdict in (["${JOB}"], "unknown"), (["${JOB}", "more"], "rejected"):
+        new = widget(jobs=[{"name": "b"}, {"name": "a", "needs": needed}])
+        assert said(old, new, crds=crd_of(fields(spec=fields(jobs=jobs))))[0] == verdict

@@ -22,7 +22,7 @@ from setonce._checking.judge.placeholders import (
 )
 from setonce._checking.judge.questions import Question, cause, causes
 from setonce._fields.comparison import Difference, differences
-from setonce._fields.paths import FieldPath, overlaps, starts_with, value_at
+from setonce._fields.paths import EACH, FieldPath, overlaps, starts_with, value_at, values_at
 from setonce._fields.values import ABSENT, Json, Object, canonical, identical
 from setonce._findings import Finding, Unknown, Violation, origin_of
 
@@ -30,6 +30,8 @@ from setonce._findings import Finding, Unknown, Violation, origin_of
 _MAX_TRIALS = 2000
 _MAX_BYTES = 20_000_000
 _MAX_BESIDE = 8
+# How Kubernetes' own kinds end the name of a field that chooses among a few words.
+_CHOOSERS = ("type", "kind", "operator", "scope", "strategy", "mode", "effect", "clusterip")
 
 
 def certain_findings(
@@ -126,6 +128,10 @@ class _Sieve:
                 (p for p in self._edited.values() if overlaps(p.path, path)),
                 next(iter(self._edited.values())),
             )
+        # Flux sends what it knows of a Secret's stringData as data, so only one revision has it.
+        written = self._all.get(("stringData", *path[1:])) if path[:1] == ("data",) else None
+        if written and self._is_new(written):
+            return written
         own = _at_or_above(self._all, path)
         if finding.code == "unknown-field":
             return own if own and own.is_key else None
@@ -139,6 +145,8 @@ class _Sieve:
             return next((p for p in self._all.values() for f in read if overlaps(p.path, f)), None)
         if finding.code in ("invalid", "required") and (whole := self._structure_beside(path)):
             return whole
+        if finding.code in ("invalid", "required") and (choice := self._choice_beside(path)):
+            return choice
         # A keyword such as oneOf judges all that is below it.
         return self._first_below.get(path) if finding.code in ("invalid", "duplicate") else None
 
@@ -149,6 +157,14 @@ class _Sieve:
             is_whole = each.schema.type in ("array", "object") and not each.is_key
             if is_whole and starts_with(path, holder):
                 return each
+        return None
+
+    def _choice_beside(self, path: FieldPath) -> Placeholder | None:
+        """A field such as `type` decides which others may be set, in words that no trial knows."""
+        for each in self._new.values():
+            is_beside = len(each.path) > 1 and starts_with(path, each.path[:-1])
+            if is_beside and each.is_free_text and str(each.path[-1]).lower().endswith(_CHOOSERS):
+                return each if self._question.model.is_built_in(self._question.new) else None
         return None
 
     def _by_trials(self, violations: list[Violation]) -> dict[Hashable, Placeholder]:
@@ -182,12 +198,15 @@ class _Sieve:
         """Yield each value for each name, and then for each pair of names that are not text."""
         sides = [self._previous, self._question.new.content]
         involved = [[v.old, v.new, *(value_at(s, v.path) for s in sides)] for v in violations]
+        # A CRD and an APIService are named after two of their fields.
+        involved.append(self._question.new.name.split(".", 1))
         numbers = [value for _, value in nodes(sides) if type(value) is int]
         choices: dict[Hashable, list[Json]] = {}
         for name, places in self._places.items():
             distinct: dict[str, Json] = {}
             for placeholder in {place.path: place for _, place in places}.values():
                 others = [value_at(side, placeholder.path) for side in sides]
+                others += _in_other_items(sides[0], placeholder.path)
                 beside = _fields_beside(sides[1], placeholder.path)
                 texts = [v for _, v in nodes([others, involved, beside]) if isinstance(v, str)]
                 distinct |= {repr(v): v for v in placeholder.candidates(texts, numbers)}
@@ -261,6 +280,12 @@ def _fields_beside(obj: Object, path: FieldPath) -> list[Json]:
     holder = value_at(obj, path[:-2] if isinstance(path[-1], int) else path[:-1])
     values = holder.values() if isinstance(holder, dict) else ()
     return [v for v in values if isinstance(v, str) and not is_placeholder(v)][:_MAX_BESIDE]
+
+
+def _in_other_items(obj: Object, path: FieldPath) -> list[Json]:
+    """Return the first few values of this field in any list item, since an item may have moved."""
+    anywhere = tuple(EACH if isinstance(step, int) else step for step in path)
+    return [value for _, value in itertools.islice(values_at(obj, anywhere), _MAX_BESIDE)]
 
 
 def _at_or_above(found: dict[FieldPath, Placeholder], path: FieldPath) -> Placeholder | None:
