@@ -23,9 +23,10 @@ def live_conflicts(live: Object, new: Manifest, schema: Schema | None) -> Iterat
     entries = live["metadata"].get("managedFields")
     for entry in entries if isinstance(entries, list) and schema else ():
         manager, subresource = value_at(entry, ("manager",)), value_at(entry, ("subresource",), "")
-        # The fields of another API version may be spelled differently.
-        if manager in ("helm", ABSENT) or subresource == "status":
+        # Programs that embed Helm, such as helm-controller, go by their own names.
+        if not isinstance(manager, str) or "helm" in manager or subresource == "status":
             continue
+        # The fields of another API version may be spelled differently.
         if entry.get("apiVersion", new.api_version) != new.api_version:
             continue
         by = f"{manager} (through {subresource})" if subresource else manager

@@ -140,6 +140,15 @@ class Draw(random.Random):
             side[""] = self.choice([text, guarded, guarded, ""]) if size else ""
         return sides
 
+    def new_field(self, name):
+        group = f"{name}.{self.namespace}.example.com"
+        old, new = widget_crd(group), widget_crd(group)
+        schema = new["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
+        schema["properties"]["spec"]["properties"]["colour"] = {"type": "string"}
+        one = widget(group, "s") | {"metadata": {"name": name}}
+        coloured = one | {"spec": {"size": "s", "colour": "red"}}
+        return {"crds/": old, "": one}, {"crds/": new, "": self.choice([one, coloured])}
+
     def budget(self, name):
         has = self.choice(["policy/v1/PodDisruptionBudget", "policy/v1"])
         version = f'{{{{ .Capabilities.APIVersions.Has "{has}" | ternary "v1" "v1beta1" }}}}'
@@ -179,6 +188,7 @@ FEATURES = [
     Draw.password,
     Draw.looked_up_default,
     Draw.revision,
+    Draw.new_field,
     Draw.budget,
     Draw.guard,
     Draw.twice,

@@ -1,4 +1,4 @@
-"""Generated charts, judged from their files and then installed and upgraded by the real Helm.
+"""Generated charts, judged from their files and with --cluster, and upgraded by the real Helm.
 
 SETONCE_HELM_SEEDS sets how many pairs each Helm gets.
 """
@@ -34,6 +34,12 @@ def held(kubectl, namespace):
     return read
 
 
+def fails(checked):
+    return "failed" in checked.states.values() or any(
+        o["outcome"] == "fails" for o in checked.objects
+    )
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_generated_upgrade(seed, check, helm, held, deployer, namespace, record_property):
     for folder, files in zip(("old", "new"), charts(seed, namespace), strict=True):
@@ -43,7 +49,7 @@ def test_generated_upgrade(seed, check, helm, held, deployer, namespace, record_
     checked = check("old", "new", *flags, *["--apply=client"] * is_client_side)
     installed = helm("install", "shop", "old", *["--server-side=false"] * is_client_side)
     assert installed.returncode == 0, installed.stderr
-    before = held()
+    before, live = held(), check("--cluster", "new", *flags)
     upgrade = helm("upgrade", "shop", "new")
     record_property("upgrade", upgrade.returncode)
     outcomes = {o["name"]: o["outcome"] for o in checked.objects}
@@ -52,7 +58,8 @@ def test_generated_upgrade(seed, check, helm, held, deployer, namespace, record_
     # Helm prints nothing if it cannot decode an object, so the others' lookups stay unanswered.
     if not any("oddmetadata" in name for name in failing):
         assert "unknown" not in {*outcomes.values(), *checked.states.values()}, said
-    assert bool(failing or "failed" in checked.states.values()) == bool(upgrade.returncode), said
+    assert fails(checked) == bool(upgrade.returncode), said
+    assert fails(live) == bool(upgrade.returncode), f"{upgrade.stderr}\n{live.output}"
     if upgrade.returncode:
         error = upgrade.stderr[upgrade.stderr.index("Error: ") :]
         blamed = " ".join([*failing, *(f["message"] for u in checked.units for f in u["findings"])])

@@ -124,7 +124,9 @@ def test_guard_fails_whatever_another_template_looks_up(upgrade):
     assert (checked.status, checked.states) == (1, {"new": "failed"})
 
 
-def test_broken_chart_is_still_bad_input(upgrade):
+def test_only_a_chart_that_is_broken_in_itself_is_bad_input(upgrade):
+    tripping = only_if(found("ConfigMap", "settings"), "{{ .Values.no.such }}")
+    assert upgrade(frozen_config("a"), [frozen_config("a"), tripping]).states == {"new": "failed"}
     with pytest.raises(InputError, match="not defined"):
         upgrade(deployment(), "{{ nonsense }}")
 

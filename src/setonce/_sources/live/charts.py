@@ -73,7 +73,8 @@ class LiveCharts:
                 history=[replace(release, hooks=[]) for release in history],
                 is_complete=True,
             )
-            is_unread = self.history is None
+            # Without its name, the release may well exist although it was not found.
+            is_unread = self.history is None or not (history or config.release_name)
             prober = replace(bench.dry_run(view), doubts_revision=is_unread)
             settled = replace(prober, trusts_chance=not is_unread).settle()
             output = rendered_output(settled, bench, view)

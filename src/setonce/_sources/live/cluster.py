@@ -17,7 +17,7 @@ from setonce._sources.given import RevisionReader, require_charts, require_objec
 from setonce._sources.live.charts import LiveCharts
 from setonce._sources.live.context import read_context
 from setonce._sources.live.helm_objects import against_live, placed
-from setonce._sources.live.inventories import Pruning
+from setonce._sources.live.pruning.left_over import Pruning
 from setonce._sources.units import Rendered, Revision, Revisions
 
 # A server that is there answers in far less; this bounds the wait for one that is not.

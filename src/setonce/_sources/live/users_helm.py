@@ -14,7 +14,7 @@ from setonce._kube.objects import Manifest
 from setonce._sources.files import CHART_FILE
 from setonce._sources.live.helm_objects import placed
 from setonce._sources.render.helm.charts import Chart
-from setonce._sources.render.helm.record import Release, stored_size
+from setonce._sources.render.helm.record import Release, decoded, stored_size
 from setonce._system.programs import find_program, run_text
 
 _T = TypeVar("_T")
@@ -56,7 +56,7 @@ class UsersHelm:
             if flag in _REFUSED_FLAGS:
                 raise InputError(f"leave out {flag}; the upgrade is only ever a dry run")
         printed = self._run("upgrade", "--dry-run=server", *arguments)
-        return _decoded(printed, Release, "upgrade"), stored_size(printed)
+        return decoded(printed, Release, "upgrade"), stored_size(printed)
 
     def installed(self, upgrade: Release) -> Release | None:
         """The revision that Helm would start from: the last that was deployed, if any was."""
@@ -87,25 +87,16 @@ class UsersHelm:
             Path(folder, "values.yaml").write_bytes(msgspec.json.encode({"wanted": wanted}))
             flags = "--dry-run=server", f"--namespace={release.namespace}"
             notes = self._ask(Release, "install", *flags, "setonce", folder).info.notes
-        for want, obj in zip(wanted, _decoded(notes, list[Object], "install"), strict=True):
+        for want, obj in zip(wanted, decoded(notes, list[Object], "install"), strict=True):
             if obj:
                 yield placed(Manifest(obj), want["namespace"])
 
     def _ask(self, shape: type[_T], verb: str, *arguments: str) -> _T:
-        return _decoded(self._run(verb, *arguments), shape, verb)
+        return decoded(self._run(verb, *arguments), shape, verb)
 
     def _run(self, verb: str, *arguments: str) -> str:
         command = [self._program, verb, "--output=json", *arguments]
-        output = run_text(command, f"helm {verb}", self._seconds, self._env)
-        # Helm first says what it pulled, then gives its answer on one line.
-        return output.strip().rpartition("\n")[2]
-
-
-def _decoded(printed: str, shape: type[_T], verb: str) -> _T:
-    try:
-        return msgspec.json.decode(printed, type=shape)
-    except msgspec.DecodeError:
-        raise InputError(f"helm {verb} did not answer in JSON") from None
+        return run_text(command, f"helm {verb}", self._seconds, self._env)
 
 
 def chart_among(arguments: Sequence[str], release: Release) -> Chart:

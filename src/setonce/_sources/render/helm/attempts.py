@@ -3,12 +3,13 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import msgspec
 
 from setonce._errors import InputError
 from setonce._fields.values import Object
+from setonce._kube.objects import ObjectId
 from setonce._kube.versions import KubeVersion
 from setonce._sources.files import Reader
 from setonce._sources.render.helm.apis import Api
@@ -16,21 +17,12 @@ from setonce._sources.render.helm.installs import Finder
 from setonce._sources.render.helm.mentions import Mentions
 from setonce._sources.render.helm.origins import Templated, read_output
 from setonce._sources.render.helm.program import ChartCommand
-from setonce._sources.render.helm.record import Release, as_secret, objects_of, stored_size
+from setonce._sources.render.helm.record import Release, as_secret, decoded, objects_of, stored_size
+from setonce._sources.render.helm.stored import always_there
 from setonce._system.programs import ProgramError
 
 _UNRESOLVED = re.compile(r'no matches for kind "([^"]+)" in version "([^"]+)"')
 _DRY_RUN = ("--dry-run=server", "--disable-openapi-validation", "--skip-crds", "--output=json")
-_ALWAYS_THERE = ("default", "kube-system", "kube-public")
-
-
-class Lookup(NamedTuple):
-    """What a template looked up. An empty name stands for a list."""
-
-    group: str
-    kind: str
-    namespace: str
-    name: str
 
 
 class Guess(msgspec.Struct, frozen=True):
@@ -40,7 +32,7 @@ class Guess(msgspec.Struct, frozen=True):
     """The further APIs that are served."""
     text: str = ""
     """If it is not empty, each lookup finds an object, which has this text in its fields."""
-    absent: frozenset[Lookup] = frozenset()
+    absent: frozenset[ObjectId] = frozenset()
     """The lookups that find nothing even so."""
 
 
@@ -49,8 +41,8 @@ class HelmRun(msgspec.Struct, frozen=True, kw_only=True):
     error: InputError | None = None
     has_rendered: bool = False
     """Whether the error came only once the templates were rendered."""
-    misses: frozenset[Lookup] = frozenset()
-    """The lookups for which the real cluster may have more than the files."""
+    misses: frozenset[ObjectId] = frozenset()
+    """The lookups for which the real cluster may have more. A list has no name."""
     lacks_status: bool = False
     """Whether a lookup found an object of the files, whose status a template may have read."""
     size: int = 0
@@ -90,7 +82,7 @@ class DryRun:
     def __call__(self, guess: Guess, chart: Path) -> HelmRun:
         from setonce._sources.render.helm.stand_in import StandIn, serving
 
-        view, command, asked = self._view, self._command, dict[Lookup, bool]()
+        view, command, asked = self._view, self._command, dict[ObjectId, bool]()
         capabilities = dict.fromkeys(sorted(guess.apis), True) | dict(view.served)
         stand_in = StandIn(
             version=view.version,
@@ -98,7 +90,7 @@ class DryRun:
             resolvable=self._resolvable | capabilities,
             records=list(map(as_secret, view.history)),
             look_up=lambda api, namespace, name: self._look_up(
-                api, Lookup(api.group, api.kind, namespace, name), guess, asked
+                api, ObjectId(api.group, api.kind, namespace, name), guess, asked
             ),
         )
         verb = "upgrade" if view.history else "install"
@@ -114,7 +106,7 @@ class DryRun:
             lacks_status=any(asked.values()) and self._mentions.reads_status,
         )
         if failure is None:
-            release = msgspec.json.decode(printed, type=Release)
+            release = decoded(printed, Release, verb)
             objects = objects_of(release, command.install.chart, self._reader)
             return msgspec.structs.replace(attempt, objects=objects, size=stored_size(printed))
         needed = {Api(version, kind) for kind, version in _UNRESOLVED.findall(failure.message)}
@@ -124,7 +116,7 @@ class DryRun:
         return attempt
 
     def _look_up(
-        self, api: Api, lookup: Lookup, guess: Guess, asked: dict[Lookup, bool]
+        self, api: Api, lookup: ObjectId, guess: Guess, asked: dict[ObjectId, bool]
     ) -> list[Object]:
         """`asked` gains each lookup whose answer is in doubt, and whether it found its object."""
         try:
@@ -140,9 +132,10 @@ class DryRun:
             made_up = self._mentions.made_up(api, lookup.namespace, lookup.name, guess.text)
             # Not even an object that the files hold has its status there.
             return [found[0] | {"status": made_up["status"]}] if is_found else [*found, made_up]
-        there = (*_ALWAYS_THERE, self._command.install.namespace)
-        if not found and api == Api("v1", "Namespace") and lookup.name in there:
-            return [{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": lookup.name}}]
+        if not found and lookup in always_there(self._command.install.namespace):
+            return [
+                {"apiVersion": api.version, "kind": api.kind, "metadata": {"name": lookup.name}}
+            ]
         return found
 
 

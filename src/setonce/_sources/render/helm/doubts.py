@@ -12,7 +12,7 @@ from setonce._fields.paths import FieldPath
 from setonce._findings import Unknown
 from setonce._kube.objects import Caveat, Manifest, ObjectId, object_id
 from setonce._sources.render.helm.apis import Api, defined_by
-from setonce._sources.render.helm.attempts import Guess, HelmRun, Lookup, Runner
+from setonce._sources.render.helm.attempts import Guess, HelmRun, Runner
 from setonce._sources.render.helm.installs import ChartInstall
 from setonce._sources.render.helm.mentions import Mentions
 from setonce._sources.render.helm.origins import Templated
@@ -140,11 +140,11 @@ class Prober(msgspec.Struct, frozen=True, kw_only=True):
             return failed
         return replace(failed, error=uncertain(failed.error))
 
-    def _own(self, attempt: HelmRun) -> frozenset[Lookup]:
+    def _own(self, attempt: HelmRun) -> frozenset[ObjectId]:
         """An object that the chart makes itself was not made by hand."""
         made = {object_id(manifest, self.install.namespace) for _, manifest in attempt.objects}
         anywhere = {identity._replace(namespace="") for identity in made}
-        return frozenset(miss for miss in attempt.misses if ObjectId(*miss) in made | anywhere)
+        return attempt.misses & (made | anywhere)
 
     def _varying_time_and_chance(
         self, first: Sequence[Templated], guess: Guess, has_open_lookups: bool

@@ -20,8 +20,7 @@ _VERSION = r"[a-z0-9.-]+/v\d+(?:(?:alpha|beta)\d+)?"
 _API = re.compile(rf"""["`]({_VERSION}(?:/[A-Z]\w*)?)["`]""")
 _LOOKED_UP = re.compile(rf'lookup\s+"({_VERSION})"\s+"(\w+)"')
 _RANDOM = re.compile(
-    r"(?<![\w$.\"])(?:rand[A-Z]\w*|gen[A-Z]\w*|uuidv4|shuffle|htpasswd|bcrypt|encryptAES|keys|values)\s"
-    r"|\buuidv4\b"
+    r'(?<![\w$."/-])(?:(?:rand|gen)[A-Z]\w*|uuidv4|shuffle|htpasswd|bcrypt|encryptAES|keys|values)\b'
 )
 _ROOT = "(?:metadata|spec|status)"
 _FIELDS = re.compile(rf'\.({_ROOT}(?:\.\w+)*)((?:\s+"[^"]+")*)|("{_ROOT}"(?:\s+"[^"]+")+)')

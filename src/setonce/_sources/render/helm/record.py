@@ -3,15 +3,18 @@
 import base64
 import gzip
 import os
+from typing import TypeVar
 
 import msgspec
 
+from setonce._errors import InputError
 from setonce._fields.values import Object
 from setonce._sources.files import Reader
 from setonce._sources.render.helm.charts import Chart
 from setonce._sources.render.helm.origins import Templated, read_output
 
 MAX_RECORD_BYTES = 2**20
+_Shape = TypeVar("_Shape")
 
 
 class _HookRun(msgspec.Struct):
@@ -43,6 +46,14 @@ class Release(msgspec.Struct):
     hooks: list[_Hook] = []
     apply_method: str = ""
     """`ssa` or `csa` from Helm 4; Helm 3 has only the one way."""
+
+
+def decoded(printed: str, shape: type[_Shape], verb: str) -> _Shape:
+    """Read helm's JSON, which is the last line. Before it, helm may say what it has pulled."""
+    try:
+        return msgspec.json.decode(printed.strip().rpartition("\n")[2], type=shape)
+    except msgspec.DecodeError:
+        raise InputError(f"helm {verb} did not answer in JSON") from None
 
 
 def objects_of(release: Release, chart: Chart, reader: Reader) -> list[Templated]:

@@ -44,7 +44,10 @@ def not_adopted(existing: Object, release: str, namespace: str) -> list[Caveat]:
         f"the label {MANAGED_BY}=Helm and the annotations {RELEASE_NAME}={release} and "
         f"{RELEASE_NAMESPACE}={namespace}"
     )
-    way_out = f"Upgrade once with --take-ownership, or first give the live object {marks}."
+    way_out = (
+        f"Upgrade once with --take-ownership, or first give the live object {marks}. Helm then "
+        "deletes it with the release, unless it has helm.sh/resource-policy: keep."
+    )
     return [Caveat("fails", f"{why}lacks Helm's marks of ownership", way_out)]
 
 

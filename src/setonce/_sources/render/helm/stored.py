@@ -18,6 +18,15 @@ _SERVER_SET = {
 }
 
 
+def always_there(namespace: str) -> set[ObjectId]:
+    """Return what Kubernetes itself has made by the time that a release is in this namespace."""
+    namespaces = namespace, "default", "kube-system", "kube-public", "kube-node-lease"
+    return {
+        ObjectId("", "ServiceAccount", namespace, "default"),
+        *(ObjectId("", "Namespace", "", name) for name in namespaces),
+    }
+
+
 class Holdings:
     """What a cluster holds once `installed` has been deployed as the release of `install`."""
 

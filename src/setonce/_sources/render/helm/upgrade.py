@@ -9,11 +9,11 @@ from setonce._apiserver.builtin.served import is_built_in_group
 from setonce._config.config import Config
 from setonce._deployers.helm_marks import is_hook
 from setonce._errors import InputError
-from setonce._kube.objects import Caveat, Manifest, object_id
+from setonce._kube.objects import Caveat, Manifest, ObjectId, object_id
 from setonce._sources.files import Reader
 from setonce._sources.render.helm import refusals
 from setonce._sources.render.helm.apis import Api, api_of, defined_by, served_by
-from setonce._sources.render.helm.attempts import ClusterView, Lookup
+from setonce._sources.render.helm.attempts import ClusterView
 from setonce._sources.render.helm.doubts import Settled, uncertain
 from setonce._sources.render.helm.installs import (
     ChartInstall,
@@ -21,7 +21,7 @@ from setonce._sources.render.helm.installs import (
     KnownCluster,
 )
 from setonce._sources.render.helm.record import MAX_RECORD_BYTES, Release
-from setonce._sources.render.helm.stored import Holdings
+from setonce._sources.render.helm.stored import Holdings, always_there
 from setonce._sources.render.helm.workbench import Workbench, is_deliberate, workbench
 from setonce._sources.units import RefusedError
 from setonce._system.programs import CannotRunError
@@ -39,7 +39,7 @@ class Installed(msgspec.Struct, frozen=True, kw_only=True):
     """False if only its objects were given, so that its revision and crds folder are unknown."""
     apis: Collection[Api] = ()
     """What the cluster must serve, since the chart could not have been installed otherwise."""
-    lookups: Collection[Lookup] = ()
+    lookups: Collection[ObjectId] = ()
     """What the cluster must hold, for the same reason."""
     size: int = 0
 
@@ -170,7 +170,7 @@ class _Upgrade:
         if self._upgrader.take_ownership or not is_checked or at in self._held.released:
             return []
         existing = [m.content for m in self._held.written(*at)]
-        if self._before.history and at == ("", "Namespace", "", new.namespace):
+        if self._before.history and at in always_there(new.namespace):
             existing.append({"metadata": {}})
         return refusals.not_adopted(existing[0], new.release, new.namespace) if existing else []
 
@@ -189,7 +189,9 @@ def rendered_output(settled: Settled, bench: Workbench, view: ClusterView) -> Ch
     if error is None:
         return ChartOutput(settled.manifests, bench.crds)
     if not settled.attempt.has_rendered:
-        is_refusal = view.history and is_deliberate(error)
+        is_refusal = view.history and (
+            is_deliberate(error) or bench.fails_only_as_upgrade(error, view)
+        )
         return ChartOutput((), bench.crds, RefusedError(error.message) if is_refusal else error)
     # Helm could not read an object that it had rendered, and then it prints none.
     flags = ["--is-upgrade"] if view.history else []

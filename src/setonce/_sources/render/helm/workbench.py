@@ -56,6 +56,11 @@ class Workbench:
         run = TemplateRun(self._command, self._version, served, self._reader, flags)
         return self._prober(run, served)
 
+    def fails_only_as_upgrade(self, error: InputError, view: ClusterView) -> bool:
+        """Tell whether the chart is sound in itself, and trips over the installed release."""
+        run = self.template(view.served).run
+        return isinstance(error, ProgramError) and not run(Guess(), self.install.chart.path).error
+
     @cached_property
     def _mentions(self) -> Mentions:
         return Mentions(self.install)

@@ -1,0 +1,91 @@
+"""Find what bears the same tracking mark of Argo CD as the live objects."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+from setonce._cluster.connection import ClusterError
+from setonce._cluster.live import LiveCluster, Wanted
+from setonce._deployers.base import annotation
+from setonce._fields.paths import value_at
+from setonce._fields.values import Object
+from setonce._kube.kinds import CRD_KIND
+from setonce._kube.objects import LAST_APPLIED, Manifest, group_of
+from setonce._sources.live.pruning.inventory import Inventory, commonest, read_one
+
+_TRACKING_ID = "argocd.argoproj.io/tracking-id"
+_TRACKING_LABELS = ("argocd.argoproj.io/instance", "app.kubernetes.io/instance")
+# Argo CD never prunes a CRD. Of the others there are many, and no deployer sends them.
+_NOT_SEARCHED = (CRD_KIND, "Event", "EndpointSlice", "Lease", "ControllerRevision", "Node")
+
+
+def argo_cd_inventory(
+    cluster: LiveCluster, live: Sequence[Manifest], notes: list[str]
+) -> Inventory | None:
+    """The Application itself is often in another cluster, so the marks decide."""
+    by_label: list[Callable[[Object], str]] = [partial(_by_label, k) for k in _TRACKING_LABELS]
+    for tracked_by in (_by_annotation, *by_label):
+        if owner := commonest(tracked_by(manifest.content) for manifest in live):
+            break
+    else:
+        return None
+    namespace, _, name = owner.rpartition("_")
+    wanted = Wanted("argoproj.io/v1alpha1", "Application", namespace or "argocd", name)
+    application = read_one(cluster, wanted) or {}
+    source = value_at(application, ("spec", "source"), None) or {}
+    listed = value_at(application, ("status", "resources"), None)
+
+    def owns(obj: Object) -> bool:
+        is_free = not obj["metadata"].get("ownerReferences") and obj["kind"] != CRD_KIND
+        return is_free and tracked_by(obj) == owner
+
+    namespaces = sorted({manifest.namespace for manifest in live if manifest.namespace})
+    has_more_sources = bool(value_at(application, ("spec", "sources"), None))
+    return Inventory(
+        owner=f"the Application {name}",
+        path=source.get("path"),
+        renames=has_more_sources or any(map(source.get, ("helm", "kustomize", "plugin"))),
+        candidates=lambda: _listed(listed) if listed else _search(cluster, namespaces, owns, notes),
+        owns=owns,
+    )
+
+
+def _listed(entries: list[Object]) -> Iterator[Wanted]:
+    for entry in entries:
+        version = f"{entry.get('group', '')}/{entry.get('version')}".removeprefix("/")
+        if entry.get("kind") and entry.get("name"):
+            yield Wanted(version, entry["kind"], entry.get("namespace", ""), entry["name"])
+
+
+def _search(
+    cluster: LiveCluster, namespaces: list[str], owns: Callable[[Object], bool], notes: list[str]
+) -> Iterator[Wanted]:
+    """Go through the metadata of every kind, in these namespaces and outside of any."""
+    preferred = {(group_of(r.api_version), r.kind): r for r in reversed(cluster.resources())}
+    unread = set()
+    for resource in preferred.values():
+        is_searched = resource.is_listable and resource.kind not in _NOT_SEARCHED
+        for namespace in (namespaces if resource.namespaced else [""]) if is_searched else ():
+            try:
+                found = cluster.metadata(resource, namespace)
+            except ClusterError:
+                unread.add(resource.kind)
+                continue
+            for name in (obj["metadata"]["name"] for obj in found if owns(obj)):
+                yield Wanted(resource.api_version, resource.kind, namespace, name)
+    if unread:
+        notes.append(f"{len(unread)} kinds could not be listed, so their pruning is not predicted")
+
+
+def _by_annotation(obj: Object) -> str:
+    """The mark counts only on the object that it names, since controllers copy annotations."""
+    application, _, rest = annotation(obj, _TRACKING_ID).partition(":")
+    kind, _, place = rest.partition(":")
+    is_own = kind == f"{group_of(obj['apiVersion'])}/{obj['kind']}"
+    return application if is_own and place.partition("/")[2] == obj["metadata"]["name"] else ""
+
+
+def _by_label(key: str, obj: Object) -> str:
+    """Controllers copy labels too, as onto claims, so the object must have been applied."""
+    managers = (entry.get("manager") for entry in obj["metadata"].get("managedFields") or ())
+    was_sent = annotation(obj, LAST_APPLIED) or "argocd-controller" in managers
+    return annotation(obj, key, "labels") if was_sent else ""
