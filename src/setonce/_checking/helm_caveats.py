@@ -12,7 +12,16 @@ from setonce._checking.judge.model import ClusterModel
 from setonce._checking.pair import Pairing
 from setonce._deployers.helm import Helm
 from setonce._deployers.helm_conflicts import Autoscalers, live_conflicts
-from setonce._deployers.helm_marks import is_hook
+from setonce._deployers.helm_marks import (
+    DELETE_POLICY,
+    HOOK,
+    UPGRADE_EVENTS,
+    is_cleared_first,
+    is_hook,
+    may_be_left_behind,
+    owner_of,
+    words,
+)
 from setonce._kube.objects import Caveat, Manifest
 
 
@@ -33,6 +42,9 @@ def with_helm_caveats(
         if old and (pairing.unit.key, old.group, old.kind, old.name) in released:
             caveats = [*_removed_api(old, minor), *_conflicts(change, model, autoscalers)]
             pairing = replace(pairing, change=replace(change, old=old.with_caveats(*caveats)))
+        elif old and change.new and isinstance(change.deployer, Helm):
+            caveats = [*_earlier_run(old, change.new, change.deployer)]
+            pairing = replace(pairing, change=replace(change, old=old.with_caveats(*caveats)))
         found.append(pairing)
     return found
 
@@ -45,6 +57,23 @@ def _removed_api(old: Manifest, minor: int) -> Iterator[Caveat]:
             "Rewrite the stored release with the mapkubeapis plugin of Helm, and then upgrade."
         )
         yield Caveat("fails", why, way_out, path=("apiVersion",))
+
+
+def _earlier_run(old: Manifest, new: Manifest, helm: Helm) -> Iterator[Caveat]:
+    """The files do not say whether the release has been upgraded since it was installed."""
+    if not may_be_left_behind(old.content):
+        return
+    why = "an earlier upgrade may have left this hook behind, and then "
+    if not is_hook(new.content):
+        if not (helm.settings.take_ownership or owner_of(old.content)):
+            way_out = "Give the object a new name, or upgrade once with --take-ownership."
+            yield Caveat("may-fail", f"{why}Helm does not adopt it", way_out)
+    elif words(new.content, HOOK) & UPGRADE_EVENTS and not is_cleared_first(new.content):
+        way_out = f"Add before-hook-creation to {DELETE_POLICY}."
+        if not helm.is_server_side:
+            yield Caveat("may-fail", f"{why}it cannot be created again", way_out)
+        elif old.content != new.content:
+            yield Caveat("may-fail", f"{why}its update may be rejected", way_out)
 
 
 def _conflicts(change: ObjectChange, model: ClusterModel, autoscalers: Autoscalers) -> list[Caveat]:

@@ -11,9 +11,11 @@ from setonce._deployers.helm_marks import (
     HOOK,
     RELEASE_NAME,
     UPGRADE_EVENTS,
+    is_cleared_first,
     is_hook,
     is_left_behind,
     is_never_deleted,
+    may_be_left_behind,
     owner_of,
     words,
 )
@@ -63,8 +65,7 @@ class Helm(Deployer):
 
     def _plan_hook(self, live: Object | None, new: Object) -> Plan:
         applier, events = self._for_hooks, words(new, HOOK)
-        policies = words(new, DELETE_POLICY) or {"before-hook-creation"}
-        is_cleared = "before-hook-creation" in policies and not is_never_deleted(new)
+        is_cleared = is_cleared_first(new)
         # The object leaves the release only after the pre-upgrade hooks have run.
         is_in_the_way = "pre-upgrade" in events and not (is_cleared or self.is_server_side)
         if live and self.prunes(live) and not is_in_the_way:
@@ -73,10 +74,10 @@ class Helm(Deployer):
             return Plan(applier, "idle" if live else "apply")
         if live is None:
             return Plan(applier)
+        if is_cleared and (not is_hook(live) or is_left_behind(live) or may_be_left_behind(live)):
+            return recreated_hook(applier, adopts=self.settings.take_ownership)
         if is_hook(live) and not is_left_behind(live):
             return Plan(applier, "create")
-        if is_cleared:
-            return recreated_hook(applier, adopts=self.settings.take_ownership)
         if self.is_server_side:
             return Plan(applier)
         why = "a hook is only ever created, and an object of this name still exists"

@@ -10,7 +10,7 @@ RELEASE_NAME = "meta.helm.sh/release-name"
 RELEASE_NAMESPACE = "meta.helm.sh/release-namespace"
 MANAGED_BY = "app.kubernetes.io/managed-by"
 UPGRADE_EVENTS = {"pre-upgrade", "post-upgrade"}
-_DEPLOY_EVENTS = {"pre-install", "post-install", *UPGRADE_EVENTS}
+_INSTALL_EVENTS = {"pre-install", "post-install"}
 
 
 def owner_of(obj: Object) -> tuple[str, str] | None:
@@ -33,11 +33,28 @@ def is_hook(obj: Object) -> bool:
 
 
 def is_left_behind(hook: Object) -> bool:
-    """Whether this is a hook that ran, and that a successful run leaves in the cluster."""
+    """Whether this is a hook that has run for certain, and that a run leaves in the cluster."""
     if is_export(hook):
         return is_hook(hook)
-    if not words(hook, HOOK) & _DEPLOY_EVENTS:
-        return False
+    return bool(words(hook, HOOK) & _INSTALL_EVENTS) and _outlasts_a_run(hook)
+
+
+def may_be_left_behind(hook: Object) -> bool:
+    """Whether this is a hook that exists only if the release has been upgraded before."""
+    return (
+        bool(words(hook, HOOK) & UPGRADE_EVENTS)
+        and _outlasts_a_run(hook)
+        and not is_left_behind(hook)
+    )
+
+
+def is_cleared_first(hook: Object) -> bool:
+    """Whether Helm deletes what has the hook's name before it runs the hook."""
+    policies = words(hook, DELETE_POLICY) or {"before-hook-creation"}
+    return "before-hook-creation" in policies and not is_never_deleted(hook)
+
+
+def _outlasts_a_run(hook: Object) -> bool:
     return is_never_deleted(hook) or "hook-succeeded" not in words(hook, DELETE_POLICY)
 
 

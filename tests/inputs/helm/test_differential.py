@@ -12,7 +12,8 @@ import pytest
 from tests.inputs.helm.generated import KINDS, charts
 from tests.inputs.support import write
 
-SEEDS = range(int(os.environ.get("SETONCE_HELM_SEEDS", "4")))
+FOUND_FAULTS = (36,)
+SEEDS = sorted({*range(int(os.environ.get("SETONCE_HELM_SEEDS", "3"))), *FOUND_FAULTS})
 FEATURE = re.compile(r"\bf\d[a-z]{5,}|\bf\dhook")
 
 

@@ -212,6 +212,23 @@ def test_removed_api_version_in_the_old_release(upgrade):
     assert upgrade(old, [deployment(), budget.format("v1")], "--deployer=kubectl").status == 0
 
 
+@pytest.mark.parametrize("new_events", ["", "pre-upgrade"])
+def test_hook_is_certain_to_exist_only_if_the_install_ran_it(upgrade, new_events):
+    def hook(events):
+        marks = {"helm.sh/hook": events, "helm.sh/hook-delete-policy": "hook-failed"}
+        return plain("settings", annotations=marks if events else {})
+
+    for events, code in ("pre-install", "deployer-refuses"), ("pre-upgrade", "deployer-may-refuse"):
+        assert codes(upgrade(hook(events), hook(new_events), "--apply=client")) == [code]
+
+
+def test_object_is_in_the_way_of_the_hook_that_it_becomes(upgrade):
+    marks = {"helm.sh/hook": "pre-upgrade", "helm.sh/hook-delete-policy": "hook-succeeded"}
+    old, new = plain("settings"), plain("settings", annotations=marks)
+    assert outcomes(upgrade(old, new)) == {"settings": "deleted"}
+    assert outcomes(upgrade(old, new, "--apply=client")) == {"settings": "fails"}
+
+
 def test_release_near_the_size_limit_only_warns(upgrade):
     chart("new", {})
     Path("new/large").write_bytes(random.Random(0).randbytes(770_000))
