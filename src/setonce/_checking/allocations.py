@@ -70,12 +70,14 @@ def with_allocations(
         for claim in service.had | service.wants:
             claimants[claim].append(service)
     conflicts: dict[tuple[tuple[str, str], Hashable], _Conflict] = {}
-    for claim, rivals in claimants.items():
-        for service in (each for each in rivals if claim not in each.had):
-            others = (other for other in rivals if other.name != service.name)
-            found = (_conflict(model, cluster, claim, service, other) for other in others)
+    stuck: set[tuple[str, str]] = set()  # A Service that is rejected gives up nothing.
+    for service in services:
+        for claim in service.wants - service.had:
+            others = (other for other in claimants[claim] if other.name != service.name)
+            found = (_conflict(model, cluster, claim, service, o, o.name in stuck) for o in others)
             if conflict := min(filter(None, found), default=None):
                 conflicts[service.name, claim] = conflict
+                stuck.update([service.name] if conflict.certainty == "certain" else [])
     if not conflicts:
         return model
 
@@ -139,7 +141,12 @@ def _wave(change: ObjectChange, manifest: Manifest) -> int:
 
 
 def _conflict(
-    model: ClusterModel, cluster: ClusterChange, claim: Hashable, service: _Service, other: _Service
+    model: ClusterModel,
+    cluster: ClusterChange,
+    claim: Hashable,
+    service: _Service,
+    other: _Service,
+    is_stuck: bool,
 ) -> _Conflict | None:
     holder = f"Service {'/'.join(other.name)}"
     together = service.unit.key == other.unit.key
@@ -153,7 +160,7 @@ def _conflict(
         comes_first = other.turn < service.turn if together else other.name < service.name
         taken = _Conflict("certain", f"is also claimed by {holder}; each Service needs its own")
         return taken if comes_first else None
-    if not _gives_up(model, other.change, claim):
+    if is_stuck or not _gives_up(model, other.change, claim):
         return _Conflict("certain", f"is already allocated to {holder}; each Service needs its own")
     late = f"is still allocated to {holder} when this one is sent; free it in an earlier deploy"
     race = _Conflict("open", f"is accepted only once {holder} has given it up")

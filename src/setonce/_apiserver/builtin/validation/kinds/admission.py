@@ -1,5 +1,6 @@
 """Webhook configurations, admission policies and their bindings, apart from compiling their CEL."""
 
+import functools
 from collections.abc import Iterator
 
 from setonce._apiserver.builtin.validation.kinds.webhooks import CLIENT_TYPES, review_versions
@@ -101,12 +102,12 @@ def _rule(**more: ValueTest) -> TypeRules:
 
 _metadata = named(any_finalizer=True)
 _CONFIGURATION = TypeRules(metadata=_metadata, webhooks=unless_stored_fails(unique("name")))
-_WEBHOOK = TypeRules(
+_webhook_rules = functools.partial(
+    TypeRules,
     name=_webhook_name,
     admissionReviewVersions=review_versions,
     sideEffects=unless_stored_fails(one_of("None", "NoneOnDryRun")),
     timeoutSeconds=between(1, 30),
-    reinvocationPolicy=_reinvocation,
     matchConditions=_conditions,
 )
 
@@ -115,8 +116,8 @@ ADMISSION_TYPES: TypeTables = {
     **CLIENT_TYPES,
     "MutatingWebhookConfiguration": _CONFIGURATION,
     "ValidatingWebhookConfiguration": _CONFIGURATION,
-    "MutatingWebhook": _WEBHOOK,
-    "ValidatingWebhook": _WEBHOOK,
+    "MutatingWebhook": _webhook_rules(reinvocationPolicy=_reinvocation),
+    "ValidatingWebhook": _webhook_rules(),
     "RuleWithOperations": _rule(),
     "NamedRuleWithOperations": _rule(resourceNames=all_of(unique(), each(path_segment))),
     "MatchCondition": TypeRules(name=qualified_name, expression=_not_blank),
