@@ -1,6 +1,8 @@
-"""Write the built-in kinds' schemas, from one real API server for each minor release.
+"""Add releases to the built-in kinds' schemas, or read them again.
 
-    python -m tools.generate_schemas DIR_WITH_1.30_BINARIES ... DIR_WITH_1.34_BINARIES
+    python -m tools.generate_schemas DIR_WITH_BINARIES... DIR_WITH_OPENAPI...
+
+A folder with etcd and kube-apiserver is the better source; `openapi_folders` reads the other kind.
 
 OpenAPI does not say which fields are pointers, and so tell a zero from no value. The audit log
 does: it shows each request as the server decoded it, before validation can refuse it.
@@ -9,30 +11,21 @@ does: it shows each request as the server decoded it, before validation can refu
 import argparse
 import contextlib
 import json
-import re
 import tempfile
 from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
 
-from setonce._apiserver.builtin.schemas import DATA_FILE, POINTER
+import msgspec
+
+from setonce._apiserver.builtin import openapi
+from setonce._apiserver.builtin.schemas import DATA_FILE, POINTER, definitions, resources
 from setonce._cluster.throwaway.client import Client
 from setonce._cluster.throwaway.plane import control_plane
 from setonce._fields.values import Json, Object
+from setonce._kube.versions import NEWEST_MINOR, OLDEST_MINOR
+from tools.openapi_folders import ReleaseData, minor_of, read_folder
 
-_KEYWORDS = re.compile(
-    "type|format|enum|required|x-kubernetes-(list-type|list-map-keys|map-type|patch-.*)"
-)
-_ANYTHING = {"x-kubernetes-preserve-unknown-fields": True, "x-kubernetes-map-type": "atomic"}
-_TIME = {"type": "string", "format": "date-time"}
-# Types with a JSON form of their own. A CRD's schema is the custom resource model's business.
-_INLINED = {
-    "Quantity": {"x-kubernetes-int-or-string": True, "format": "quantity"},
-    "IntOrString": {"x-kubernetes-int-or-string": True},
-    "Time": _TIME,
-    "MicroTime": _TIME,
-    **dict.fromkeys(["RawExtension", "FieldsV1", "JSONSchemaProps"], _ANYTHING),
-}
 _ZEROS = {"string": "", "integer": 0, "number": 0, "boolean": False}
 _AUDIT_POLICY = {
     "apiVersion": "audit.k8s.io/v1",
@@ -40,31 +33,6 @@ _AUDIT_POLICY = {
     "omitStages": ["RequestReceived"],
     "rules": [{"level": "Request", "users": ["admin"], "verbs": ["create"]}],
 }
-
-
-def short_name(reference: str) -> str:
-    """`core.v1.Pod` for `#/components/schemas/io.k8s.api.core.v1.Pod`."""
-    return ".".join(reference.rpartition("/")[2].split(".")[-3:])
-
-
-def reduced(raw: Object) -> Object:
-    """A schema with only the keywords that the model reads."""
-    schema = {key: value for key, value in raw.items() if _KEYWORDS.fullmatch(key)}
-    if raw.get("default", {}) != {}:
-        schema["default"] = raw["default"]
-    if reference := (raw.get("allOf") or [raw])[0].get("$ref"):
-        name = short_name(reference)
-        schema |= _INLINED.get(name.rpartition(".")[2], {"$ref": name})
-    for keyword in {"items", "additionalProperties"} & raw.keys():
-        schema[keyword] = reduced(raw[keyword])
-    if "properties" in raw:
-        schema["properties"] = {name: _field(field) for name, field in raw["properties"].items()}
-    return schema
-
-
-def _field(raw: Object) -> Object:
-    schema = reduced(raw)
-    return schema | {POINTER: True} if "$ref" in schema and "default" not in raw else schema
 
 
 class Release:
@@ -87,32 +55,12 @@ class Release:
 
     def _read(self, api_version: str) -> None:
         root = f"/apis/{api_version}" if "/" in api_version else "/api/v1"
-        resources = self._client.request("GET", root).body["resources"]
+        discovery = self._client.request("GET", root).body
         schemas = self._client.request("GET", f"/openapi/v3{root}").body["components"]["schemas"]
-        everything = {short_name(name): reduced(raw) for name, raw in schemas.items()}
-        by_kind = {
-            "{group}/{version} {kind}".format(**named).lstrip("/"): short_name(name)
-            for name, raw in schemas.items()
-            for named in raw.get("x-kubernetes-group-version-kind", [])
-        }
-        for resource in resources:
-            if "/" in resource["name"] or "update" not in resource["verbs"]:
-                continue
-            name = f"{api_version} {resource['kind']}"
-            self.kinds[name] = {
-                "definition": by_kind[name],
-                "plural": resource["name"],
-                "namespaced": resource["namespaced"],
-                "short_names": resource.get("shortNames", []),
-                "has_status": any(r["name"] == f"{resource['name']}/status" for r in resources),
-            }
-            self._keep({"$ref": by_kind[name]}, everything)
-
-    def _keep(self, schema: Object, everything: Object) -> None:
-        for name in re.findall(r'"\$ref": "([^"]+)"', json.dumps(schema)):
-            if name not in self.definitions:
-                self.definitions[name] = everything[name]
-                self._keep(everything[name], everything)
+        kinds = openapi.updatable_kinds(api_version, discovery, schemas)
+        self.kinds |= json.loads(msgspec.json.encode(kinds))
+        used = openapi.used_definitions([kind.definition for kind in kinds.values()], schemas)
+        self.definitions = used | self.definitions
 
     def _find_pointers(self, api_version: str, kind: str, definition: str) -> None:
         """A pointer keeps a zero that it is given, and is not given one when left out."""
@@ -188,7 +136,7 @@ def folded(by_minor: dict[int, Object], depth: int) -> Object:
     return result
 
 
-def as_text(releases: list[Release]) -> str:
+def as_text(releases: list[ReleaseData]) -> str:
     """JSON with one line for each kind and definition, so that a new release is a small diff."""
     sections = {
         "kinds": folded({release.minor: release.kinds for release in releases}, 0),
@@ -205,11 +153,26 @@ def _line(entry: tuple[str, Json]) -> str:
     return f'"{entry[0]}":' + json.dumps(entry[1], separators=(",", ":"), sort_keys=True)
 
 
+def shipped_release(minor: int) -> ReleaseData:
+    kinds = {" ".join(name): kind for name, kind in resources(minor).items()}
+    named = {
+        name: {k: v for k, v in raw.items() if v != {}} for name, raw in definitions(minor).items()
+    }
+    return ReleaseData(minor, json.loads(msgspec.json.encode(kinds)), named)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("assets", nargs="+", help="a folder with etcd and kube-apiserver")
-    releases = sorted(map(read_release, parser.parse_args().assets), key=lambda r: r.minor)
-    Path(DATA_FILE).write_text(as_text(releases))
+    parser.add_argument("folders", nargs="+", type=Path, help="binaries, or OpenAPI documents")
+    folders = parser.parse_args().folders
+    shipped = (minor for minor in range(OLDEST_MINOR, NEWEST_MINOR + 1) if resources(minor))
+    releases = {minor: shipped_release(minor) for minor in shipped}
+    with_servers = [folder for folder in folders if (folder / "kube-apiserver").exists()]
+    for release in map(read_release, map(str, with_servers)):
+        releases[release.minor] = ReleaseData(release.minor, release.kinds, release.definitions)
+    for folder in sorted(set(folders) - set(with_servers), key=minor_of):
+        releases[minor_of(folder)] = read_folder(folder, releases[minor_of(folder) - 1])
+    Path(DATA_FILE).write_text(as_text([releases[minor] for minor in sorted(releases)]))
 
 
 if __name__ == "__main__":

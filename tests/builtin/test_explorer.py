@@ -11,7 +11,7 @@ import pytest
 from setonce._apiserver.builtin.schemas import definitions, resources
 from setonce._apiserver.builtin.served import served_kinds
 from setonce._kube.objects import group_of
-from setonce._kube.versions import NEWEST_MINOR, OLDEST_MINOR
+from setonce._kube.versions import DEFAULT_MINOR, OLDEST_MINOR
 from tests.builtin.objects import SEEDS
 from tools.explorer.exploration import Explorer
 from tools.explorer.oracle import Oracle
@@ -51,7 +51,7 @@ def test_differences_between_releases_are_folded_into_keys():
 
 def test_every_kind_has_a_seed():
     seeded = {(group_of(s.manifest["apiVersion"]), s.manifest["kind"]) for s in SEEDS}
-    assert seeded == {(served.group, served.kind) for served in served_kinds(NEWEST_MINOR)}
+    assert seeded == {(served.group, served.kind) for served in served_kinds(DEFAULT_MINOR)}
 
 
 @pytest.mark.server

@@ -31,7 +31,8 @@ def claim(size):
     ],
 )
 def test_one_edit_gives_one_finding_at_its_leaf(kind, field, was, now, method):
-    result = judge(manifest(kind, {field: was}), manifest(kind, {field: now}), apply=method)
+    old, new = manifest(kind, {field: was}), manifest(kind, {field: now})
+    result = judge(old, new, apply=method, kubernetes_version="1.34")
     assert [(f.code, f.field, f.old, f.new) for f in result.findings] == [
         ("immutable", field, was, now)
     ]
@@ -106,7 +107,7 @@ def test_a_default_class_among_the_inputs_is_given_to_the_claim():
     ],
 )
 def test_an_ignored_change_is_a_warning(kind, before, after, field):
-    result = judge(manifest(kind, before), manifest(kind, after))
+    result = judge(manifest(kind, before), manifest(kind, after), kubernetes_version="1.34")
     [finding] = result.findings
     assert (result.verdict, finding.severity) == ("accepted", "warning")
     assert finding.code == "ignored-change"

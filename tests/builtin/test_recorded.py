@@ -6,14 +6,14 @@ import pytest
 from setonce._apiserver.builtin.registry import frozen_fields
 from setonce._apiserver.builtin.served import served_kinds
 from setonce._fields.paths import overlaps
-from setonce._kube.versions import NEWEST_MINOR, OLDEST_MINOR
+from setonce._kube.versions import DEFAULT_MINOR, OLDEST_MINOR
 from tools.explorer.cases import Case, read_cases
 
 CASES = read_cases()
 WITH_FROZEN_FIELDS = [
     served
-    for served in served_kinds(NEWEST_MINOR)
-    if frozen_fields(served.group, served.kind, NEWEST_MINOR)
+    for served in served_kinds(DEFAULT_MINOR)
+    if frozen_fields(served.group, served.kind, DEFAULT_MINOR)
 ]
 
 
@@ -30,7 +30,7 @@ def test_the_model_agrees(case):
 def test_every_release_and_way_of_applying_is_recorded():
     assert {(case.kubernetes, case.apply) for case in CASES} == {
         (f"1.{minor}", method)
-        for minor in range(OLDEST_MINOR, NEWEST_MINOR + 1)
+        for minor in range(OLDEST_MINOR, DEFAULT_MINOR + 1)
         for method in ("client", "server", "replace")
     }
 
@@ -46,7 +46,7 @@ def test_a_server_has_confirmed_every_frozen_field(served):
     ]
     # These two are part of a CRD's name, so they cannot change while the name stays.
     unreachable = [("spec", "group"), ("spec", "names", "plural")]
-    frozen = [field.path for field in frozen_fields(served.group, served.kind, NEWEST_MINOR)]
+    frozen = [field.path for field in frozen_fields(served.group, served.kind, DEFAULT_MINOR)]
     unconfirmed = [path for path in frozen if not any(overlaps(path, r) for r in refused)]
     assert [path for path in unconfirmed if path not in unreachable] == []
 

@@ -23,8 +23,9 @@ def test_frozen_fields_are_in_the_schema(minor):
 
 def test_defaults_and_gates_name_real_fields():
     fields = {}
-    for name, raw in definitions(NEWEST_MINOR).items():
-        fields.setdefault(name.rpartition(".")[2], set()).update(raw["properties"])
+    for minor in range(OLDEST_MINOR, NEWEST_MINOR + 1):
+        for name, raw in definitions(minor).items():
+            fields.setdefault(name.rpartition(".")[2], set()).update(raw["properties"])
     for served in served_kinds(NEWEST_MINOR):
         rules = rules_of(served.group, served.kind)
         for name, table in [*rules.defaults.items(), *rules.gates.items()]:

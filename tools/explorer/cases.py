@@ -23,6 +23,8 @@ class Case(msgspec.Struct, omit_defaults=True):
     cluster: list[Object] = []
     """Other objects that the model is shown."""
     server_said: str = ""
+    stored_by: str | None = None
+    """The older release that stored `old`."""
     known_miss: str = ""
     """Why the model accepts this although the server does not; written in afterwards."""
 
@@ -32,7 +34,9 @@ class Case(msgspec.Struct, omit_defaults=True):
 
     def judged(self) -> setonce.ObjectReport:
         old, new = [*filter(None, [self.old]), *self.cluster], [self.new, *self.cluster]
-        report = setonce.check(old, new, apply=self.apply, kubernetes_version=self.kubernetes)
+        report = setonce.check(
+            old, new, apply=self.apply, kubernetes_version=self.kubernetes, stored_by=self.stored_by
+        )
         return report.objects[0]
 
 

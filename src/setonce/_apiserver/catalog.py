@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from setonce._apiserver.answers import NOT_FOUND, NoAnswerError, unknown, violation
 from setonce._apiserver.builtin import served
-from setonce._apiserver.builtin.schemas import resources
+from setonce._apiserver.builtin.schemas import ReleaseSchemas, shipped
 from setonce._apiserver.custom.definitions import Definition, MalformedCrdError
 from setonce._apiserver.kinds import Kind
 from setonce._fields.spelling import did_you_mean
@@ -16,12 +16,18 @@ from setonce._kube.versions import NEWEST_MINOR
 
 class Catalog:
     def __init__(
-        self, minor: int, manifests: Iterable[Manifest], tolerated: Sequence[Manifest] = ()
+        self,
+        minor: int,
+        manifests: Iterable[Manifest],
+        tolerated: Sequence[Manifest] = (),
+        schemas: ReleaseSchemas | None = None,
     ) -> None:
         """`manifests` is what the cluster holds; of two CRDs for one kind, the later counts.
 
         A malformed CRD raises InputError. If it is among `tolerated`, its kind is unknown instead.
+        `schemas` take the place of those that we ship for the release.
         """
+        self._schemas = schemas
         self._tolerated = tolerated
         self._malformed: dict[tuple[str, str], MalformedCrdError] = {}
         self._minor = minor
@@ -30,6 +36,9 @@ class Catalog:
         self._objects: dict[tuple[str, str], dict[str, Object]] = {}
         self._definitions: dict[tuple[str, str], Definition] = {}
         self._kinds: dict[tuple[str, str], Kind] = {}
+
+    def on_release(self, minor: int) -> "Catalog":
+        return Catalog(minor, self._manifests, self._tolerated)
 
     def definition(self, group: str, kind: str) -> Definition | None:
         key = group, kind
@@ -71,10 +80,10 @@ class Catalog:
             return self._custom(definition, api_version.rpartition("/")[2])
         if error := self._malformed.get((group, kind)):
             raise NoAnswerError(unknown("missing-crd", f"its CRD cannot be used: {error}"))
-        if (api_version, kind) in resources(self._minor):
+        if (api_version, kind) in (self._schemas or shipped(self._minor)).resources:
             from setonce._apiserver.builtin.kind import BuiltInKind
 
-            return BuiltInKind(api_version, kind, self._minor, self._objects_of)
+            return BuiltInKind(api_version, kind, self._minor, self._objects_of, self._schemas)
         if served.is_built_in_group(group):
             raise NoAnswerError(served.why_not_served(api_version, kind, self._minor), NOT_FOUND)
         # Another spelling may be another CRD, but another case may not.

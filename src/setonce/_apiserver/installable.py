@@ -9,7 +9,7 @@ from setonce._apiserver.custom.definitions import Definition
 from setonce._apiserver.custom.places import RULES_KEY, place_in_crd
 from setonce._fields.paths import format_path
 from setonce._findings import Finding, Violation
-from setonce._kube.versions import NEWEST_MINOR
+from setonce._kube.versions import DEFAULT_MINOR
 
 
 def require_valid(definition: Definition) -> Definition:
@@ -19,7 +19,7 @@ def require_valid(definition: Definition) -> Definition:
     `rejected_rules` about the rules, for the release that it works with.
     """
     crd = require_sound_schemas(definition).manifest
-    kind = BuiltInKind(crd.api_version, crd.kind, NEWEST_MINOR, lambda group, name: {})
+    kind = BuiltInKind(crd.api_version, crd.kind, DEFAULT_MINOR, lambda group, name: {})
     decoded, refused = kind.decode(crd.content)
     found = [
         *refused,

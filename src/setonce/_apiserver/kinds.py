@@ -52,6 +52,10 @@ class Kind(abc.ABC):
         """That of another version, if converting to it changes nothing but `apiVersion`."""
         return None
 
+    def given_stored(self, stored: Object) -> "Kind":
+        """The kind for an object that another release stored, with fields that this one drops."""
+        return self
+
     def as_written(self, finding: Finding, manifest: Object) -> Finding:
         """The finding at the manifest's own field, where decoding has moved that field."""
         return finding

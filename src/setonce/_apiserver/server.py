@@ -9,12 +9,14 @@ from collections.abc import Iterable, Sequence
 from setonce._apiserver import metadata
 from setonce._apiserver.answers import Answer, NoAnswerError, rejects
 from setonce._apiserver.apply.methods import Applier, Method, Stored, as_created, send
+from setonce._apiserver.builtin.schemas import ReleaseSchemas
 from setonce._apiserver.catalog import Catalog
 from setonce._apiserver.kinds import Kind
 from setonce._apiserver.writes import Admission, Endpoint, Request
 from setonce._fields.values import Object
+from setonce._findings import Finding
 from setonce._kube.objects import Manifest
-from setonce._kube.versions import NEWEST_MINOR
+from setonce._kube.versions import DEFAULT_MINOR
 
 __all__ = ["Admission", "Applier", "Method", "Request", "Server", "Stored"]
 
@@ -23,15 +25,19 @@ class Server:
     def __init__(
         self,
         manifests: Iterable[Manifest] = (),
-        minor: int = NEWEST_MINOR,
+        minor: int = DEFAULT_MINOR,
         admission: Sequence[Admission] = (),
         tolerated: Sequence[Manifest] = (),
+        mutation: Admission | None = None,
+        schemas: ReleaseSchemas | None = None,
     ) -> None:
         """`manifests` is what the cluster is known to hold, CRDs above all.
 
         `tolerated` are those that get a verdict of their own, so that a malformed one is no error.
         """
-        self.catalog = Catalog(minor, manifests, tolerated)
+        self.catalog = Catalog(minor, manifests, tolerated, schemas)
+        self._minor = minor
+        self._mutation = mutation
         self._admission = admission
 
     def with_step(self, step: Admission) -> "Server":
@@ -40,6 +46,12 @@ class Server:
         extended._admission = [*self._admission, step]
         return extended
 
+    def on_release(self, minor: int) -> "Server":
+        """The same cluster under another release."""
+        other = copy.copy(self)
+        other.catalog, other._minor = self.catalog.on_release(minor), minor
+        return other
+
     def existing(self, obj: Object, applier: Applier) -> Stored:
         """What an export, or a manifest that was applied earlier, stands for in storage."""
         manifest = None if metadata.is_export(obj) else obj
@@ -47,21 +59,31 @@ class Server:
             kind = self._kind_of(obj)
         except NoAnswerError:
             return Stored(obj, manifest)
+        doubts: Sequence[Finding] = ()
         if manifest is not None:
             created = kind.decode(as_created(manifest, applier))[0]
+            if self._mutation:
+                mutated = self._mutation(Request(kind, created, None))
+                created, doubts = mutated.obj, mutated.unknowns
             obj = kind.prepare(metadata.carry_over(created, None), None)
-        return Stored(kind.store(obj), manifest, kind.schema)
+        return Stored(kind.store(obj), manifest, kind.schema, self._minor, doubts)
 
     def apply(self, stored: Stored | None, manifest: Object, applier: Applier) -> Answer:
         """Send a manifest as a deployer does. Without `stored` the object is created."""
         try:
             kind = self._kind_of(manifest)
             live = stored.obj if stored else None
+            if stored and stored.minor not in (None, self._minor):
+                kind = kind.given_stored(stored.obj)
             if stored and not stored.is_decoded(kind, manifest):
                 live = kind.load(stored.obj)
-            answer = send(Endpoint(kind, live, self._admission), stored, manifest, applier)
+            endpoint = Endpoint(kind, live, self._admission, mutation=self._mutation)
+            answer = send(endpoint, stored, manifest, applier)
         except NoAnswerError as stop:
             return Answer([stop.finding], manifest)
+        if stored and stored.doubts and any(f.code == "immutable" for f in answer.violations):
+            others = [finding for finding in answer.findings if finding.code != "immutable"]
+            answer = Answer([*others, *stored.doubts], answer.obj)
         if rejects(answer.findings):
             return Answer([kind.as_written(f, manifest) for f in answer.findings], answer.obj)
         previous = stored.previous_manifest() if stored else None
@@ -74,7 +96,7 @@ class Server:
         try:
             kind = self._kind_of(obj)
             live = current and kind.load(self._kind_of(current).store(current))
-            return Endpoint(kind, live, self._admission, subresource).write(obj)
+            return Endpoint(kind, live, self._admission, subresource, self._mutation).write(obj)
         except NoAnswerError as stop:
             return Answer([stop.finding], obj)
 

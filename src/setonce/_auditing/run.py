@@ -7,7 +7,14 @@ import msgspec
 
 from setonce._apiserver.admission.policies import admission_policies
 from setonce._apiserver.custom.definitions import Definition
-from setonce._auditing.checks import bypass, respelling, unenforced, uninstallable, wedge
+from setonce._auditing.checks import (
+    bypass,
+    number_range,
+    respelling,
+    unenforced,
+    uninstallable,
+    wedge,
+)
 from setonce._auditing.inputs import AuditInputs
 from setonce._auditing.results import SEVERITIES, AuditReport, Fault, Track, Unchecked
 from setonce._auditing.subjects import AuditedCluster
@@ -19,6 +26,7 @@ CHECKS = {
     "unenforced": unenforced,
     "respelling": respelling,
     "uninstallable": uninstallable,
+    "number-range": number_range,
 }
 UPGRADE_CHECKS = {
     "upgrade-refused": "The server refuses to replace the old CRD with the new one.",

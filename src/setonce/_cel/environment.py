@@ -54,6 +54,8 @@ class Environment(msgspec.Struct, frozen=True):
 
     minor: int
     new: bool = False
+    mutates: bool = False
+    """Whether the expression belongs to a mutating policy, which can build patches."""
 
     @property
     def level(self) -> int:

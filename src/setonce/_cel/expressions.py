@@ -69,18 +69,20 @@ def compile_expression(
     minor: int = 34,
     new: bool = False,
     composed: Mapping[str, Expression] | None = None,
+    mutates: bool = False,
 ) -> Expression:
     """Compile with variables of any type, except `authorizer`, `request` and `namespaceObject`.
 
     `composed` holds the variables that a policy has defined so far. With it, `variables.x` has
-    the type that the server gives it, and must exist.
+    the type that the server gives it, and must exist. With `mutates`, `Object{...}` and
+    `JSONPatch{...}` are maps of no declared type.
     """
     declared = dict.fromkeys(variables, DYN)
     declared |= {name: own for name, own in POLICY_TYPES.items() if name.split(".")[0] in declared}
     if composed is not None:
         fields = {name: _as_declared(each.result_type) for name, each in composed.items()}
         declared["variables"] = Type("variables", (), fields.get)
-    return Expression(Program(source, declared, Environment(minor, new)), list(declared))
+    return Expression(Program(source, declared, Environment(minor, new, mutates)), list(declared))
 
 
 def _as_declared(found: Type) -> Type:

@@ -25,6 +25,7 @@ def check(
     sync_options: str | Iterable[str] = (),
     prune: bool | None = None,
     kubernetes_version: str | None = None,
+    stored_by: str | None = None,
     namespace: str | None = None,
     strict: bool = False,
 ) -> Report:
@@ -43,6 +44,7 @@ def check(
         "sync_options": (sync_options,) if isinstance(sync_options, str) else tuple(sync_options),
         "prune": prune,
         "kubernetes_version": kubernetes_version or None,
+        "stored_by": stored_by or None,
         "namespace": namespace or None,
         "strict": strict,
     }

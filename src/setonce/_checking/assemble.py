@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
+from setonce._apiserver.builtin.schemas import ReleaseSchemas
 from setonce._checking.grouping import Group, guess_clusters
 from setonce._config.config import Config
-from setonce._kube.kinds import BINDING_KIND, POLICY_KIND, defined_kind
+from setonce._kube.kinds import ADMISSION_KINDS, defined_kind
 from setonce._kube.objects import Manifest
 from setonce._kube.versions import KubeVersion
 from setonce._sources.units import Rendered, Revisions
@@ -24,6 +25,8 @@ class ClusterChange(msgspec.Struct, frozen=True):
     """What else the cluster holds. It gets no verdict."""
     catalog_kinds: frozenset[tuple[str, str]] = frozenset()
     """The kinds whose CRD was made from a catalog's schema."""
+    schemas: ReleaseSchemas | None = None
+    """The cluster's own schemas of built-in kinds, if it is newer than we know."""
 
     def with_catalog(self, crds: list[Manifest]) -> "ClusterChange":
         kinds = frozenset(map(defined_kind, crds))
@@ -46,7 +49,7 @@ class ClusterChange(msgspec.Struct, frozen=True):
             manifest
             for rendered in self.old
             for manifest in rendered.manifests
-            if manifest.kind not in (POLICY_KIND, BINDING_KIND)
+            if manifest.kind not in ADMISSION_KINDS
             or not rendered.unit.deployer.prunes(manifest.content)
         ]
         return [*kept, *self.context, *(m for rendered in self.new for m in rendered.manifests)]
@@ -67,7 +70,16 @@ def assemble(revisions: Revisions, config: Config) -> tuple[list[ClusterChange],
     for name, group in (*named.items(), *((None, group) for group in groups)):
         installed = [m for rendered in (*group.new, *group.old) for m in rendered.install_only]
         context = [*group.borrowed_crds, *installed, *revisions.context]
-        clusters.append(ClusterChange(name, config.version_of(name), group.old, group.new, context))
+        clusters.append(
+            ClusterChange(
+                name,
+                config.version_of(name),
+                group.old,
+                group.new,
+                context,
+                schemas=revisions.schemas,
+            )
+        )
         notes += _install_only_notes(group)
     return clusters, notes
 

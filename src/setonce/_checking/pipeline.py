@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from setonce._apiserver.admission.policies import admission_policies
+from setonce._apiserver.admission.policies import admission_policies, mutating_policies
 from setonce._apiserver.server import Server
 from setonce._checking.allocations import with_allocations
 from setonce._checking.assemble import ClusterChange, assemble
@@ -169,12 +169,33 @@ def _model_of(cluster: ClusterChange, config: Config, policy: PolicyInUse | None
     """Each revision's own CRDs come first for it, then those given apart, then the other's."""
     minor, held, namespace = cluster.version.modelled, cluster.held_after, config.namespace
     new_crds = [m for rendered in cluster.new for m in rendered.manifests if is_crd(m)]
-    before = Server([*new_crds, *filter(_can_be_stored, cluster.held_before)], minor, (), new_crds)
+    stored_by = config.stored_by.modelled if config.stored_by else minor
+    had, schemas = [*new_crds, *filter(_can_be_stored, cluster.held_before)], cluster.schemas
+    mutation = mutating_policies(had, stored_by, namespace)
+    before = Server(had, stored_by, (), new_crds, mutation, None if config.stored_by else schemas)
     guards = admission_policies(held, minor, namespace=namespace)
     policing = policy.policing(held, minor, namespace) if policy else None
-    after = Server(held, minor, admission_steps(guards, policing), new_crds)
+    after = Server(
+        held,
+        minor,
+        admission_steps(guards, policing),
+        new_crds,
+        mutating_policies(held, minor, namespace),
+        schemas,
+    )
     storage = Storage(cluster.held_before, held, config.holds_data, namespace)
-    return ClusterModel(before, after, guards, policing, storage, held, cluster.catalog_kinds)
+    return ClusterModel(
+        before,
+        after,
+        guards,
+        policing,
+        storage,
+        held,
+        cluster.catalog_kinds,
+        cluster.version,
+        schemas is not None,
+        config.stored_by is not None,
+    )
 
 
 def _can_be_stored(manifest: Manifest) -> bool:

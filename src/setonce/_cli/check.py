@@ -36,6 +36,11 @@ _old_side_options = stacked(
     ),
     click.option("--cluster", is_flag=True, help="Check PATH... against the live objects."),
     click.option("--create", is_flag=True, help="Check PATH... as if no object existed yet."),
+    click.option(
+        "--stored-by",
+        metavar="VERSION",
+        help="The older Kubernetes release that stored the old side.",
+    ),
     click.option("--kubeconfig", type=PATH, metavar="FILE", help="For --cluster."),
     click.option("--context", metavar="NAME", help="The kubeconfig's context, for --cluster."),
 )

@@ -65,6 +65,12 @@ class LiveCluster:
         groups = self._connection.request("GET", "/apis").get("groups") or []
         return ["v1", *(v["groupVersion"] for group in groups for v in group["versions"])]
 
+    def description(self, api_version: str) -> tuple[Object | None, Object | None]:
+        """Return the discovery document of an API version, and its OpenAPI schemas."""
+        path = resource_path(api_version)
+        document = self._connection.get(f"/openapi/v3{path}")
+        return self._connection.get(path), value_at(document, ("components", "schemas"), None)
+
     def resource(self, api_version: str, kind: str) -> ServedResource | None:
         """In the version asked for if that is served, so that the server does any converting."""
         versions = [v for v in self.api_versions if group_of(v) == group_of(api_version)]

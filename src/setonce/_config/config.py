@@ -34,6 +34,8 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
     folder: str = "."
     """The folder of `setonce.yaml`."""
     version: KubeVersion = DEFAULT_VERSION
+    stored_by: KubeVersion | None = None
+    """The older release that stored the old revision, where the cluster has been upgraded since."""
     namespace: str = "default"
     namespace_given: bool = False
     strict: bool = False

@@ -37,6 +37,8 @@ def configure(flags: Mapping[str, Any], file: str | None) -> Config:
             name: msgspec.structs.replace(cluster, version=None)
             for name, cluster in config.clusters.items()
         }
+    if "stored_by" in given:
+        given["stored_by"] = kube_version(flags["stored_by"])
     return msgspec.structs.replace(config, **given)
 
 
@@ -50,7 +52,9 @@ def config_of(policy: PolicyRules) -> Config:
     return Config(
         policy=policy,
         folder=folder,
-        version=kube_version(check.kubernetes_version or Config().version.text),
+        version=kube_version(check.kubernetes_version)
+        if check.kubernetes_version
+        else Config().version,
         plugins=check.plugins,
         holds_data=check.holds_data,
         exclude_in_folder=tuple(check.exclude),

@@ -12,7 +12,7 @@ from setonce._fields.paths import FieldPath, value_at, with_value
 from setonce._fields.schemas import Schema
 from setonce._fields.values import Object
 from setonce._kube.objects import Manifest
-from setonce._kube.versions import NEWEST_MINOR
+from setonce._kube.versions import DEFAULT_MINOR
 from setonce._policy import wording
 from setonce._policy.marks import is_generated, unmarked, with_promise
 from setonce._policy.rules import FieldRule, PolicyRules
@@ -22,7 +22,7 @@ _RULES = "x-kubernetes-validations"
 
 
 def compile_policy(
-    policy: PolicyRules, catalog: Catalog, minor: int = NEWEST_MINOR
+    policy: PolicyRules, catalog: Catalog, minor: int = DEFAULT_MINOR
 ) -> EnforcementPlan:
     """Raises InputError for a field that its engine cannot enforce."""
     barred: set[str] = set()

@@ -8,6 +8,9 @@ CRD_KIND = "CustomResourceDefinition"
 ADMISSION_GROUP = "admissionregistration.k8s.io"
 POLICY_KIND = "ValidatingAdmissionPolicy"
 BINDING_KIND = "ValidatingAdmissionPolicyBinding"
+MUTATING_POLICY_KIND = "MutatingAdmissionPolicy"
+MUTATING_BINDING_KIND = "MutatingAdmissionPolicyBinding"
+ADMISSION_KINDS = (POLICY_KIND, BINDING_KIND, MUTATING_POLICY_KIND, MUTATING_BINDING_KIND)
 _ARGO_CD_KINDS = ("Application", "ApplicationSet", "AppProject")
 
 

@@ -1,4 +1,4 @@
-"""The Kubernetes releases that the model has been compared with."""
+"""The Kubernetes releases that the model covers."""
 
 import re
 
@@ -8,7 +8,8 @@ from setonce._errors import InputError
 from setonce._fields.values import to_json
 
 OLDEST_MINOR = 30
-NEWEST_MINOR = 34
+NEWEST_MINOR = 37
+DEFAULT_MINOR = 34
 OLDEST_ENFORCEABLE_MINOR = 25
 """The first release that runs a CRD's CEL rules by default."""
 
@@ -19,6 +20,8 @@ class KubeVersion(msgspec.Struct, frozen=True):
     asked: int
     """The 34 of `1.34`."""
     text: str
+    is_default: bool = False
+    """Whether it stands in for a version that nobody named."""
 
     @property
     def known(self) -> int:
@@ -44,10 +47,10 @@ def kube_version(text: str, oldest: int = OLDEST_MINOR) -> KubeVersion:
     """Read a version such as `1.34` or `v1.34.3-eks-1`."""
     match = re.fullmatch(r"v?1\.([0-9]{1,4})(?:[.+-].*)?", text.strip())
     if match is None:
-        raise InputError(f"{to_json(text)} is not a Kubernetes version such as 1.{NEWEST_MINOR}")
+        raise InputError(f"{to_json(text)} is not a Kubernetes version such as 1.{DEFAULT_MINOR}")
     if int(match[1]) < oldest:
         raise InputError(f"Kubernetes {text} is too old; the oldest supported is 1.{oldest}")
     return KubeVersion(int(match[1]), text.strip())
 
 
-DEFAULT_VERSION = KubeVersion(34, "1.34")
+DEFAULT_VERSION = KubeVersion(DEFAULT_MINOR, f"1.{DEFAULT_MINOR}", is_default=True)

@@ -20,6 +20,7 @@ AuditCheck: TypeAlias = Literal[
     "unenforced",
     "respelling",
     "uninstallable",
+    "number-range",
     "upgrade-refused",
     "upgrade-wedge",
     "upgrade-prunes",

@@ -13,7 +13,7 @@ from setonce._fields.comparison import differences
 from setonce._fields.paths import FieldPath, value_at, with_value
 from setonce._fields.schemas import UNTYPED, Schema
 from setonce._fields.values import ABSENT, Json, Object, canonical, identical
-from setonce._kube.versions import NEWEST_MINOR
+from setonce._kube.versions import DEFAULT_MINOR
 from setonce._search.examples import Examples, concrete
 from setonce._search.repair import Repairer
 from setonce._search.steering import Keeps, steered
@@ -46,7 +46,7 @@ class Builder:
         api_version: str,
         kind: str,
         sample: Object | None = None,
-        minor: int = NEWEST_MINOR,
+        minor: int = DEFAULT_MINOR,
     ) -> None:
         """Raises NoAnswerError for a kind that the server does not know."""
         self.server = server

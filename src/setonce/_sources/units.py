@@ -5,6 +5,7 @@ from typing import Literal
 
 import msgspec
 
+from setonce._apiserver.builtin.schemas import ReleaseSchemas
 from setonce._deployers.base import Deployer
 from setonce._errors import InputError
 from setonce._findings import Finding, Unknown, Violation
@@ -98,3 +99,5 @@ class Revisions(msgspec.Struct, frozen=True):
     """The text of the policy file in the old revision, where that is known."""
     crds: Sequence[Manifest] | None = None
     """The CRDs that were given apart, if a chart has needed them. A pipe can be read only once."""
+    schemas: ReleaseSchemas | None = None
+    """The live cluster's schemas of built-in kinds, if its release is newer than we know."""

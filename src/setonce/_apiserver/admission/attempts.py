@@ -7,6 +7,7 @@ import msgspec
 from setonce._apiserver.kinds import Kind
 from setonce._apiserver.metadata import text_map
 from setonce._fields.values import Object
+from setonce._kube.kinds import ADMISSION_GROUP
 
 
 class Attempt(msgspec.Struct, frozen=True, kw_only=True):
@@ -25,6 +26,11 @@ class Attempt(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def is_namespace(self) -> bool:
         return (self.group, self.kind_name) == ("", "Namespace")
+
+    @property
+    def is_exempt(self) -> bool:
+        """No policy can keep an administrator from repairing a policy."""
+        return self.group == ADMISSION_GROUP and "AdmissionPolicy" in self.kind_name
 
     @property
     def labels(self) -> list[dict[str, str]]:

@@ -99,7 +99,32 @@ class BindingSpec(_Declared, frozen=True):
             raise ValueError("validationActions cannot hold both Deny and Warn")
 
 
-_Spec = TypeVar("_Spec", PolicySpec, BindingSpec)
+class PatchExpression(_Declared, frozen=True):
+    expression: str
+
+
+class Mutation(_Declared, frozen=True):
+    apply_configuration: PatchExpression | None = None
+    json_patch: PatchExpression | None = None
+
+    @property
+    def expression(self) -> str:
+        patch = self.json_patch or self.apply_configuration
+        return patch.expression if patch else ""
+
+
+class MutatingPolicySpec(PolicySpec, frozen=True):
+    mutations: tuple[Mutation, ...] = ()
+    reinvocation_policy: Literal["Never", "IfNeeded"] = "Never"
+
+
+class MutatingBindingSpec(_Declared, frozen=True):
+    policy_name: str
+    param_ref: ParamRef | None = None
+    match_resources: MatchResources = msgspec.field(default_factory=MatchResources)
+
+
+_Spec = TypeVar("_Spec", bound=_Declared)
 
 
 def read_spec(manifest: Manifest, shape: type[_Spec]) -> _Spec:

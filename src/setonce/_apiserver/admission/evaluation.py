@@ -41,7 +41,7 @@ class _OutOfBudgetError(Exception):
 class CompiledPolicy:
     """Raises CompileError for a policy that the server would not have taken."""
 
-    def __init__(self, spec: PolicySpec, minor: int) -> None:
+    def __init__(self, spec: PolicySpec, minor: int, mutates: bool = False) -> None:
         self._spec = spec
         names = ["object", "oldObject", "request", "namespaceObject"]
         names += ["params"] * (spec.param_kind is not None)
@@ -50,7 +50,9 @@ class CompiledPolicy:
         def compiled(source: str, *, authorizer: bool = True) -> Expression:
             declared = names + ["authorizer"] * authorizer
             try:
-                return compile_expression(source, declared, minor=minor, composed=self._variables)
+                return compile_expression(
+                    source, declared, minor=minor, composed=self._variables, mutates=mutates
+                )
             except CompileError as error:
                 raise CompileError(f"{_quoted(source)}: {error}") from None
 
@@ -62,6 +64,7 @@ class CompiledPolicy:
                 )
             return expression
 
+        self.compiled = compiled
         self._conditions = [condition(each.expression) for each in spec.match_conditions]
         for variable in spec.variables:
             self._variables[variable.name] = compiled(variable.expression)
@@ -81,6 +84,24 @@ class CompiledPolicy:
         except _OutOfBudgetError as error:
             return [Objection("error", str(error))]
         return [objection.doubted(doubt) for objection in found]
+
+    def matches(self, given: Object) -> tuple[bool, list[Objection]]:
+        """For a mutating policy: tell whether it runs, and return its conditions' errors."""
+        try:
+            matches, doubt, errors = self._match(given)
+        except _OutOfBudgetError as error:
+            return False, [Objection("error", str(error))]
+        if doubt:
+            raise Undecidable(doubt)
+        return matches and not errors, errors
+
+    def value_of(self, expression: Expression, given: Object) -> object:
+        """Evaluate one of a mutating policy's patches, with a budget of its own."""
+        budget = Budget()
+        try:
+            return _evaluate(expression, self._composed(given, budget), budget)
+        except _OutOfBudgetError as error:
+            raise EvaluationError(str(error)) from None
 
     def _match(self, given: Object) -> tuple[bool, str | None, list[Objection]]:
         """One false condition decides, whatever becomes of the others."""

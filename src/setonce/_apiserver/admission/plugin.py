@@ -16,7 +16,7 @@ from setonce._apiserver.server import Request
 from setonce._cel.errors import CompileError
 from setonce._fields.values import Object
 from setonce._findings import Finding, RuleFinding, RuleOrigin, Unknown
-from setonce._kube.kinds import ADMISSION_GROUP, POLICY_KIND
+from setonce._kube.kinds import POLICY_KIND
 from setonce._kube.objects import Manifest
 
 
@@ -43,18 +43,13 @@ class Plugin:
 
     def _answer(self, kind: Kind, new: Object | None, old: Object | None, sub: str) -> Answer:
         attempt = attempt_at(kind, new, old, sub, self._cluster.default_namespace)
-        policies = () if _is_exempt(attempt) else self._policies
+        policies = () if attempt.is_exempt else self._policies
         bindings = [results for policy in policies for results in policy.results(attempt)]
         # The server answers with the first denial of whichever binding it happens to take first.
         # Of those, a 422 is the one to reckon with, since it can make a deployer delete the object.
         bindings.sort(key=lambda results: Answer(results, {}).status != INVALID)
         findings = dict.fromkeys(finding for results in bindings for finding in results)
         return Answer(list(findings), new or old or {})
-
-
-def _is_exempt(attempt: Attempt) -> bool:
-    """No policy can keep an administrator from repairing a policy."""
-    return attempt.group == ADMISSION_GROUP and "AdmissionPolicy" in attempt.kind_name
 
 
 class _Policy:

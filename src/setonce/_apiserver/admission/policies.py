@@ -5,11 +5,17 @@ from typing import Protocol
 
 from setonce._apiserver.answers import Answer
 from setonce._apiserver.kinds import Kind
-from setonce._apiserver.server import Request
+from setonce._apiserver.server import Admission, Request
 from setonce._fields.values import Object
-from setonce._kube.kinds import ADMISSION_GROUP, BINDING_KIND, POLICY_KIND
+from setonce._kube.kinds import (
+    ADMISSION_GROUP,
+    BINDING_KIND,
+    MUTATING_BINDING_KIND,
+    MUTATING_POLICY_KIND,
+    POLICY_KIND,
+)
 from setonce._kube.objects import Manifest
-from setonce._kube.versions import NEWEST_MINOR
+from setonce._kube.versions import DEFAULT_MINOR
 
 
 class PolicyAdmission(Protocol):
@@ -22,7 +28,7 @@ class PolicyAdmission(Protocol):
 
 def admission_policies(
     manifests: Sequence[Manifest],
-    minor: int = NEWEST_MINOR,
+    minor: int = DEFAULT_MINOR,
     *,
     namespace: str = "default",
     complete: bool = False,
@@ -43,3 +49,17 @@ def admission_policies(
 
 def _by_name(manifests: Sequence[Manifest], kind: str) -> dict[str, Manifest]:
     return {m.name: m for m in manifests if m.kind == kind and m.group == ADMISSION_GROUP}
+
+
+def mutating_policies(
+    manifests: Sequence[Manifest], minor: int, namespace: str
+) -> Admission | None:
+    """A cluster that holds such policies serves them, be it through the beta API."""
+    kinds = MUTATING_POLICY_KIND, MUTATING_BINDING_KIND
+    policies, bindings = (_by_name(manifests, kind) for kind in kinds)
+    if not (policies and bindings):
+        return None
+    from setonce._apiserver.admission.mutation import MutatingPlugin
+    from setonce._apiserver.admission.surroundings import Surroundings
+
+    return MutatingPlugin(policies, bindings, Surroundings(manifests, minor, namespace, False))

@@ -47,6 +47,10 @@ class Stored(msgspec.Struct, frozen=True):
     """What it was made from. None for an export, which holds its own history."""
     schema: Schema | None = None
     """The schema under which it was written."""
+    minor: int | None = None
+    """The release that wrote it."""
+    doubts: Sequence[Finding] = ()
+    """Why a mutating policy may have stored something else."""
 
     def is_decoded(self, kind: Kind, manifest: Object) -> bool:
         """Whether it is just as that kind, asked for the manifest's version, would decode it."""

@@ -8,12 +8,12 @@ field gets a reader of its own when it is first met.
 import binascii
 import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from typing import TypeAlias
 
 from setonce._apiserver.answers import violation
-from setonce._apiserver.builtin.rules import Gate, Rules, ignored
-from setonce._apiserver.builtin.schemas import POINTER, definitions
+from setonce._apiserver.builtin.rules import Dropped, Gate, Rules
+from setonce._apiserver.builtin.schemas import POINTER
 from setonce._apiserver.shapes import type_violation, unknown_field
 from setonce._fields.comparison import differences
 from setonce._fields.paths import FieldPath
@@ -49,8 +49,13 @@ class Overflow(Violation, frozen=True, kw_only=True):
 
 
 class Decoder:
-    def __init__(self, minor: int, rules: Rules) -> None:
+    def __init__(
+        self, minor: int, rules: Rules, named: Mapping[str, Object], in_use: Collection[str]
+    ) -> None:
+        """`in_use` are the gates that count as on, because the stored object has their fields."""
         self.minor = minor
+        self.definitions = named
+        self.in_use = in_use
         self.rules = rules
         self._structs: dict[str, _Struct] = {}
 
@@ -66,7 +71,7 @@ class Decoder:
     def reader(self, raw: Object) -> _Reader:
         if "$ref" in raw:
             return self.struct(raw["$ref"]).read
-        schema = Schema(raw, definitions(self.minor))
+        schema = Schema(raw, self.definitions)
         if schema.preserves_unknown:
             return lambda value, path, findings: value
         if schema.is_quantity:
@@ -88,7 +93,7 @@ class _Struct:
     def __init__(self, decoder: Decoder, definition: str) -> None:
         self._decoder = decoder
         self._name = definition.rpartition(".")[2]
-        self.schema = Schema({"$ref": definition}, definitions(decoder.minor))
+        self.schema = Schema({"$ref": definition}, decoder.definitions)
         self._properties: Object = self.schema.raw["properties"]
         self._plain: dict[str, type] = {}
         self._readers: dict[str, tuple[_Reader, bool]] = {}
@@ -125,7 +130,7 @@ class _Struct:
         keeps_zero = POINTER in raw or "x-kubernetes-preserve-unknown-fields" in raw
         keeps_zero = keeps_zero or name in self._decoder.rules.keeps_empty.get(self._name, ())
         gate = self._decoder.rules.gates.get(self._name, {}).get(name)
-        if gate and gate.drops_in(self._decoder.minor):
+        if gate and gate.drops_in(self._decoder.minor) and gate.name not in self._decoder.in_use:
             read = functools.partial(_read_gated, gate, read)
         elif raw.get("type") in ("string", "boolean") and raw.get("format") not in _FORMATTED:
             self._plain[name] = _SCALARS[raw["type"]][0]
@@ -235,5 +240,14 @@ def _read_gated(
     if given not in (ABSENT, left, "", []):
         message = f"is ignored unless the cluster turns on the feature gate {gate.name}"
         dropped = differences(given, left, path=path) if gate.spares else ()
-        findings += [ignored(place, message) for place in [d.path for d in dropped] or [path]]
+        for place in [each.path for each in dropped] or [path]:
+            findings.append(
+                Dropped(
+                    code="ignored-change",
+                    severity="warning",
+                    message=message,
+                    path=place,
+                    gate=gate.name,
+                )
+            )
     return left

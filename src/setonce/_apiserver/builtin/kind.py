@@ -1,42 +1,53 @@
 """One version of a built-in kind, as the API server handles it."""
 
+import copy
 import functools
+import re
 from collections.abc import Iterator
 
 import msgspec
 
 from setonce._apiserver import metadata
+from setonce._apiserver.answers import rejects
 from setonce._apiserver.apply.strategic import strategic_merge
 from setonce._apiserver.builtin.decoding import Decoder, Overflow
 from setonce._apiserver.builtin.registry import rules_of, validation_of
-from setonce._apiserver.builtin.rules import Applied, ObjectLookup, Update
-from setonce._apiserver.builtin.schemas import resources
+from setonce._apiserver.builtin.rules import Applied, Dropped, ObjectLookup, Update
+from setonce._apiserver.builtin.schemas import ReleaseSchemas, shipped
 from setonce._apiserver.builtin.validation.walk import Validator
 from setonce._apiserver.kinds import Kind, with_status_apart
 from setonce._fields.paths import starts_with, value_at, with_value
-from setonce._fields.values import ABSENT, Object
+from setonce._fields.values import ABSENT, Object, canonical
 from setonce._findings import Finding, Violation
 from setonce._kube.objects import group_of
 
-
-@functools.cache
-def _decoder(api_version: str, kind: str, minor: int) -> Decoder:
-    """Shared, so that what it has learnt of the schema serves every server and every check."""
-    return Decoder(minor, rules_of(group_of(api_version), kind))
+_HAS_TEN_DIGITS = re.compile(rb"[0-9]{10}").search
 
 
 @functools.cache
-def _validator(api_version: str, kind: str, minor: int) -> Validator | None:
-    tables = validation_of(group_of(api_version), kind)
-    definition = resources(minor)[api_version, kind].definition
-    return Validator(_decoder(api_version, kind, minor), tables, definition) if tables else None
+def _readers(
+    api_version: str, kind: str, minor: int, schemas: ReleaseSchemas, in_use: frozenset[str]
+) -> tuple[Decoder, Validator | None]:
+    """Shared, so that what they have learnt of the schema serves every server and every check."""
+    group, definition = group_of(api_version), schemas.resources[api_version, kind].definition
+    decoder = Decoder(minor, rules_of(group, kind), schemas.definitions, in_use)
+    tables = validation_of(group, kind)
+    return decoder, Validator(decoder, tables, definition) if tables and kind in tables else None
 
 
 class BuiltInKind(Kind):
-    def __init__(self, api_version: str, kind: str, minor: int, cluster: ObjectLookup) -> None:
-        resource = resources(minor)[api_version, kind]
-        self._decoder = _decoder(api_version, kind, minor)
-        self._validator = _validator(api_version, kind, minor)
+    def __init__(
+        self,
+        api_version: str,
+        kind: str,
+        minor: int,
+        cluster: ObjectLookup,
+        schemas: ReleaseSchemas | None = None,
+    ) -> None:
+        schemas = schemas or shipped(minor)
+        resource = schemas.resources[api_version, kind]
+        self._readers = functools.partial(_readers, api_version, kind, minor, schemas)
+        self._decoder, self._validator = self._readers(frozenset())
         self.schema = self._decoder.struct(resource.definition).schema
         self.namespaced = resource.namespaced
         self.plural = resource.plural
@@ -45,6 +56,8 @@ class BuiltInKind(Kind):
         self._rules = self._decoder.rules
         self._minor = minor
         self._cluster = cluster
+        differs = minor <= (self._rules.empty_differs_until or minor)
+        self._empty_differs = self._rules.empty_differs if differs else ()
         self._frozen = [rule for rule in self._rules.frozen if rule.holds_in(minor)]
 
     def _update(self, new: Object, old: Object | None) -> Update:
@@ -66,20 +79,33 @@ class BuiltInKind(Kind):
         return obj
 
     def client_patched(self, previous: Object, manifest: Object, live: Object) -> Object | None:
-        return strategic_merge(previous, manifest, live, self.schema)
+        patched = strategic_merge(previous, manifest, live, self.schema)
+        return patched and self._cut_down(patched)
 
     def decode(self, body: Object) -> tuple[Object, list[Finding]]:
         obj, findings = self._decoder.decode(body, self._resource.definition)
         findings += self._rules.unknown_fields(body) if self._rules.unknown_fields else ()
-        empty: Object = {name: {} for name in self._rules.empty_differs if body.get(name) == {}}
+        empty: Object = {name: {} for name in self._empty_differs if body.get(name) == {}}
         return {"metadata": {}, **empty, **obj}, findings
 
     def decode_applied(self, merged: Object) -> tuple[Object, list[Finding]]:
         obj, findings = self.decode(merged)
-        overflows = [finding.path for finding in findings if isinstance(finding, Overflow)]
-        for path in overflows:
-            merged = with_value(merged, path, (value_at(merged, path) + 2**31) % 2**32 - 2**31)
-        return self.decode(merged) if overflows else (obj, findings)
+        return self.decode(self._cut_down(merged)) if rejects(findings) else (obj, findings)
+
+    def _cut_down(self, merged: Object) -> Object:
+        """A merge or a patch does not go through JSON, and keeps the low bits of an int32."""
+        for finding in self.decode(merged)[1] if _HAS_TEN_DIGITS(canonical(merged)) else ():
+            if isinstance(finding, Overflow):
+                number = (value_at(merged, finding.path) + 2**31) % 2**32 - 2**31
+                merged = with_value(merged, finding.path, number)
+        return merged
+
+    def given_stored(self, stored: Object) -> "BuiltInKind":
+        findings = self.decode({**stored, "apiVersion": self._api_version})[1]
+        kind = copy.copy(self)
+        in_use = frozenset(each.gate for each in findings if isinstance(each, Dropped))
+        kind._decoder, kind._validator = self._readers(in_use)
+        return kind
 
     def prepare(self, new: Object, old: Object | None, subresource: str = "") -> Object:
         if self._resource.has_status:

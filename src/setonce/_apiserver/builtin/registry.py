@@ -25,6 +25,7 @@ _GROUPS = {
     "resource.k8s.io": "resource",
     "scheduling.k8s.io": "scheduling",
     "storage.k8s.io": "storage",
+    "storagemigration.k8s.io": "storagemigration",
 }
 _CORE_KINDS = {
     "ConfigMap": "core.configuration",
@@ -63,6 +64,7 @@ _TABLES = {
     "resource.k8s.io": "kinds.devices.DEVICE_TYPES",
     "scheduling.k8s.io": "kinds.cluster.CLUSTER_TYPES",
     "storage.k8s.io": "kinds.storage.STORAGE_TYPES",
+    "storagemigration.k8s.io": "kinds.cluster.CLUSTER_TYPES",
     "ConfigMap": "kinds.configuration.CONFIGURATION_TYPES",
     "Endpoints": "kinds.services.SERVICE_TYPES",
     "Event": "kinds.records.CORE_EVENT_TYPES",

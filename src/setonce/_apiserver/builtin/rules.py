@@ -186,6 +186,13 @@ class Rules(msgspec.Struct, frozen=True, kw_only=True):
     empty_differs: Sequence[str] = ()
     """Top-level maps that the server compares exactly, though storage turns `{}` into absent
     and null bytes into empty ones."""
+    empty_differs_until: int | None = None
+
+
+class Dropped(Finding, frozen=True, kw_only=True):
+    """The warning about a field whose feature gate is off."""
+
+    gate: str
 
 
 def ignored(path: FieldPath, message: str, old: Json = None) -> Finding:

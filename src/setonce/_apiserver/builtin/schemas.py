@@ -77,3 +77,15 @@ class Definitions(Mapping[str, Object]):
 
 
 definitions = functools.cache(Definitions)
+
+
+class ReleaseSchemas(msgspec.Struct, frozen=True, eq=False):
+    """The kinds of one release and their schemas, as we ship them or as a cluster serves them."""
+
+    resources: Mapping[tuple[str, str], Resource]
+    definitions: Mapping[str, Object]
+
+
+@functools.cache
+def shipped(minor: int) -> ReleaseSchemas:
+    return ReleaseSchemas(resources(minor), definitions(minor))

@@ -22,6 +22,7 @@ _REMOVED_IN = {
     "autoscaling/v2beta2": 26,
     "batch/v1beta1": 25,
     "batch/v2alpha1": 21,
+    "certificates.k8s.io/v1alpha1": 37,
     "certificates.k8s.io/v1beta1 CertificateSigningRequest": 22,
     "coordination.k8s.io/v1beta1 Lease": 22,
     "discovery.k8s.io/v1beta1": 25,
@@ -30,12 +31,15 @@ _REMOVED_IN = {
     "flowcontrol.apiserver.k8s.io/v1beta1": 26,
     "flowcontrol.apiserver.k8s.io/v1beta2": 29,
     "flowcontrol.apiserver.k8s.io/v1beta3": 32,
+    "networking.k8s.io/v1beta1": 37,
     "networking.k8s.io/v1beta1 Ingress": 22,
     "networking.k8s.io/v1beta1 IngressClass": 22,
     "node.k8s.io/v1beta1": 25,
     "policy/v1beta1": 25,
     "rbac.authorization.k8s.io/v1beta1": 22,
+    "scheduling.k8s.io/v1alpha2": 37,
     "scheduling.k8s.io/v1beta1 PriorityClass": 22,
+    "storage.k8s.io/v1beta1": 37,
     "storage.k8s.io/v1beta1 CSIDriver": 22,
     "storage.k8s.io/v1beta1 CSINode": 22,
     "storage.k8s.io/v1beta1 CSIStorageCapacity": 27,
@@ -86,14 +90,15 @@ def is_removed(api_version: str, kind: str, minor: int) -> bool:
 
 
 def _removed_in(api_version: str, kind: str) -> int:
-    return _REMOVED_IN.get(api_version) or _REMOVED_IN.get(f"{api_version} {kind}", 0)
+    return _REMOVED_IN.get(f"{api_version} {kind}") or _REMOVED_IN.get(api_version, 0)
 
 
 def why_not_served(api_version: str, kind: str, minor: int) -> Finding:
     """An error where no cluster of this release serves the kind, and a note where one might."""
     homes = [version for version, known in resources(minor) if known == kind]
     advice = f"; use {homes[0]}" if homes else ""
-    if removed := _removed_in(api_version, kind):
+    if is_removed(api_version, kind, minor):
+        removed = _removed_in(api_version, kind)
         return _not_served(f"{api_version} is not served from Kubernetes 1.{removed} on{advice}")
     if "alpha" in api_version or "beta" in api_version:
         message = f"{api_version} {kind} is served only where the cluster turns it on{advice}"

@@ -18,7 +18,7 @@ from setonce._fields.schemas import Schema
 from setonce._fields.values import Json, Object, identical
 from setonce._findings import Violation
 from setonce._kube.objects import Manifest
-from setonce._kube.versions import NEWEST_MINOR
+from setonce._kube.versions import DEFAULT_MINOR
 
 _HUGE = 100
 _MOST_SELECTABLE = 8
@@ -62,7 +62,7 @@ def require_sound_schemas(definition: Definition) -> Definition:
     """Raise InputError, naming the line, if a schema is not valid. Rules are not compiled."""
     crd, invalid = definition.manifest, f"CRD {definition.name} is not valid"
     for version in definition.versions.values():
-        for problem in schema_problems(version, NEWEST_MINOR):
+        for problem in schema_problems(version, DEFAULT_MINOR):
             message = f"{invalid}: {format_path(problem.field) or 'the schema'} {problem.message}"
             raise crd.error(message, (*place_in_crd(version, problem.field), *problem.keyword))
         for found in _selectable_violations(crd.content, version):

@@ -1,5 +1,6 @@
 """CustomResourceDefinitions, read far enough to be sure that the model can use them."""
 
+import re
 from functools import cached_property
 from typing import Any, Literal
 
@@ -9,7 +10,7 @@ from setonce._apiserver import metadata
 from setonce._errors import InputError
 from setonce._fields.paths import FieldPath, format_path, parse_path, value_at
 from setonce._fields.schemas import Schema
-from setonce._fields.values import Json, Object
+from setonce._fields.values import Json, Object, canonical
 from setonce._kube.kinds import CRD_GROUP
 from setonce._kube.objects import Manifest
 
@@ -176,6 +177,14 @@ class Definition:
             problem = "must have exactly one version with storage: true"
             raise MalformedCrdError(manifest, ("spec", "versions"), problem)
         self.storage_version = stored[0]
+
+    @cached_property
+    def has_bounds_out_of_range(self) -> bool:
+        """Whether some field may have one. This is quick, since it does not walk the schemas."""
+        text = canonical(self.manifest.content["spec"])
+        return (
+            re.search(rb'"(maximum|minimum|multipleOf)":-?([0-9]{10}|[0-9.]+e)', text) is not None
+        )
 
     def read_in_full(self) -> "Definition":
         """Read every version's schema now, so that none raises an error later."""

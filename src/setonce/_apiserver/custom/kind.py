@@ -12,6 +12,7 @@ from setonce._apiserver.custom import structure
 from setonce._apiserver.custom.correlation import STATUS_RATCHETS_SINCE
 from setonce._apiserver.custom.defaulting import with_defaults
 from setonce._apiserver.custom.definitions import Definition, Version
+from setonce._apiserver.custom.number_formats import RANGES_SINCE, range_violations
 from setonce._apiserver.custom.pruning import prune
 from setonce._apiserver.custom.rules import RuleSet
 from setonce._apiserver.custom.validation import schema_violations
@@ -103,6 +104,10 @@ class CustomKind(Kind):
             was = old.get("status", ABSENT) if old and self._ratchets(subresource) else ABSENT
             for finding in schema_violations(new["status"], was, of_status):
                 yield msgspec.structs.replace(finding, path=("status", *finding.path))
+        if self._minor >= RANGES_SINCE:
+            for finding in range_violations(new, ABSENT if old is None else old, schema):
+                if subresource != "status" or finding.path[:1] == ("status",):
+                    yield finding
         if self.version.scale:
             yield from structure.scale_violations(new, self.version.scale, subresource)
         yield from structure.violations(new, old, schema, subresource)

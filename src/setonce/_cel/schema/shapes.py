@@ -25,6 +25,7 @@ _IDENTITY = Schema(
         }
     }
 )
+_NAMES_BOUND_SINCE = 37
 _SCALARS = {
     "string": (types.STRING, str),
     "boolean": (types.BOOL, bool),
@@ -63,8 +64,21 @@ class Shape:
         """A resource always has its type and name, and the rest of its metadata stays hidden."""
         own = self.schema.properties
         if self.resource and not all(self.schema.at(path) for path, _ in _IDENTITY.walk()):
-            return own | _IDENTITY.properties
+            return own | (
+                _IDENTITY.properties
+                if self.environment.minor < _NAMES_BOUND_SINCE
+                else self._bounded_identity()
+            )
         return own
+
+    def _bounded_identity(self) -> dict[str, Schema]:
+        names = {}
+        for name, most in ("name", 253), ("generateName", 252):
+            own = self.schema.at(("metadata", name))
+            names[name] = _TEXT | {
+                "maxLength": min(own.raw.get("maxLength", most) if own else most, most)
+            }
+        return _IDENTITY.properties | {"metadata": Schema({"type": "object", "properties": names})}
 
     @cached_property
     def element(self) -> Shape | None:

@@ -14,6 +14,8 @@ from setonce._cel.values import Opaque, Optional, Value, View, lookup, to_index,
 from setonce._fields.schemas import Schema
 from setonce._fields.values import ABSENT, Json, identical
 
+# From this minor on, a set or keyed list is unequal to a list with duplicates.
+_SOUND_LISTS_SINCE = 37
 # Before this minor, an object that holds a null is unequal to itself.
 _NULLS_COMPARE_SINCE = 34
 
@@ -142,10 +144,21 @@ class TypedList(View):
 class SetList(TypedList):
     """Its own items count as stored, the other side's as converted.
 
-    So a set of formatted strings, or of whole numbers typed `number`, is unequal to itself.
+    So until 1.37 a set of formatted strings, or of whole numbers typed `number`, is unequal to
+    itself.
     """
 
     __slots__ = ("_seen",)
+
+    @property
+    def _is_sound(self) -> bool:
+        return self.shape.environment.minor >= _SOUND_LISTS_SINCE
+
+    def _key(self, value: Value) -> Hashable:
+        """From 1.37 on items compare as CEL values, and only scalars can."""
+        if type_name(value) in ("list", "map") or isinstance(value, View):
+            raise EvaluationError("a set of objects or lists cannot be compared or joined")
+        return type(value) is bool, value
 
     def _members(self) -> set[Hashable]:
         if not hasattr(self, "_seen"):
@@ -153,10 +166,17 @@ class SetList(TypedList):
         return self._seen
 
     def _same_items(self, other: Value, meter: Meter) -> bool:
+        if self._is_sound:
+            theirs = {*map(self._key, other)}
+            return len(theirs) == len(other) and theirs == {*map(self._key, self)}
         seen = self._members()
         return all(_hash_key(unwrap(item)) in seen for item in other)
 
     def _joined(self, added: list[Json]) -> list[Json]:
+        if self._is_sound:
+            known = {*map(self._key, self)}
+            new = {self._key(self.element.wrap(raw)): raw for raw in added}
+            return [*self.raw, *(raw for key, raw in new.items() if key not in known)]
         # As on the server, the left operand remembers what was added to it.
         seen, items = self._members(), list(self.raw)
         for raw in added:
@@ -181,9 +201,12 @@ class KeyedList(TypedList):
     def _same_items(self, other: Value, meter: Meter) -> bool:
         mine = dict(zip(self._keys(self.raw), self.raw, strict=True))
         theirs = list(other)
+        keys = self._keys([*map(unwrap, theirs)])
+        if self.shape.environment.minor >= _SOUND_LISTS_SINCE and len({*keys}) < len(keys):
+            return False
         return all(
             key in mine and _equal_inside(self.element.wrap(mine[key]), item, meter)
-            for key, item in zip(self._keys([*map(unwrap, theirs)]), theirs, strict=True)
+            for key, item in zip(keys, theirs, strict=True)
         )
 
     def _joined(self, added: list[Json]) -> list[Json]:

@@ -46,10 +46,11 @@ _MACROS = {
 _SHALLOW, _DEEP_STACK = 40, 12_000
 
 
-def parse(source: str) -> Node:
+def parse(source: str, patches: bool = False) -> Node:
+    """With `patches`, the syntax that only a mutating policy has is read too."""
     if len(source) > MAX_LENGTH:
         raise CompileError(f"the expression is longer than {MAX_LENGTH:,} characters")
-    parser = _Parser(tokenize(source))
+    parser = _Parser(tokenize(source), patches)
     tree = parser.expression()
     if parser.next.kind != "end":
         raise syntax_error(parser.next)
@@ -80,7 +81,8 @@ def _allow_depth(counted: int, depth: int) -> None:
 
 
 class _Parser:
-    def __init__(self, tokens: list[Token]) -> None:
+    def __init__(self, tokens: list[Token], patches: bool) -> None:
+        self.patches = patches
         self.tokens = tokens
         self.position = 0
         self.next = tokens[0]
@@ -182,6 +184,8 @@ class _Parser:
             raise syntax_error(name)
         if name.text in RESERVED:
             raise syntax_error(name, f"reserved identifier: {name.text}")
+        if self.patches and (patch := self.patch_syntax(name)):
+            return patch
         if not self.accept("("):
             return Name(name.offset, name.text)
         match name.text, self.arguments():
@@ -191,6 +195,41 @@ class _Parser:
                 raise syntax_error(name, "invalid argument to has() macro")
             case function, arguments:
                 return Call(name.offset, function, arguments)
+
+    def patch_syntax(self, name: Token) -> Node | None:
+        """Read `Object.spec{...}`, `JSONPatch{...}` or `jsonpatch.escapeKey(...)` as plain CEL."""
+        end = self.position
+        while self.tokens[end].text == "." and self.tokens[end + 1].kind == "name":
+            end += 2
+        dotted = name.text + "".join(token.text for token in self.tokens[self.position : end])
+        opening, at = self.tokens[end].text, name.offset
+        is_object = name.text in ("Object", "JSONPatch") and opening == "{"
+        if not is_object and (dotted, opening) != ("jsonpatch.escapeKey", "("):
+            return None
+        while self.position <= end:
+            self.take()
+        if is_object:
+            return Call(at, "dyn", (MapLiteral(at, self.fields()),))
+        node = self.expression()
+        self.expect(")")
+        for plain, escaped in ("~", "~0"), ("/", "~1"):
+            node = Call(
+                at, "replace", (node, Literal(at, plain), Literal(at, escaped)), method=True
+            )
+        return node
+
+    def fields(self) -> tuple[Entry, ...]:
+        entries = []
+        while not self.accept("}"):
+            optional, name = self.accept("?"), self.take()
+            if name.kind != "name":
+                raise syntax_error(name)
+            self.expect(":")
+            value = Call(name.offset, "dyn", (self.expression(),))
+            entries.append(Entry(Literal(name.offset, name.text), value, optional))
+            if self.next.text != "}":
+                self.expect(",")
+        return tuple(entries)
 
     def arguments(self) -> tuple[Node, ...]:
         if self.accept(")"):

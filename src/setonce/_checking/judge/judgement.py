@@ -7,6 +7,7 @@ from setonce._apiserver.server import Applier
 from setonce._checking.changes import ObjectChange
 from setonce._checking.judge.model import ClusterModel
 from setonce._checking.judge.questions import Question, cause, causes
+from setonce._checking.judge.releases import qualified_by_release
 from setonce._deployers.base import Deployer, Plan
 from setonce._fields.paths import value_at, with_value
 from setonce._findings import Finding, Unknown
@@ -61,6 +62,11 @@ def judge(model: ClusterModel, change: ObjectChange) -> Judgement:
 
 
 def ask(question: Question, deployer: Deployer) -> Reply:
+    reply = _certain_reply(question, deployer)
+    return Reply(reply.question, qualified_by_release(reply.question, reply.answer))
+
+
+def _certain_reply(question: Question, deployer: Deployer) -> Reply:
     answer = question.send()
     if not answer.findings:
         return Reply(question, answer)

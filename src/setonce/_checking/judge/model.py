@@ -16,6 +16,7 @@ from setonce._deployers.data.held import HeldData
 from setonce._deployers.data.storage import Storage
 from setonce._fields.schemas import Schema
 from setonce._kube.objects import Manifest
+from setonce._kube.versions import DEFAULT_VERSION, KubeVersion
 
 if TYPE_CHECKING:
     from setonce._checking.judge.policy_check import PolicyAdmissionStep
@@ -32,6 +33,19 @@ class ClusterModel(msgspec.Struct, frozen=True):
     held: Sequence[Manifest] = ()
     """All that the cluster will hold."""
     catalog_kinds: frozenset[tuple[str, str]] = frozenset()
+    version: KubeVersion = DEFAULT_VERSION
+    has_own_schemas: bool = False
+    """Whether the built-in kinds' schemas came from the cluster itself."""
+    is_upgraded: bool = False
+    """Whether `before` is a release that the user named apart."""
+    _others: dict[int, ClusterModel] = {}
+
+    def on_release(self, minor: int) -> ClusterModel:
+        if minor not in self._others:
+            before = self.before if self.is_upgraded else self.before.on_release(minor)
+            after = self.after.on_release(minor)
+            self._others[minor] = msgspec.structs.replace(self, before=before, after=after)
+        return self._others[minor]
 
     def kind_of(self, manifest: Manifest) -> Kind | None:
         with contextlib.suppress(NoAnswerError):

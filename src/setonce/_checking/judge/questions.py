@@ -40,6 +40,9 @@ class Question(msgspec.Struct, frozen=True):
         was = replace(self.old, content=old) if self.old and old else self.old
         return replace(self, old=was, new=replace(self.new, content=new) if new else self.new)
 
+    def on_release(self, minor: int) -> "Question":
+        return msgspec.structs.replace(self, model=self.model.on_release(minor))
+
     def repeated(self) -> "Question":
         """Return the question of applying the old revision again."""
         return self.varied(new=self.previous)

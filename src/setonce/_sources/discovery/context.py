@@ -7,7 +7,14 @@ from collections.abc import Iterable, Iterator
 from setonce._apiserver.builtin.served import is_built_in_group
 from setonce._errors import InputError
 from setonce._fields.paths import EACH, values_at
-from setonce._kube.kinds import BINDING_KIND, CRD_KIND, POLICY_KIND, defined_kind, needs_no_crd
+from setonce._kube.kinds import (
+    ADMISSION_KINDS,
+    CRD_KIND,
+    MUTATING_POLICY_KIND,
+    POLICY_KIND,
+    defined_kind,
+    needs_no_crd,
+)
 from setonce._kube.objects import Manifest, object_id
 from setonce._sources.discovery.comparison import SiteChange
 from setonce._sources.discovery.declared import DeclaredUnit
@@ -16,12 +23,6 @@ from setonce._sources.discovery.site import Site
 
 MOST_SEARCHED = 20
 """How many units with charts or remote bases are searched for a CRD, the likeliest first."""
-_ADMISSION_KINDS = (
-    POLICY_KIND,
-    BINDING_KIND,
-    "MutatingAdmissionPolicy",
-    "MutatingAdmissionPolicyBinding",
-)
 _STORAGE_KINDS = ("StorageClass", "PersistentVolume")
 _INSTALLS_CRDS = re.compile(r"operator|crd|controller|system|infra|stack")
 _CLAIMED = ("spec", "clusterIP"), ("spec", "ports", EACH, "nodePort")
@@ -53,13 +54,13 @@ def _build_holders(site: Site, kinds: Iterable[str]) -> None:
 
 
 def _kinds_that_matter(changed: list[Manifest]) -> Iterator[str]:
-    yield from _ADMISSION_KINDS if changed else ()
+    yield from ADMISSION_KINDS if changed else ()
     if any(manifest.kind in ("PersistentVolumeClaim", "StatefulSet") for manifest in changed):
         yield from _STORAGE_KINDS
 
 
 def _parameter_kinds(site: Site) -> list[str]:
-    policies = site.all_known(POLICY_KIND)
+    policies = [*site.all_known(POLICY_KIND), *site.all_known(MUTATING_POLICY_KIND)]
     kinds = [text_at(policy.content, "spec", "paramKind", "kind") for policy in policies]
     return [*filter(None, kinds), "Namespace"] if policies else []
 

@@ -11,13 +11,14 @@ from setonce._config.config import Config
 from setonce._errors import InputError
 from setonce._kube.kinds import defined_kind, is_crd
 from setonce._kube.objects import Manifest, ObjectId, object_id
-from setonce._kube.versions import kube_version
+from setonce._kube.versions import NEWEST_MINOR, kube_version
 from setonce._sources.failures import Reading, settle_failures
 from setonce._sources.given import RevisionReader, require_charts, require_objects
 from setonce._sources.live.charts import LiveCharts
 from setonce._sources.live.context import read_context
 from setonce._sources.live.helm_objects import against_live, placed
 from setonce._sources.live.pruning.left_over import Pruning
+from setonce._sources.live.schemas import served_schemas
 from setonce._sources.units import Rendered, Revision, Revisions
 
 # A server that is there answers in far less; this bounds the wait for one that is not.
@@ -89,7 +90,8 @@ def read_against_cluster(cluster: LiveCluster, paths: Sequence[str], config: Con
         new.units[index] = msgspec.structs.replace(rendered, manifests=manifests)
     context, notes = read_context(cluster, staying, old.manifests, config)
     old.notes = [*notes, *(charts.notes if chart_keys else ()), *pruning.notes]
-    return Revisions(old, new, context)
+    schemas = served_schemas(cluster, staying) if config.version.asked > NEWEST_MINOR else None
+    return Revisions(old, new, context, schemas=schemas)
 
 
 def _wanted(manifest: Manifest, namespace: str) -> Wanted:

@@ -8,7 +8,7 @@ from setonce._cluster.connection import ClusterError
 from setonce._cluster.live import LiveCluster, Wanted
 from setonce._config.config import Config
 from setonce._fields.paths import value_at
-from setonce._kube.kinds import BINDING_KIND, CRD_KIND, POLICY_KIND
+from setonce._kube.kinds import ADMISSION_KINDS, CRD_KIND
 from setonce._kube.objects import Manifest, group_of, object_id
 from setonce._kube.versions import NEWEST_MINOR
 
@@ -27,14 +27,13 @@ def read_context(
     kinds = {(obj.api_version, obj.kind) for obj in manifests} | {want[:2] for want in related}
     wanted = [
         *_definitions(cluster, kinds),
-        Wanted(_ADMISSION, POLICY_KIND),
-        Wanted(_ADMISSION, BINDING_KIND),
+        *(Wanted(_ADMISSION, kind) for kind in ADMISSION_KINDS),
         *_storage(leaving),
     ]
     if any(manifest.kind == "PersistentVolumeClaim" for manifest in manifests):
         wanted.append(Wanted("storage.k8s.io/v1", "StorageClass"))
     found = cluster.read(wanted)
-    rules = [m for m in (*found.manifests, *manifests) if m.kind in (POLICY_KIND, BINDING_KIND)]
+    rules = [m for m in (*found.manifests, *manifests) if m.kind in ADMISSION_KINDS]
     consulted = cluster.read(
         [
             *(Wanted("v1", "Namespace", name=name) for name in namespaces if rules),
@@ -72,10 +71,10 @@ def _storage(leaving: Sequence[Manifest]) -> Iterator[Wanted]:
 
 def _parameters(rules: list[Manifest], namespaces: list[str]) -> Iterator[Wanted]:
     kinds = {
-        m.name: value_at(m.content, ("spec", "paramKind")) for m in rules if m.kind == POLICY_KIND
+        (f"{m.kind}Binding", m.name): value_at(m.content, ("spec", "paramKind")) for m in rules
     }
     for binding in rules:
-        kind = kinds.get(str(value_at(binding.content, ("spec", "policyName"))))
+        kind = kinds.get((binding.kind, str(value_at(binding.content, ("spec", "policyName")))))
         reference = value_at(binding.content, ("spec", "paramRef"))
         if isinstance(kind, dict) and isinstance(reference, dict):
             name, own = reference.get("name"), reference.get("namespace")

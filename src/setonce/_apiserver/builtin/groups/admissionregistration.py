@@ -15,6 +15,7 @@ _DEFAULTS: Defaults = {
     "RuleWithOperations": {"scope": "*"},
     "NamedRuleWithOperations": {"scope": "*"},
     "ValidatingAdmissionPolicySpec": {"failurePolicy": "Fail"},
+    "MutatingAdmissionPolicySpec": {"failurePolicy": "Fail"},
     "MatchResources": _MATCHING,
 }
 
@@ -33,6 +34,8 @@ _RULES = Rules(defaults=_DEFAULTS, checks=[_expressions_compile])
 KINDS = {
     "MutatingWebhookConfiguration": _RULES,
     "ValidatingWebhookConfiguration": _RULES,
+    "MutatingAdmissionPolicy": _RULES,
+    "MutatingAdmissionPolicyBinding": _RULES,
     "ValidatingAdmissionPolicy": _RULES,
     "ValidatingAdmissionPolicyBinding": _RULES,
 }

@@ -108,7 +108,7 @@ KINDS = {
         gates={
             **POD_SPEC_GATES,
             "RollingUpdateStatefulSetStrategy": {
-                "maxUnavailable": Gate("MaxUnavailableStatefulSet")
+                "maxUnavailable": Gate("MaxUnavailableStatefulSet", on_since=37)
             },
         },
         checks=[_rolls_only_if_rolling],

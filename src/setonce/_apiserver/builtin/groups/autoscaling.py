@@ -33,6 +33,6 @@ KINDS = {
             "HorizontalPodAutoscalerBehavior": _behavior,
         },
         keeps_empty={"HPAScalingRules": ["policies"]},
-        gates={"HPAScalingRules": {"tolerance": Gate("HPAConfigurableTolerance")}},
+        gates={"HPAScalingRules": {"tolerance": Gate("HPAConfigurableTolerance", on_since=35)}},
     ),
 }

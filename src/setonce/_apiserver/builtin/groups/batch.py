@@ -38,6 +38,12 @@ _SCHEDULING = paths(
     "spec.template.spec.schedulingGates",
     "spec.template.spec.tolerations",
 )
+_RESOURCES_FREE_SINCE = 36
+_RESOURCES = paths(
+    "spec.template.metadata",
+    "spec.template.spec.containers[*].resources",
+    "spec.template.spec.initContainers[*].resources",
+)
 
 
 def _job_spec(spec: Object) -> Object:
@@ -83,9 +89,17 @@ def _with_generated_selector(job: Object) -> Object:
     return generated
 
 
+def _free_while_suspended(update: Update) -> list[FieldPath]:
+    status = update.old.get("status", {})
+    if update.minor < _RESOURCES_FREE_SINCE:
+        return [] if "startTime" in status else _SCHEDULING
+    conditions = {each.get("type"): each.get("status") for each in status.get("conditions", ())}
+    is_at_rest = "startTime" not in status or conditions.get("Suspended") == "True"
+    return _SCHEDULING + _RESOURCES if is_at_rest and "active" not in status else []
+
+
 def _free_in_the_template(update: Update) -> list[FieldPath]:
-    started = "startTime" in update.old.get("status", {})
-    free = _SCHEDULING if update.old_spec["suspend"] and not started else []
+    free = _free_while_suspended(update) if update.old_spec["suspend"] else []
     # The generated labels are lost along with the selector, which is reported already.
     generated = _generated_labels(update.old) if _loses_generated_selector(update) else ()
     return [*free, *((*TEMPLATE_LABELS, key) for key in generated)]
@@ -146,6 +160,14 @@ KINDS = {
                 "except for labels, annotations, nodeSelector, nodeAffinity, tolerations and "
                 "schedulingGates, while the Job is suspended and has never started",
                 but=_free_in_the_template,
+                until=_RESOURCES_FREE_SINCE - 1,
+            ),
+            Frozen(
+                "spec.template",
+                "except for its metadata, the containers' resources, nodeSelector, nodeAffinity, "
+                "tolerations and schedulingGates, while the Job is suspended with no active pods",
+                but=_free_in_the_template,
+                since=_RESOURCES_FREE_SINCE,
             ),
             Frozen(
                 "spec.completions",
@@ -162,7 +184,10 @@ KINDS = {
         defaults={**_SHARED_DEFAULTS, "Job": with_template_labels, "JobSpec": _job_spec},
         gates={
             **POD_SPEC_GATES,
-            "JobSpec": {"successPolicy": Gate("JobSuccessPolicy", on_since=31)},
+            "JobSpec": {
+                "successPolicy": Gate("JobSuccessPolicy", on_since=31),
+                "scheduling": Gate("WorkloadWithJob"),
+            },
         },
         prepare=_prepare,
         checks=[_keeps_generated_labels, _selects_generated_labels],

@@ -1,8 +1,8 @@
-"""CertificateSigningRequest, whose spec the server puts back without a word."""
+"""CertificateSigningRequest, whose spec the server puts back without a word, and its relatives."""
 
 from collections.abc import Iterator
 
-from setonce._apiserver.builtin.rules import Applied, Rules, Update, ignored
+from setonce._apiserver.builtin.rules import Applied, Frozen, Rules, Update, ignored
 from setonce._fields.comparison import differences
 from setonce._fields.values import Object
 from setonce._findings import Finding
@@ -19,4 +19,8 @@ def _spec_stays(applied: Applied) -> Iterator[Finding]:
             yield ignored(change.path, "stays as it was created; make a new request")
 
 
-KINDS = {"CertificateSigningRequest": Rules(prepare=_with_first_spec, warnings=[_spec_stays])}
+KINDS = {
+    "CertificateSigningRequest": Rules(prepare=_with_first_spec, warnings=[_spec_stays]),
+    "ClusterTrustBundle": Rules(frozen=[Frozen("spec.signerName")]),
+    "PodCertificateRequest": Rules(frozen=[Frozen("spec")]),
+}

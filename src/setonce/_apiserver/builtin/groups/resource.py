@@ -15,25 +15,29 @@ _DEFAULTS: Defaults = {
     "DeviceToleration": {"operator": "Equal"},
 }
 
-_CAPACITY = Gate("DRAConsumableCapacity")
-_PARTITIONS = Gate("DRAPartitionableDevices")
-_BINDING = Gate("DRADeviceBindingConditions")
-# Neither kind drops a request's tolerations, and a template keeps distinctAttribute too.
+_CAPACITY = Gate("DRAConsumableCapacity", on_since=36)
+_PARTITIONS = Gate("DRAPartitionableDevices", on_since=36)
+_BINDING = Gate("DRADeviceBindingConditions", on_since=36)
+_OF_A_REQUEST = {
+    "capacity": _CAPACITY,
+    "tolerations": Gate("DRADeviceTaints", on_since=36, dropped_since=35),
+}
 _REQUEST_GATES: Gates = {
-    "ExactDeviceRequest": {"capacity": _CAPACITY},
-    "DeviceSubRequest": {"capacity": _CAPACITY},
+    "ExactDeviceRequest": _OF_A_REQUEST,
+    "DeviceSubRequest": _OF_A_REQUEST,
+    # 1.34 keeps this too, although its gate is off.
+    "DeviceConstraint": {"distinctAttribute": Gate(_CAPACITY.name, on_since=36, dropped_since=35)},
 }
 _GATES: Gates = {
     **_REQUEST_GATES,
-    "DeviceConstraint": {"distinctAttribute": _CAPACITY},
     "DeviceCapacity": {"requestPolicy": _CAPACITY},
-    "DeviceClassSpec": {"extendedResourceName": Gate("DRAExtendedResource")},
+    "DeviceClassSpec": {"extendedResourceName": Gate("DRAExtendedResource", on_since=36)},
     "ResourceSliceSpec": dict.fromkeys(["perDeviceNodeSelection", "sharedCounters"], _PARTITIONS),
     "Device": {
         **dict.fromkeys(["allNodes", "consumesCounters", "nodeName", "nodeSelector"], _PARTITIONS),
         **dict.fromkeys(["bindingConditions", "bindingFailureConditions", "bindsToNode"], _BINDING),
         "allowMultipleAllocations": _CAPACITY,
-        "taints": Gate("DRADeviceTaints"),
+        "taints": Gate("DRADeviceTaints", on_since=36),
     },
 }
 
@@ -45,6 +49,7 @@ KINDS = {
     "ResourceSlice": Rules(
         frozen=[Frozen("spec.driver"), Frozen("spec.nodeName"), Frozen("spec.pool.name")],
         gates=_GATES,
+        keeps_empty={"ResourceSliceSpec": ["sharedCounters"]},
     ),
     "DeviceClass": Rules(gates=_GATES),
 }

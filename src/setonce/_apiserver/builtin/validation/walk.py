@@ -5,7 +5,7 @@ from functools import cached_property
 
 from setonce._apiserver.answers import violation
 from setonce._apiserver.builtin.decoding import Decoder
-from setonce._apiserver.builtin.schemas import POINTER, definitions
+from setonce._apiserver.builtin.schemas import POINTER
 from setonce._apiserver.builtin.validation.terms import (
     Flaw,
     TypeRules,
@@ -85,7 +85,7 @@ class _TypeValidator:
 
     def __init__(self, validator: Validator, definition: str) -> None:
         self._validator = validator
-        self._raw = definitions(validator.minor)[definition]
+        self._raw = validator.decoder.definitions[definition]
         self._table = validator.tables.get(definition.rpartition(".")[2], _NO_RULES)
         self._tests: dict[str, ValueTest | None] = {}
 

@@ -60,6 +60,8 @@ def admitted(update: Update) -> Object:
     spec = _with_default_tolerations(update.spec)
     if update.old:
         kept = {k: v for k, v in update.old_spec.items() if k in ("priority", "preemptionPolicy")}
+        if update.minor >= 37 and "resources" in update.old_spec:
+            kept["resources"] = update.old_spec["resources"]
         return update.new | {"spec": kept | spec}
     if "priorityClassName" not in spec:
         spec = {"priority": 0, "preemptionPolicy": "PreemptLowerPriority"} | spec

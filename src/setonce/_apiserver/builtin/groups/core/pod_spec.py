@@ -1,5 +1,6 @@
 """The pod spec, wherever it stands: in a Pod or in a template."""
 
+import re
 from collections.abc import Callable, Collection, Iterator
 
 from setonce._apiserver.builtin.pod_parts import CONTAINER_LISTS
@@ -8,6 +9,11 @@ from setonce._fields.paths import value_at
 from setonce._fields.values import Object, without
 from setonce._findings import Finding
 
+_IMAGE_PART = "[a-z0-9]++(([._]|__|-++)[a-z0-9]++)*+"
+_IMAGE_NAME = (
+    r"(?![0-9a-f]{64}$)(?=.{,255}(:latest)?$)(([-.A-Za-z0-9]++|\[[:0-9A-Fa-f]++])(:[0-9]++)?/)?"
+    f"{_IMAGE_PART}(/{_IMAGE_PART})*+(:latest)?"
+)
 _FILE_MODE = {"defaultMode": 0o644}
 _ISCSI = {"iscsiInterface": "default"}
 _RBD = {"pool": "rbd", "user": "admin", "keyring": "/etc/ceph/keyring"}
@@ -45,15 +51,20 @@ def each_container(spec: Object, change: Callable[[Object], Object]) -> Object:
     return spec | {name: list(map(change, spec[name])) for name in CONTAINER_LISTS if name in spec}
 
 
-def _container(container: Object) -> Object:
-    name, _, digest = container.get("image", ":none").partition("@")
+def _pull_policy(image: str) -> str:
+    """A reference that cannot be parsed has no tag, not even the implied one."""
+    name, _, digest = image.partition("@")
     tag = name.rpartition("/")[2].partition(":")[2]
     is_latest = tag == "latest" or not (tag or digest)
+    return "Always" if is_latest and re.fullmatch(_IMAGE_NAME, name) else "IfNotPresent"
+
+
+def _container(container: Object) -> Object:
     if "stopSignal" in container.get("lifecycle", ()):
         hooks = without(container["lifecycle"], "stopSignal")
         container = container | {"lifecycle": hooks} if hooks else without(container, "lifecycle")
     return {
-        "imagePullPolicy": "Always" if is_latest else "IfNotPresent",
+        "imagePullPolicy": _pull_policy(container.get("image", "")),
         "terminationMessagePath": "/dev/termination-log",
         "terminationMessagePolicy": "File",
         **container,
@@ -89,6 +100,8 @@ POD_SPEC_DEFAULTS: Defaults = {
         "failureThreshold": 3,
     },
     "HTTPGetAction": {"path": "/", "scheme": "HTTP"},
+    "FileKeySelector": {"optional": False},
+    "ImageVolumeSource": lambda v: {"pullPolicy": _pull_policy(v.get("reference", ""))} | v,
     "ObjectFieldSelector": {"apiVersion": "v1"},
     "Volume": lambda volume: volume if volume.keys() - {"name"} else volume | {"emptyDir": {}},
     "ConfigMapVolumeSource": _FILE_MODE,

@@ -130,6 +130,8 @@ CLUSTER_TYPES: TypeTables = {
         acquireTime=micro_time,
         renewTime=micro_time,
     ),
+    "StorageVersionMigration": TypeRules(metadata=named()),
+    "GroupResource": TypeRules(waives="group"),
     "APIService": TypeRules(_api_service, metadata=named(path_segment, any_finalizer=True)),
     "APIServiceSpec": TypeRules(
         _api_backend,

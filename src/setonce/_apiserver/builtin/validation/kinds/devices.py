@@ -10,6 +10,7 @@ from setonce._apiserver.builtin.validation.terms import (
     Flaw,
     TypeRules,
     TypeTables,
+    ValueTest,
     all_of,
     at_least_one,
     at_most_one,
@@ -61,16 +62,19 @@ def _named_requests_exist(claim: Object) -> Iterator[Flaw]:
 
 _some = max_items(32)
 _full_attribute_name = all_of(_attribute_name, must(lambda name: "/" in name, "needs a DOMAIN/"))
-_REQUEST = TypeRules(
-    only_with("count", "allocationMode", "ExactCount"),
-    name=dns_label,
-    deviceClassName=dns_subdomain,
-    allocationMode=one_of("ExactCount", "All"),
-    count=positive,
-    selectors=_some,
-    tolerations=max_items(16),
-)
-_CONFIGURATION = TypeRules(needs="opaque", requests=all_of(_some, unique()))
+
+
+def _request(*rules: ValueTest) -> TypeRules:
+    return TypeRules(
+        *rules,
+        only_with("count", "allocationMode", "ExactCount"),
+        deviceClassName=dns_subdomain,
+        allocationMode=one_of("ExactCount", "All"),
+        count=positive,
+        selectors=_some,
+        tolerations=max_items(16),
+    )
+
 
 DEVICE_TYPES: TypeTables = {
     **NODE_SELECTOR_TYPES,
@@ -88,20 +92,21 @@ DEVICE_TYPES: TypeTables = {
         name=dns_label,
         firstAvailable=all_of(max_items(8), unique("name")),
     ),
-    "ExactDeviceRequest": _REQUEST,
-    "DeviceSubRequest": _REQUEST,
+    "ExactDeviceRequest": _request(),
+    "DeviceSubRequest": _request(field("name", dns_label)),
     "DeviceToleration": TypeRules(
         only_with("value", "operator", "Equal"), key=qualified_name, value=label_value
     ),
     "DeviceSelector": TypeRules(needs="cel"),
     "DeviceConstraint": TypeRules(
         at_least_one("matchAttribute", "distinctAttribute"),
+        since(36, at_most_one("matchAttribute", "distinctAttribute")),
         requests=all_of(_some, unique()),
         matchAttribute=_full_attribute_name,
         distinctAttribute=_full_attribute_name,
     ),
-    "DeviceClaimConfiguration": _CONFIGURATION,
-    "DeviceClassConfiguration": _CONFIGURATION,
+    "DeviceClaimConfiguration": TypeRules(needs="opaque", requests=all_of(_some, unique())),
+    "DeviceClassConfiguration": TypeRules(needs="opaque"),
     "OpaqueDeviceConfiguration": TypeRules(
         driver=driver_name, parameters=must(lambda value: isinstance(value, dict), "must be a map")
     ),
@@ -132,7 +137,11 @@ DEVICE_TYPES: TypeTables = {
         name=dns_label, attributes=each_key(_attribute_name), capacity=each_key(_attribute_name)
     ),
     "DeviceAttribute": TypeRules(
-        exactly_one("int", "bool", "string", "version"), string=max_bytes(64), version=max_bytes(64)
+        exactly_one("int", "bool", "string", "version", "ints", "bools", "strings", "versions"),
+        string=max_bytes(64),
+        version=max_bytes(64),
     ),
+    "DeviceTaintRule": TypeRules(metadata=named()),
+    "DeviceTaint": TypeRules(key=qualified_name, value=label_value),
     "DeviceCapacity": TypeRules(waives="value"),
 }

@@ -18,6 +18,8 @@ _RESULTS: dict[FieldPath, tuple[str, ...]] = {
     ("spec", "validations", EACH, "expression"): ("bool",),
     ("spec", "validations", EACH, "messageExpression"): ("string",),
     ("spec", "auditAnnotations", EACH, "valueExpression"): ("string", "null_type"),
+    ("spec", "mutations", EACH, "applyConfiguration", "expression"): ("dyn",),
+    ("spec", "mutations", EACH, "jsonPatch", "expression"): ("list", "dyn"),
 }
 
 
@@ -39,6 +41,7 @@ def expression_violations(new: Object, old: Object, minor: int) -> Iterator[Viol
                     declared,
                     minor=minor,
                     new=source not in stored,
+                    mutates="mutations" in spec and "matchConditions" not in pattern,
                     composed=variables if composes else None,
                 )
                 _require_type(compiled, results)

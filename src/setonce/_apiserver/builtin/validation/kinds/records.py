@@ -72,6 +72,8 @@ EVENT_TYPES: TypeTables = {
 }
 CERTIFICATE_TYPES: TypeTables = {
     "CertificateSigningRequest": TypeRules(metadata=named(path_segment)),
+    "ClusterTrustBundle": TypeRules(metadata=named(path_segment)),
+    "PodCertificateRequest": TypeRules(metadata=named()),
     "CertificateSigningRequestSpec": TypeRules(
         needs="usages",
         request=_signing_request,

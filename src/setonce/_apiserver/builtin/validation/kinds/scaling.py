@@ -46,7 +46,9 @@ def _replica_bounds(spec: Object) -> Iterator[Flaw]:
     if least < 0:
         yield flaw("must be at least 1", "minReplicas")
     elif least == 0:
-        yield flaw("must be at least 1", "minReplicas").provided(Proviso(until=36, grace="zero"))
+        yield flaw(
+            "must be at least 1 unless the cluster has HPAScaleToZero on", "minReplicas"
+        ).provided(Proviso(until=36, grace="zero"))
         if not any(
             metric.get("type") in ("Object", "External") for metric in spec.get("metrics", ())
         ):

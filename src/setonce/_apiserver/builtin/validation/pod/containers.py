@@ -1,6 +1,6 @@
 """Containers, with their ports, probes, hooks and mounts."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from setonce._apiserver.builtin.pod_parts import containers
 from setonce._apiserver.builtin.validation.pod.resources import container_resources
@@ -73,8 +73,11 @@ def _own_restart_policy(container: Object) -> Iterator[Flaw]:
     if "restartPolicy" in container:
         found = flaw("can be set only on an init container", "restartPolicy")
         yield found.provided(Proviso(until=_RESTART_RULES_SINCE - 1))
-    elif "restartPolicyRules" in container:
-        yield missing("restartPolicy", why="with restartPolicyRules")
+
+
+def _rules_have_a_policy(container: Object) -> Sequence[Flaw]:
+    lacks = "restartPolicyRules" in container and "restartPolicy" not in container
+    return [missing("restartPolicy", why="with restartPolicyRules")] if lacks else ()
 
 
 def _restarts_to_resize(container: Object) -> Iterator[Flaw]:
@@ -170,6 +173,7 @@ CONTAINER_TYPES: TypeTables = {
     "Container": TypeRules(
         _bidirectional_is_privileged,
         _devices_are_not_mounted,
+        _rules_have_a_policy,
         needs="image",
         name=dns_label,
         ports=unique("name"),

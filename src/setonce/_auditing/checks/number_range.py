@@ -1,0 +1,22 @@
+"""A bound that does not fit in its field's format, for which newer servers reject every value."""
+
+from collections.abc import Iterator
+
+from setonce._apiserver.custom.number_formats import RANGES_SINCE, bound_out_of_range
+from setonce._auditing.results import Fault
+from setonce._auditing.subjects import Subject
+from setonce._findings import Severity
+
+MEANING = "A bound does not fit in the field's format, so the server rejects every value."
+
+
+def run(subject: Subject) -> Iterator[Fault]:
+    severity: Severity = "error" if subject.cluster.minor >= RANGES_SINCE else "warning"
+    for path, node in subject.schema.walk():
+        if keyword := bound_out_of_range(node):
+            wider = "int64" if node.type == "integer" else "double"
+            message = (
+                f"its {keyword}, {node.raw[keyword]}, does not fit in the format {node.format}, so "
+                f"from Kubernetes 1.{RANGES_SINCE} on every value is rejected; use format: {wider}"
+            )
+            yield subject.fault("number-range", severity, path, message, keyword)

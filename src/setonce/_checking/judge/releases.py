@@ -1,0 +1,99 @@
+"""Qualify an answer where the cluster may run a later release than the one that was modelled."""
+
+import re
+
+from setonce._apiserver.answers import Answer, unknown
+from setonce._checking.judge.questions import Question, cause, causes
+from setonce._fields.values import canonical
+from setonce._findings import Finding, Violation
+from setonce._kube.kinds import ADMISSION_GROUP, CRD_GROUP
+from setonce._kube.versions import NEWEST_MINOR
+
+_SET_IT = "set --kubernetes-version, or kubernetes-version in setonce.yaml"
+# Asking again costs as much as the check itself. So an answer without findings is asked again only
+# if a later release is stricter about something in the object, or has frozen more of its kind.
+_STRICTER_LATER = re.compile(
+    rb'"(hostAliases|nameservers|externalIPs|ipBlock|addresses|podCIDRs?|resizePolicy|'
+    rb'loadBalancerSourceRanges|[^"]*load-balancer-source-ranges|sharedCounters)"'
+).search
+_FROZEN_LATER = ("Job", "Pod", "ResourceClaim", "ResourceClaimTemplate")
+_EXPRESSIONS = ("rule", "expression", "messageExpression", "valueExpression")
+# Scaling to zero, and a variable from a file, whose source the older release drops.
+_BEHIND_A_GATE = ("minReplicas", "valueFrom")
+_BEYOND_32_BITS = re.compile(rb"[:,\[]-?([0-9]{10}|[0-9.]+e)").search
+
+
+def qualified_by_release(question: Question, answer: Answer) -> Answer:
+    version = question.model.version
+    if version.asked > NEWEST_MINOR and not question.model.has_own_schemas:
+        return Answer([_if_it_may_be_newer(question, f) for f in answer.findings], answer.obj)
+    if version.is_default and _may_differ_later(question, answer):
+        return _compared_with_later_releases(question, answer)
+    return answer
+
+
+def _if_it_may_be_newer(question: Question, finding: Finding) -> Finding:
+    if not _is_new_name(question, finding) or finding.path == ("apiVersion",):
+        return finding
+    asked = question.model.version.asked
+    message = (
+        f"{finding.message}; Kubernetes 1.{asked} is newer than setonce knows, and may have it"
+    )
+    return unknown("later-release", message, finding.path)
+
+
+def _is_new_name(question: Question, finding: Finding) -> bool:
+    is_custom = question.model.after.catalog.definition(question.new.group, question.new.kind)
+    is_name = finding.code in ("unknown-field", "version-not-served")
+    return isinstance(finding, Violation) and is_name and not is_custom
+
+
+def _may_differ_later(question: Question, answer: Answer) -> bool:
+    new = question.new
+    if definition := question.model.after.catalog.definition(new.group, new.kind):
+        return definition.has_bounds_out_of_range or bool(_BEYOND_32_BITS(canonical(new.content)))
+    if answer.findings and question.model.is_built_in(new):
+        return True
+    changes = question.old is not None and question.old.content != new.content
+    is_unserved = any(
+        finding.code in ("version-not-served", "unmodelled-kind") for finding in answer.findings
+    )
+    return (
+        is_unserved
+        or (changes and new.kind in _FROZEN_LATER)
+        or bool(_STRICTER_LATER(canonical(new.content)))
+    )
+
+
+def _compared_with_later_releases(question: Question, answer: Answer) -> Answer:
+    modelled = question.model.version.modelled
+    own, findings = question.send(), answer.findings
+    for minor in range(modelled + 1, NEWEST_MINOR + 1):
+        later = question.on_release(minor).send()
+        still = causes(later)
+        findings = [
+            unknown("later-release", f"needs Kubernetes 1.{minor} or later; {_SET_IT}", f.path)
+            if cause(f) not in still and _is_later_feature(question, f)
+            else f
+            for f in findings
+        ]
+        verdict = Answer(findings, answer.obj).verdict
+        if verdict == own.verdict and {verdict, later.verdict} == {"accepted", "rejected"}:
+            reason = (later.violations or own.violations)[0]
+            said = f"rejects this ({reason.message})" if later.violations else "accepts this"
+            message = f"Kubernetes 1.{minor} {said}, and 1.{modelled} was assumed; {_SET_IT}"
+            warning = Finding(
+                code="later-release", severity="warning", message=message, path=reason.path
+            )
+            return Answer([*findings, warning], answer.obj)
+    return Answer(findings, answer.obj)
+
+
+def _is_later_feature(question: Question, finding: Finding) -> bool:
+    """Tell whether the object uses a field, kind or function that the release does not have."""
+    if not isinstance(finding, Violation):
+        return False
+    holds_cel = question.new.group in (CRD_GROUP, ADMISSION_GROUP)
+    field = finding.path[-1] if finding.path else None
+    is_expression = holds_cel and field in _EXPRESSIONS
+    return _is_new_name(question, finding) or is_expression or field in _BEHIND_A_GATE
