@@ -63,7 +63,7 @@ def test_formats_for_ci(folder):
         == 3
     )
     assert "::error file=bypass.yaml,line=30" in audit(folder, ".", "-o", "github").stdout
-    assert "3 errors, 3 warnings in 5 CRDs" in audit(folder, ".", "-o", "markdown").stdout
+    assert "3 errors, 4 warnings in 6 CRDs" in audit(folder, ".", "-o", "markdown").stdout
 
 
 @pytest.mark.parametrize(
@@ -96,7 +96,7 @@ def test_bad_files_do_not_stop_the_others(folder):
     )
     result = audit(folder, ".", "../map.yaml", "missing.yaml")
     assert result.returncode == 2
-    assert "3 errors, 3 warnings in 5 CRDs; 1 not checked; 5 inputs could not" in result.stdout
+    assert "3 errors, 4 warnings in 6 CRDs; 1 not checked; 5 inputs could not" in result.stdout
     assert_snapshot(result.stderr, SNAPSHOTS / "bad-files.txt")
 
 

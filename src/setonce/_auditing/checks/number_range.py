@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from setonce._apiserver.custom.number_formats import RANGES_SINCE, bound_out_of_range
 from setonce._auditing.results import Fault
 from setonce._auditing.subjects import Subject
+from setonce._fields.paths import format_path
 from setonce._findings import Severity
 
 MEANING = "A bound does not fit in the field's format, so the server rejects every value."
@@ -16,7 +17,8 @@ def run(subject: Subject) -> Iterator[Fault]:
         if keyword := bound_out_of_range(node):
             wider = "int64" if node.type == "integer" else "double"
             message = (
-                f"its {keyword}, {node.raw[keyword]}, does not fit in the format {node.format}, so "
-                f"from Kubernetes 1.{RANGES_SINCE} on every value is rejected; use format: {wider}"
+                f"{format_path(path)} has the {keyword} {node.raw[keyword]}, which does not fit in "
+                f"the format {node.format}, so from Kubernetes 1.{RANGES_SINCE} on every value is "
+                f"rejected; use format: {wider}"
             )
             yield subject.fault("number-range", severity, path, message, keyword)
