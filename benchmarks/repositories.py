@@ -56,7 +56,12 @@ def _write_repository(folder, applications):
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
-    for command in ["init", "--quiet"], ["add", "--all"], ["commit", "--quiet", "--message=Start"]:
+    for command in (
+        ["init", "--quiet"],
+        ["add", "--all"],
+        ["commit", "--quiet", "--message=Start"],
+        ["gc", "--quiet"],
+    ):
         subprocess.run([*_GIT, *command], cwd=folder, check=True)
     edited = _RELEASE.format(name="app-7", storage_class="fast")
     (folder / "apps/app-7/release.yaml").write_text(edited)

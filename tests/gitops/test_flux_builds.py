@@ -11,6 +11,7 @@ from setonce._config.config import Config
 from setonce._errors import InputError
 from setonce._sources.discovery.flux.variables import Variables
 from setonce._sources.inventory import read_inventory
+from setonce._sources.render.kustomize.shortcut import LONG_LIST
 from tests.gitops.support import FLUX, claim, deployment, flux, kustomization, obj, settings
 from tests.inputs.support import commit, write
 
@@ -82,8 +83,16 @@ def generated(rng):
             "labels": [{"pairs": {"tier": "x"}, "includeSelectors": True}],
         },
     }
+    # So many files that those which kustomize would not change are read without it.
+    odd = ["yes", "2024-01-02", "0755", "1e3", "1_000", "~", "0o17", "1.0", "&a b", "12:30", "a"]
+    many = {
+        f"apps/many/{n}.yaml": settings(f"n{n}", a="X").replace("X", odd[n % 11])
+        for n in range(LONG_LIST)
+    }
+    if is_long := rng.random() < 0.3:
+        files = {name: it for name, it in files.items() if "own" not in name} | many
     own = {"namespace": "own", "namePrefix": "own-", "images": [{"name": "web", "newName": "own"}]}
-    if rng.random() < 0.5:
+    if not is_long and rng.random() < 0.5:
         listed = ["web.yaml", "notes.yml", "raw.yaml", "scaled.yaml", "own"]
         files["apps/kustomization.yaml"] = {"resources": listed} | some(rng, own)
     spec = {
@@ -96,7 +105,7 @@ def generated(rng):
         "commonMetadata": {"labels": {"team": "shop"}, "annotations": {"a": "${NAME}"}},
         "postBuild": {"substitute": VALUES},
     }
-    return files, kustomization("apps", **some(rng, spec))
+    return files, kustomization("apps", **({} if is_long else some(rng, spec)))
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -63,7 +63,7 @@ class Toolbox(msgspec.Struct, frozen=True):
     scratch: Path
 
 
-class UnitInputs(msgspec.Struct, frozen=True):
+class UnitInputs(msgspec.Struct, frozen=True, dict=True):
     """What a unit reads, as far as can be told without a program or a download."""
 
     files: Mapping[str, Blob] = {}
@@ -72,6 +72,10 @@ class UnitInputs(msgspec.Struct, frozen=True):
     is_remote: bool = False
     problem: str = ""
     """Why some of its files cannot be found."""
+
+    @cached_property
+    def kinds(self) -> frozenset[str]:
+        return frozenset[str]().union(*map(kinds_in, self.files.values()))
 
     def is_same(self, other: UnitInputs) -> bool:
         return (
@@ -190,7 +194,6 @@ class DeclaredUnit(abc.ABC):
             except InputError as error:
                 found = UnitInputs(problem=str(error))
             self._inputs = self.site.sources_seen, found
-            self.__dict__.pop("_kinds", None)
         return self._inputs[1]
 
     @abc.abstractmethod
@@ -233,12 +236,7 @@ class DeclaredUnit(abc.ABC):
 
     def kinds(self) -> frozenset[str]:
         """Return the kinds of object that it may hold."""
-        self.inputs  # noqa: B018 - drops a result that is out of date
-        return self._kinds
-
-    @cached_property
-    def _kinds(self) -> frozenset[str]:
-        return frozenset[str]().union(*map(kinds_in, self.inputs.files.values()))
+        return self.inputs.kinds
 
     def is_costly(self) -> bool:
         """Tell whether it takes too long to be rendered in the search for a single object."""
@@ -264,7 +262,7 @@ class DeclaredUnit(abc.ABC):
         document = self.declaration.document
         if document is None:
             return Place(self.file, 1, None)
-        return document.place((*self.declaration.root, *path))
+        return document.start((*self.declaration.root, *path))
 
     def shapes_others(self) -> bool:
         return not _SHAPING_KINDS.isdisjoint(self.kinds())

@@ -11,6 +11,7 @@ from setonce._deployers.choice import choose
 from setonce._deployers.terms import UnitTerms
 from setonce._kube.objects import Manifest
 from setonce._sources.discovery.argocd.directory import objects_in
+from setonce._sources.discovery.builds import SnapshotBuild
 from setonce._sources.discovery.charts import chart_files, copy_of
 from setonce._sources.discovery.declared import (
     DeclaredUnit,
@@ -21,9 +22,7 @@ from setonce._sources.discovery.declared import (
 )
 from setonce._sources.render.helm.release import ChartInstall, KnownCluster, render_template
 from setonce._sources.render.kustomize.inputs import KustomizeInputs, inputs_of, kustomization_path
-from setonce._sources.render.kustomize.origins import origins_of
 from setonce._sources.render.kustomize.sandbox import BuildOptions, Sandbox
-from setonce._sources.render.rendered import read_rendered
 
 GitOpsTool = Literal["flux", "argocd"]
 EntryForm = Literal["files", "kustomization", "chart", "bootstrap"]
@@ -82,20 +81,18 @@ class EntryFolder(DeclaredUnit):
 
     def sandboxes(self) -> Iterator[Sandbox]:
         if self.entry.form == "kustomization":
-            yield self._sandbox
+            yield self._build.sandbox
 
     @cached_property
-    def _sandbox(self) -> Sandbox:
+    def _build(self) -> SnapshotBuild:
         options = BuildOptions(any_file=True, charts=self.entry.tool == "argocd")
-        sandbox = Sandbox(self.entry.path or ".", options, self.site.tools.downloads)
-        return sandbox.fill(self._files, self.entry.path, self._kustomization)
+        path, tools = self.entry.path, self.site.tools
+        return SnapshotBuild(self._files, path, self._kustomization, options, tools)
 
     def render(self) -> UnitOutput:
         tools = self.site.tools
         if self.entry.form == "kustomization":
-            text = tools.kustomizer.output(self._sandbox)
-            origins = origins_of(self.entry.path, self._kustomization)
-            return UnitOutput(read_rendered(text, origins.file, origins.trace, tools.reader))
+            return UnitOutput(self._build.objects())
         if self.entry.form == "files":
             blobs = self.inputs.files.values()
             return UnitOutput([m for blob in blobs for m in objects_in(blob, tools.reader)])

@@ -11,6 +11,7 @@ from setonce._fields.values import Object
 from setonce._kube.objects import Manifest
 from setonce._sources.discovery.argocd.settings import BUILD_OPTIONS, uses_charts
 from setonce._sources.discovery.argocd.source import ApplicationSource
+from setonce._sources.discovery.builds import SnapshotBuild
 from setonce._sources.discovery.declared import UnitInputs
 from setonce._sources.discovery.fields import as_text, is_on, map_at, maps_at, text_at, texts_at
 from setonce._sources.discovery.flux.settings import appended, with_named
@@ -20,9 +21,7 @@ from setonce._sources.render.kustomize.inputs import (
     kustomization_path,
     settings_of,
 )
-from setonce._sources.render.kustomize.origins import origins_of
 from setonce._sources.render.kustomize.sandbox import BuildOptions, Sandbox
-from setonce._sources.render.rendered import read_rendered
 from setonce._sources.trees.snapshot import joined
 from setonce._sources.units import UnavailableError
 
@@ -50,22 +49,19 @@ class KustomizeSource(ApplicationSource):
         return UnitInputs(found.files, is_remote=found.is_remote, problem=str(found.error or ""))
 
     @cached_property
-    def _sandbox(self) -> Sandbox:
-        sandbox = Sandbox(self.path or ".", self._options(), self.tools.downloads)
-        return sandbox.fill(self.files, self.path, self._inputs)
+    def _build(self) -> SnapshotBuild:
+        return SnapshotBuild(self.files, self.path, self._inputs, self._options(), self.tools)
 
     def sandboxes(self) -> Iterator[Sandbox]:
-        yield self._sandbox
+        yield self._build.sandbox
 
     def render(self) -> Sequence[Manifest]:
         try:
-            text = self.tools.kustomizer.output(self._sandbox)
+            return self._build.objects()
         except InputError as error:
             if reason := self._unsure_because():
                 raise UnavailableError(f"{reason}, and {error.message}", error.file) from None
             raise
-        origins = origins_of(self.path, self._inputs)
-        return read_rendered(text, origins.file, origins.trace, self.tools.reader)
 
     def _options(self) -> BuildOptions:
         """An option counts only if the base revision has it, since it widens what is read."""

@@ -1,6 +1,5 @@
 """A Flux Kustomization, rendered by the steps that kustomize-controller takes."""
 
-import functools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
@@ -16,6 +15,7 @@ from setonce._fields.comparison import differences
 from setonce._fields.values import Object
 from setonce._findings import Unknown
 from setonce._kube.objects import Caveat, Manifest
+from setonce._sources.discovery.builds import SnapshotBuild
 from setonce._sources.discovery.declared import (
     DeclaredUnit,
     Ending,
@@ -32,9 +32,7 @@ from setonce._sources.discovery.flux.sources import FluxSources, NeedsFetchingEr
 from setonce._sources.discovery.flux.variables import Variables
 from setonce._sources.discovery.scanning import FLUX_GROUP
 from setonce._sources.render.kustomize.inputs import KustomizeInputs, inputs_of, kustomization_path
-from setonce._sources.render.kustomize.origins import origins_of
 from setonce._sources.render.kustomize.sandbox import BuildOptions, Sandbox
-from setonce._sources.render.rendered import read_rendered
 from setonce._sources.trees.snapshot import Snapshot, from_root
 from setonce._sources.units import UnavailableError
 
@@ -115,40 +113,29 @@ class FluxKustomization(DeclaredUnit):
         return UnavailableError(f"{problem}, which is not declared and may be another repository")
 
     @cached_property
-    def _build(self) -> tuple[Sandbox, KustomizeInputs]:
+    def _build(self) -> SnapshotBuild:
         files = FluxSources(self.site, self.path, fetch=True).files(self._source)
-        inputs, downloads = self._inputs_in(files), self.site.tools.downloads
-        sandbox = Sandbox(self.path or ".", BuildOptions(any_file=True), downloads)
-        return sandbox.fill(files, self.path, inputs), inputs
+        options = BuildOptions(any_file=True)
+        return SnapshotBuild(files, self.path, self._inputs_in(files), options, self.site.tools)
 
     def sandboxes(self) -> Iterator[Sandbox]:
-        yield self._build[0]
+        yield self._build.sandbox
 
     def render(self) -> UnitOutput:
-        sandbox, inputs = self._build
-        origins = origins_of(self.path, inputs)
-        read = functools.partial(
-            read_rendered, file=origins.file, trace=origins.trace, reader=self.site.tools.reader
-        )
-        text = self.site.tools.kustomizer.output(sandbox)
-        manifests = read(text)
+        build = self._build
+        text, manifests = build.output(), build.objects()
         if "$" in text and (variables := self._variables(manifests)):
-            manifests = [
+            manifests = build.unbuilt + [
                 substituted
                 for document in _SEPARATOR.split(text)
-                for manifest in read(document)
-                for substituted in self._substituted(manifest, document, variables, read)
+                for manifest in build.read(document)
+                for substituted in self._substituted(manifest, document, variables)
             ]
         common = map_at(self.spec, "commonMetadata")
-        manifests = [with_metadata(m, common, FLUX_GROUP, self.name) for m in manifests]
-        return UnitOutput(manifests)
+        return UnitOutput([with_metadata(m, common, FLUX_GROUP, self.name) for m in manifests])
 
     def _substituted(
-        self,
-        manifest: Manifest,
-        text: str,
-        variables: Variables,
-        read: "functools.partial[list[Manifest]]",
+        self, manifest: Manifest, text: str, variables: Variables
     ) -> Iterator[Manifest]:
         if "$" not in text or not substitutes_in(manifest.content):
             yield manifest
@@ -156,7 +143,7 @@ class FluxKustomization(DeclaredUnit):
         try:
             filled = replace(variables, takes_defaults=True).substitute(text)
             doubted = variables.substitute(text)
-            results = zip(read(filled), read(doubted), strict=False)
+            results = zip(self._build.read(filled), self._build.read(doubted), strict=False)
         except InputError as error:
             raise manifest.error(f"{manifest.kind} {manifest.name}: {error.message}") from None
         # An escaped variable is text, but one that is left in stands for an unknown value.

@@ -1,0 +1,39 @@
+"""One kustomization of a snapshot, from its inputs to objects that know their lines."""
+
+from setonce._kube.objects import Manifest, object_id
+from setonce._sources.discovery.declared import Toolbox
+from setonce._sources.render.kustomize.inputs import KustomizeInputs
+from setonce._sources.render.kustomize.origins import origins_of
+from setonce._sources.render.kustomize.sandbox import BuildOptions, Sandbox
+from setonce._sources.render.kustomize.shortcut import with_shortcut
+from setonce._sources.render.rendered import read_rendered
+from setonce._sources.trees.snapshot import Snapshot
+
+
+class SnapshotBuild:
+    def __init__(
+        self,
+        files: Snapshot,
+        folder: str,
+        inputs: KustomizeInputs,
+        options: BuildOptions,
+        tools: Toolbox,
+    ) -> None:
+        left, self.unbuilt = with_shortcut(inputs)
+        self.sandbox = Sandbox(folder or ".", options, tools.downloads).fill(files, folder, left)
+        self._origins = origins_of(folder, left)
+        self._tools = tools
+
+    def output(self) -> str:
+        """Return what kustomize prints, which lacks the objects in `unbuilt`."""
+        return self._tools.kustomizer.output(self.sandbox)
+
+    def read(self, text: str) -> list[Manifest]:
+        return read_rendered(text, self._origins.file, self._origins.trace, self._tools.reader)
+
+    def objects(self) -> list[Manifest]:
+        built = self.read(self.output())
+        taken = {object_id(manifest, "default") for manifest in self.unbuilt}
+        for twin in (it for it in built if object_id(it, "default") in taken):
+            raise twin.error(f"duplicate object: {twin.kind} {twin.name} is defined twice")
+        return self.unbuilt + built
