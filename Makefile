@@ -7,9 +7,9 @@ export PATH := $(BIN):$(CACHE)/bin:$(PATH)
 
 .PHONY: demo test quick quick-tests quick-newest lint programs bench
 
-# The example holds an update that the server refuses, so status 1 is the right one.
 demo: $(VENV)/base
-	cd examples/check && $(BIN)/setonce check old new --crds crds; test $$? -eq 1
+	scripts/install-programs "$(CACHE)" helm kustomize
+	scripts/demo
 
 # Each worker starts a server of its own, and the tests of one file may share what is on it.
 test: lint programs
