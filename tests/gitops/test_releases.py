@@ -273,3 +273,22 @@ def test_a_release_that_is_not_upgraded_runs_no_hook(change):
     hook = claim(**{"helm.sh/hook": "pre-upgrade"})
     assert change(with_chart({"hook.yaml": hook}), {RELEASE: in_git(interval="1h")}).status == 0
     assert codes(change({}, {RELEASE: in_git(values={"a": 1})})) == ["data-loss"]
+
+
+@pytest.mark.parametrize(("is_on", "state"), [(False, "rendered"), (True, "unknown")])
+def test_a_dependency_that_is_turned_off_is_not_needed(change, is_on, state):
+    needed = {
+        "name": "cache",
+        "version": "1.0.0",
+        "repository": "https://charts.example.com",
+        "condition": "cache.enabled",
+    }
+    own = chart(
+        {"claim.yaml": CLAIM_TEMPLATE},
+        "{class: slow, cache: {enabled: false}}",
+        more=f"dependencies: [{json.dumps(needed)}]",
+    )
+    new = in_git(values={"class": "fast", "cache": {"enabled": is_on}})
+    report = change(flux(own | {RELEASE: in_git()}), {RELEASE: new}, "--offline")
+    assert (report.states[UNIT], fate(report)) == (state, None if is_on else REJECTED)
+    assert ("cannot get the chart cache" in report.output) == is_on

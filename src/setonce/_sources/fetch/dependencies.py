@@ -1,14 +1,17 @@
 """Work out which of a chart's dependencies must be downloaded, and at which version."""
 
 import glob
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from setonce._fields.values import Object
-from setonce._sources.fetch.addresses import FetchError
+from setonce._fields.values import Object, to_json
+from setonce._sources.fetch.addresses import FetchError, lies_in
 from setonce._sources.fetch.versions import best_match, is_exact
 from setonce._sources.files import CHART_ARCHIVE, CHART_FILE
 from setonce._sources.layout import dependencies_in
+
+_MARK = "setonce lacks this chart: "
 
 
 def missing_dependencies(chart: Path) -> Iterator[Object]:
@@ -26,6 +29,29 @@ def missing_dependencies(chart: Path) -> Iterator[Object]:
         version = _match(wanted, pins) or wanted
         if not _is_vendored(chart / "charts", Path(str(name)).name, version):
             yield {**dependency, "version": version}
+
+
+def put_placeholder(chart: Path, dependency: Object, reason: str) -> bool:
+    """Stand in for an optional dependency that cannot be had, since it is often turned off.
+
+    Helm decides that. If it is on, the placeholder fails the render and gives the reason.
+    """
+    name, version = Path(str(dependency["name"])).name, dependency["version"]
+    folder = chart / "charts" / f"{name}-{version}"
+    is_optional = dependency.get("condition") or dependency.get("tags")
+    if not (is_optional and is_exact(version) and lies_in(folder, chart)):
+        return False
+    (folder / "templates").mkdir(parents=True, exist_ok=True)
+    about = {"apiVersion": "v2", "name": name, "version": version}
+    (folder / CHART_FILE).write_text(to_json(about), encoding="utf-8")
+    (folder / "templates/fail.yaml").write_text(f'{{{{ fail "{_MARK}{reason.encode().hex()}" }}}}')
+    return True
+
+
+def why_unavailable(message: str) -> str | None:
+    """Return the reason of a placeholder, if that is what helm failed on."""
+    found = re.search(f"{_MARK}((?:[0-9a-f]{{2}})+)", message)
+    return bytes.fromhex(found[1]).decode(errors="replace") if found else None
 
 
 def _is_vendored(folder: Path, name: str, version: str) -> bool:

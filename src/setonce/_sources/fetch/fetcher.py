@@ -18,7 +18,7 @@ from setonce._sources.fetch.addresses import (
 )
 from setonce._sources.fetch.charts import ChartRef, Charts
 from setonce._sources.fetch.commits import Commits
-from setonce._sources.fetch.dependencies import missing_dependencies
+from setonce._sources.fetch.dependencies import missing_dependencies, put_placeholder
 from setonce._sources.fetch.git_remotes import GitRef
 from setonce._sources.fetch.mirrors import mirrored
 from setonce._sources.fetch.network import Network
@@ -95,7 +95,12 @@ class Fetcher:
         waiting = [chart]  # a folder from a mirror may lack its own dependencies too
         for parent in waiting:
             for dependency in missing_dependencies(parent):
-                fetched = self._dependency(dependency)
+                try:
+                    fetched = self._dependency(dependency)
+                except UnavailableError as error:
+                    if not put_placeholder(parent, dependency, error.message):
+                        raise
+                    continue
                 target = _put_into(parent, str(dependency["name"]), fetched)
                 waiting += [target] if target and target.is_dir() else []
                 if len(waiting) > _MAX_UNPACKED_CHARTS:

@@ -7,7 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from setonce._config.config import Config
+from setonce._sources.fetch.dependencies import why_unavailable
 from setonce._sources.render.helm.installs import ChartInstall
+from setonce._sources.units import UnavailableError
 from setonce._system.programs import OFFLINE_ENVIRONMENT, ProgramError, find_program, run_text
 
 _ENVIRONMENT = {
@@ -72,6 +74,8 @@ class ChartCommand:
         try:
             return run_helm(arguments, doing, self._config, kubeconfig)
         except ProgramError as error:
+            if reason := why_unavailable(error.message):
+                raise UnavailableError(reason) from None
             if not self._skips_schema and _SCHEMA_NOT_LOADED.search(error.message):
                 # That a host is out of our reach says nothing of the chart.
                 self._skips_schema = True
