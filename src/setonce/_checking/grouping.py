@@ -4,11 +4,14 @@ Overlays are often for different clusters, so each overlay and each chart is jud
 Plain files count as one deployment, unless two folders hold the same object.
 """
 
+from collections.abc import Callable, Hashable, Iterator
+from itertools import product
 from pathlib import PurePath
 from typing import TypeAlias
 
 import msgspec
 
+from setonce._fields.values import to_json
 from setonce._kube.kinds import defined_kind, is_crd
 from setonce._kube.objects import Manifest, ObjectId, object_id
 from setonce._sources.units import Rendered, Revision
@@ -16,6 +19,7 @@ from setonce._sources.units import Rendered, Revision
 _GroupKey: TypeAlias = tuple[bool, tuple[int, str]]
 """Whether the units are rendered, and the key of the unit."""
 _ALL_PLAIN: _GroupKey = False, (0, ".")
+_MOST_PAIRS = 400
 
 
 class Group(msgspec.Struct):
@@ -89,38 +93,61 @@ def _follow_moves(
     now = {key: _by_id(after.get(key, []), namespace) for key in before | after}
     left = {key: gone for key in was if (gone := was[key].keys() - now[key].keys())}
     arrived = {key: come for key in now if (come := now[key].keys() - was[key].keys())}
-    arrived_in: dict[ObjectId, list[_GroupKey]] = {}
-    for key, identities in arrived.items():
-        for identity in identities:
-            arrived_in.setdefault(identity, []).append(key)
 
     def likeness(move: tuple[_GroupKey, _GroupKey]) -> tuple[bool, int, int]:
         source, target = move
         moved = left[source] & arrived[target]
         same = sum(was[source][i].content == now[target][i].content for i in moved)
-        return PurePath(source[1][1]).name == PurePath(target[1][1]).name, same, len(moved)
+        return _folder_name(source) == _folder_name(target), same, len(moved)
 
-    moves = [
-        (source, target)
-        for source in left
-        for target in sorted({key for i in left[source] for key in arrived_in.get(i, ())})
-        # Two overlays that both stay may well be for different clusters.
-        if not (source[0] and target[0] and source in after and target in before)
-    ]
-    for source, target in sorted(moves, key=likeness, reverse=True):
-        if moved := left[source] & arrived[target]:
+    def candidates(trait: _Trait) -> Iterator[tuple[_GroupKey, _GroupKey]]:
+        """Yield the groups that an object left and arrived in, where they share a trait."""
+        alike: dict[Hashable, tuple[list[_GroupKey], list[_GroupKey]]] = {}
+        for side, (moving, held) in enumerate([(left, was), (arrived, now)]):
+            for key, identities in moving.items():
+                for i in identities:
+                    alike.setdefault((i, trait(key, held[key][i])), ([], []))[side].append(key)
+        for sources, targets in alike.values():
+            if len(sources) * len(targets) <= _MOST_PAIRS:
+                yield from product(sources, targets)
+            else:
+                # So many hold the object that pairing them in order is as good as any guess.
+                sources.sort(key=stays.__contains__, reverse=True)
+                yield from zip(sources, sorted(targets, key=stays.__contains__), strict=False)
+
+    # Two overlays that both stay may well be for different clusters.
+    stays = {key for key in before.keys() & after.keys() if key[0]}
+    destinations: dict[_GroupKey, dict[ObjectId, _GroupKey]] = {}
+    for trait in _TRAITS:
+        moves = sorted({move for move in candidates(trait) if not stays.issuperset(move)})
+        for source, target in sorted(moves, key=likeness, reverse=True):
+            moved = left[source] & arrived[target]
             left[source] -= moved
             arrived[target] -= moved
-            givers = before[source]
-            before[source] = [_only(r, moved, namespace, keep=False) for r in givers]
-            before.setdefault(target, []).extend(
-                _only(r, moved, namespace, keep=True) for r in givers
-            )
+            destinations.setdefault(source, {}).update(dict.fromkeys(moved, target))
+    givers = {source: before.pop(source) for source in destinations}
+    for source, units in givers.items():
+        for rendered in units:
+            shares: dict[_GroupKey, list[Manifest]] = {source: []}
+            for manifest in rendered.manifests:
+                target = destinations[source].get(object_id(manifest, namespace), source)
+                shares.setdefault(target, []).append(manifest)
+            for target, manifests in shares.items():
+                share = msgspec.structs.replace(rendered, manifests=manifests)
+                before.setdefault(target, []).append(share)
 
 
-def _only(rendered: Rendered, these: set[ObjectId], namespace: str, keep: bool) -> Rendered:
-    manifests = [m for m in rendered.manifests if (object_id(m, namespace) in these) == keep]
-    return msgspec.structs.replace(rendered, manifests=manifests)
+def _folder_name(key: _GroupKey) -> str:
+    return PurePath(key[1][1]).name
+
+
+_Trait: TypeAlias = Callable[[_GroupKey, Manifest], Hashable]
+_TRAITS: list[_Trait] = [
+    lambda key, _: _folder_name(key),
+    lambda _, manifest: to_json(manifest.content),
+    lambda *_: None,
+]
+"""What speaks for a move from one group to another, the strongest first."""
 
 
 def _lend_crds(groups: list[Group]) -> None:

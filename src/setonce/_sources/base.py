@@ -1,10 +1,10 @@
-"""Read the work tree, and its merge base with a git ref."""
+"""Read a change to a git repository: the work tree, and its merge base with a ref."""
 
 import contextlib
 import os
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import msgspec
 
@@ -13,10 +13,12 @@ from setonce._errors import InputError
 from setonce._sources.discovery.folders import buildable
 from setonce._sources.failures import Reading, settle_failures
 from setonce._sources.given import RevisionReader, require_charts, require_objects
+from setonce._sources.trees.change import GitChange
+from setonce._sources.trees.copies import CopiedTree
 from setonce._sources.trees.disk import short_name
 from setonce._sources.trees.git import Repository
 from setonce._sources.trees.history import History
-from setonce._sources.trees.revisions import CommitTree, WorkTree
+from setonce._sources.trees.snapshot import lies_in
 from setonce._sources.units import Revision, Revisions
 from setonce._sources.whole import discovered
 from setonce._system.text import STANDARD_INPUT, read_text
@@ -27,26 +29,35 @@ def read_against_base(ref: str, paths: Sequence[str], config: Config) -> Iterato
     """Read `setonce check --base REF PATH...`. With no path, read the whole repository."""
     if STANDARD_INPUT in paths:
         raise InputError("standard input (-) has no history; give --base a path")
-    paths = _outermost([buildable(path) for path in paths])
+    paths = [buildable(path) for path in paths]
     repository = repository_of(paths, config)
+    change = GitChange(History(repository), ref)
     # The copies must last until the findings have been traced to their lines.
     with tempfile.TemporaryDirectory(prefix="setonce-") as scratch, contextlib.ExitStack() as stack:
-        base = _Base(repository, ref, Path(scratch))
+        copies = _Copies(change, Path(scratch), is_confined=not paths)
         whole, rest = None, [*paths]
         if config.discovers:
-            whole, rest = stack.enter_context(discovered(base.history, base.commit, paths, config))
+            whole, rest = stack.enter_context(discovered(change, paths, config))
         if whole is None and config.only:
             raise InputError("--only needs Flux or Argo CD objects, and none deploys these files")
         read = whole or Revisions(Revision(), Revision())
         if rest or whole is None:
-            given = _read_by_hand(base, rest or [short_name(repository.root)], bool(paths), config)
-            read = _with_units_of(given, read)
-        old_policy = base.text_of(config.policy.file) if config.policy else None
+            by_hand = rest or [short_name(repository.root)]
+            read = _with_units_of(_read_by_hand(copies, by_hand, bool(paths), config), read)
+        read.new.notes += _notes_on_submodules(change, paths)
+        old_policy = copies.old_text(config.policy.file) if config.policy else None
         yield msgspec.structs.replace(read, old_policy=old_policy)
 
 
 def repository_of(paths: Sequence[str], config: Config) -> Repository:
     return Repository.holding(Path(paths[0] if paths else "."), config.timeout, config.offline)
+
+
+def find_old(change: GitChange, tree: CopiedTree, path: str) -> Path | None:
+    """Return the old copy of a path from the root, under whatever name it had."""
+    copy = tree.find(path)
+    former = None if copy else change.former_path(path)
+    return tree.find(former) if former else copy
 
 
 def _with_units_of(given: Revisions, found: Revisions) -> Revisions:
@@ -56,17 +67,26 @@ def _with_units_of(given: Revisions, found: Revisions) -> Revisions:
     return given
 
 
+def _notes_on_submodules(change: GitChange, paths: Sequence[str]) -> Iterator[str]:
+    """Name each submodule that has changed and cannot be read."""
+    was, now = change.old.gaps, change.new.gaps
+    places = [place for place in map(change.inside, paths) if place is not None] if paths else [""]
+    for gap, reason in {**was, **now}.items():
+        is_asked = any(lies_in(gap, place) or lies_in(place, gap) for place in places)
+        if is_asked and was.get(gap) != now.get(gap):
+            yield f"not checked, since {reason}"
+
+
 def _read_by_hand(
-    base: "_Base", paths: Sequence[str], paths_given: bool, config: Config
+    copies: "_Copies", paths: Sequence[str], paths_given: bool, config: Config
 ) -> Revisions:
-    reader, work_tree = RevisionReader(paths, config), WorkTree(base.repository)
-    copies = [base.find(path) for path in paths]
-    for path, copy in zip(paths, copies, strict=True):
-        if copy is None:
-            _require_new(path, base.ref, work_tree)
-    old_values = reader.old_values or base.values(reader.values)
-    before = reader.read(copies, base.tree, old_values)
-    after = reader.read([path if os.path.lexists(path) else None for path in paths], work_tree)
+    reader = RevisionReader(paths, config, read_values=copies.new_text)
+    was, now = zip(*map(copies.find, paths), strict=True)
+    old_values = reader.old_values or copies.old_values(reader.values)
+    before = reader.read(was, copies.old, old_values)
+    after = reader.read(now, copies.new)
+    if paths_given:
+        _require_history_of_submodules(after)
     settle_failures(before, after, paths_given)
     old, new = before.revision, after.revision
     old.skipped_files, old.notes = [], []
@@ -78,6 +98,13 @@ def _read_by_hand(
         if config.is_for_helm and old_values == reader.values:
             _mark_charts_not_upgraded(before, after)
     return Revisions(old, new, crds=reader.crds)
+
+
+def _require_history_of_submodules(reading: Reading) -> None:
+    """A shallow submodule ends the run, as a shallow clone does."""
+    for gap in (gap for given in reading.inputs.values() for gap in given.gaps):
+        if gap.is_changed and (reading.tree.original(gap.path) / ".git").exists():
+            raise InputError(gap.error.message)
 
 
 def _mark_charts_not_upgraded(old: Reading, new: Reading) -> None:
@@ -101,58 +128,48 @@ def _mark_unchanged(old: Revision, new: Revision) -> None:
     ]
 
 
-class _Base:
-    def __init__(self, repository: Repository, ref: str, scratch: Path) -> None:
-        self.repository = repository
-        self.ref = ref
-        self.history = History(repository)
-        self.commit = repository.merge_base(ref)
-        self.tree = CommitTree(repository, self.commit, scratch)
+class _Copies:
+    """Both revisions, for the paths that are checked by hand."""
 
-    def find(self, path: str) -> Path | None:
-        """The old copy of a path, under whatever name it had."""
-        inside = self.repository.path_inside(Path(path))
-        if inside is None:
-            raise InputError(f"it is outside the repository {self.repository.root}", path)
-        return self._find(inside)
+    def __init__(self, change: GitChange, scratch: Path, is_confined: bool) -> None:
+        self._change = change
+        history, old, new = change.history, change.old, change.new
+        self.old = CopiedTree(history, old, new, scratch / "old", is_confined)
+        self.new = CopiedTree(history, new, old, scratch / "new", is_confined)
 
-    def _find(self, path: PurePosixPath) -> Path | None:
-        copy = self.tree.find(path)
-        if copy or self.commit is None:
-            return copy
-        former = self.repository.former_path(path, self.commit)
-        return self.tree.find(former) if former else None
+    def find(self, path: str) -> tuple[Path | None, Path | None]:
+        """Return the old and the new copy of an argument."""
+        change = self._change
+        inside = change.require_inside(path)
+        was, now = find_old(change, self.old, inside), self.new.find(inside, path)
+        if was is None and now is None:
+            if not os.path.exists(path):  # noqa: PTH110 - never raises
+                problem = f"no such file or folder, now or at the merge base with {change.ref}"
+                raise InputError(problem, path)
+            if change.history.repository.ignores(inside):
+                problem = (
+                    "git ignores it, so it has no old side; give --base the files it is made from"
+                )
+                raise InputError(problem, path)
+        return was, now
 
-    def values(self, current: Mapping[str, str]) -> dict[str, str]:
+    def old_values(self, current: Mapping[str, str]) -> dict[str, str]:
         """Each values file as it was. One that git does not track serves both sides."""
         old = {}
         for name, text in current.items():
-            inside = self.repository.path_inside(Path(name))
-            if (former := self.text_of(name)) is not None:
+            inside = self._change.inside(name)
+            if (former := self.old_text(name)) is not None:
                 old[name] = former
-            elif not (inside and self.repository.tracks(inside)):
+            elif not (inside and self._change.history.repository.tracks(inside)):
                 old[name] = text
         return old
 
-    def text_of(self, file: str) -> str | None:
-        inside = self.repository.path_inside(Path(file))
-        copy = self._find(inside) if inside else None
-        return read_text(copy) if copy else None
+    def old_text(self, file: str) -> str | None:
+        inside = self._change.inside(file)
+        copy = find_old(self._change, self.old, inside) if inside else None
+        return self.old.read_text(copy) if copy else None
 
-
-def _outermost(paths: list[str]) -> list[str]:
-    """A path given twice, or a file below a given folder, would be judged twice."""
-    by_place = {Path(os.path.normpath(Path(path).absolute())): path for path in paths}
-    return [
-        path
-        for place, path in by_place.items()
-        if place.is_dir() or by_place.keys().isdisjoint(place.parents)
-    ]
-
-
-def _require_new(path: str, ref: str, work_tree: WorkTree) -> None:
-    if not os.path.lexists(path):
-        raise InputError(f"no such file or folder, now or at the merge base with {ref}", path)
-    if work_tree.ignores(Path(path)):
-        problem = "git ignores it, so it has no old side; give --base the files it is made from"
-        raise InputError(problem, path)
+    def new_text(self, file: str) -> str:
+        inside = self._change.inside(file)
+        copy = self.new.find(inside) if inside else None
+        return self.new.read_text(copy) if copy else read_text(file)

@@ -53,10 +53,13 @@ class Reading(msgspec.Struct, frozen=True):
         return None
 
     def contents(self, key: tuple[int, str]) -> list[tuple[str, bytes]] | None:
-        """Return all that an overlay or chart is made from."""
-        if key in self.inputs and self.inputs[key].is_helmfile:
-            return [(self.tree.name(file), _content(file)) for file in self.inputs[key].files]
-        target = self.inputs[key].buildable if key in self.inputs else None
+        """Return all that an overlay or chart is made from, or None if that is not known."""
+        given = self.inputs.get(key)
+        if given is None or any(gap.is_changed for gap in given.gaps):
+            return None
+        if given.is_helmfile or (given.gaps and not given.buildable):
+            return [(self.tree.name(file), _content(file)) for file in given.files]
+        target = given.buildable
         if target is None:
             return None
         start = os.path.realpath(target.path)

@@ -112,6 +112,12 @@ def _objects(documents: Iterable[Document]) -> list[Manifest]:
     ]
 
 
+def is_passed_over(path: str) -> bool:
+    """Tell whether `files_under` leaves out a file, given its path below the folder."""
+    folders, _, name = path.rpartition("/")
+    return "/." in f"/{folders}" or name.startswith(_EDITOR_LITTER)
+
+
 def files_under(folder: Path, seen: set[Path] | None = None) -> Iterator[Path]:
     """Files in name order, following links but visiting nothing twice, hidden folders left out."""
     seen = {folder.resolve()} if seen is None else seen

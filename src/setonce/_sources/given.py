@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -22,6 +21,7 @@ from setonce._system.log import log
 from setonce._system.text import STANDARD_INPUT, read_text
 
 if TYPE_CHECKING:
+    from setonce._sources.layout import Buildable
     from setonce._sources.render.helm.by_hand import ChartRenderer, ChartsByHand
 
 
@@ -49,7 +49,11 @@ class RevisionReader:
     """
 
     def __init__(
-        self, sources: Sequence[Source], config: Config, crds: Sequence[Source] = ()
+        self,
+        sources: Sequence[Source],
+        config: Config,
+        crds: Sequence[Source] = (),
+        read_values: Callable[[str], str] = read_text,
     ) -> None:
         files = [*sources, *config.crds, *config.values, *config.old_values]
         if files.count(STANDARD_INPUT) > 1:
@@ -57,7 +61,7 @@ class RevisionReader:
         self._config = config
         self._deployer = config.deployer_by_hand()
         self._reader = Reader()
-        self.values = {name: read_text(name) for name in config.values}
+        self.values = {name: read_values(name) for name in config.values}
         self.old_values = {name: read_text(name) for name in config.old_values} or None
         self._crd_sources = [*config.crds, *crds]
         self.crds: list[Manifest] | None = None
@@ -83,7 +87,10 @@ class RevisionReader:
             for given in discovery.units_under(argument, os.fspath(source))
         ]
         log(f"discover: {len(found)} units")
-        if to_build := [(given.unit, given.buildable) for given in found if given.buildable]:
+        to_build = [(given.unit, given.buildable) for given in found if given.buildable]
+        if tree.is_confined:
+            to_build = self._build_confined(to_build, tree, revision)
+        if to_build:
             from setonce._sources.render.by_hand import Renderer
 
             values = self.values if values is None else values
@@ -102,6 +109,19 @@ class RevisionReader:
         self._old = revision
         return Reading(revision, {given.unit.key: given for given in found}, tree)
 
+    def _build_confined(
+        self, units: list[tuple[Unit, Buildable]], tree: Tree, revision: Revision
+    ) -> list[tuple[Unit, Buildable]]:
+        """Build the kustomizations in a sandbox, and return the units that are left."""
+        overlays = [(unit, it) for unit, it in units if it.tool == "kustomize" and not it.errors]
+        if overlays:
+            from setonce._sources.render.kustomize.confined import build_confined
+            from setonce._sources.trees.copies import CopiedTree
+
+            assert isinstance(tree, CopiedTree)
+            revision.units += build_confined(overlays, tree, self._config, self._reader)
+        return [(unit, it) for unit, it in units if it.tool != "kustomize" or it.errors]
+
     def _chart_renderer(self, revision: Revision, units: Sequence[Unit]) -> ChartRenderer:
         from setonce._sources.crds import read_crds
         from setonce._sources.render.helm.by_hand import ChartsByHand
@@ -116,17 +136,23 @@ class RevisionReader:
     def _plain(self, given: GivenUnit, tree: Tree, revision: Revision) -> Rendered:
         if given.is_helmfile:
             return not_rendered(given.unit)
+        gaps = [RenderFailure(gap.error, "unknown") for gap in given.gaps]
+        if given.named and gaps:
+            return Rendered(given.unit, failures=gaps)
         if given.named:
             path = given.files[0]
-            text = read_text(STANDARD_INPUT if path == Path(STANDARD_INPUT) else path)
+            # A file of the user's that cannot be read ends the run, but the copy of one does not.
+            is_copy = tree.original(path) != path
+            text = "" if is_copy else read_text(str(path))
             try:
+                text = tree.read_text(path) if is_copy else text
                 return Rendered(given.unit, self._reader.read_text(text, given.unit.id))
             except InputError as error:
                 return Rendered(given.unit, failures=[RenderFailure(error, "failed")])
         found = self._reader.read_folder({tree.name(file): file for file in given.files})
         revision.skipped_files += found.skipped_files
         failures = [RenderFailure(error, "failed") for error in found.errors]
-        return Rendered(given.unit, found.manifests, failures=failures)
+        return Rendered(given.unit, found.manifests, failures=[*failures, *gaps])
 
     def _refusing_duplicates(self, rendered: Rendered) -> Rendered:
         for error in _duplicates(rendered.manifests, self._config.namespace):

@@ -13,7 +13,7 @@ from setonce._errors import InputError
 from setonce._fields.paths import EACH, FieldPath, parse_path, value_at, values_at
 from setonce._fields.values import Json
 from setonce._sources.files import CHART_ARCHIVE, CHART_FILE, KUSTOMIZATION_FILES
-from setonce._sources.trees.disk import Tree
+from setonce._sources.trees.disk import Gap, Tree
 from setonce._system.text import read_text
 from setonce._yaml.documents import Document, split_documents
 
@@ -28,6 +28,10 @@ _KUSTOMIZE_PATHS = [
         helmGlobals.chartHome helmCharts[*].valuesFile helmCharts[*].additionalValuesFiles[*]
     """.split()  # noqa: SIM905 - a table
 ]
+_CHART_HOME = "helmGlobals", "chartHome"
+_GENERATORS = ("configMapGenerator", "secretGenerator")
+# The settings of a plugin, and a chart, can lead to any file in the kustomization's folder.
+_OPEN_ENDED = frozenset(["transformers", "generators", "validators", "helmcharts"])
 
 
 class Buildable(msgspec.Struct, frozen=True):
@@ -41,6 +45,15 @@ class Buildable(msgspec.Struct, frozen=True):
     """False for a component or a library chart."""
     remote: list[str] = []
     """The addresses that kustomize would download from."""
+    gaps: list[Gap] = []
+    ignored: list[str] = []
+    """What it names, and no commit holds because git ignores it."""
+
+    @property
+    def errors(self) -> list[InputError]:
+        """Why it cannot be built, if that is clear without running its tool."""
+        problem = "git ignores it, so no commit holds it, and yet a kustomization names it"
+        return [*(it.error for it in self.gaps), *(InputError(problem, it) for it in self.ignored)]
 
 
 class Layout(msgspec.Struct, frozen=True):
@@ -54,11 +67,11 @@ class Layout(msgspec.Struct, frozen=True):
 def lay_out(root: Path, files: list[Path], tree: Tree) -> Layout:
     """`files` are all under `root`."""
     if root.name.endswith(CHART_ARCHIVE) and not root.is_dir():
-        return Layout([Buildable("helm", root)])
+        return Layout([Buildable("helm", root, gaps=tree.gaps_at(root))])
     charts = {file.parent for file in files if file.name == CHART_FILE}
     overlays = {file.parent for file in files if file.name in KUSTOMIZATION_FILES}
     found = [
-        _kustomization(folder, tree) if folder in overlays else _chart(folder)
+        _kustomization(folder, tree) if folder in overlays else _chart(folder, tree)
         for folder in sorted(overlays | charts)
         if (charts - overlays).isdisjoint(folder.parents)
     ]
@@ -116,32 +129,76 @@ def _lies_in(folder: Path, tool: str, used: set[Path]) -> bool:
     return folder in used or (tool == "helm" and not used.isdisjoint(folder.parents[:2]))
 
 
-def _chart(folder: Path) -> Buildable:
+def _chart(folder: Path, tree: Tree) -> Buildable:
     local = (local_dependency(folder, d) for d in dependencies_in(folder, CHART_FILE))
+    uses = [real(path) for path in local if path and tree.may_read(path)]
+    gaps = [gap for path in (folder, *uses) for gap in _fetched_whole(path, tree)]
     is_library = value_at(settings_in(folder / CHART_FILE), ("type",)) == "library"
-    return Buildable("helm", folder, [real(path) for path in local if path], not is_library)
+    return Buildable("helm", folder, uses, not is_library, gaps=gaps)
 
 
 def _kustomization(folder: Path, tree: Tree) -> Buildable:
-    tree.fetch(folder)
     uses: dict[Path, None] = {}
     waiting = [folder]
     remote: list[str] = []
+    gaps: list[Gap] = []
+    ignored: list[str] = []
     for current in waiting:
         file = kustomization_in(current)
+        gaps += _fetched_whole(file or current, tree)
         settings = settings_in(file) if file else None
         remote += [str(repo) for _, repo in values_at(settings, ("helmCharts", EACH, "repo"))]
+        _fetch_named(current, settings, tree)
         for reference in references_in(settings):
             path = _joined(current, reference)
+            if not tree.may_read(path):
+                continue
+            tree.fetch_files(path / name for name in KUSTOMIZATION_FILES)
+            if not kustomization_in(path):
+                gaps += _fetched_whole(path, tree)
             if is_remote(reference) and not os.path.lexists(path):
                 remote.append(reference)
-            tree.fetch(path)
-            if os.path.exists(path) and real(path) not in uses:  # noqa: PTH110 - never raises
+            if not os.path.exists(path):  # noqa: PTH110 - never raises
+                is_chart_home = (
+                    path.name == "charts" or value_at(settings, _CHART_HOME) == reference
+                )
+                if not (is_chart_home or tree.is_confined) and tree.is_ignored(path):
+                    ignored.append(tree.name(path))
+            elif real(path) not in uses:
                 uses[real(path)] = None
-                waiting.append(path)
+                waiting += [path] if kustomization_in(path) else []
     settings = settings_in(kustomization_in(folder) or folder)
     stands_alone = value_at(settings, ("kind",)) != "Component"
-    return Buildable("kustomize", folder, list(uses), stands_alone, remote)
+    gaps = [*{gap.path: gap for gap in gaps}.values()]
+    return Buildable("kustomize", folder, list(uses), stands_alone, remote, gaps, ignored)
+
+
+def _fetched_whole(path: Path, tree: Tree) -> list[Gap]:
+    """Fetch all that lies at a path, and return what of it cannot be read."""
+    tree.fetch(path)
+    return tree.gaps_at(path)
+
+
+def _fetch_named(folder: Path, settings: Json, tree: Tree) -> None:
+    """Fetch what a kustomization may read in its folder, which can hold a whole project."""
+    keys = [str(key) for key in settings] if isinstance(settings, dict) else []
+    # Kustomize takes a key in any case, and we know only the usual spelling.
+    if any(key.casefold() in _OPEN_ENDED or key[:1].isupper() for key in keys):
+        tree.fetch(folder)
+    top = real(folder)
+    tree.fetch_files(top / text.split("=", 1)[-1] for text in _texts_in(settings))
+    for field, reference in placed_references(settings):
+        # Secrets are often kept out of git, and then the same file serves both revisions.
+        if field[0] in _GENERATORS:
+            tree.borrow(_joined(folder, reference))
+
+
+def _texts_in(value: Json) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for child in value.values() if isinstance(value, dict) else value:
+            yield from _texts_in(child)
+    elif isinstance(value, str) and value.isprintable():
+        yield value
 
 
 def references_in(kustomization: Json) -> Iterator[str]:

@@ -11,6 +11,7 @@ from setonce._config.configure import config_of
 from setonce._config.lookup import find_config_file
 from setonce._errors import InputError
 from setonce._sources.base import repository_of
+from setonce._sources.trees.change import GitChange
 from setonce._sources.trees.history import History
 
 
@@ -25,7 +26,7 @@ def as_trusted(config: Config, ref: str, paths: Sequence[str]) -> Config:
     repository = history.repository
     inside = repository.path_inside(Path(file))
     is_named = find_config_file() != os.path.relpath(file)
-    if inside is None or (is_named and not repository.tracks(inside)):
+    if inside is None or (is_named and not repository.tracks(str(inside))):
         return config
     base = _settings_in(history, ref, str(inside), file)
 
@@ -54,7 +55,7 @@ def as_trusted(config: Config, ref: str, paths: Sequence[str]) -> Config:
 def _settings_in(history: History, ref: str, path: str, file: str) -> Config:
     from setonce._policy.loading import parse_policy
 
-    files = history.commit(history.repository.merge_base(ref)).with_links_followed.files
+    files = GitChange(history, ref).old.with_links_followed.files
     try:
         return config_of(parse_policy(files[path].text, file)) if path in files else Config()
     except InputError:

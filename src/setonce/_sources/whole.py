@@ -2,11 +2,12 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from setonce._config.config import Config
 from setonce._sources.discovery.checkout import Checkout
-from setonce._sources.trees.history import History
+from setonce._sources.files import MANIFEST_SUFFIXES
+from setonce._sources.trees.change import GitChange
+from setonce._sources.trees.snapshot import lies_in
 from setonce._sources.units import Revisions
 
 _SIGNS = ("toolkit.fluxcd.io/", "fluxcd.controlplane.io/", "argoproj.io/", "argocd-apps")
@@ -14,18 +15,19 @@ _SIGNS = ("toolkit.fluxcd.io/", "fluxcd.controlplane.io/", "argoproj.io/", "argo
 
 @contextlib.contextmanager
 def discovered(
-    history: History, commit: str | None, paths: Sequence[str], config: Config
+    change: GitChange, paths: Sequence[str], config: Config
 ) -> Iterator[tuple[Revisions | None, list[str]]]:
     """Yield the units that the paths ask for, and the paths with which no unit has to do."""
-    old = Checkout(history, history.commit(commit))
-    new = Checkout(history, history.work_tree(), old)
-    if not any(any(side.mentioning(*_SIGNS)) for side in (old, new)):
+    inside = {path: change.inside(path) for path in paths}
+    if not _has_signs(change, [it for it in inside.values() if it is not None] if paths else [""]):
         yield None, [*paths]
         return
     from setonce._sources.discovery.repository import DeployedRepository, toolbox
     from setonce._sources.discovery.selection import Selection
 
-    inside = {path: path_from_root(history, path) for path in paths}
+    history = change.history
+    old = Checkout(history, change.old)
+    new = Checkout(history, change.new, old)
     with toolbox(config) as tools:
         selection = Selection(history.repository, [], config)
         deployed = DeployedRepository(old, new, tools, selection)
@@ -37,6 +39,14 @@ def discovered(
         yield deployed.revisions() if selection.paths else None, rest
 
 
-def path_from_root(history: History, path: str) -> str | None:
-    inside = history.repository.path_inside(Path(path))
-    return None if inside is None else "/".join(inside.parts)
+def _has_signs(change: GitChange, paths: Sequence[str]) -> bool:
+    """JSON files can be many and large, so those that nobody asked about are not read for this."""
+    blobs = {
+        blob: None
+        for side in (change.old, change.new)
+        for path, blob in side.files.items()
+        if path.endswith(MANIFEST_SUFFIXES)
+        if not path.endswith(".json") or any(lies_in(path, asked) for asked in paths)
+    }
+    change.history.read_ahead(blobs)
+    return any(sign in blob.searchable for blob in blobs for sign in _SIGNS)

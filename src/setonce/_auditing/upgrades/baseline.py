@@ -48,32 +48,29 @@ def baseline_in_files(paths: Sequence[str]) -> Baseline:
 
 def baseline_in_git(ref: str, paths: Sequence[str]) -> Baseline:
     """Read what the paths held at the merge base, under whatever name they had."""
-    from setonce._sources.trees.git import Repository
-    from setonce._sources.trees.revisions import CommitTree, WorkTree
+    from setonce._sources.base import find_old, repository_of
+    from setonce._sources.trees.change import GitChange
+    from setonce._sources.trees.copies import CopiedTree
+    from setonce._sources.trees.history import History
 
     if STANDARD_INPUT in paths:
         raise InputError("standard input (-) has no history; give --base a path")
     config, baseline = Config(), Baseline(label=f"the merge base with {ref}")
-    repository = Repository.holding(Path(paths[0]), config.timeout)
-    commit = repository.merge_base(ref)
+    history = History(repository_of(paths, config))
+    change = GitChange(history, ref)
     with tempfile.TemporaryDirectory(prefix="setonce-") as scratch:
-        tree = CommitTree(repository, commit, Path(scratch))
+        tree = CopiedTree(history, change.old, change.old, Path(scratch))
         for path in (p.parent if p.name in RENDERED_FROM else p for p in map(Path, paths)):
-            inside = repository.path_inside(path)
-            if inside is None:
-                raise InputError(f"it is outside the repository {repository.root}", str(path))
-            copy = tree.find(inside)
-            if copy is None and commit and (former := repository.former_path(inside, commit)):
-                copy = tree.find(former)
-            if copy is None and WorkTree(repository).ignores(path):
+            inside = change.require_inside(str(path))
+            copy = find_old(change, tree, inside)
+            if copy is None and history.repository.ignores(inside):
                 problem = "git ignores it, so it has no old side; compare it with --against"
                 raise InputError(problem, str(path))
             if copy:
                 found = read_source(str(copy), config, Reader(), editable=False, tree=tree)
                 baseline.manifests += found.manifests
-                baseline.gap = next(
-                    (tree.in_users_terms(str(e)) for e in found.errors), baseline.gap
-                )
+                errors = [*found.errors, *(gap.error for gap in tree.gaps_at(copy))]
+                baseline.gap = next((tree.in_users_terms(str(e)) for e in errors), baseline.gap)
     return baseline
 
 

@@ -13,8 +13,8 @@ from setonce._config.config import Config
 from setonce._deployers.base import Deployer
 from setonce._sources.discovery.helmfiles import is_helmfile, possible_inputs
 from setonce._sources.exclusions import Exclusions
-from setonce._sources.files import CHART_ARCHIVE, CHART_FILE, RENDERED_FROM
-from setonce._sources.trees.disk import Tree
+from setonce._sources.files import CHART_ARCHIVE, CHART_FILE, RENDERED_FROM, is_passed_over
+from setonce._sources.trees.disk import Gap, Tree
 from setonce._sources.units import Revision, Unit
 from setonce._system.text import STANDARD_INPUT
 
@@ -33,6 +33,8 @@ class GivenUnit(msgspec.Struct, frozen=True):
     named: bool = False
     """Whether the argument is this very overlay, chart or file, and not a folder above it."""
     is_helmfile: bool = False
+    gaps: list[Gap] = []
+    """What else it is made from, and cannot be read."""
 
 
 def buildable(path: str) -> str:
@@ -49,19 +51,22 @@ class FolderDiscovery:
         self._config = config
         self._deployer = deployer
         self._exclusions = Exclusions(config)
+        self._taken_by: dict[str, int] = {}
 
     def units_under(self, argument: int, path: str) -> Iterator[GivenUnit]:
         """`argument` numbers the path, alike in both revisions."""
         root = Path(buildable(path))
         is_folder = path != STANDARD_INPUT and os.path.isdir(root)  # noqa: PTH112 - never raises
         if not is_folder and root.suffix != CHART_ARCHIVE:
-            if not self._is_excluded(root, None):
+            if not self._is_excluded(root, None) and self._takes(argument, root):
                 unit, helmfile = self._unit(argument, root, root), is_helmfile(root)
-                yield GivenUnit(unit, None, [] if helmfile else [root], True, helmfile)
+                files, gaps = [] if helmfile else [root], self._tree.gaps_at(root)
+                yield GivenUnit(unit, None, files, True, helmfile, gaps)
             return
         files = self._tree.files_under(root) if is_folder else []
         if is_folder and RENDERED_FROM.isdisjoint(file.name for file in files):
-            yield from self._plain(argument, root, files, by_folder=bool(self._config.clusters))
+            gaps = self._tree.gaps_at(root)
+            yield from self._plain(argument, root, files, gaps, bool(self._config.clusters))
             return
         from setonce._sources.layout import kustomization_in, lay_out
 
@@ -70,35 +75,58 @@ class FolderDiscovery:
             file = kustomization_in(target.path) or (
                 target.path / CHART_FILE if is_folder else root
             )
-            if not self._is_excluded(file, root):
+            if not self._is_excluded(file, root) and self._takes(argument, file):
                 self.revision.has_charts |= target.tool == "helm"
                 unit = self._unit(argument, root, target.path, file)
-                yield GivenUnit(unit, target, named=target.path == root)
+                yield GivenUnit(unit, target, named=target.path == root, gaps=target.gaps)
         self.revision.bases.update((argument, str(base.relative_to(root))) for base in layout.bases)
         self._note_unbuilt(root, layout.unbuilt)
+        built = {*layout.bases, *(target.path for target in layout.targets)}
+        gaps = [] if root in built else self._tree.gaps_at(root)
+        gaps = [gap for gap in gaps if built.isdisjoint(gap.path.parents)]
         # Beside overlays, folders such as clusters/prod may well be for different clusters too.
-        yield from self._plain(argument, root, layout.plain_files, by_folder=True)
+        yield from self._plain(argument, root, layout.plain_files, gaps, by_folder=True)
+
+    def _takes(self, argument: int, file: Path) -> bool:
+        """What several arguments hold is judged once, with the first of them."""
+        return self._taken_by.setdefault(os.path.abspath(file), argument) == argument  # noqa: PTH100
 
     def _plain(
-        self, argument: int, root: Path, files: list[Path], by_folder: bool
+        self, argument: int, root: Path, files: list[Path], gaps: list[Gap], by_folder: bool
     ) -> Iterator[GivenUnit]:
         folders: dict[Path, list[Path]] = {}
+        lacking: dict[Path, list[Gap]] = {}
+        for gap in gaps:
+            if self._is_wanted(argument, root, gap):
+                # A gap that has not changed casts no doubt on the objects beside it.
+                beside = gap.path.parent if by_folder else root
+                lacking.setdefault(beside if gap.is_changed else gap.path, []).append(gap)
+        unread = {gap.path for gap in gaps}
         for file in files:
-            if self._is_excluded(file, root):
+            if file in unread or self._is_excluded(file, root) or not self._takes(argument, file):
                 continue
             if is_helmfile(file):
                 inputs = possible_inputs(file, files)
                 yield GivenUnit(self._unit(argument, root, file), files=inputs, is_helmfile=True)
             else:
                 folders.setdefault(file.parent if by_folder else root, []).append(file)
-        for folder, plain in folders.items():
-            yield GivenUnit(self._unit(argument, root, folder), files=plain)
+        for folder in folders | lacking:
+            unit = self._unit(argument, root, folder)
+            yield GivenUnit(unit, files=folders.get(folder, []), gaps=lacking.get(folder, []))
+
+    def _is_wanted(self, argument: int, root: Path, gap: Gap) -> bool:
+        if gap.path.is_relative_to(root) and gap.path != root:
+            below = gap.path.relative_to(root).as_posix()
+            if is_passed_over(below if gap.path.is_file() else f"{below}/"):
+                return False
+        is_excluded = self._is_excluded(gap.path / "any", root) or self._is_excluded(gap.path, root)
+        return not is_excluded and self._takes(argument, gap.path)
 
     def _unit(self, argument: int, root: Path, path: Path, built_from: Path | None = None) -> Unit:
         name = "<stdin>" if str(path) == STANDARD_INPUT else self._tree.name(path)
         return Unit(
             id=name,
-            key=(argument, str(path.relative_to(root))),
+            key=(argument, os.path.relpath(path, root)),
             deployer=self._deployer,
             cluster=self._cluster_of(root, path),
             source=name if built_from else None,

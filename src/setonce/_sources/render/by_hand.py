@@ -60,6 +60,8 @@ class Renderer:
     def _job(
         self, unit: Unit, target: Buildable, supplier: "Supplier | None"
     ) -> "partial[Rendered]":
+        if target.errors:
+            return partial(Rendered, unit, failures=[*map(self._failure, target.errors)])
         if target.tool == "kustomize" or supplier is None:
             return partial(self._overlay, unit, target)
         try:

@@ -1,8 +1,9 @@
-"""Questions to git. Only plumbing is used, which writes to neither the work tree nor the index."""
+"""Questions to git. None of them writes to the work tree or the index."""
 
 import os
-from collections import Counter
-from collections.abc import Iterator, Sequence
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 import msgspec
@@ -20,6 +21,8 @@ _DEEPEN = (
     "this is a shallow clone, so fetch its history first: git fetch --unshallow, "
     "or fetch-depth: 0 for actions/checkout, or GIT_DEPTH: 0 on GitLab"
 )
+# What Git LFS and git-crypt store in place of a file.
+_STORED_FORMS = b"version https://git-lfs.github.com/spec/", b"\0GITCRYPT\0"
 LINK = "120000"
 SUBMODULE = "160000"
 
@@ -62,11 +65,12 @@ class Repository:
                 return PurePosixPath(full).relative_to(self.root)
         return None
 
-    def merge_base(self, ref: str) -> str | None:
+    def merge_base(self, ref: str, tip: str = "HEAD") -> str | None:
         """None before the first commit, when nothing is old."""
-        head, other = self.commit("HEAD"), self.commit(ref)
+        head = self.commit(tip)
         if ref == "HEAD":
             return head
+        other = self.commit(ref)
         if other is None:
             problem = f"git knows no commit {to_json(ref)}"
             if self.commit(remote := f"origin/{ref}"):
@@ -84,8 +88,16 @@ class Repository:
             mode, _, object_id = about.split()
             yield TreeEntry(mode, object_id, path)
 
-    def staged(self) -> Iterator[TreeEntry]:
-        for record in self._records("ls-files", "-z", "--stage"):
+    def index_of_the_hook(self) -> Path | None:
+        """Return the index that git is about to commit, if it has run us from a hook."""
+        if not (named := os.environ.get("GIT_INDEX_FILE")):
+            return None
+        index, own = self.root / named, self._text("rev-parse", "--absolute-git-dir")
+        return index if index.is_file() and index.parent.samefile(own) else None
+
+    def staged(self, index: Path | None = None) -> Iterator[TreeEntry]:
+        env = {"GIT_INDEX_FILE": str(index or "")}
+        for record in self._records("ls-files", "-z", "--stage", env=env):
             about, _, path = record.partition("\t")
             mode, object_id, _ = about.split()
             yield TreeEntry(mode, object_id, path)
@@ -93,23 +105,59 @@ class Repository:
     def edited(self, with_untracked: bool) -> set[str]:
         """Return the paths at which the work tree differs from the index."""
         untracked = ["--others", "--exclude-standard"] if with_untracked else []
-        return set(self._records("ls-files", "-z", "--modified", *untracked))
+        records = self._records("ls-files", "-z", "-v", "--modified", *untracked)
+        # A small letter marks a file that git was told to assume unchanged.
+        return {record[2:] for record in records if not record[0].islower()}
+
+    def edited_submodules(self, paths: Sequence[str], with_untracked: bool) -> set[str]:
+        """Return those that `git status` lists as changed in the work tree. It can be told not to."""
+        flags = "-z", "--porcelain", "--no-renames", f"-u{'normal' if with_untracked else 'no'}"
+        records = self._records("status", *flags, "--", *paths) if paths else []
+        return {record[3:] for record in records if record[1] != " "}
+
+    def as_added(self, path: str, content: bytes) -> bytes:
+        """Return a file of the work tree as `contents` would give it after `git add`."""
+        may_be_converted = b"\r" in content or b"$Id" in content or b"\0" in content
+        if not may_be_converted or self._filtered([path]):
+            return content
+        with tempfile.TemporaryDirectory(prefix="setonce-") as objects:
+            env = {"GIT_OBJECT_DIRECTORY": objects}
+            try:
+                stored = self._run("hash-object", "-w", "--", path, env=env).decode().strip()
+                return self._run("cat-file", "blob", stored, env=env)
+            except ProgramError:
+                return content
 
     def contents(self, entries: Sequence[TreeEntry]) -> Iterator[bytes | None]:
         """Yield each file as a checkout gives it, but with git's line ends, or None if missing."""
         if not entries:
             return
         filtered = self._filtered([entry.path for entry in entries if entry.mode != LINK])
-        asked = "".join(f"{entry.object_id}\n" for entry in entries).encode()
-        output, position = self._run("cat-file", "--batch", stdin=asked), 0
+        ids = {entry.object_id for entry in entries}
+        try:
+            stored = self._objects(ids)
+        except ProgramError:  # a partial clone could not download one of them
+            stored = self._objects(ids & self._ids_at_hand)
         for entry in entries:
+            content = stored.get(entry.object_id)
+            yield self._smudged(entry) if content and entry.path in filtered else content
+
+    def _objects(self, ids: set[str]) -> dict[str, bytes]:
+        output = self._run("cat-file", "--batch", stdin="".join(f"{it}\n" for it in ids).encode())
+        found, position = {}, 0
+        while position < len(output):
             start = output.index(b"\n", position) + 1
-            size, position = output[position:start].split()[-1], start
-            if not size.isdigit():
-                yield None
-                continue
-            position += int(size) + 1
-            yield self._smudged(entry) if entry.path in filtered else output[start : position - 1]
+            object_id, *_, size = output[position:start].decode().split()
+            position = start
+            if size.isdigit():
+                position += int(size) + 1
+                found[object_id] = output[start : position - 1]
+        return found
+
+    @cached_property
+    def _ids_at_hand(self) -> set[str]:
+        flags = "--batch-all-objects", "--unordered", "--batch-check=%(objectname)"
+        return set(self._text("cat-file", *flags).split())
 
     def _filtered(self, paths: Sequence[str]) -> set[str]:
         """Return those that git stores through a filter, as for git-crypt and Git LFS."""
@@ -121,28 +169,31 @@ class Repository:
 
     def _smudged(self, entry: TreeEntry) -> bytes | None:
         try:
-            return self._run("cat-file", "--filters", f"--path={entry.path}", entry.object_id)
+            content = self._run("cat-file", "--filters", f"--path={entry.path}", entry.object_id)
         except ProgramError:
             return None
+        return None if content.startswith(_STORED_FORMS) else content
 
-    def ignored(self) -> set[Path]:
-        """Files, and whole folders, that are not tracked and never will be."""
-        flags = "--others", "--ignored", "--exclude-standard", "--directory"
-        return {self.root / path for path in self._records("ls-files", "-z", *flags)}
+    def ignores(self, path: str) -> bool:
+        """Tell whether a path from the root is not tracked, and never will be."""
+        try:
+            self._run("check-ignore", "-q", f"./{path}", env={"GIT_LITERAL_PATHSPECS": ""})
+        except ProgramError:
+            return False
+        return True
 
-    def tracks(self, path: PurePosixPath) -> bool:
-        return bool(self._records("ls-files", "-z", "--", str(path)))
+    def tracks(self, path: str) -> bool:
+        return bool(self._records("ls-files", "-z", "--", path))
 
-    def former_path(self, path: PurePosixPath, commit: str) -> PurePosixPath | None:
-        """What a file or folder was called in the commit, if git sees it as renamed."""
-        flags = "-M30%", "--name-status", "--diff-filter=R"
-        records = self._records("diff-index", "-z", *flags, commit, "--")
-        votes: Counter[PurePosixPath] = Counter()
-        for was, now in zip(records[1::3], records[2::3], strict=True):
-            if PurePosixPath(now).is_relative_to(path):
-                depth = len(PurePosixPath(now).relative_to(path).parts)
-                votes[PurePosixPath(*was.split("/")[: -depth or None])] += 1
-        return next((old for old, _ in votes.most_common() if not (self.root / old).exists()), None)
+    def renames(self, base: str, commit: str | None, index: Path | None) -> list[tuple[str, str]]:
+        """Return the old and new paths up to a commit, or an index, or else the work tree."""
+        flags = "-z", "-M30%", "--name-status", "--diff-filter=R"
+        if commit:
+            records = self._records("diff-tree", "-r", *flags, base, commit, "--")
+        else:
+            env, cached = {"GIT_INDEX_FILE": str(index or "")}, ["--cached"] * bool(index)
+            records = self._records("diff-index", *flags, *cached, base, "--", env=env)
+        return list(zip(records[1::3], records[2::3], strict=True))
 
     def commit(self, ref: str) -> str | None:
         """Return the commit that a ref names in this clone, if any."""
@@ -157,14 +208,14 @@ class Repository:
     def _is_shallow(self) -> bool:
         return self._text("rev-parse", "--is-shallow-repository") == "true"
 
-    def _records(self, *arguments: str) -> list[str]:
-        return os.fsdecode(self._run(*arguments)).split("\0")[:-1]
+    def _records(self, *arguments: str, env: Mapping[str, str] = {}) -> list[str]:
+        return os.fsdecode(self._run(*arguments, env=env)).split("\0")[:-1]
 
     def _text(self, *arguments: str) -> str:
         return os.fsdecode(self._run(*arguments)).removesuffix("\n")
 
-    def _run(self, *arguments: str, stdin: bytes = b"") -> bytes:
+    def _run(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] = {}) -> bytes:
         command = [self._program, "-C", str(self.root), *arguments]
         # A partial clone and Git LFS download what they lack.
-        env = _ENVIRONMENT | (OFFLINE_ENVIRONMENT if self._offline else {})
+        env = {**_ENVIRONMENT, **(OFFLINE_ENVIRONMENT if self._offline else {}), **env}
         return run(command, f"git {arguments[0]}", self.seconds, env=env, stdin=stdin)

@@ -14,9 +14,13 @@ from pathlib import Path
 from setonce._errors import InputError
 from setonce._sources.trees.disk import short_name
 from setonce._sources.trees.git import LINK, SUBMODULE, Repository, TreeEntry
-from setonce._sources.trees.snapshot import Blob, Snapshot, disk_blob
+from setonce._sources.trees.snapshot import Blob, Snapshot, disk_blob, lies_in
 from setonce._sources.units import UnavailableError
 from setonce._system.programs import ProgramError
+
+_NO_CONTENT = "git lacks its content; fetch it, or set up its filter, such as Git LFS"
+# Stands for a commit that is yet to be made, and that will differ from the base.
+_UNCOMMITTED = hashlib.sha1(b"work tree").hexdigest()
 
 
 class History:
@@ -50,14 +54,23 @@ class History:
         """Return what `git commit` would record after `git add`."""
         parts = _Parts()
         self._add_work_tree(parts, self.repository, "", with_untracked)
-        # It has no commit yet, and whichever it gets will differ from the base.
-        return parts.snapshot(hashlib.sha1(b"work tree").hexdigest(), self)
+        return parts.snapshot(_UNCOMMITTED, self)
+
+    def staged(self, index: Path) -> Snapshot:
+        """Return what `git commit` records from this index."""
+        parts = _Parts()
+        self._add(parts, self.repository, self.repository.staged(index), "")
+        return parts.snapshot(_UNCOMMITTED, self)
 
     def name(self, path: str) -> str:
         """Return what the user calls a path from the root."""
         if self._here == ".":
             return path or "."
-        return short_name(self.repository.root / path)
+        if self._here is None or not path:
+            return short_name(self.repository.root / path)
+        if lies_in(path, self._here):
+            return path[len(self._here) + 1 :] or "."
+        return f"{self.repository.root}/{path}"
 
     def read_ahead(self, blobs: Iterable[Blob]) -> None:
         """Read many files with one call of git."""
@@ -72,20 +85,22 @@ class History:
     def _add_work_tree(
         self, parts: "_Parts", repository: Repository, prefix: str, with_untracked: bool
     ) -> None:
-        edited = repository.edited(with_untracked)
-        staged = []
-        for entry in repository.staged():
-            if entry.mode == SUBMODULE and (inner := repository.submodule(entry.path)):
-                self._add_work_tree(parts, inner, f"{prefix}{entry.path}/", with_untracked)
-            elif entry.path not in edited:
-                staged.append(entry)
+        edited, entries = repository.edited(with_untracked), list(repository.staged())
+        submodules = [entry.path for entry in entries if entry.mode == SUBMODULE]
+        inner = {path: found for path in submodules if (found := repository.submodule(path))}
+        for path in repository.edited_submodules([*inner], with_untracked) & inner.keys():
+            self._add_work_tree(parts, inner.pop(path), f"{prefix}{path}/", with_untracked)
+            edited.add(path)
+        staged = [entry for entry in entries if entry.path in inner or entry.path not in edited]
         self._add(parts, repository, staged, prefix)
         for path in edited:
             file = repository.root / path
             if file.is_symlink():
                 parts.links[prefix + path] = str(file.readlink())
             elif file.is_file() and Path(os.path.realpath(file)).is_relative_to(repository.root):
-                parts.files[prefix + path] = disk_blob(self.name(prefix + path), file)
+                saved = disk_blob(self.name(prefix + path), file)
+                load = partial(_as_added, repository, path, saved)
+                parts.files[prefix + path] = Blob(saved.name, load)
 
     def _add(
         self, parts: "_Parts", repository: Repository, entries: Iterable[TreeEntry], prefix: str
@@ -104,7 +119,12 @@ class History:
                 self._blobs[key], self._unread[blob] = blob, (repository, entry)
             (links if entry.mode == LINK else parts.files)[path] = self._blobs[key]
         self.read_ahead(links.values())
-        parts.links |= {path: os.fsdecode(blob.content) for path, blob in links.items()}
+        for path, blob in links.items():
+            try:
+                parts.links[path] = os.fsdecode(blob.content)
+            except UnavailableError:
+                about = f"the link {blob.name} at {blob.digest[:12]}"
+                parts.gaps[path] = f"git lacks {about}; fetch it first"
 
     def _add_submodule(
         self, parts: "_Parts", repository: Repository, entry: TreeEntry, path: str
@@ -125,8 +145,12 @@ class History:
             self.read_ahead([blob])
         content = self._read[blob]
         if content is None:
-            raise UnavailableError("git lacks its content; fetch it first", blob.name)
+            raise UnavailableError(_NO_CONTENT, blob.name)
         return content
+
+
+def _as_added(repository: Repository, path: str, saved: Blob) -> bytes:
+    return repository.as_added(path, saved.content)
 
 
 class _Parts:

@@ -1,9 +1,11 @@
 """A tree of files that does not change: a commit, the work tree, or something that was fetched."""
 
 import bisect
+import errno
 import hashlib
 import os
 import posixpath
+import tempfile
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property, partial
 from pathlib import Path
@@ -11,12 +13,14 @@ from pathlib import Path
 from setonce._errors import InputError
 from setonce._fields.values import Json
 from setonce._sources.units import UnavailableError
+from setonce._system.programs import CannotRunError
 from setonce._system.text import MAX_FILE_BYTES, decode
 from setonce._yaml.documents import Document, split_documents
 
 # A link to a place below itself would be followed for ever.
 _LINK_ROUNDS = 5
 _MOST_FILES = 2_000_000
+_NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EROFS
 
 
 class Blob:
@@ -102,11 +106,7 @@ class Snapshot:
 
     def under(self, folder: str) -> list[str]:
         """Return the paths of all the files below a folder, in order."""
-        if not folder:
-            return self._paths
-        # In sorted order "0" comes right after "/".
-        start, end = (bisect.bisect_left(self._paths, f"{folder}{mark}") for mark in "/0")
-        return self._paths[start:end]
+        return below(self._paths, folder)
 
     def is_folder(self, path: str) -> bool:
         at = bisect.bisect_left(self._paths, f"{path}/")
@@ -124,6 +124,16 @@ class Snapshot:
     def holding(self, files: Mapping[str, Blob]) -> "Snapshot":
         """Return a snapshot of the same revision with these files, and no links."""
         return Snapshot(files, {}, self.gaps, self.revision, self.read_ahead)
+
+    def lacking(self, gaps: Mapping[str, str]) -> "Snapshot":
+        """Return the same revision with these gaps, and with nothing in them."""
+        if gaps == self.gaps:
+            return self
+        paths = sorted([*self.files, *self.links])
+        lost = {*gaps, *(path for gap in gaps for path in below(paths, gap))}
+        files = {path: blob for path, blob in self.files.items() if path not in lost}
+        links = {path: target for path, target in self.links.items() if path not in lost}
+        return Snapshot(files, links, gaps, self.revision, self.read_ahead)
 
     @cached_property
     def with_links_followed(self) -> "Snapshot":
@@ -170,6 +180,15 @@ def from_root(reference: str) -> str:
     return posixpath.normpath(f"/{reference}").lstrip("/")
 
 
+def below(paths: list[str], folder: str) -> list[str]:
+    """Return those of the sorted paths that lie below a folder."""
+    if not folder:
+        return paths
+    # In sorted order "0" comes right after "/".
+    start, end = (bisect.bisect_left(paths, f"{folder}{mark}") for mark in "/0")
+    return paths[start:end]
+
+
 def lies_in(path: str, folder: str) -> bool:
     return not folder or path == folder or path.startswith(f"{folder}/")
 
@@ -181,6 +200,9 @@ def write_files(files: Mapping[str, Blob], folder: Path) -> None:
             copy.parent.mkdir(parents=True, exist_ok=True)
             copy.write_bytes(blob.content)
         except OSError as error:
+            if error.errno in _NO_ROOM:
+                problem = f"cannot write to the temporary folder {tempfile.gettempdir()}"
+                raise CannotRunError(f"{problem}: {error.strerror}") from None
             raise UnavailableError(f"cannot make a copy: {error.strerror}", blob.name) from None
 
 

@@ -30,6 +30,7 @@ class Supplier:
         """
         self._tree.fetch(chart)
         self._tree.refuse_outward_links(chart)
+        self._borrow_unpublished(chart)
         local = {
             name: folder
             for dependency in dependencies_in(chart, CHART_FILE, "requirements.yaml")
@@ -51,6 +52,14 @@ class Supplier:
             raise InputError(f"cannot copy the chart: {error}", self._tree.name(chart)) from None
         self._fetcher.supply_dependencies(copy)
         return copy
+
+    def _borrow_unpublished(self, chart: Path) -> None:
+        """A subchart that names no repository can come only from the user's own charts folder."""
+        for dependency in dependencies_in(chart, CHART_FILE, "requirements.yaml"):
+            name = Path(str(dependency.get("name"))).name
+            if not (dependency.get("repository") or _is_there(chart, name)):
+                for archive in _archives(self._tree.original(chart), name, "[0-9v]*"):
+                    self._tree.borrow(chart / "charts" / archive.name)
 
     def _borrow(self, chart: Path, copy: Path) -> None:
         """Give a commit's chart the archives of the work tree, where both ask for the same."""

@@ -24,6 +24,11 @@ def build(target: Buildable, tree: Tree, config: Config, reader: Reader) -> list
     flags += [f"--load-restrictor={config.load_restrictor}"] * bool(config.load_restrictor)
     env = OFFLINE_ENVIRONMENT if config.offline else {}
     text = run_kustomize(target.path, name, flags, config.timeout, env)
+    return read_built(text, target, tree, reader)
+
+
+def read_built(text: str, target: Buildable, tree: Tree, reader: Reader) -> list[Manifest]:
+    name = tree.name(target.path)
     file = tree.name(kustomization_in(target.path) or target.path)
     return read_rendered(text, name, Origins(file, partial(_documents, target, tree)).trace, reader)
 
