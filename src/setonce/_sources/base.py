@@ -23,13 +23,15 @@ from setonce._sources.units import Revision, Revisions
 from setonce._sources.whole import discovered
 from setonce._system.text import STANDARD_INPUT, read_text
 
+_IGNORED = "git ignores it, so it has no old side; give --base the files it is made from"
+
 
 @contextlib.contextmanager
 def read_against_base(ref: str, paths: Sequence[str], config: Config) -> Iterator[Revisions]:
     """Read `setonce check --base REF PATH...`. With no path, read the whole repository."""
     if STANDARD_INPUT in paths:
         raise InputError("standard input (-) has no history; give --base a path")
-    paths = [buildable(path) for path in paths]
+    paths = _outermost([buildable(path) for path in paths])
     repository = repository_of(paths, config)
     change = GitChange(History(repository), ref)
     # The copies must last until the findings have been traced to their lines.
@@ -58,6 +60,16 @@ def find_old(change: GitChange, tree: CopiedTree, path: str) -> Path | None:
     copy = tree.find(path)
     former = None if copy else change.former_path(path)
     return tree.find(former) if former else copy
+
+
+def _outermost(paths: list[str]) -> list[str]:
+    """A file below a given folder is read with that folder, in which it may be a mere patch."""
+    by_place = {Path(os.path.normpath(Path(path).absolute())): path for path in paths}
+    return [
+        path
+        for place, path in by_place.items()
+        if place.is_dir() or by_place.keys().isdisjoint(place.parents)
+    ]
 
 
 def _with_units_of(given: Revisions, found: Revisions) -> Revisions:
@@ -147,10 +159,7 @@ class _Copies:
                 problem = f"no such file or folder, now or at the merge base with {change.ref}"
                 raise InputError(problem, path)
             if change.history.repository.ignores(inside):
-                problem = (
-                    "git ignores it, so it has no old side; give --base the files it is made from"
-                )
-                raise InputError(problem, path)
+                raise InputError(_IGNORED, path)
         return was, now
 
     def old_values(self, current: Mapping[str, str]) -> dict[str, str]:

@@ -159,9 +159,7 @@ def _kustomization(folder: Path, tree: Tree) -> Buildable:
             if is_remote(reference) and not os.path.lexists(path):
                 remote.append(reference)
             if not os.path.exists(path):  # noqa: PTH110 - never raises
-                is_chart_home = (
-                    path.name == "charts" or value_at(settings, _CHART_HOME) == reference
-                )
+                is_chart_home = reference in ("charts", value_at(settings, _CHART_HOME))
                 if not (is_chart_home or tree.is_confined) and tree.is_ignored(path):
                     ignored.append(tree.name(path))
             elif real(path) not in uses:

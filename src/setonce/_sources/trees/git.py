@@ -110,7 +110,7 @@ class Repository:
         return {record[2:] for record in records if not record[0].islower()}
 
     def edited_submodules(self, paths: Sequence[str], with_untracked: bool) -> set[str]:
-        """Return those that `git status` lists as changed in the work tree. It can be told not to."""
+        """Return those that `git status` lists as edited, which it can be told not to do."""
         flags = "-z", "--porcelain", "--no-renames", f"-u{'normal' if with_untracked else 'no'}"
         records = self._records("status", *flags, "--", *paths) if paths else []
         return {record[3:] for record in records if record[1] != " "}
