@@ -1,5 +1,6 @@
 """However git is set up, a clean work tree equals its commit, and a real edit is seen."""
 
+import errno
 import os
 import random
 import subprocess
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from setonce import InputError
+from setonce._cli import main
 from tests.inputs.support import CLAIM, chart, commit, deployment, edit, git, write
 
 pytestmark = pytest.mark.usefixtures("repository")
@@ -339,3 +341,23 @@ def test_hook_judges_what_is_being_pushed(check, hooked, monkeypatch):
         monkeypatch.setenv("PRE_COMMIT_FROM_REF", git("rev-parse", start).strip())
         monkeypatch.setenv("PRE_COMMIT_TO_REF", git("rev-parse", end).strip())
         assert check(*hooked).status == status
+
+
+def test_full_temporary_folder_ends_the_run(check, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    commit({"web.yaml": deployment()})
+    monkeypatch.setattr(Path, "write_bytes", refuse)
+    with pytest.raises(InputError, match=r"No space left on device.*TMPDIR"):
+        check("--base", "HEAD", ".")
+
+
+def test_having_no_temporary_folder_is_bad_input(monkeypatch, capsys):
+    commit({"web.yaml": deployment()})
+    with monkeypatch.context() as patch:
+        patch.setattr("tempfile.tempdir", None)
+        patch.setattr("tempfile._candidate_tempdir_list", lambda: ["missing"])
+        patch.setattr("sys.argv", ["setonce", "check", "--base", "HEAD", "."])
+        assert main._run() == 2
+    assert "set TMPDIR" in capsys.readouterr().err

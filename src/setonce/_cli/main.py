@@ -17,6 +17,7 @@ from setonce._cli.output import (
     tell,
 )
 from setonce._errors import InputError
+from setonce._system.scratch import lacks_room, no_room
 from setonce._system.workers import use_every_core
 
 _COMMANDS = (
@@ -88,6 +89,9 @@ def _run() -> int:
     except (click.Abort, KeyboardInterrupt):
         return EXIT_INTERRUPTED
     except Exception as error:
+        if isinstance(error, OSError) and lacks_room(error):
+            tell(f"setonce: {no_room(error)}")
+            return EXIT_BAD_INPUT
         if os.environ.get("SETONCE_DEBUG"):
             raise
         # The error's own text is left out: it could quote a secret.

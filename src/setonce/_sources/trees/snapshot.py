@@ -1,11 +1,9 @@
 """A tree of files that does not change: a commit, the work tree, or something that was fetched."""
 
 import bisect
-import errno
 import hashlib
 import os
 import posixpath
-import tempfile
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property, partial
 from pathlib import Path
@@ -14,13 +12,13 @@ from setonce._errors import InputError
 from setonce._fields.values import Json
 from setonce._sources.units import UnavailableError
 from setonce._system.programs import CannotRunError
+from setonce._system.scratch import lacks_room, no_room
 from setonce._system.text import MAX_FILE_BYTES, decode
 from setonce._yaml.documents import Document, split_documents
 
 # A link to a place below itself would be followed for ever.
 _LINK_ROUNDS = 5
 _MOST_FILES = 2_000_000
-_NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EROFS
 
 
 class Blob:
@@ -200,9 +198,8 @@ def write_files(files: Mapping[str, Blob], folder: Path) -> None:
             copy.parent.mkdir(parents=True, exist_ok=True)
             copy.write_bytes(blob.content)
         except OSError as error:
-            if error.errno in _NO_ROOM:
-                problem = f"cannot write to the temporary folder {tempfile.gettempdir()}"
-                raise CannotRunError(f"{problem}: {error.strerror}") from None
+            if lacks_room(error):
+                raise CannotRunError(no_room(error)) from None
             raise UnavailableError(f"cannot make a copy: {error.strerror}", blob.name) from None
 
 
