@@ -236,6 +236,14 @@ def test_partial_clone_that_cannot_download_the_old_file(check, tmp_path, monkey
     assert check("--base", "HEAD~1", ".").verdicts["web"] == "rejected"
 
 
+def test_partial_clone_downloads_what_it_lacks_at_once(check, tmp_path, monkeypatch):
+    commit({f"apps/{n}.yaml": deployment(name=f"web-{n}") for n in range(20)})
+    clone(monkeypatch, tmp_path / "clone", "--filter=blob:none", "--sparse")
+    before = len(list(Path(".git/objects/pack").glob("*.pack")))
+    assert list(check("--base", "HEAD", "apps").verdicts.values()) == ["accepted"] * 20
+    assert len(list(Path(".git/objects/pack").glob("*.pack"))) == before + 1
+
+
 def test_file_that_became_an_lfs_pointer_is_not_removed(check):
     commit({"claim.yaml": CLAIM, "web.yaml": deployment()})
     commit({"claim.yaml": POINTER.format(1), ".gitattributes": "claim.yaml filter=lfs\n"})

@@ -36,7 +36,7 @@ def read_against_base(ref: str, paths: Sequence[str], config: Config) -> Iterato
     change = GitChange(History(repository), ref)
     # The copies must last until the findings have been traced to their lines.
     with tempfile.TemporaryDirectory(prefix="setonce-") as scratch, contextlib.ExitStack() as stack:
-        copies = _Copies(change, Path(scratch), is_confined=not paths)
+        copies = _BothSides(change, Path(scratch), is_confined=not paths)
         whole, rest = None, [*paths]
         if config.discovers:
             whole, rest = stack.enter_context(discovered(change, paths, config))
@@ -90,7 +90,7 @@ def _notes_on_submodules(change: GitChange, paths: Sequence[str]) -> Iterator[st
 
 
 def _read_by_hand(
-    copies: "_Copies", paths: Sequence[str], paths_given: bool, config: Config
+    copies: "_BothSides", paths: Sequence[str], paths_given: bool, config: Config
 ) -> Revisions:
     reader = RevisionReader(paths, config, read_values=copies.new_text)
     was, now = zip(*map(copies.find, paths), strict=True)
@@ -140,7 +140,7 @@ def _mark_unchanged(old: Revision, new: Revision) -> None:
     ]
 
 
-class _Copies:
+class _BothSides:
     """Both revisions, for the paths that are checked by hand."""
 
     def __init__(self, change: GitChange, scratch: Path, is_confined: bool) -> None:

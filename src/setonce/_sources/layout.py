@@ -13,7 +13,7 @@ from setonce._errors import InputError
 from setonce._fields.paths import EACH, FieldPath, parse_path, value_at, values_at
 from setonce._fields.values import Json
 from setonce._sources.files import CHART_ARCHIVE, CHART_FILE, KUSTOMIZATION_FILES
-from setonce._sources.trees.disk import Gap, Tree
+from setonce._sources.trees.disk import Tree, TreeGap
 from setonce._system.text import read_text
 from setonce._yaml.documents import Document, split_documents
 
@@ -45,7 +45,7 @@ class Buildable(msgspec.Struct, frozen=True):
     """False for a component or a library chart."""
     remote: list[str] = []
     """The addresses that kustomize would download from."""
-    gaps: list[Gap] = []
+    gaps: list[TreeGap] = []
     ignored: list[str] = []
     """What it names, and no commit holds because git ignores it."""
 
@@ -141,7 +141,7 @@ def _kustomization(folder: Path, tree: Tree) -> Buildable:
     uses: dict[Path, None] = {}
     waiting = [folder]
     remote: list[str] = []
-    gaps: list[Gap] = []
+    gaps: list[TreeGap] = []
     ignored: list[str] = []
     for current in waiting:
         file = kustomization_in(current)
@@ -171,7 +171,7 @@ def _kustomization(folder: Path, tree: Tree) -> Buildable:
     return Buildable("kustomize", folder, list(uses), stands_alone, remote, gaps, ignored)
 
 
-def _fetched_whole(path: Path, tree: Tree) -> list[Gap]:
+def _fetched_whole(path: Path, tree: Tree) -> list[TreeGap]:
     """Fetch all that lies at a path, and return what of it cannot be read."""
     tree.fetch(path)
     return tree.gaps_at(path)

@@ -14,7 +14,7 @@ from setonce._deployers.base import Deployer
 from setonce._sources.discovery.helmfiles import is_helmfile, possible_inputs
 from setonce._sources.exclusions import Exclusions
 from setonce._sources.files import CHART_ARCHIVE, CHART_FILE, RENDERED_FROM, is_passed_over
-from setonce._sources.trees.disk import Gap, Tree
+from setonce._sources.trees.disk import Tree, TreeGap
 from setonce._sources.units import Revision, Unit
 from setonce._system.text import STANDARD_INPUT
 
@@ -33,7 +33,7 @@ class GivenUnit(msgspec.Struct, frozen=True):
     named: bool = False
     """Whether the argument is this very overlay, chart or file, and not a folder above it."""
     is_helmfile: bool = False
-    gaps: list[Gap] = []
+    gaps: list[TreeGap] = []
     """What else it is made from, and cannot be read."""
 
 
@@ -92,10 +92,10 @@ class FolderDiscovery:
         return self._taken_by.setdefault(os.path.abspath(file), argument) == argument  # noqa: PTH100
 
     def _plain(
-        self, argument: int, root: Path, files: list[Path], gaps: list[Gap], by_folder: bool
+        self, argument: int, root: Path, files: list[Path], gaps: list[TreeGap], by_folder: bool
     ) -> Iterator[GivenUnit]:
         folders: dict[Path, list[Path]] = {}
-        lacking: dict[Path, list[Gap]] = {}
+        lacking: dict[Path, list[TreeGap]] = {}
         for gap in gaps:
             if self._is_wanted(argument, root, gap):
                 # A gap that has not changed casts no doubt on the objects beside it.
@@ -114,7 +114,7 @@ class FolderDiscovery:
             unit = self._unit(argument, root, folder)
             yield GivenUnit(unit, files=folders.get(folder, []), gaps=lacking.get(folder, []))
 
-    def _is_wanted(self, argument: int, root: Path, gap: Gap) -> bool:
+    def _is_wanted(self, argument: int, root: Path, gap: TreeGap) -> bool:
         if gap.path.is_relative_to(root) and gap.path != root:
             below = gap.path.relative_to(root).as_posix()
             if is_passed_over(below if gap.path.is_file() else f"{below}/"):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from setonce._errors import InputError
 from setonce._sources.files import HELMFILE_SUFFIXES, RENDERED_FROM, files_under, is_passed_over
-from setonce._sources.trees.disk import Gap, Tree
+from setonce._sources.trees.disk import Tree, TreeGap
 from setonce._sources.trees.history import History
 from setonce._sources.trees.snapshot import Blob, Snapshot, below, blob_of, lies_in, write_files
 from setonce._sources.units import UnavailableError
@@ -42,7 +42,7 @@ class CopiedTree(Tree):
         self._copied: set[str] = set()
         self._spellings: dict[str, str] = {}
         self._gaps = {
-            path: Gap(
+            path: TreeGap(
                 self._folder / path,
                 UnavailableError(reason),
                 is_changed=snapshot.gaps.get(path) != other.gaps.get(path),
@@ -95,7 +95,7 @@ class CopiedTree(Tree):
             return False
         return self._history.repository.ignores(place)
 
-    def gaps_at(self, path: Path) -> list[Gap]:
+    def gaps_at(self, path: Path) -> list[TreeGap]:
         places = self._reach(path) if self._gaps else []
         return [
             gap
@@ -194,7 +194,7 @@ class CopiedTree(Tree):
                 write_files({path: blob}, self._folder)
             except UnavailableError as error:
                 is_changed = self._other.files.get(path) is not blob
-                self._gaps[path] = Gap(self._folder / path, error, is_changed)
+                self._gaps[path] = TreeGap(self._folder / path, error, is_changed)
                 # An empty file keeps its folder a kustomization or a chart.
                 write_files({path: blob_of(blob.name, b"")}, self._folder)
 

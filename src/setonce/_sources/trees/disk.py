@@ -11,7 +11,7 @@ from setonce._sources.files import files_under
 from setonce._system.text import read_text
 
 
-class Gap(msgspec.Struct, frozen=True):
+class TreeGap(msgspec.Struct, frozen=True):
     """A file or a submodule that a revision has, but that cannot be read."""
 
     path: Path
@@ -42,7 +42,7 @@ class Tree:
         """Tell whether the user has this path, and the revision lacks it since git ignores it."""
         return False
 
-    def gaps_at(self, path: Path) -> list[Gap]:
+    def gaps_at(self, path: Path) -> list[TreeGap]:
         """Return what cannot be read at, below or around a path that has been fetched."""
         return []
 

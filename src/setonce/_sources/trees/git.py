@@ -1,5 +1,6 @@
 """Questions to git. None of them writes to the work tree or the index."""
 
+import contextlib
 import os
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -134,10 +135,7 @@ class Repository:
             return
         filtered = self._filtered([entry.path for entry in entries if entry.mode != LINK])
         ids = {entry.object_id for entry in entries}
-        try:
-            stored = self._objects(ids)
-        except ProgramError:  # a partial clone could not download one of them
-            stored = self._objects(ids & self._ids_at_hand)
+        stored = self._objects(self._downloaded(ids) if self._is_partial else ids)
         for entry in entries:
             content = stored.get(entry.object_id)
             yield self._smudged(entry) if content and entry.path in filtered else content
@@ -153,6 +151,21 @@ class Repository:
                 position += int(size) + 1
                 found[object_id] = output[start : position - 1]
         return found
+
+    @cached_property
+    def _is_partial(self) -> bool:
+        keys = self._records("config", "-z", "--list", "--name-only")
+        return any(key.endswith((".promisor", ".partialclone")) for key in keys)
+
+    def _downloaded(self, ids: set[str]) -> set[str]:
+        """Have a partial clone download the objects that it lacks, and return those that it has."""
+        if missing := ids - self._ids_at_hand:
+            # This asks for all of them at once, where cat-file would connect again for each.
+            asked = "".join(f"{it}\n" for it in missing).encode()
+            with contextlib.suppress(ProgramError):
+                self._run("pack-objects", "--stdout", "--window=0", "--quiet", stdin=asked)
+                self._ids_at_hand.update(missing)
+        return ids & self._ids_at_hand
 
     @cached_property
     def _ids_at_hand(self) -> set[str]:
