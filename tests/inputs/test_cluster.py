@@ -272,3 +272,19 @@ def test_unusable_kubeconfig(check, text):
     with pytest.raises(InputError, match=r"^config: cannot find a cluster") as raised:
         check("--cluster", "--kubeconfig", "config", "web.yaml")
     assert "hunter2" not in str(raised.value)
+
+
+def test_force_loses_the_claim_that_a_custom_resource_owns(
+    check, account, apply, client, namespace
+):
+    group = f"{namespace}.example.com"
+    assert client.install_crd(widget_crd(group)).ok
+    wait_until(lambda: apply(widget(group, "s"), CLAIM).returncode == 0, "the widget")
+    write({"one.yaml": widget(group, "m")})
+    flags = *account(), "one.yaml", "--deployer", "flux", "--force"
+    assert [o["data_loss"] for o in check(*flags).objects] == [False]
+    place = {"metadata": {"name": "data", "namespace": namespace}}
+    owner = {"apiVersion": f"{group}/v1", "kind": "Widget", "name": "one", "uid": "1"}
+    patch = {"metadata": {"ownerReferences": [owner]}}
+    assert client.patch({"apiVersion": "v1", "kind": "PersistentVolumeClaim"} | place, patch).ok
+    assert [o["data_loss"] for o in check(*flags).objects] == [True]

@@ -10,7 +10,7 @@ import msgspec
 from setonce._cluster.access.direct import DirectRoute
 from setonce._cluster.access.kubectl import KubectlRoute, find_kubectl
 from setonce._cluster.access.pod import pod_namespace, pod_server
-from setonce._cluster.access.route import Route
+from setonce._cluster.access.route import ClusterRoute
 from setonce._errors import InputError
 from setonce._fields.values import Json, Object
 
@@ -56,7 +56,7 @@ class Connection:
         self._seconds, self._has_answered = seconds, False
         self._idle: list[http.client.HTTPConnection] = []
 
-    def _find_route(self, kubeconfig: str | None, context: str | None) -> Route:
+    def _find_route(self, kubeconfig: str | None, context: str | None) -> ClusterRoute:
         try:
             if program := find_kubectl():
                 return KubectlRoute(program, kubeconfig, context)

@@ -3,7 +3,7 @@
 from http import HTTPStatus
 
 from setonce._cluster.access.direct import DirectRoute
-from setonce._cluster.access.route import Route
+from setonce._cluster.access.route import ClusterRoute
 from setonce._cluster.connection import ClusterError, Connection
 from setonce._fields.values import Object
 
@@ -17,7 +17,7 @@ class WebhookClient(Connection):
     def __init__(self) -> None:
         super().__init__(_TIMEOUT_SECONDS)
 
-    def _find_route(self, kubeconfig: str | None, context: str | None) -> Route:
+    def _find_route(self, kubeconfig: str | None, context: str | None) -> ClusterRoute:
         """The way through kubectl only reads, and no one would restart it if it stopped."""
         return DirectRoute(kubeconfig, context)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from setonce._apiserver.builtin.ca_bundles import holds_a_certificate
 from setonce._apiserver.metadata import is_export, text_map
 from setonce._checking.judge.judgement import Judgement, Reply
 from setonce._deployers.data.held import SIZE, claim_templates
@@ -85,6 +84,8 @@ def _dropped_webhook(old: Object, new: Object) -> Iterator[Finding]:
     """An injected caBundle belongs to its injector, so a server-side apply leaves it behind."""
     if [value_at(crd, (*_CONVERSION, "strategy")) == "Webhook" for crd in (old, new)] != [1, 0]:
         return
+    from setonce._apiserver.builtin.ca_bundles import holds_a_certificate
+
     bundle = value_at(old, (*_CONVERSION, "webhook", "clientConfig", "caBundle"))
     is_injected = any("inject-ca" in key for key in text_map(old["metadata"], "annotations"))
     if is_injected or not (isinstance(bundle, str) and holds_a_certificate(bundle)):

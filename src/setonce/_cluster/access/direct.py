@@ -12,11 +12,11 @@ from urllib.parse import urlsplit
 from setonce._cluster.access.credentials import Credentials, contents
 from setonce._cluster.access.kubeconfig import ServerSettings, choose_context, unusable
 from setonce._cluster.access.proxies import address_in, open_socket, proxy_for
-from setonce._cluster.access.route import Route
+from setonce._cluster.access.route import ClusterRoute
 from setonce._errors import InputError
 
 
-class DirectRoute(Route):
+class DirectRoute(ClusterRoute):
     def __init__(self, kubeconfig: str | None, context: str | None) -> None:
         chosen = choose_context(kubeconfig, context)
         self._cluster = cluster = chosen.cluster

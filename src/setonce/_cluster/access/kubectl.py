@@ -16,7 +16,7 @@ import msgspec
 
 from setonce._cluster.access.credentials import has_terminal
 from setonce._cluster.access.kubeconfig import unusable
-from setonce._cluster.access.route import LOGIN_SECONDS, Route
+from setonce._cluster.access.route import LOGIN_SECONDS, ClusterRoute
 from setonce._errors import InputError
 from setonce._fields.paths import value_at
 from setonce._system.log import log
@@ -33,7 +33,7 @@ def find_kubectl() -> str | None:
     return shutil.which(name) if name and hasattr(socket, "AF_UNIX") else None
 
 
-class KubectlRoute(Route):
+class KubectlRoute(ClusterRoute):
     def __init__(self, program: str, kubeconfig: str | None, context: str | None) -> None:
         options = {"kubeconfig": kubeconfig, "context": context}
         command = [program, *(f"--{name}={value}" for name, value in options.items() if value)]

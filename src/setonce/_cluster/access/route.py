@@ -8,7 +8,7 @@ from collections.abc import Sequence
 LOGIN_SECONDS = 180
 
 
-class Route(abc.ABC):
+class ClusterRoute(abc.ABC):
     server: str
     """The API server's URL, for messages."""
     namespace: str | None

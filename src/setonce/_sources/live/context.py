@@ -28,7 +28,7 @@ def read_context(
     wanted = [
         *_definitions(cluster, kinds),
         *(Wanted(_ADMISSION, kind) for kind in ADMISSION_KINDS),
-        *_storage(leaving),
+        *_storage(old),
     ]
     if any(manifest.kind == "PersistentVolumeClaim" for manifest in manifests):
         wanted.append(Wanted("storage.k8s.io/v1", "StorageClass"))
@@ -41,7 +41,10 @@ def read_context(
             *related,
         ]
     )
-    refused = {want.kind: words for want, words in (found.refusals | consulted.refusals).items()}
+    # Force or a remedy may delete what stays, but that is too rare for a note in every run.
+    optional = {*_storage(old)} - {*_storage(old if config.force else leaving)}
+    refusals = found.refusals | consulted.refusals
+    refused = {want.kind: words for want, words in refusals.items() if want not in optional}
     notes = [f"not read from the cluster: {kind} ({words})" for kind, words in refused.items()]
     return [*found.manifests, *consulted.manifests], notes
 
