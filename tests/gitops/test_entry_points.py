@@ -159,3 +159,13 @@ def test_a_declared_entry_point(change):
         "setonce.yaml": {"version": 1, "check": {"clusters": clusters}},
     }
     assert fate(change(old, EDITED), "web", "live") == "rejected fails"
+
+
+@pytest.mark.parametrize("is_mirrored", [True, False])
+def test_a_copy_of_this_repository(change, is_mirrored):
+    url = "http://git.internal.example.com/fleet"
+    config = {"version": 1, "check": {"mirrors": {url: "."} if is_mirrored else {}}}
+    old = argo(WEB | {"setonce.yaml": config}, application("apps", source={"repoURL": url}))
+    assert fate(change(old, EDITED, "--offline"), "web") == (
+        "rejected fails" if is_mirrored else None
+    )

@@ -1,8 +1,9 @@
 """This repository at one revision, as the sources of Flux and Argo CD see it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
+from pathlib import Path
 
 from setonce._sources.files import KUSTOMIZATION_FILES, MANIFEST_SUFFIXES
 from setonce._sources.trees.history import History
@@ -20,6 +21,7 @@ class Checkout:
         self.files = files
         self.base = base or self
         """The revision that is trusted with whatever widens the reach of a render."""
+        self._aliases: set[tuple[str, str]] = set()
 
     @cached_property
     def manifests(self) -> dict[str, Blob]:
@@ -38,13 +40,19 @@ class Checkout:
             if any(word in blob.searchable for word in words):
                 yield path, blob
 
+    def take_mirrors(self, mirrors: Mapping[str, str]) -> None:
+        """A URL whose mirror is the root of this repository is one more of its addresses."""
+        root = self.history.repository.root
+        urls = (url for url, mirror in mirrors.items() if Path(mirror).resolve() == root)
+        self._aliases = set(filter(None, map(_identity, urls)))
+
     def is_at(self, url: str, path: str = "") -> bool:
         """Tell whether a URL is this repository's. `path` is what a unit wants of it.
 
         The files of a fork or a mirror name none of its remotes. There, a URL is taken for this
         repository if the path exists here.
         """
-        if _identity(url) in self.base._remotes:
+        if _identity(url) in self.base._remotes | self._aliases:
             return True
         if self._is_named or self.base._is_named:
             return False

@@ -35,6 +35,7 @@ class SiteFinder:
     ) -> None:
         self._checkout = checkout
         self._tools = tools
+        checkout.take_mirrors(tools.config.mirrors)
         self._search = EntrySearch(checkout, is_excluded)
         self._sites: dict[str, Site] = {}
 
