@@ -369,3 +369,33 @@ def test_having_no_temporary_folder_is_bad_input(monkeypatch, capsys):
         patch.setattr("sys.argv", ["setonce", "check", "--base", "HEAD", "."])
         assert main._run() == 2
     assert "set TMPDIR" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("encoding", "line_end"), [("utf-8-sig", "\r\n"), ("utf-16", "\n"), ("utf-8", "\r")]
+)
+def test_broken_manifest_is_not_skipped_however_it_is_saved(check, encoding, line_end):
+    commit({"web.yaml": deployment()})
+    Path("claim.yaml").write_text(CLAIM + "a: [\n", encoding, newline=line_end)
+    assert [finding["file"] for finding in check("--base=HEAD").units[0]["findings"]] == [
+        "claim.yaml"
+    ]
+
+
+def test_manifest_that_no_longer_looks_like_one_is_not_removed(check):
+    commit({"web.yaml": deployment(), "claim.yaml": CLAIM})
+    write({"claim.yaml": CLAIM + "{{ end }}\n"})
+    checked = check("--base=HEAD", "--deployer=flux")
+    assert ("data" in checked.verdicts, checked.states) == (False, {".": "failed"})
+
+
+def test_application_is_found_in_a_file_with_carriage_returns(check):
+    application = (
+        "apiVersion: argoproj.io/v1alpha1\rkind: Application\r"
+        "metadata: {name: shop, namespace: argocd}\rspec:\r"
+        "  destination: {name: in-cluster, namespace: shop}\r"
+        "  source: {repoURL: 'https://git.example.com/shop.git', path: apps}\r"
+    )
+    commit({"bootstrap/shop.yaml": application, "apps/web.yaml": deployment()})
+    write({"apps/web.yaml": deployment("shop")})
+    assert check("--base=HEAD").states["Application argocd/shop"] == "rendered"

@@ -1,5 +1,6 @@
 """Decide what each failure of a unit that is given by hand means, once both revisions are read."""
 
+import json
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -12,10 +13,8 @@ from setonce._sources.discovery.folders import GivenUnit
 from setonce._sources.trees.disk import Tree
 from setonce._sources.units import RefusedError, Rendered, RenderFailure, Revision
 
-_IDENTITY = [
-    rf"""(?m)(?:^|[{{,] *|^ +)["']?{key}["']?\s*:""".encode() for key in ("apiVersion", "kind")
-]
-_TEMPLATE = rb"\{\{|\{%"
+_IDENTITY = [rf"""(?:^|[\r\n{{,])[ \t]*["']?{key}["']?\s*:""" for key in ("apiVersion", "kind")]
+_TEMPLATE = r"\{\{|\{%"
 
 
 class Reading(msgspec.Struct, frozen=True):
@@ -90,6 +89,7 @@ class _FailureJudge:
         self._paths_given = paths_given
         self._were_broken = old.broken_files()
         self._failed_before = {r.unit.key for r in old.revision.units if r.failures}
+        self._read_before = old.files_with_objects()
         self._read_now = new.files_with_objects()
         self._unchanged: set[tuple[int, str]] = set()
 
@@ -98,7 +98,9 @@ class _FailureJudge:
         for failure in rendered.failures:
             if place := self._new.place_of(rendered, failure):
                 content, before = _content(place[1]), self._were_broken.get(place[0])
-                is_old_news = before is not None or not self._paths_given
+                is_old_news = before is not None or not (
+                    self._paths_given or place[0] in self._read_before
+                )
                 if is_old_news and not any(map(_is_meant_as_manifest, (content, before or b""))):
                     self._new.revision.skipped_files.append(str(failure.error.file))
                     continue
@@ -145,7 +147,8 @@ def _failing(rendered: Rendered, failures: Sequence[RenderFailure]) -> Rendered:
 
 
 def _is_meant_as_manifest(content: bytes) -> bool:
-    return all(re.search(key, content) for key in _IDENTITY) and not re.search(_TEMPLATE, content)
+    text = content.decode(json.detect_encoding(content), errors="replace")
+    return all(re.search(key, text) for key in _IDENTITY) and not re.search(_TEMPLATE, text)
 
 
 def _content(file: Path) -> bytes:

@@ -54,9 +54,12 @@ class Blob:
 
     @cached_property
     def searchable(self) -> str:
-        """The text, or nothing if it cannot be read. Whoever needs the file reports why."""
+        """The text with plain line ends, or nothing if it cannot be read.
+
+        Whoever needs the file reports why.
+        """
         try:
-            return self.text
+            return self.text.replace("\r\n", "\n").replace("\r", "\n")
         except InputError:
             return ""
 
