@@ -252,6 +252,35 @@ def test_file_that_became_an_lfs_pointer_is_not_removed(check):
     assert "Git LFS" in checked.output
 
 
+@pytest.mark.parametrize(
+    "attributes", [("web.yaml filter=rot\n", ""), ("", "web.yaml filter=rot\n")]
+)
+def test_each_revision_has_its_own_filters(check, attributes):
+    for direction in "clean", "smudge":
+        git("config", f"filter.rot.{direction}", "tr a-z n-za-m")
+    commit({".gitattributes": attributes[0], "web.yaml": deployment()})
+    commit({".gitattributes": attributes[1], "web.yaml": deployment("other")})
+    assert check("--base", "HEAD~1", ".").verdicts == {"web": "rejected"}
+
+
+@pytest.mark.parametrize("lost", ["submodule", "pointer"])
+def test_discovered_unit_with_something_unreadable(check, on_path, tmp_path, monkeypatch, lost):
+    on_path("kustomize")
+    declare_flux("apps")
+    commit({"apps/vendor/claim.yaml": CLAIM, "apps/web.yaml": deployment()})
+    if lost == "submodule":
+        git("rm", "-r", "apps/vendor")
+        add_submodule(tmp_path / "library", "apps/vendor", {"claim.yaml": CLAIM})
+    else:
+        write({"apps/vendor/claim.yaml": POINTER.format(1), ".gitattributes": "c*.yaml filter=lfs"})
+    commit()
+    clone(monkeypatch, tmp_path / "clone")
+    checked = check("--base", "HEAD~1")
+    assert (checked.status, checked.states["Kustomization flux-system/apps"]) == (0, "unknown")
+    assert "removed" not in checked.verdicts.values()
+    assert "apps/vendor" in checked.output
+
+
 def test_values_file_is_read_by_the_same_rules(check, on_path):
     on_path("helm")
     chart("shop", {"web.yaml": deployment("{{ .Values.app }}")}, "app: web\n")

@@ -42,6 +42,7 @@ class Repository:
         self.root = root
         self.seconds = seconds
         self._offline = offline
+        self._other_attributes: dict[str, bool] = {}
 
     @classmethod
     def holding(cls, path: Path, seconds: float, offline: bool = False) -> "Repository":
@@ -119,7 +120,7 @@ class Repository:
     def as_added(self, path: str, content: bytes) -> bytes:
         """Return a file of the work tree as `contents` would give it after `git add`."""
         may_be_converted = b"\r" in content or b"$Id" in content or b"\0" in content
-        if not may_be_converted or self._filtered([path]):
+        if not may_be_converted or self._filters([path], None):
             return content
         with tempfile.TemporaryDirectory(prefix="setonce-") as objects:
             env = {"GIT_OBJECT_DIRECTORY": objects}
@@ -129,16 +130,19 @@ class Repository:
             except ProgramError:
                 return content
 
-    def contents(self, entries: Sequence[TreeEntry]) -> Iterator[bytes | None]:
-        """Yield each file as a checkout gives it, but with git's line ends, or None if missing."""
+    def contents(self, entries: Sequence[TreeEntry], commit: str | None) -> Iterator[bytes | None]:
+        """Yield each file as a checkout gives it, but with git's line ends, or None if missing.
+
+        `commit` is the one that they come from, if any.
+        """
         if not entries:
             return
-        filtered = self._filtered([entry.path for entry in entries if entry.mode != LINK])
+        filters = self._filters([entry.path for entry in entries if entry.mode != LINK], commit)
         ids = {entry.object_id for entry in entries}
         stored = self._objects(self._downloaded(ids) if self._is_partial else ids)
         for entry in entries:
-            content = stored.get(entry.object_id)
-            yield self._smudged(entry) if content and entry.path in filtered else content
+            content, name = stored.get(entry.object_id), filters.get(entry.path)
+            yield self._smudged(entry, name) if content and name else content
 
     def _objects(self, ids: set[str]) -> dict[str, bytes]:
         output = self._run("cat-file", "--batch", stdin="".join(f"{it}\n" for it in ids).encode())
@@ -172,17 +176,36 @@ class Repository:
         flags = "--batch-all-objects", "--unordered", "--batch-check=%(objectname)"
         return set(self._text("cat-file", *flags).split())
 
-    def _filtered(self, paths: Sequence[str]) -> set[str]:
-        """Return those that git stores through a filter, as for git-crypt and Git LFS."""
+    def _filters(self, paths: Sequence[str], commit: str | None) -> dict[str, str]:
+        """Return the filter of each file that git stores through one, such as Git LFS."""
         asked = os.fsencode("".join(f"{path}\0" for path in paths))
-        output = os.fsdecode(self._run("check-attr", "-z", "--stdin", "filter", stdin=asked))
-        records = output.split("\0")[:-1]
+        question = "check-attr", "-z", "--stdin", "filter"
+        if commit and self._has_other_attributes(commit):
+            with tempfile.TemporaryDirectory(prefix="setonce-") as scratch:
+                env = {"GIT_INDEX_FILE": f"{scratch}/index"}
+                self._run("read-tree", "--no-sparse-checkout", commit, env=env)
+                output = self._run(*question, "--cached", stdin=asked, env=env)
+        else:
+            output = self._run(*question, stdin=asked)
+        records = os.fsdecode(output).split("\0")[:-1]
         named = zip(records[::3], records[2::3], strict=True)
-        return {path for path, name in named if name not in ("unspecified", "unset")}
+        return {path: name for path, name in named if name not in ("unspecified", "unset", "set")}
 
-    def _smudged(self, entry: TreeEntry) -> bytes | None:
+    def _has_other_attributes(self, commit: str) -> bool:
+        """Tell whether a commit's .gitattributes files may differ from those of the work tree."""
+        if commit not in self._other_attributes:
+            question = "diff-index", "--name-only", commit, "--", "*.gitattributes"
+            changed = self._run(*question, env={"GIT_LITERAL_PATHSPECS": ""})
+            self._other_attributes[commit] = bool(changed)
+        return self._other_attributes[commit]
+
+    def _smudged(self, entry: TreeEntry, name: str) -> bytes | None:
+        question = "cat-file", "--filters", f"--path={entry.path}", entry.object_id
         try:
-            content = self._run("cat-file", "--filters", f"--path={entry.path}", entry.object_id)
+            with tempfile.TemporaryDirectory(prefix="setonce-") as scratch:
+                # This counts only where today's attributes no longer name a filter for the path.
+                (attributes := Path(scratch, "attributes")).write_text(f"* filter={name}\n")
+                content = self._run(*question, setting=f"core.attributesFile={attributes}")
         except ProgramError:
             return None
         return None if content.startswith(_STORED_FORMS) else content
@@ -227,8 +250,16 @@ class Repository:
     def _text(self, *arguments: str) -> str:
         return os.fsdecode(self._run(*arguments)).removesuffix("\n")
 
-    def _run(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] = {}) -> bytes:
-        command = [self._program, "-C", str(self.root), *arguments]
+    def _run(
+        self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] = {}, setting: str = ""
+    ) -> bytes:
+        command = [
+            self._program,
+            "-C",
+            str(self.root),
+            *["-c", setting] * bool(setting),
+            *arguments,
+        ]
         # A partial clone and Git LFS download what they lack.
         env = {**_ENVIRONMENT, **(OFFLINE_ENVIRONMENT if self._offline else {}), **env}
         return run(command, f"git {arguments[0]}", self.seconds, env=env, stdin=stdin)

@@ -10,6 +10,7 @@ import posixpath
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from setonce._errors import InputError
 from setonce._sources.trees.disk import short_name
@@ -23,6 +24,13 @@ _NO_CONTENT = "git lacks its content; fetch it, or set up its filter, such as Gi
 _UNCOMMITTED = hashlib.sha1(b"work tree").hexdigest()
 
 
+class _Store(NamedTuple):
+    """Where files are read from. The commit is None for an index."""
+
+    repository: Repository
+    commit: str | None = None
+
+
 class History:
     """The snapshots of one repository. They share the files that they have in common."""
 
@@ -31,7 +39,7 @@ class History:
         root, here = repository.root, Path.cwd()
         self._here = here.relative_to(root).as_posix() if here.is_relative_to(root) else None
         self._blobs: dict[TreeEntry, Blob] = {}
-        self._unread: dict[Blob, tuple[Repository, TreeEntry]] = {}
+        self._unread: dict[Blob, tuple[_Store, TreeEntry]] = {}
         self._read: dict[Blob, bytes | None] = {}
         self._refs: dict[str, str | None] = {}
         self._commits: dict[str | None, Snapshot] = {}
@@ -46,7 +54,8 @@ class History:
         if commit not in self._commits:
             parts = _Parts()
             if commit:
-                self._add(parts, self.repository, self.repository.entries(commit), "")
+                store = _Store(self.repository, commit)
+                self._add(parts, store, self.repository.entries(commit), "")
             self._commits[commit] = parts.snapshot(commit or "", self)
         return self._commits[commit]
 
@@ -59,7 +68,7 @@ class History:
     def staged(self, index: Path) -> Snapshot:
         """Return what `git commit` records from this index."""
         parts = _Parts()
-        self._add(parts, self.repository, self.repository.staged(index), "")
+        self._add(parts, _Store(self.repository), self.repository.staged(index), "")
         return parts.snapshot(_UNCOMMITTED, self)
 
     def name(self, path: str) -> str:
@@ -74,13 +83,14 @@ class History:
 
     def read_ahead(self, blobs: Iterable[Blob]) -> None:
         """Read many files with one call of git."""
-        batches: dict[Repository, dict[Blob, TreeEntry]] = {}
+        batches: dict[_Store, dict[Blob, TreeEntry]] = {}
         for blob in blobs:
             if blob in self._unread:
-                repository, entry = self._unread.pop(blob)
-                batches.setdefault(repository, {})[blob] = entry
-        for repository, batch in batches.items():
-            self._read.update(zip(batch, repository.contents([*batch.values()]), strict=True))
+                store, entry = self._unread.pop(blob)
+                batches.setdefault(store, {})[blob] = entry
+        for (repository, commit), batch in batches.items():
+            contents = repository.contents([*batch.values()], commit)
+            self._read.update(zip(batch, contents, strict=True))
 
     def _add_work_tree(
         self, parts: "_Parts", repository: Repository, prefix: str, with_untracked: bool
@@ -92,7 +102,7 @@ class History:
             self._add_work_tree(parts, inner.pop(path), f"{prefix}{path}/", with_untracked)
             edited.add(path)
         staged = [entry for entry in entries if entry.path in inner or entry.path not in edited]
-        self._add(parts, repository, staged, prefix)
+        self._add(parts, _Store(repository), staged, prefix)
         for path in edited:
             file = repository.root / path
             if file.is_symlink():
@@ -103,7 +113,7 @@ class History:
                 parts.files[prefix + path] = Blob(saved.name, load)
 
     def _add(
-        self, parts: "_Parts", repository: Repository, entries: Iterable[TreeEntry], prefix: str
+        self, parts: "_Parts", store: _Store, entries: Iterable[TreeEntry], prefix: str
     ) -> None:
         links: dict[str, Blob] = {}
         for entry in entries:
@@ -111,12 +121,12 @@ class History:
             if not {"", ".", "..", ".git"}.isdisjoint(path.split("/")):
                 raise InputError("git would refuse to check this path out", path)
             if entry.mode == SUBMODULE:
-                self._add_submodule(parts, repository, entry, path)
+                self._add_submodule(parts, store.repository, entry, path)
                 continue
             key = TreeEntry(entry.mode, entry.object_id, path) if prefix else entry
             if key not in self._blobs:
                 blob = Blob(self.name(path), partial(self._content, key), entry.object_id)
-                self._blobs[key], self._unread[blob] = blob, (repository, entry)
+                self._blobs[key], self._unread[blob] = blob, (store, entry)
             (links if entry.mode == LINK else parts.files)[path] = self._blobs[key]
         self.read_ahead(links.values())
         for path, blob in links.items():
@@ -135,7 +145,8 @@ class History:
             parts.gaps[path] = f"{about} is not checked out; run git submodule update --init"
             return
         try:
-            self._add(parts, inner, list(inner.entries(entry.object_id)), f"{path}/")
+            entries = list(inner.entries(entry.object_id))
+            self._add(parts, _Store(inner, entry.object_id), entries, f"{path}/")
         except ProgramError:
             parts.gaps[path] = f"git lacks {about}; run git fetch --unshallow in it"
 
