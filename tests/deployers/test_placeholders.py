@@ -125,7 +125,7 @@ def test_a_variable_that_decides_what_is_frozen_or_defaulted():
     old = job(suspend="${SUSPEND}")
     assert said(old, edited(old, "spec.template.spec.nodeSelector.disk", "ssd"))[0] == "unknown"
     policy = "spec.template.spec.containers[0].imagePullPolicy"
-    for image, value in ("${IMAGE}", "IfNotPresent"), ("app:${TAG}", "Always"):
+    for image, value in ("${IMAGE}", "Always"), ("app:${TAG}", "Always"):
         assert said(job(image), edited(job(image), policy, value))[0] == "unknown"
         assert said(job(image), edited(job(image), policy, "Never"))[0] == "rejected"
 
