@@ -13,7 +13,6 @@ from setonce._apiserver.builtin.groups.core.templates import (
 )
 from setonce._apiserver.builtin.rules import (
     Applied,
-    Defaults,
     Frozen,
     Gate,
     Rules,
@@ -21,7 +20,7 @@ from setonce._apiserver.builtin.rules import (
     paths,
 )
 from setonce._apiserver.builtin.validation.meta import unmet_keys
-from setonce._fields.paths import FieldPath, value_at, with_value
+from setonce._fields.paths import FieldPath, value_at, values_at, with_value
 from setonce._fields.values import Object, without
 from setonce._findings import Finding
 
@@ -145,10 +144,16 @@ def _frozen_versions(applied: Applied) -> Iterator[Finding]:
     return version_labels(applied, TEMPLATE_LABELS)
 
 
-_SHARED_DEFAULTS: Defaults = {
-    **POD_SPEC_DEFAULTS,
-    "PodFailurePolicyOnPodConditionsPattern": {"status": "True"},
-}
+def _with_condition_status(update: Update) -> Object:
+    """Before 1.34 only a Job gets this default, so a CronJob must write it out."""
+    cron_job = update.new
+    for path, pattern in values_at(update.new, _CONDITIONS) if update.minor >= 34 else ():
+        cron_job = with_value(cron_job, path, _CONDITION | pattern)
+    return cron_job
+
+
+_CONDITION = {"status": "True"}
+[_CONDITIONS] = paths("spec.jobTemplate.spec.podFailurePolicy.rules[*].onPodConditions[*]")
 _SCHEDULED = PodSpecAt("spec", "jobTemplate", "spec", "template", "spec")
 
 KINDS = {
@@ -181,7 +186,12 @@ KINDS = {
             Frozen("spec.managedBy", since=32),
             Frozen("spec.managedBy", "from absent, and a create drops it before 1.32", until=31),
         ],
-        defaults={**_SHARED_DEFAULTS, "Job": with_template_labels, "JobSpec": _job_spec},
+        defaults={
+            **POD_SPEC_DEFAULTS,
+            "Job": with_template_labels,
+            "JobSpec": _job_spec,
+            "PodFailurePolicyOnPodConditionsPattern": _CONDITION,
+        },
         gates={
             **POD_SPEC_GATES,
             "JobSpec": {
@@ -195,7 +205,7 @@ KINDS = {
     ),
     "CronJob": Rules(
         defaults={
-            **_SHARED_DEFAULTS,
+            **POD_SPEC_DEFAULTS,
             "CronJobSpec": {
                 "concurrencyPolicy": "Allow",
                 "suspend": False,
@@ -204,6 +214,7 @@ KINDS = {
             },
         },
         gates=POD_SPEC_GATES,
+        prepare=_with_condition_status,
         warnings=[_SCHEDULED.kept_account],
     ),
 }

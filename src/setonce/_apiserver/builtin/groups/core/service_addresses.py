@@ -58,7 +58,7 @@ def _families(spec: Object, old: Object) -> list[str]:
     if 0 < len(families) < len(old.get("ipFamilies", ())):
         return families
     if _is_unbacked(spec):
-        both = list(dict.fromkeys([*families, *_FAMILIES]))
+        both = families + [family for family in _FAMILIES if family not in families]
         return (families or both[:1]) if spec["ipFamilyPolicy"] == _SINGLE else both
     if is_headless(spec):
         return families
