@@ -50,7 +50,11 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path, encoding):
         ("version: 1\n---\nversion: 1", 3, "a policy is one YAML document"),
         ("version: 1\nkind: {}", 2, "unknown key kind; did you mean kinds?"),
         ("version: 1\nname: My Policy", 2, "name must be lower-case"),
-        ("version: 1\nengine: vap", 2, "choose from admission-policy, auto, crd, webhook"),
+        (
+            "version: 1\nengine: vap",
+            2,
+            "choose from admission-policy, auto, crd, crd-only, webhook",
+        ),
         ("version: 1\nkinds:\n  apps/Deployment: {}", 3, "write Kind.group"),
         ("version: 1\nunlocks:\n  a: {verb: b}", 3, "either an annotation or a field"),
         ("version: 1\nunlocks:\n  a: {annotation: a b}", 3, "the annotation's name must be"),

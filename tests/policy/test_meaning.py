@@ -82,7 +82,10 @@ def test_neither_a_sensitive_value_nor_a_whole_object_is_in_the_message(sensitiv
 def test_a_field_that_the_related_object_does_not_support(old, new, direct_lookup, expected):
     specs = [side and dict(zip(("server", "host"), side, strict=True)) for side in (old, new)]
     found = judge(
-        HOST, *specs, related=lambda _, name: SERVERS.get(name, ABSENT), direct_lookup=direct_lookup
+        HOST,
+        *specs,
+        related=lambda _, name, _namespace: SERVERS.get(name, ABSENT),
+        direct_lookup=direct_lookup,
     )
     assert [(breach.cause, breach.status) for breach in found] == expected
 

@@ -64,8 +64,8 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
                     advice += _ask_for_related(rule, part)
                 yield self._worded(rule, part, cause, advice)
 
-    def _find(self, kind: KindName, name: str) -> Object | None:
-        namespace = value_at(self.desired, ("metadata", "namespace"), None)
+    def _find(self, kind: KindName, name: str, namespace: str) -> Object | None:
+        namespace = namespace or value_at(self.desired, ("metadata", "namespace"), None)
         for obj in self.related:
             own = value_at(obj, ("metadata", "namespace"), None)
             is_near = not own or not namespace or own == namespace

@@ -1,4 +1,4 @@
-"""Gather checks into ValidatingAdmissionPolicies, each with its binding.
+"""Gather checks into ValidatingAdmissionPolicies, each with its bindings.
 
 The fields of a kind share a policy where they can: dropping one then needs only a new apply,
 and a 403 can be put before a 422, which across policies would be left to chance.
@@ -33,6 +33,8 @@ class _Audience(NamedTuple):
     action: PolicyAction
     on_scale: bool
     parameters: tuple[str, str] | None
+    namespaces: tuple[str, ...]
+    """Where parameters are looked for, besides the namespace of the request."""
 
 
 def admission_objects(
@@ -50,11 +52,15 @@ def admission_objects(
             "app.kubernetes.io/part-of": policy.name,
         }
         name = _name(policy, audience)
-        for kind, spec in (
-            (POLICY_KIND, _policy_spec(policy, audience, checks)),
-            (f"{POLICY_KIND}Binding", _binding_spec(name, audience)),
+        bindings = [
+            (f"{POLICY_KIND}Binding", _binding_name(name, at), _binding_spec(name, audience, at))
+            for at in _namespaces(policy, audience, checks)
+        ]
+        for kind, called, spec in (
+            (POLICY_KIND, name, _policy_spec(policy, audience, checks)),
+            *bindings,
         ):
-            metadata = {"name": name, "labels": labels}
+            metadata = {"name": called, "labels": labels}
             objects.append(
                 {"apiVersion": API_VERSION, "kind": kind, "metadata": metadata, "spec": spec}
             )
@@ -75,7 +81,21 @@ def _audiences(
         for check in checks:
             rule, exact = check.rule, len(variants) > 1
             parts = tuple(versions), exact, rule.action, check.on_scale, check.parameters
-            yield _Audience(rule.kind, *parts), check
+            related = rule.unsupported.related if check.parameters and rule.unsupported else None
+            yield _Audience(rule.kind, *parts, related.namespaces if related else ()), check
+
+
+def _namespaces(policy: PolicyRules, audience: _Audience, checks: list[FieldCheck]) -> list[str]:
+    """A binding looks in one namespace: a named one or, if that is empty, that of the request."""
+    is_namespaced = any(kind.namespaced for kind in policy.served[audience.kind].values())
+    related = [c.rule.unsupported.related for c in checks if c.parameters and c.rule.unsupported]
+    # The server fails a request that has no namespace to look in.
+    has_own = is_namespaced or not any(each and each.namespace_path for each in related)
+    return [*[""] * has_own, *audience.namespaces]
+
+
+def _binding_name(policy_name: str, namespace: str) -> str:
+    return _shortened(f"{namespace}.{policy_name}".removeprefix("."))
 
 
 def _name(policy: PolicyRules, audience: _Audience) -> str:
@@ -90,7 +110,14 @@ def _name(policy: PolicyRules, audience: _Audience) -> str:
         group = audience.parameters[0].rpartition("/")[0]
         by = KindName("" if group == audience.kind.group else group, audience.parameters[1])
         prefix += f"-by-{str(by).lower()}"
-    name = f"{prefix}.{_plural(policy, audience)}.{audience.kind.group}".removesuffix(".")
+    if audience.namespaces:
+        prefix += f"-{zlib.crc32(' '.join(audience.namespaces).encode()):08x}"
+    return _shortened(
+        f"{prefix}.{_plural(policy, audience)}.{audience.kind.group}".removesuffix(".")
+    )
+
+
+def _shortened(name: str) -> str:
     if len(name) <= _LONGEST_NAME:
         return name
     return f"{name[: _LONGEST_NAME - 9].rstrip('.-')}-{zlib.crc32(name.encode()):08x}"
@@ -155,9 +182,10 @@ def _record(check: FieldCheck) -> Object:
     return {"key": list(check.variables)[-1], "valueExpression": choice(check.record, said, "''")}
 
 
-def _binding_spec(name: str, audience: _Audience) -> Object:
+def _binding_spec(name: str, audience: _Audience, namespace: str) -> Object:
     actions = ["Warn", "Audit"] if audience.action == "warn" else ["Deny"]
     spec: Object = {"policyName": name, "validationActions": actions}
     if audience.parameters:
         spec["paramRef"] = {"selector": {}, "parameterNotFoundAction": "Allow"}
+        spec["paramRef"] |= {"namespace": namespace} if namespace else {}
     return spec

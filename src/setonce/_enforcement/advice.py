@@ -36,6 +36,7 @@ def warnings(
         "may-not-be-a-size": _may_not_be_a_size(policy, rule),
         "all-annotations": _all_annotations(rule),
         "secret-in-unlock": _secret_in_unlock(rule),
+        "related-namespace": _related_namespace(policy, choice),
     }
     return [
         rule.origin.finding(code, "warning", message, rule.path)
@@ -130,6 +131,29 @@ def _unsupported_default(policy: PolicyRules, rule: FieldRule) -> Iterator[str]:
         field = kind.schema.at(rule.path)
         if field and not is_unset(field.default, rule.equivalence):
             yield f"{rule.field} has a default, so leaving it out does not get past unsupported"
+
+
+def _related_namespace(policy: PolicyRules, choice: Choice) -> Iterator[str]:
+    rule = choice.rule
+    related = rule.unsupported.related if rule.unsupported else None
+    if related is None or not any(kind.namespaced for kind in policy.served[related.kind].values()):
+        return
+    sibling = (*related.name_path[:-1], "namespace")
+    kinds = policy.served[rule.kind].values()
+    has_sibling = len(sibling) > 2 and any(kind.schema.at(sibling) for kind in kinds)
+    if related.namespace_path and choice.engine != "webhook":
+        own = ["its own namespace"] * any(kind.namespaced for kind in kinds)
+        covered = ", ".join([*own, *related.namespaces]) or "no namespace"
+        yield (
+            f"{rule.field} is judged only by a {related.kind.kind} in {covered}, as an admission "
+            "policy cannot look everywhere; list others under related.namespaces, or use "
+            "engine: webhook"
+        )
+    elif not related.namespace_path and has_sibling:
+        yield (
+            f"{rule.field} is judged by a {related.kind.kind} in its own namespace, whatever "
+            f"{format_path(sibling)} says; name that field as related.namespace"
+        )
 
 
 def _undeclared(policy: PolicyRules, rule: FieldRule) -> Iterator[str]:

@@ -20,6 +20,8 @@ from setonce._policy.binding import schema_at
 from setonce._policy.marks import unmarked
 from setonce._policy.rules import FieldRule, KindName, PolicyRules
 
+_ONLY_CRD = "engine: crd-only allows nothing else"
+
 
 class Compiled(msgspec.Struct, frozen=True):
     """A field in one engine, by apiVersion."""
@@ -48,7 +50,7 @@ class Chooser:
             shortfall = "pinned"
         else:
             shortfall = exact if isinstance(exact, str) else _inexact(exact)
-        in_policy = self._as_admission_policy(rule)
+        in_policy = _ONLY_CRD if rule.engine == "crd-only" else self._as_admission_policy(rule)
         if rule.engine != "crd" and isinstance(in_policy, Compiled):
             reason = shortfall if rule.engine == "auto" else "pinned"
             strict = bool(in_policy.approximations)
@@ -60,13 +62,13 @@ class Chooser:
             raise _cannot(rule, in_crd, in_policy)
         # Where only empty values deep inside are at stake, a warning will do.
         if _is_grave(in_crd) and isinstance(in_policy, Compiled) and not _is_grave(in_policy):
-            raise _cannot(rule, shortfall, in_policy)
+            raise _cannot(rule, shortfall, in_policy, ", or engine: crd-only to compare strictly")
         return self._take_crd(rule, in_crd, str(in_policy))
 
     def _take_crd(self, rule: FieldRule, found: Compiled, reason: str) -> tuple[Choice, Compiled]:
         for version, each in found.crd_rules.items():
             self._spent[rule.kind, version] += each.cost
-        reason = "pinned" if rule.engine == "crd" else reason
+        reason = "pinned" if rule.engine in ("crd", "crd-only") else reason
         return Choice(rule, "crd", reason, bool(found.approximations)), found
 
     def _versions(self, rule: FieldRule) -> list[str]:
@@ -140,10 +142,14 @@ def _is_grave(found: Compiled) -> bool:
     return any(each.grave for each in found.approximations)
 
 
-def _cannot(rule: FieldRule, in_crd: Compiled | str, in_policy: Compiled | str) -> InputError:
-    outcomes = {"crd": in_crd, "admission-policy": in_policy}
+def _cannot(
+    rule: FieldRule, in_crd: Compiled | str, in_policy: Compiled | str, or_else: str = ""
+) -> InputError:
+    outcomes = {"crd": in_crd, "crd-only": in_crd, "admission-policy": in_policy}
     able = [name for name, outcome in outcomes.items() if isinstance(outcome, Compiled)]
-    advice = f"use engine: {able[0] if able else 'webhook'}"
+    advice = f"use engine: {able[0] if able else 'webhook'}{or_else}"
+    if rule.engine == "crd-only":
+        advice = "leave it out, or give it another engine and ship that apart"
     if rule.engine == "auto":
         problem = f"no engine that needs no webhook can enforce {rule.field}: {in_crd}; {in_policy}"
     else:

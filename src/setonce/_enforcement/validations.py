@@ -10,7 +10,15 @@ from setonce._cel.syntax.literals import string_literal
 from setonce._enforcement.expressions import unlocks
 from setonce._enforcement.expressions.equality import Approximation, Comparer, Effort
 from setonce._enforcement.expressions.fields import FieldConditions
-from setonce._enforcement.expressions.logic import FALSE, TRUE, all_of, any_of, equal, negated
+from setonce._enforcement.expressions.logic import (
+    FALSE,
+    TRUE,
+    all_of,
+    any_of,
+    choice,
+    equal,
+    negated,
+)
 from setonce._enforcement.expressions.references import InexpressibleError
 from setonce._enforcement.expressions.traits import Dialect, Traits
 from setonce._enforcement.scaling import scale_checks
@@ -117,6 +125,12 @@ class _Builder:
             was, now = (side.at(related.name_path) for side in (self._old, self._new))
             unrelated = negated(equal("params.metadata.name", now.or_else(string_literal(""))))
             same_related = was.identical(now)
+        if related and related.namespace_path:
+            was, now = (side.at(related.namespace_path) for side in (self._old, self._new))
+            own = "object.metadata.?namespace.orValue('')"
+            meant = choice(equal(now.or_else("''"), "''"), own, now.value)
+            unrelated = any_of(unrelated, f"params.metadata.namespace != ({meant})")
+            same_related = all_of(same_related, equal(was.or_else("''"), now.or_else("''")))
         already_had = all_of(
             negated(equal("oldObject", "null")),
             same_related,

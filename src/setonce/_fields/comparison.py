@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterator
 
 import msgspec
 
+from setonce._fields.clock import parse_duration, parse_instant
 from setonce._fields.paths import FieldPath
 from setonce._fields.quantities import parse_quantity
 from setonce._fields.schemas import UNTYPED, Schema
@@ -23,6 +24,8 @@ class Equivalence(enum.Flag):
     CASE_INSENSITIVE = enum.auto()  # ASCII letters only, as CEL has no other folding
     EMPTY_IS_ABSENT = enum.auto()  # "", [], {} and null, and a map that holds only such
     ZERO_IS_ABSENT = enum.auto()  # 0 and false
+    DURATIONS = enum.auto()  # text that reads as a duration compares by length
+    TIMES = enum.auto()  # text that reads as a time compares by instant
 
 
 class Difference(msgspec.Struct, frozen=True):
@@ -67,6 +70,13 @@ def is_unset(value: Json, rules: Equivalence) -> bool:
     return not value
 
 
+def reads_as(way: Equivalence, schema: Schema, rules: Equivalence) -> bool:
+    """Whether a node's text is read as a duration, or as a time. A format may rule that out."""
+    own = "duration" if way is Equivalence.DURATIONS else "date-time"
+    is_text = schema.type == "string" or (schema.type is None and not schema.int_or_string)
+    return way in rules and is_text and schema.format in (None, "", own)
+
+
 def _differences(
     old: Json, new: Json, schema: Schema, rules: Equivalence, old_path: FieldPath, path: FieldPath
 ) -> Iterator[Difference]:
@@ -105,6 +115,9 @@ def _same_leaf(old: Json, new: Json, schema: Schema, rules: Equivalence) -> bool
     )
     if by_value and (size := parse_quantity(old)) is not None and size == parse_quantity(new):
         return True
+    for way, parse in (Equivalence.DURATIONS, parse_duration), (Equivalence.TIMES, parse_instant):
+        if reads_as(way, schema, rules) and parse(old) is not None and parse(old) == parse(new):
+            return True
     if Equivalence.CASE_INSENSITIVE in rules and isinstance(old, str) and isinstance(new, str):
         return old.encode().lower() == new.encode().lower()
     return False

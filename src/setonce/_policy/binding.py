@@ -208,13 +208,17 @@ def _check_unsupported(rule: FieldRule, served: Mapping[KindName, _Versions]) ->
     if related:
         keys = "unsupported", "related"
         versions = served[rule.kind]
-        names = _resolve(related.name_path, rule.kind, versions, rule.origin, *keys, "name")
-        if any(name.type not in ("string", None) for name in names.values()):
-            message = f"{format_path(related.name_path)} is not a string, so it holds no name"
-            raise rule.origin.error(message, *keys, "name")
+        for key, path in zip(("name", "namespace"), related.paths, strict=False):
+            names = _resolve(path, rule.kind, versions, rule.origin, *keys, key)
+            if any(name.type not in ("string", None) for name in names.values()):
+                message = f"{format_path(path)} is not a string, so it holds no {key}"
+                raise rule.origin.error(message, *keys, key)
         kinds["related"] = related.kind
         in_namespace = any(kind.namespaced for kind in served.get(related.kind, {}).values())
-        if in_namespace and not any(kind.namespaced for kind in versions.values()):
+        if related.namespace_path and served.get(related.kind) and not in_namespace:
+            raise rule.origin.error(f"a {related.kind} has no namespace", *keys, "namespace")
+        has_namespace = related.namespace_path or any(k.namespaced for k in versions.values())
+        if in_namespace and not has_namespace:
             message = f"{rule.kind} has no namespace in which to look for a {related.kind}"
             raise rule.origin.error(message, *keys, "kind")
     _check_condition(rule.unsupported.when, rule, kinds, served, "unsupported")

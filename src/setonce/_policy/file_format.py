@@ -9,11 +9,13 @@ from msgspec import Meta
 from setonce._policy.check_format import CheckEntry
 
 Mode: TypeAlias = Literal["immutable", "set-once", "append-only", "fixed-keys", "grow-only"]
-Engine: TypeAlias = Literal["auto", "crd", "admission-policy", "webhook"]
+Engine: TypeAlias = Literal["auto", "crd", "crd-only", "admission-policy", "webhook"]
 PolicyAction: TypeAlias = Literal["deny", "warn"]
 Recreate: TypeAlias = Literal["allow", "never"]
 Opens: TypeAlias = Literal["for-old-value", "while-set"]
-Compare: TypeAlias = Literal["exact", "quantity", "case-insensitive", "unordered", "zero-is-absent"]
+Compare: TypeAlias = Literal[
+    "exact", "quantity", "case-insensitive", "unordered", "zero-is-absent", "duration", "time"
+]
 AuditCheck: TypeAlias = Literal[
     "bypass",
     "wedge",
@@ -48,10 +50,17 @@ class UnlockEntry(_Entry):
 
 
 class RelatedEntry(_Entry):
-    """Another object, in the same namespace or in none."""
+    """Another object, which a field of this one names."""
 
     kind: Annotated[_Text, Meta(description="Kind.group")]
     name: Annotated[_Text, Meta(description="The field that holds its name.")]
+    namespace: (
+        Annotated[_Text, Meta(description="The field that holds its namespace. Unset: our own.")]
+        | None
+    ) = None
+    namespaces: Annotated[
+        list[_Text], Meta(description="The other namespaces that an admission policy looks in.")
+    ] = []
 
 
 class UnsupportedEntry(_Entry):

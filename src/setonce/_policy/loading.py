@@ -20,6 +20,7 @@ from setonce._policy.file_format import (
     Engine,
     FieldEntry,
     Mode,
+    RelatedEntry,
     UnlockEntry,
     UnsupportedEntry,
     WaiverEntry,
@@ -50,6 +51,8 @@ _EQUIVALENCES: dict[Compare, Equivalence] = {
     "case-insensitive": Equivalence.CASE_INSENSITIVE,
     "unordered": Equivalence.UNORDERED,
     "zero-is-absent": Equivalence.ZERO_IS_ABSENT,
+    "duration": Equivalence.DURATIONS,
+    "time": Equivalence.TIMES,
 }
 
 
@@ -208,14 +211,24 @@ def _equivalence(compare: list[Compare]) -> Equivalence:
 
 def _unsupported(entry: UnsupportedEntry, field: Origin) -> Unsupported:
     origin = Origin(field.document, (*field.path, "unsupported"))
-    related = None
-    if entry.related:
-        related = Related(
-            _kind_name(entry.related.kind, origin, "related", "kind"),
-            _single_path(entry.related.name, origin, "related", "name"),
-        )
+    related = _related(entry.related, origin) if entry.related else None
     variables = ("object", "related") if related else ("object",)
     return Unsupported(_condition(entry.when, variables, origin), related, _one_line(entry.why))
+
+
+def _related(entry: RelatedEntry, origin: Origin) -> Related:
+    if entry.namespaces and not entry.namespace:
+        message = "namespaces needs namespace, the field that says which of them is meant"
+        raise origin.error(message, "related", "namespaces")
+    for name in entry.namespaces:
+        for problem in names.dns1123_label(name):
+            raise origin.error(f"the namespace {name} {problem}", "related", "namespaces")
+    return Related(
+        _kind_name(entry.kind, origin, "related", "kind"),
+        _single_path(entry.name, origin, "related", "name"),
+        _single_path(entry.namespace, origin, "related", "namespace") if entry.namespace else None,
+        tuple(sorted(set(entry.namespaces))),
+    )
 
 
 def _condition(source: str, variables: tuple[str, ...], origin: Origin) -> Condition:

@@ -17,8 +17,9 @@ from setonce._policy.rules import FieldRule, KindName, PolicyRules
 class Context(msgspec.Struct, frozen=True, kw_only=True):
     """What the two objects do not hold. Each is asked only when needed; None is "cannot tell"."""
 
-    related: Callable[[KindName, str], Object | Absent | None] = lambda kind, name: None
-    """The object of that name, in the same namespace or in none; `ABSENT` if there is none."""
+    related: Callable[[KindName, str, str], Object | Absent | None] = lambda *_: None
+    """The object of a kind, name and namespace; `ABSENT` if there is none. An empty namespace
+    stands for that of the judged object, or for none."""
     has_verb: Callable[[str], bool | None] = lambda verb: None
     direct_lookup: bool = False
     """True for a webhook or a controller. An admission policy's rule for a mode cannot see a
@@ -65,7 +66,9 @@ def is_unsupported(
     values = {"object": obj}
     if related := rule.unsupported.related:
         name = value_at(obj, related.name_path)
-        found = context.related(related.kind, name) if name and isinstance(name, str) else ABSENT
+        if not (name and isinstance(name, str)):
+            return False
+        found = context.related(related.kind, name, related.namespace_in(obj))
         if found is None or found is ABSENT:
             return None if found is None else False
         values["related"] = found
@@ -121,7 +124,7 @@ class _Judgement:
         if not self._old or not equivalent(pair.old, pair.new, pair.schema, self._rule.equivalence):
             return False
         inputs = [read.path for read in self._rule.unsupported.when.reads if read.root == "object"]
-        if self._related and not self._unchanged(self._related.name_path):
+        if self._related and not all(map(self._unchanged, self._related.paths)):
             return False
         return all(map(self._unchanged, inputs)) or self._is_unsupported(self._old) is True
 
@@ -172,6 +175,7 @@ class _Judgement:
     def _related_doubt(self) -> str:
         assert self._related
         name = value_at(self._new, self._related.name_path)
+        name = "/".join(filter(None, [self._related.namespace_in(self._new), name]))
         return f"it depends on the {self._related.kind.kind} {name}, which is not among the inputs"
 
     def _breach(

@@ -11,7 +11,7 @@ import msgspec
 from setonce._apiserver.kinds import Kind
 from setonce._errors import InputError
 from setonce._fields.comparison import Equivalence
-from setonce._fields.paths import FieldPath, format_path
+from setonce._fields.paths import FieldPath, format_path, value_at
 from setonce._fields.schemas import Schema
 from setonce._fields.values import Object
 from setonce._findings import Finding, Severity
@@ -88,6 +88,19 @@ class Unlock(msgspec.Struct, frozen=True, kw_only=True):
 class Related(msgspec.Struct, frozen=True):
     kind: KindName
     name_path: FieldPath
+    namespace_path: FieldPath | None = None
+    namespaces: tuple[str, ...] = ()
+    """Where an admission policy looks, besides the object's own namespace."""
+
+    @property
+    def paths(self) -> list[FieldPath]:
+        """The fields that together say which object is meant."""
+        return [self.name_path, *filter(None, [self.namespace_path])]
+
+    def namespace_in(self, obj: Object) -> str:
+        """The namespace that the reference names. Empty for the object's own."""
+        named = value_at(obj, self.namespace_path) if self.namespace_path else ""
+        return named if isinstance(named, str) else ""
 
 
 class Unsupported(msgspec.Struct, frozen=True):

@@ -94,7 +94,7 @@ def _unsupported_scope(rule: FieldRule) -> str:
     assert rule.unsupported
     related = rule.unsupported.related
     named = related and f", where related is the {related.kind.kind} named in "
-    where = f"{named}{format_path(related.name_path)}" if related else ""
+    where = f"{named}{' and '.join(map(format_path, related.paths))}" if related else ""
     return f" while {rule.unsupported.when.source}{where}"
 
 

@@ -90,7 +90,7 @@ class Prover:
         return {**answer.body, "apiVersion": trial.goal["apiVersion"]}
 
     def _breaches(self, trial: Trial, old: Object | None, new: Object) -> list[Breach]:
-        def related(kind: KindName, name: str) -> Object | Absent:
+        def related(kind: KindName, name: str, _namespace: str) -> Object | Absent:
             named = {(KindName.of(obj), obj["metadata"]["name"]): obj for obj in trial.related}
             return self._bench.stored(named[kind, name]) if (kind, name) in named else ABSENT
 

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable, Iterator
 
-from setonce._fields.comparison import Equivalence, equivalent
+from setonce._fields.comparison import Equivalence, equivalent, reads_as
 from setonce._fields.paths import FieldPath, value_at, with_value
 from setonce._fields.schemas import Schema
 from setonce._fields.values import ABSENT, Json, identical
@@ -26,6 +26,8 @@ def respelling_checks(of: Specimens, held: Held, strict: bool) -> Iterator[Claim
         return
     ways: dict[str, _Spellings] = {
         "write a quantity in other units": _quantity,
+        "write a duration in other units": _duration,
+        "write a time in another zone": _time,
         "reorder": _order,
         "change the case": _case,
         "leave out an empty value": _emptiness,
@@ -37,6 +39,16 @@ def respelling_checks(of: Specimens, held: Held, strict: bool) -> Iterator[Claim
 def _quantity(of: Specimens, node: Schema) -> tuple[Json, Json] | None:
     any_text = Equivalence.QUANTITIES in of.rule.equivalence and node.type in ("string", None)
     return ("1Gi", "1024Mi") if node.is_quantity or any_text else None
+
+
+def _duration(of: Specimens, node: Schema) -> tuple[Json, Json] | None:
+    is_read = reads_as(Equivalence.DURATIONS, node, of.rule.equivalence)
+    return ("24h", "24h0m0s") if is_read else None
+
+
+def _time(of: Specimens, node: Schema) -> tuple[Json, Json] | None:
+    is_read = reads_as(Equivalence.TIMES, node, of.rule.equivalence)
+    return ("2030-01-01T12:00:00+02:00", "2030-01-01T10:00:00Z") if is_read else None
 
 
 def _order(of: Specimens, node: Schema) -> tuple[Json, Json] | None:

@@ -58,6 +58,10 @@ def _with_related(
     builder, when = of.builders.of(related.kind, ()), unsupported.when
     base = builder.base()
     referring = of.builder.setting(held.obj, related.name_path, "related")
+    if base and referring and related.namespace_path:
+        # The related object stands where every object of a verification does.
+        place = base["metadata"]["namespace"]
+        referring = of.builder.setting(referring, related.namespace_path, place)
     if base is None or referring is None:
         return
 

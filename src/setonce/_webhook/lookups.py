@@ -22,11 +22,13 @@ class Lookups:
         self._verbs: dict[str, bool | None] = {}
         self.failure = ""
 
-    def related(self, name: KindName, object_name: str) -> Object | Absent | None:
-        if not _could_be_a_name(object_name):
-            return ABSENT
+    def related(self, name: KindName, object_name: str, namespace: str) -> Object | Absent | None:
         api_version, kind = scope.stored_version(self._policy, name)
-        namespace = self._request.namespace if kind.namespaced else ""
+        namespace = (namespace or self._request.namespace) if kind.namespaced else ""
+        if not _could_be_a_name(object_name) or (
+            kind.namespaced and not _could_be_a_name(namespace)
+        ):
+            return ABSENT
         return self._get(resource_path(api_version, kind.plural, namespace, object_name))
 
     def parent(self) -> Object | Absent | None:

@@ -49,5 +49,5 @@ def inputs_of(rule: FieldRule) -> list[FieldPath]:
     paths = [rule.path]
     if rule.unsupported:
         paths += [read.path for read in rule.unsupported.when.reads if read.root == "object"]
-        paths += [rule.unsupported.related.name_path] if rule.unsupported.related else []
+        paths += rule.unsupported.related.paths if rule.unsupported.related else []
     return [path[: path.index(EACH)] if EACH in path else path for path in paths]

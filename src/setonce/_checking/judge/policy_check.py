@@ -59,10 +59,10 @@ class PolicyAdmissionStep:
         related = partial(self._related, new["metadata"].get("namespace", ""))
         return breaches(self._policy, old, new, Context(related=related))
 
-    def _related(self, namespace: str, kind: KindName, name: str) -> Object | None:
+    def _related(self, own: str, kind: KindName, name: str, namespace: str) -> Object | None:
         api_version = next(iter(self._policy.served.get(kind, ())), f"{kind.group}/")
         objects = self._surroundings.objects(api_version, kind.kind)
-        return objects.get((namespace, name)) or objects.get(("", name))
+        return objects.get((namespace or own, name)) or objects.get(("", name))
 
     def is_own(self, finding: Finding) -> bool:
         """Tell whether the finding is the policy file's, rather than the API server's."""

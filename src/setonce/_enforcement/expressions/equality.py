@@ -29,6 +29,8 @@ from setonce._enforcement.expressions.references import (
     is_untyped,
 )
 from setonce._enforcement.expressions.traits import EMPTINESS, Traits
+from setonce._fields.clock import DURATION, INSTANT
+from setonce._fields.comparison import Equivalence
 from setonce._fields.paths import FieldPath
 from setonce._fields.schemas import Schema
 from setonce._policy.modes import ignores_order
@@ -184,6 +186,7 @@ class Comparer:
             lowered = [f"{side.dynamic}.lowerAscii()" for side in (old, new)]
             are_text = [f"type({side.dynamic}) == string" for side in (old, new) if not schema.type]
             ways.append(all_of(*are_text, equal(*lowered)))
+        ways += [_same_on_the_clock(old, new, way) for way in traits.must_parse(schema)]
         return any_of(*ways)
 
     def _same_fields(self, old: Reference, new: Reference) -> str:
@@ -247,6 +250,15 @@ class Comparer:
     def _is_grave(self, field: Reference) -> bool:
         lenient = Traits(self.traits.rules & ~EMPTINESS, self.traits.dialect, times_by_value=True)
         return not (lenient.is_native(field.schema) or is_untyped(field.schema))
+
+
+def _same_on_the_clock(old: Reference, new: Reference, way: Equivalence) -> str:
+    is_duration = way is Equivalence.DURATIONS
+    function, pattern = ("duration", DURATION) if is_duration else ("timestamp", INSTANT)
+    texts = [side.dynamic for side in (old, new)]
+    are_text = [f"type({text}) == string" for text in texts if not old.schema.type]
+    readable = [f"{text}.matches({string_literal(pattern)})" for text in texts]
+    return all_of(*are_text, *readable, equal(*(f"{function}({text})" for text in texts)))
 
 
 def quantity_text(field: Reference) -> str:

@@ -6,7 +6,7 @@ from setonce._cel import regexes
 from setonce._cel.errors import EvaluationError
 from setonce._cel.syntax.names import escape, unescape
 from setonce._enforcement.expressions.references import element_of, is_open, is_untyped
-from setonce._fields.comparison import Equivalence
+from setonce._fields.comparison import Equivalence, reads_as
 from setonce._fields.schemas import Schema
 from setonce._policy.modes import ignores_order
 
@@ -56,7 +56,17 @@ class Traits(msgspec.Struct, frozen=True):
 
     def is_retyped(self, schema: Schema) -> bool:
         """Whether a CRD rule sees a time where the policy sees text."""
-        return self.dialect.in_crd and schema.format in _TIMES and not self.times_by_value
+        by_value = self.times_by_value or self.clock_readings(schema)
+        return self.dialect.in_crd and schema.format in _TIMES and not by_value
+
+    def clock_readings(self, schema: Schema) -> list[Equivalence]:
+        """The ways in which the policy reads this text: as a duration, as a time, or neither."""
+        ways = Equivalence.DURATIONS, Equivalence.TIMES
+        return [way for way in ways if reads_as(way, schema, self.rules)]
+
+    def must_parse(self, schema: Schema) -> list[Equivalence]:
+        """Those that the expression has to spell out. A CRD rule reads a format by itself."""
+        return [] if self.dialect.in_crd and schema.format else self.clock_readings(schema)
 
     def is_looser(self, schema: Schema) -> bool:
         """Whether this engine's `==` overlooks a difference that the policy sees."""
@@ -88,7 +98,7 @@ class Traits(msgspec.Struct, frozen=True):
             return self._is_native_list(schema, depth)
         elif schema.type != "object":
             respelled = self.by_value(schema) or self.folds_case(schema) or self.is_retyped(schema)
-            return not respelled and len(self.zeros(schema)) < 2
+            return not (respelled or self.must_parse(schema)) and len(self.zeros(schema)) < 2
         if schema.values and not self._is_native_part(schema.values, depth, always_there=False):
             return False
         return all(

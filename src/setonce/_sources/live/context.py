@@ -92,5 +92,6 @@ def _related(config: Config, manifests: Sequence[Manifest]) -> Iterator[Wanted]:
             related = rule.unsupported.related if rule.unsupported else None
             if related and isinstance(name := value_at(manifest.content, related.name_path), str):
                 any_version = f"{related.kind.group}/"
-                namespace = manifest.namespace or config.namespace
+                own = manifest.namespace or config.namespace
+                namespace = related.namespace_in(manifest.content) or own
                 yield Wanted(any_version, related.kind.kind, namespace, name)
