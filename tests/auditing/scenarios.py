@@ -157,7 +157,28 @@ SCENARIOS = {
         _REMOVED,
     ),
     "counter": (crd(root(x=number("self >= oldSelf"))), _REMOVED),
-    "counter that resets": (crd(_x(number("self >= oldSelf || self == 0"))), []),
+    "set late": (
+        crd(
+            root(
+                "!has(oldSelf.x) || has(self.x)",
+                x=text(SAME, description="Can only be set at creation."),
+            )
+        ),
+        ["warning unenforced spec.x"],
+    ),
+    "cannot be set late": (
+        crd(
+            root(
+                "has(oldSelf.x) == has(self.x)",
+                x=text(SAME, description="Can only be set at creation."),
+            )
+        ),
+        [],
+    ),
+    "counter that resets": (
+        crd(_x(number("self >= oldSelf || self == 0"))),
+        ["warning empty spec.x"],
+    ),
     "append-only list": (
         crd(root(x=array(text(), "oldSelf.all(e, e in self)", maxItems=8))),
         _REMOVED,

@@ -196,3 +196,18 @@ def test_verify_without_a_server_changes_nothing(folder):
     result = audit(folder, ".", "--fix", "--verify", env={"PATH": "", "KUBEBUILDER_ASSETS": ""})
     assert (result.returncode, "cannot find etcd" in result.stderr) == (2, True)
     assert (folder / "bypass.yaml").read_text() == before
+
+
+def test_the_text_joins_findings_with_one_cause(tmp_path):
+    template = struct(spec=struct(a=text(SAME), b=text(SAME)))
+    fields = {"x": text(SAME), "y": text(SAME)}
+    loose = struct(spec=struct(required=["x", "y"], template=template, **fields))
+    (tmp_path / "crd.yaml").write_text(to_yaml(definition := crd(loose)))
+    printed = audit(tmp_path, "crd.yaml").stdout
+    assert (
+        len(findings(tmp_path, "crd.yaml")),
+        printed.count(definition["metadata"]["name"] + " v1"),
+    ) == (4, 2)
+    waiver = next(line for line in printed.splitlines() if '"check": "any"' in line)
+    (tmp_path / "setonce.yaml").write_text(f"version: 1\naudit:\n  waivers:\n{waiver}\n")
+    assert audit(tmp_path, "crd.yaml").returncode == 0

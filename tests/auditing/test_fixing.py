@@ -6,11 +6,12 @@ from setonce._apiserver.server import Server
 from setonce._auditing.replay import proof_disagreement
 from setonce._fields.paths import with_value
 from setonce._kube.objects import Manifest
-from tests.auditing.scenarios import SAME, SCENARIOS, audit_crds, crd, root, text, told
+from tests.auditing.scenarios import SAME, SCENARIOS, audit_crds, crd, root, struct, text, told
 
 LEFT_OPEN = {
     "unknown fields": "no CRD rule sees a renamed key",
     "version without the field": "v2 lacks the field",
+    "counter that resets": "allows 0 on purpose",
     "only while locked": "hangs on other fields",
     "one of two absent": "hangs on other fields",
 }
@@ -89,3 +90,48 @@ def test_a_fix_keeps_the_authors_meaning(rule, keywords, old, new, accepted, tmp
 
     answer = server.put(server.put(None, holding(old)).obj, holding(new))
     assert answer.verdict == ("accepted" if accepted else "rejected")
+
+
+def wide():
+    frozen = text(SAME)
+    return crd(root(a=frozen, backup=struct(target=frozen)))
+
+
+@pytest.mark.parametrize(
+    ("options", "fixed"),
+    [
+        ({}, {"a": (), "target": ("removing spec.backup while it is set",)}),
+        ({"fix_fields": [("spec", "a")]}, {"a": ()}),
+        ({"fix_fields": [("spec", "b")]}, {}),
+    ],
+)
+def test_a_fix_can_be_limited_and_says_what_else_it_forbids(options, fixed, tmp_path):
+    report = audit_crds(tmp_path, [wide()], fix=True, **options)
+    assert {fix.path[-1]: fix.also_forbids for fix in report.fixes} == fixed
+
+
+def test_a_fix_can_be_limited_by_severity(tmp_path):
+    backup = struct(required=["target"], target=text(SAME))
+    report = audit_crds(
+        tmp_path, [crd(root(a=text(SAME), backup=backup))], fix=True, fix_severity="error"
+    )
+    assert [fix.path for fix in report.fixes] == [("spec", "a")]
+    assert told(report) == ["warning remove-parent spec.backup.target"]
+
+
+@pytest.mark.parametrize(("kind", "zero", "other"), [("boolean", False, True), ("integer", 0, 1)])
+def test_a_fix_lets_a_go_client_drop_a_zero_and_says_so(kind, zero, other, tmp_path):
+    frozen = {"type": kind, "x-kubernetes-validations": [{"rule": SAME}]}
+    report = audit_crds(tmp_path, [crd(root(a=frozen))], fix=True)
+    [definition], [fix] = report.audited, report.fixes
+    server = Server([definition.manifest])
+    head = {
+        "apiVersion": f"{definition.group}/v1",
+        "kind": definition.kind,
+        "metadata": {"name": "a"},
+    }
+    verdicts = [
+        server.put(head | {"spec": {"a": v}}, head | {"spec": {}}).verdict for v in (zero, other)
+    ]
+    assert (verdicts, "can still be removed" in fix.leaves_open) == (["accepted", "rejected"], True)
+    assert report.ok

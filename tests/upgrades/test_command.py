@@ -108,7 +108,7 @@ def test_waivers(waiver, status, note, tmp_path):
 
 
 def test_every_check_can_be_waived():
-    assert AuditCheck.__args__ == (*CHECKS, *UPGRADE_CHECKS)
+    assert AuditCheck.__args__ == (*CHECKS, *UPGRADE_CHECKS, "any")
 
 
 def test_base_follows_a_renamed_file_and_builds_the_old_overlay(tmp_path, program):

@@ -20,6 +20,11 @@ _CLAIMS = (
     r"\b(?:can|may) only be (?:set|specified) when creating (?!or)",
     r"\b(?:is|are) (?:not (?:mutable|updatable|changeable)|unchangeable|write-once)\b",
 )
+_ONLY_AT_CREATION = re.compile(
+    r"\b(?:can|may) only be (?:set|specified) "
+    r"(?:(?:at|on|during|upon) (?:\w+ )?creat|when creating (?!or))",
+    re.IGNORECASE,
+)
 _CLAIM = re.compile("|".join(_CLAIMS), re.IGNORECASE)
 _LABEL = re.compile(
     r"(?:^|[(\[]|^(?:required|optional|note)[,:] )immutable(?: field)?"
@@ -49,6 +54,11 @@ _CORE_TYPES = (
     {"generateName", "ownerReferences"},
 )
 _UPSTREAM_LINK = re.compile(r"kubernetes\.io/docs|k8s\.io/community")
+
+
+def is_only_for_creation(node: Schema) -> bool:
+    """Whether the description also rules out setting the field later."""
+    return bool(_ONLY_AT_CREATION.search(" ".join((node.raw.get("description") or "").split())))
 
 
 def promises(root: Schema) -> dict[FieldPath, str]:

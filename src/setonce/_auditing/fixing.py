@@ -1,14 +1,15 @@
 """`audit --fix`: add rules until the search finds no detour that a rule can close."""
 
-from collections.abc import Iterator, Mapping
-from pathlib import Path
+from collections.abc import Callable, Iterator, Mapping
 from typing import TypeAlias
 
 import msgspec
+from msgspec.structs import replace
 
 from setonce._analysis.guards import Guard
 from setonce._apiserver.custom.definitions import Definition
 from setonce._apiserver.custom.places import RULES_KEY, place_in_crd
+from setonce._auditing.checks.bypass import severity_of
 from setonce._auditing.inputs import AuditInputs
 from setonce._auditing.remedies import Addition, NoRemedyError, remedy
 from setonce._auditing.results import Fix, Track
@@ -17,14 +18,18 @@ from setonce._auditing.subjects import AuditedCluster, Subject
 from setonce._errors import InputError
 from setonce._fields.paths import FieldPath, value_at, with_value
 from setonce._fields.values import Object, canonical
-from setonce._kube.edited_file import EditedFile
-from setonce._kube.objects import Manifest
+from setonce._findings import Severity
 from setonce._search.bypasses import find_bypass
 from setonce._search.upgrades.effects import wedging_rules
+from setonce._sources.crd_edits import CrdEdits
+from setonce._sources.gotypes.markers import as_generated
 from setonce._system.saving import write_all
 
 # Closing one detour can bring the next to light: removal, then emptying, then another version.
 _ROUNDS = 4
+
+FixFilter: TypeAlias = Callable[[FieldPath, Severity], bool]
+"""Whether the bypass of a field, of that severity, is to be closed."""
 
 # By version, guarded field, place and purpose.
 _Additions: TypeAlias = Mapping[tuple[str, FieldPath, FieldPath, str], Addition]
@@ -37,30 +42,37 @@ class Repairs(msgspec.Struct):
     errors: list[InputError] = []
 
 
-def fix_files(inputs: AuditInputs, minor: int, track: Track) -> Repairs:
-    """Writes every file that can be mended or, if one cannot be written, none."""
-    cluster, repairs = cluster_of(inputs, minor), Repairs()
-    edited: dict[Path, EditedFile] = {}
-    for definition in track(inputs.definitions, "Fixing"):
-        crd = definition.manifest
+def fix_files(
+    as_built: AuditInputs, as_written: AuditInputs, minor: int, is_wanted: FixFilter, track: Track
+) -> Repairs:
+    """Writes every file that can be mended or, if one cannot be written, none.
+
+    The rules are chosen for each CRD as its overlay patches it, and go into its own file.
+    """
+    cluster, repairs, edits = cluster_of(as_built, minor), Repairs(), CrdEdits(as_built.sources)
+    for written in track(as_written.definitions, "Fixing"):
+        built = [each for each in as_built.definitions if _has_the_schemas_of(each, written)]
+        copies = [each for each in as_written.copies if _has_the_schemas_of(each, written)]
         try:
-            additions, left_open = _plan(cluster, definition)
-            if additions and crd.document:
-                path = Path(crd.document.file)
-                file = edited.get(path) or EditedFile(path)
-                file.change(crd, _with_rules(definition, additions))
-                edited[path] = file
+            additions, left_open = _plan(cluster, (built or [written])[0], is_wanted)
+            for definition in (written, *copies) if additions else ():
+                edits.change(definition.manifest, _with_rules(definition, additions))
         except InputError as error:
             repairs.errors.append(error)
             continue
-        repairs.fixes += _fixes(definition, additions)
-        repairs.left_open |= {(definition.name, path): why for path, why in left_open.items()}
-    write_all({path: file.data() for path, file in edited.items()})
+        repairs.fixes += _fixes(written, additions, edits)
+        repairs.left_open |= {(written.name, path): why for path, why in left_open.items()}
+    write_all(edits.contents())
     return repairs
 
 
+def _has_the_schemas_of(one: Definition, other: Definition) -> bool:
+    schemas = [{name: v.schema.raw for name, v in d.versions.items()} for d in (one, other)]
+    return one.name == other.name and schemas[0] == schemas[1]
+
+
 def _plan(
-    cluster: AuditedCluster, definition: Definition
+    cluster: AuditedCluster, definition: Definition, is_wanted: FixFilter
 ) -> tuple[_Additions, dict[FieldPath, str]]:
     additions: _Additions = {}
     left_open: dict[FieldPath, str] = {}
@@ -71,12 +83,12 @@ def _plan(
         found = {
             number: wanted
             for number, (version, guard) in enumerate(pending)
-            if (wanted := _wanted(by_version[version], guard, left_open))
+            if (wanted := _wanted(by_version[version], guard, left_open, is_wanted))
         }
         grown = {**additions, **{key: new for each in found.values() for key, new in each.items()}}
         if grown == additions:
             break
-        mended = Definition(Manifest(_with_rules(definition, grown)))
+        mended = Definition(replace(definition.manifest, content=_with_rules(definition, grown)))
         if not _installs(cluster, mended):
             reason = "the server would refuse the CRD with the added rules"
             left_open |= {pending[number][1].path: reason for number in found}
@@ -101,17 +113,25 @@ def _plan(
     return additions, left_open
 
 
-def _wanted(subject: Subject, guard: Guard, left_open: dict[FieldPath, str]) -> _Additions:
+def _wanted(
+    subject: Subject, guard: Guard, left_open: dict[FieldPath, str], is_wanted: FixFilter
+) -> _Additions:
     builder = subject.builder_for(guard.path)
     bypass = find_bypass(builder, guard).bypass if builder else None
-    if builder is None or bypass is None:
+    if not (builder and bypass and is_wanted(guard.path, severity_of(builder, guard, bypass))):
         return {}
     try:
         additions = remedy(subject, builder, guard, bypass)
     except NoRemedyError as reason:
         left_open[guard.path] = str(reason)
         return {}
-    return {(each.version, guard.path, each.place, each.purpose): each for each in additions}
+    crd = subject.definition.manifest.content
+    return {
+        (each.version, guard.path, each.place, each.purpose): replace(
+            each, rule=as_generated(each.rule, crd)
+        )
+        for each in additions
+    }
 
 
 def _installs(cluster: AuditedCluster, definition: Definition) -> bool:
@@ -131,13 +151,21 @@ def _with_rules(definition: Definition, additions: _Additions) -> Object:
     return content
 
 
-def _fixes(definition: Definition, additions: _Additions) -> Iterator[Fix]:
+def _fixes(definition: Definition, additions: _Additions, edits: CrdEdits) -> Iterator[Fix]:
     """A rule that went into several versions is told once."""
     fixes: dict[tuple[FieldPath, bytes], Fix] = {}
     for (version, field, place, _), addition in additions.items():
         key = place, canonical(addition.rule)
         versions = tuple(dict.fromkeys((*(fixes[key].versions if key in fixes else ()), version)))
+        files = [edits.marked.get((definition.name, each, place)) for each in versions]
         fixes[key] = Fix(
-            definition=definition, versions=versions, path=field, place=place, rule=addition.rule
+            definition=definition,
+            versions=versions,
+            path=field,
+            place=place,
+            rule=addition.rule,
+            also_forbids=addition.also_forbids,
+            leaves_open=addition.leaves_open,
+            go_files=tuple(map(str, files)) if all(files) else (),
         )
     return iter(fixes.values())

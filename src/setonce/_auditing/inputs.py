@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import msgspec
 
@@ -10,10 +11,12 @@ from setonce._apiserver.installable import require_valid
 from setonce._auditing.results import Track
 from setonce._config.config import Config
 from setonce._errors import InputError
+from setonce._fields.values import canonical
 from setonce._kube.kinds import ADMISSION_GROUP, BINDING_KIND, defined_kind, is_crd
 from setonce._kube.objects import Manifest
 from setonce._sources.crds import read_source
 from setonce._sources.files import Reader
+from setonce._sources.gotypes.project import GoSources
 from setonce._system.text import STANDARD_INPUT
 
 
@@ -24,6 +27,9 @@ class AuditInputs(msgspec.Struct):
     errors: list[InputError] = []
     invalid: list[tuple[Manifest, InputError]] = []
     """The CRDs that are not valid, each with its entry in `errors`."""
+    sources: GoSources = msgspec.field(default_factory=GoSources)
+    copies: list[Definition] = []
+    """Those with the name and the versions of one in `definitions`."""
 
     def without(self, crds: Sequence[Manifest]) -> "AuditInputs":
         gone = set(map(id, crds))
@@ -32,6 +38,7 @@ class AuditInputs(msgspec.Struct):
             [each for each in self.definitions if id(each.manifest) not in gone],
             self.others,
             [error for error in self.errors if error not in settled],
+            sources=self.sources,
         )
 
     @property
@@ -49,7 +56,7 @@ def read_inputs(paths: Sequence[str], track: Track, editable: bool = False) -> A
     without_crd: dict[str, list[Manifest]] = {}
     seen: set[str] = set()
     for path in track(paths, "Reading"):
-        found = read_source(path, Config(), Reader(), editable)
+        found = read_source(path, Config(), Reader(), editable, patched=True)
         # Two paths may hold the same file.
         inputs.errors += [error for error in found.errors if _real(error.file) not in seen]
         manifests = [
@@ -67,10 +74,28 @@ def read_inputs(paths: Sequence[str], track: Track, editable: bool = False) -> A
             except InputError as error:
                 inputs.errors.append(error)
                 inputs.invalid.append((crd, error))
+    _set_copies_apart(inputs)
     inputs.errors += _useless(without_crd, inputs)
     if not inputs.definitions and not inputs.errors:
         inputs.errors.append(InputError(f"no CustomResourceDefinition in {', '.join(paths)}"))
     return inputs
+
+
+def _set_copies_apart(inputs: AuditInputs) -> None:
+    """Of a project's copies of a CRD, the generated one in config/crd stands for all."""
+
+    def rank(definition: Definition) -> tuple[bool, bool]:
+        document = definition.manifest.document
+        return not definition.converts_by_webhook, "bases" not in Path(
+            document.file if document else ""
+        ).parts
+
+    first: dict[tuple[str, bytes], Definition] = {}
+    for definition in sorted(inputs.definitions, key=rank):
+        versions = canonical(definition.manifest.content["spec"]["versions"])
+        if first.setdefault((definition.name, versions), definition) is not definition:
+            inputs.copies.append(definition)
+    inputs.definitions = [each for each in inputs.definitions if each not in inputs.copies]
 
 
 def _real(file: str | None) -> str:

@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from setonce._auditing.go_places import add_go_places
 from setonce._auditing.inputs import AuditInputs, read_inputs
-from setonce._auditing.results import AuditReport, Fault, Track
+from setonce._auditing.results import SEVERITIES, AuditReport, Fault, Track
 from setonce._auditing.run import CHECKS, run_audit
 from setonce._auditing.waiving import waive
 from setonce._errors import InputError
+from setonce._fields.paths import FieldPath, format_path, starts_with
 from setonce._findings import Severity
 from setonce._kube.versions import (
     DEFAULT_VERSION,
@@ -32,6 +34,9 @@ class AuditOptions(msgspec.Struct, frozen=True, kw_only=True):
     fail_on: Severity | None = "error"
     strict: bool = False
     fix: bool = False
+    fix_fields: Sequence[FieldPath] = ()
+    """If there are any, `fix` leaves all but the fields at or below these."""
+    fix_severity: Severity = "note"
     verify: bool = False
     waivers: Sequence[AuditWaiver] = ()
     baseline: Callable[[AuditInputs], Baseline] | None = None
@@ -56,22 +61,34 @@ def audit_paths(paths: Sequence[str], options: AuditOptions, track: Track) -> Au
 def _audit(paths: Sequence[str], options: AuditOptions, track: Track) -> AuditReport:
     inputs, minor = read_inputs(paths, track), options.version.modelled
     if options.baseline is None:
-        return run_audit(inputs, minor, options.checks, track)
-    from setonce._auditing.upgrades.job import audit_against
+        report = run_audit(inputs, minor, options.checks, track)
+    else:
+        from setonce._auditing.upgrades.job import audit_against
 
-    return audit_against(inputs, options.baseline(inputs), minor, options.checks, track)
+        report = audit_against(inputs, options.baseline(inputs), minor, options.checks, track)
+    add_go_places(report, inputs.sources)
+    return report
 
 
 def _fix_and_audit(paths: Sequence[str], options: AuditOptions, track: Track) -> AuditReport:
     from setonce._auditing.fixing import fix_files
 
-    repairs = fix_files(read_inputs(paths, track, editable=True), options.version.modelled, track)
+    def is_wanted(path: FieldPath, severity: Severity) -> bool:
+        is_named = any(starts_with(path, field) for field in options.fix_fields or [()])
+        return is_named and SEVERITIES.index(severity) <= SEVERITIES.index(options.fix_severity)
+
+    as_built, as_written = (read_inputs(paths, track, editable) for editable in (False, True))
+    repairs = fix_files(as_built, as_written, options.version.modelled, is_wanted, track)
     report = _audit(paths, options, track)
     report.fixes = repairs.fixes
     for fault in report.faults:
         name, finding = fault.definition.name, fault.finding
         if finding.code == "bypass" and (why := repairs.left_open.get((name, finding.path))):
             report.notes.append(f"{name}: {finding.field} is not fixed: {why}")
+    for field in options.fix_fields:
+        paths_seen = [*(fix.path for fix in report.fixes), *(f.finding.path for f in report.faults)]
+        if not any(starts_with(path, field) for path in paths_seen):
+            report.notes.append(f"no bypass was found at --fix-field {format_path(field)}")
     known = set(map(str, report.errors))
     report.errors += [error for error in repairs.errors if str(error) not in known]
     return report

@@ -4,11 +4,13 @@ The author's rule stays, and goes on judging values. Mostly all that is missing 
 field, once set, stays set.
 """
 
+import itertools
 from collections.abc import Iterator
 
 import msgspec
 
 from setonce._analysis.guards import Guard, is_conditional, is_plain_equality
+from setonce._analysis.round_trips import rewrites
 from setonce._apiserver.custom.definitions import Version
 from setonce._auditing.subjects import Subject
 from setonce._cel.syntax.literals import string_literal
@@ -22,8 +24,10 @@ from setonce._fields.schemas import UNTYPED, Schema
 from setonce._fields.values import Object, to_json
 from setonce._search import scalars
 from setonce._search.builder import Builder, Held
-from setonce._search.bypasses import Bypass
+from setonce._search.bypasses import Bypass, is_only_from_zero
 from setonce._search.changes import changes_from, is_refused
+
+_LARGEST_STRUCT = 12
 
 
 class NoRemedyError(Exception):
@@ -36,6 +40,9 @@ class Addition(msgspec.Struct, frozen=True):
     rule: Object
     purpose: str
     """Of two additions for one field, place and purpose, the later replaces the earlier."""
+    also_forbids: tuple[str, ...] = ()
+    """What it refuses besides that which its message says."""
+    leaves_open: str = ""
 
 
 class _Bite(msgspec.Struct, frozen=True):
@@ -43,6 +50,8 @@ class _Bite(msgspec.Struct, frozen=True):
 
     values: list[str | bool] = []
     inverted: bool = False
+    drops_zero: bool = False
+    """Whether a zero value may be removed, as a Go client does."""
 
     def spares(self, old: Reference) -> str:
         literals = [string_literal(v) if isinstance(v, str) else to_json(v) for v in self.values]
@@ -59,9 +68,49 @@ def remedy(subject: Subject, builder: Builder, guard: Guard, bypass: Bypass) -> 
         return list(_in_other_version(other, guard, subject.cluster.minor))
     if is_conditional(guard):
         raise NoRemedyError("its rule hangs on other fields, so its author must say when it can go")
-    bite = _bite(builder, guard)
-    rules = _keeping(subject.schema, guard.path, bite, bypass.via == "empty", subject.cluster.minor)
-    return [Addition(subject.version.name, place, rule, "keep") for place, rule in rules]
+    if bypass.via == "empty" and guard.basis != "equality" and bypass.middle_is_zero:
+        raise NoRemedyError("its rule allows 0 on purpose, so its author must say what may follow")
+    drops_zero = _may_be_dropped(subject, guard.path)
+    if drops_zero and is_only_from_zero(builder, bypass):
+        raise NoRemedyError(
+            f"a Go client may drop {to_json(bypass.change.old)} as it adds a finalizer, so that "
+            "value has to stay removable; with a default, or as a required field, it need not"
+        )
+    bite, schema, minor = _bite(builder, guard), subject.schema, subject.cluster.minor
+    bite = msgspec.structs.replace(bite, drops_zero=drops_zero)
+    rules = list(_keeping(schema, guard.path, bite, bypass.via == "empty", minor))
+    forbids = tuple(_also_forbidden(schema, guard.path, per_item=len(rules) > 1))
+    leaves = _left_open(schema.at(guard.path) or UNTYPED) if drops_zero else ""
+    return [Addition(subject.version.name, at, rule, "keep", forbids, leaves) for at, rule in rules]
+
+
+def _left_open(node: Schema) -> str:
+    if node.properties and not _can_be_zero_struct(node):
+        return ""
+    zero = "empty" if node.properties else "false" if node.type == "boolean" else "0"
+    return f"While it is {zero} it can still be removed, as a Go client does, and then set again."
+
+
+def _may_be_dropped(subject: Subject, path: FieldPath) -> bool:
+    """Whether a Go client may leave out the field, or all that it holds, while it is zero."""
+    found = rewrites(subject.schema, path, subject.encodings)
+    go = subject.encodings(path)
+    is_struct = bool((subject.schema.at(path) or UNTYPED).properties)
+    by_omitzero = is_struct and (go is None or (go.omits_zero and not go.is_pointer))
+    return by_omitzero or any(
+        each.path == path and each.compare == "zero-is-absent" for each in found
+    )
+
+
+def _also_forbidden(schema: Schema, path: FieldPath, per_item: bool) -> Iterator[str]:
+    """To keep a field is to keep all that it stands in."""
+    for length in range(len(path) - 1, 0, -1):
+        parent, holder = path[:length], schema.at(path[: length - 1]) or UNTYPED
+        if parent[-1] is EACH:
+            which = "any item" if per_item else "an item that has it"
+            yield f"removing {which} from {format_path(parent[:-1])}, or changing its key"
+        elif parent[-1] not in holder.required and parent[-1] not in holder.defaults:
+            yield f"removing {format_path(parent)} while it is set"
 
 
 def _in_other_version(version: Version, guard: Guard, minor: int) -> Iterator[Addition]:
@@ -108,7 +157,9 @@ def _keeping(
         stays = FALSE if isinstance(new, Missing) else new.present
         if filled:
             stays = all_of(stays, negated(_is_empty(new, zero_too=True)))
-        return any_of(negated(old.present), _is_empty(old, filled), bite.spares(old), stays)
+        return any_of(
+            negated(old.present), _is_empty(old, filled or bite.drops_zero), bite.spares(old), stays
+        )
 
     if bite.inverted and not bite.values:
         raise NoRemedyError("it is not clear for which values its rule is meant")
@@ -127,6 +178,14 @@ def _keeping(
         yield (*item, *place), inner
 
 
+def _can_be_zero_struct(schema: Schema) -> bool:
+    """One that `omitzero` drops, and that is small enough to be spelled out."""
+    nodes = [node for _, node in itertools.islice(schema.walk(), _LARGEST_STRUCT + 1)]
+    is_plain = all(node.type and all(map(str.isalnum, node.properties)) for node in nodes)
+    may_be_empty = not (schema.required or schema.defaults or schema.raw.get("minProperties"))
+    return bool(schema.properties) and len(nodes) <= _LARGEST_STRUCT and is_plain and may_be_empty
+
+
 def _is_empty(field: Reference, zero_too: bool) -> str:
     """An empty value is not set yet, and a Go client drops it in adding a finalizer."""
     schema = field.schema
@@ -136,6 +195,9 @@ def _is_empty(field: Reference, zero_too: bool) -> str:
         return equal(f"size({field.value})", "0")
     if schema.type == "string":
         takes_it = not schema.raw.get("minLength") and "" in (schema.raw.get("enum") or [""])
-        return equal(field.value, "''") if takes_it else FALSE
+        return equal(f"size({field.value})", "0") if takes_it else FALSE
+    if zero_too and _can_be_zero_struct(schema):
+        parts = [field.field(name) for name in schema.properties]
+        return all_of(*(any_of(negated(part.present), _is_empty(part, True)) for part in parts))
     zeros = {"integer": "0", "number": "0.0", "boolean": "false"}
     return equal(field.value, zeros[schema.type]) if zero_too and schema.type in zeros else FALSE

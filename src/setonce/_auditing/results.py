@@ -17,6 +17,7 @@ from setonce._kube.objects import Manifest
 
 if TYPE_CHECKING:
     from setonce._analysis.crd_changes import CrdChange
+    from setonce._analysis.rules import PlacedRule
     from setonce._search.upgrades.freeing import Patch
     from setonce._search.upgrades.harms import Harm
 
@@ -73,9 +74,21 @@ class Fault(msgspec.Struct, frozen=True, kw_only=True):
     """Whether a real server agreed; None if none was asked."""
     disagreement: str = ""
     upgrade: UpgradeProof | None = None
+    rule: PlacedRule | None = None
+    source: Finding | None = None
+    """The same finding at its Go declaration, if that is known."""
+    inside: FieldPath = ()
+    """The field with another project's type that it lies in, if any."""
+    hint: str = ""
     known: bool = False
     """Whether the old CRD had it too."""
     waiver: str = ""
+
+    @property
+    def shown(self) -> Finding:
+        """Where its author can act on it."""
+        place = self.source or self.finding
+        return msgspec.structs.replace(place, severity=self.finding.severity)
 
     @property
     def is_excused(self) -> bool:
@@ -118,6 +131,10 @@ class Fix(msgspec.Struct, frozen=True, kw_only=True):
     path: FieldPath
     place: FieldPath
     rule: Object
+    also_forbids: tuple[str, ...] = ()
+    leaves_open: str = ""
+    go_files: tuple[str, ...] = ()
+    """Where its marker was written."""
 
 
 class AuditReport(msgspec.Struct, kw_only=True):

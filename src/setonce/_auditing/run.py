@@ -46,7 +46,7 @@ def cluster_of(inputs: AuditInputs, minor: int) -> AuditedCluster:
     except InputError as error:
         inputs.errors.append(error)
         admission = []
-    return AuditedCluster(minor, inputs.others, admission)
+    return AuditedCluster(minor, inputs.others, admission, inputs.sources)
 
 
 def run_audit(

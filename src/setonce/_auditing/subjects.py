@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Literal
 
 from setonce._analysis.guards import Guard, value_guards
+from setonce._analysis.round_trips import Encodings
 from setonce._analysis.rules import PlacedRule, transition_rules
 from setonce._apiserver.custom.definitions import Definition, Version
 from setonce._apiserver.custom.places import RULES_KEY, place_in_crd
@@ -15,6 +16,7 @@ from setonce._fields.values import ABSENT, Object
 from setonce._findings import Finding, Severity
 from setonce._kube.objects import Manifest
 from setonce._search.builder import Builder, writes_status
+from setonce._sources.gotypes.project import GoSources
 
 _SAMPLES_TRIED = 3
 
@@ -44,8 +46,13 @@ class AuditedCluster:
     """What the inputs say of the cluster, besides the CRD in hand."""
 
     def __init__(
-        self, minor: int, others: Sequence[Manifest] = (), admission: Sequence[Admission] = ()
+        self,
+        minor: int,
+        others: Sequence[Manifest] = (),
+        admission: Sequence[Admission] = (),
+        sources: GoSources | None = None,
     ) -> None:
+        self.sources = sources or GoSources()
         self.minor = minor
         self.others = others
         self.admission = admission
@@ -77,6 +84,10 @@ class Subject:
     @cached_property
     def guards(self) -> list[Guard]:
         return value_guards(self.schema)
+
+    @cached_property
+    def encodings(self) -> Encodings:
+        return self.cluster.sources.encodings(self.definition, self.version.name)
 
     def builder_for(self, path: FieldPath) -> Builder | None:
         """One that has an object with that field which the model is sure to accept."""
@@ -123,6 +134,7 @@ class Subject:
             proof=proof,
             via=via,
             promise=promise,
+            rule=None if isinstance(at, str) else at,
         )
 
     def unchecked(

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from setonce._analysis.round_trips import comparisons, rewrites
 from setonce._apiserver.custom.places import unkeyed_list
 from setonce._auditing.results import Fault
 from setonce._fields.paths import FieldPath, format_path, starts_with
 from setonce._fields.schemas import UNTYPED, Schema
 from setonce._policy.file_format import Mode
+from setonce._sources.gotypes.project import GoSources
 from setonce._yaml.writing import scalar
 
 _HEADER = """\
@@ -27,17 +29,22 @@ def suggested_policy(faults: Sequence[Fault]) -> str | None:
         if fault.promise and fault.finding.path[0] != "status":
             name = f"{fault.definition.kind}.{fault.definition.group}"
             kinds.setdefault(name, {})[fault.finding.path] = fault
-    lines = (line for name, fields in kinds.items() for line in _kind(name, fields))
+    sources = GoSources()
+    lines = (line for name, fields in kinds.items() for line in _kind(name, fields, sources))
     return _HEADER + "".join(f"  {line}\n" for line in lines) if kinds else None
 
 
-def _kind(name: str, fields: dict[FieldPath, Fault]) -> Iterator[str]:
+def _kind(name: str, fields: dict[FieldPath, Fault], sources: GoSources) -> Iterator[str]:
     yield f"{scalar(name)}:"
     for path, fault in fields.items():
         if any(other != path and starts_with(path, other) for other in fields):
             continue
         schema = fault.definition.versions[fault.versions[0]].schema
-        entry = f"{scalar(format_path(path))}: {_mode(schema, path, fault.promise or '')}"
+        mode: str = _mode(schema, path, fault.promise or "")
+        encodings = sources.encodings(fault.definition, fault.versions[0])
+        if compare := comparisons(rewrites(schema, path, encodings)):
+            mode = f"{{mode: {mode}, compare: [{', '.join(compare)}]}}"
+        entry = f"{scalar(format_path(path))}: {mode}"
         if (unkeyed := unkeyed_list(schema, path)) is None:
             yield f"  {entry}  # {scalar((fault.promise or '')[:_LONGEST_QUOTE])}"
         else:

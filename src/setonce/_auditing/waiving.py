@@ -20,7 +20,7 @@ def waive(report: AuditReport, waivers: Sequence[AuditWaiver], checks: Collectio
             continue
         is_used = any(_covers(waiver, each) for each in report.results)
         # Of a CRD or a check that this run left out, nothing can be said.
-        if not is_used and waiver.crd in audited and waiver.check in checks:
+        if not is_used and waiver.crd in audited and waiver.check in (*checks, "any"):
             report.notes.append(f"{where} is unused")
         reason = waiver.reason + (f" (until {waiver.expires})" if waiver.expires else "")
         report.faults = [
@@ -38,6 +38,8 @@ def _covers(waiver: AuditWaiver, result: Fault | Unchecked) -> bool:
     finding = result.finding
     return (
         waiver.crd == result.definition.name
-        and finding.code in (waiver.check, waiver.check.partition("-")[0])
+        and (
+            waiver.check == "any" or finding.code in (waiver.check, waiver.check.partition("-")[0])
+        )
         and starts_with(finding.path, waiver.path)
     )

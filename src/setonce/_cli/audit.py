@@ -17,6 +17,7 @@ from setonce._cli.output import EXIT_BAD_INPUT, EXIT_FINDINGS, EXIT_OUR_FAULT, e
 from setonce._config.config import Config
 from setonce._config.lookup import find_config_file
 from setonce._errors import InputError
+from setonce._fields.paths import parse_path
 from setonce._kube.versions import (
     DEFAULT_VERSION,
     kube_version,
@@ -66,6 +67,17 @@ _BASELINES = ("base", "against", "cluster")
 )
 @click.option("--strict", is_flag=True, help="Let a field that could not be checked fail.")
 @click.option("--fix", is_flag=True, help="Add rules to the files that close the bypasses.")
+@click.option(
+    "--fix-field",
+    metavar="PATH",
+    multiple=True,
+    help="Fix only at or below this field. Repeatable.",
+)
+@click.option(
+    "--fix-severity",
+    type=click.Choice(SEVERITIES),
+    help="The least severity that --fix closes.  [default: note]",
+)
 @click.option("--verify", is_flag=True, help="Replay each finding on a throwaway API server.")
 @click.option(
     "--reproduce",
@@ -131,6 +143,8 @@ def _options(paths: Sequence[str], flags: Mapping[str, Any]) -> AuditOptions:
     for flag, check in ("fix", "bypass"), ("suggest_policy", "unenforced"):
         if flags[flag] and check not in checks:
             raise click.UsageError(f"--{flag.replace('_', '-')} needs the {check} check")
+    if (flags["fix_field"] or flags["fix_severity"]) and not flags["fix"]:
+        raise click.UsageError("--fix-field and --fix-severity go with --fix")
     policy_file = flags["policy"] or find_config_file()
     if flags["suggest_policy"]:
         if os.path.lexists(written := flags["policy"] or DEFAULT_FILE):
@@ -143,6 +157,8 @@ def _options(paths: Sequence[str], flags: Mapping[str, Any]) -> AuditOptions:
         fail_on=None if flags["fail_on"] == "never" else flags["fail_on"],
         strict=flags["strict"],
         fix=flags["fix"],
+        fix_fields=[parse_path(text) for text in flags["fix_field"]],
+        fix_severity=flags["fix_severity"] or "note",
         verify=flags["verify"],
     )
     return _with_baseline(options, paths, flags) if baselines else options

@@ -16,6 +16,7 @@ from setonce._kube.versions import (
 )
 from setonce._policy.file_format import json_schema
 from setonce._reports.terminal import inert
+from setonce._sources.gotypes.project import NEEDS_EXTRA, GoSources
 from setonce._system.saving import write_all
 from setonce._webhook.manifests import webhook_objects
 from setonce._webhook.settings import DEFAULT_NAMESPACE
@@ -74,7 +75,10 @@ def enforce(
         raise click.UsageError("--write and --check cannot be combined")
     if out and not (write or check):
         raise click.UsageError("--out goes with --write or --check")
-    policy, plan = plan_files(policy_file, crds, kubernetes_version, editable=write or check)
+    sources = GoSources()
+    policy, plan = plan_files(policy_file, crds, kubernetes_version, write or check, sources)
+    for name in list(sources.unread)[:1]:
+        tell(f"warning: {name}: {NEEDS_EXTRA}")
     objects = [*plan.admission, *webhook_objects(policy, namespace=namespace, image=image)]
     if not (write or check):
         _tell_choices(plan)
@@ -84,7 +88,7 @@ def enforce(
             )
         )
         return 0
-    update = update_of(plan.revisions, objects, out or default_output(policy_file))
+    update = update_of(plan.revisions, objects, out or default_output(policy_file), sources)
     if write:
         write_all(update.contents)
     _tell_choices(plan)

@@ -4,11 +4,11 @@ import click
 
 from setonce._cli.output import EXIT_FINDINGS, emit, tell
 from setonce._config.lookup import CONFIG_FILE, config_file
+from setonce._enforcement.run import policy_and_crds
 from setonce._errors import InputError
-from setonce._policy.loading import load_policy
 from setonce._reports import verification
-from setonce._sources.crds import read_crds
 from setonce._sources.files import Reader
+from setonce._sources.gotypes.project import GoSources
 from setonce._verification import run
 
 _PATH = click.Path(allow_dash=True, readable=False)
@@ -34,10 +34,11 @@ def verify(
 
     It runs the etcd and kube-apiserver found in KUBEBUILDER_ASSETS or on PATH.
     """
-    rules = load_policy(policy)
+    sources = GoSources()
+    rules, definitions = policy_and_crds(policy, crds, sources)
     if not rules.rules:
         raise InputError("the policy names no field, so there is nothing to verify", rules.file)
     objects = [manifest for path in samples for manifest in Reader().read(path).manifests]
-    result = run.verify(rules, read_crds(crds), [sample.content for sample in objects], tell)
+    result = run.verify(rules, definitions, [sample.content for sample in objects], tell, sources)
     emit(verification.as_json(result) if output == "json" else verification.as_text(result))
     return 0 if result.passes(strict) else EXIT_FINDINGS

@@ -17,17 +17,22 @@ from setonce._policy import wording
 from setonce._policy.marks import is_generated, unmarked, with_promise
 from setonce._policy.rules import FieldRule, PolicyRules
 from setonce._search.upgrades.effects import wedging_rules
+from setonce._sources.gotypes.markers import as_generated
+from setonce._sources.gotypes.project import GoSources
 
 _RULES = "x-kubernetes-validations"
 
 
 def compile_policy(
-    policy: PolicyRules, catalog: Catalog, minor: int = DEFAULT_MINOR
+    policy: PolicyRules,
+    catalog: Catalog,
+    minor: int = DEFAULT_MINOR,
+    sources: GoSources | None = None,
 ) -> EnforcementPlan:
     """Raises InputError for a field that its engine cannot enforce."""
     barred: set[str] = set()
     while True:
-        plan = _plan(policy, catalog, Chooser(policy, minor, barred))
+        plan = _plan(policy, catalog, Chooser(policy, minor, barred), sources or GoSources())
         wedging = {rule for revision in plan.revisions for rule in _wedging(revision, minor)}
         if not wedging:
             return plan
@@ -40,10 +45,16 @@ def _wedging(revision: RevisedCrd, minor: int) -> list[str]:
     return list(wedging_rules(plain, Definition(Manifest(revision.content)), minor))
 
 
-def _plan(policy: PolicyRules, catalog: Catalog, chooser: Chooser) -> EnforcementPlan:
+def _plan(
+    policy: PolicyRules, catalog: Catalog, chooser: Chooser, sources: GoSources
+) -> EnforcementPlan:
     chosen = [chooser.choose(rule) for rule in policy.rules]
     revisions = [
-        revise(definition, [(c.rule, compiled) for c, compiled in chosen if c.rule.kind == kind])
+        revise(
+            definition,
+            [(c.rule, compiled) for c, compiled in chosen if c.rule.kind == kind],
+            bool(sources.kinds_of(definition)),
+        )
         for kind in {**policy.kinds, **policy.served}
         if (definition := catalog.definition(*kind))
     ]
@@ -59,16 +70,21 @@ def _plan(policy: PolicyRules, catalog: Catalog, chooser: Chooser) -> Enforcemen
     )
 
 
-def revise(definition: Definition, fields: Iterable[tuple[FieldRule, Compiled]] = ()) -> RevisedCrd:
-    """The CRD with our rules and sentences for these fields, and with none from before."""
+def revise(
+    definition: Definition, fields: Iterable[tuple[FieldRule, Compiled]] = (), from_go: bool = False
+) -> RevisedCrd:
+    """The CRD with our rules and sentences for these fields, and with none from before.
+
+    One that is generated `from_go` gets only what its markers will generate again.
+    """
     content, fields = definition.manifest.content, list(fields)
     for version in definition.versions.values():
         schema = unmarked(version.schema.raw)
         ours = []
         for rule, compiled in fields if version.served else ():
-            schema = _described(schema, rule)
+            schema = schema if from_go else _described(schema, rule)
             if found := compiled.crd_rules.get(f"{definition.group}/{version.name}"):
-                ours.append(found.content)
+                ours.append(as_generated(found.content, content) if from_go else found.content)
         if ours:
             # Ours stay where they were, so that no rule of the author's has to move.
             before, theirs = version.schema.rules, schema.get(_RULES) or []

@@ -6,12 +6,15 @@ from pathlib import Path
 
 import msgspec
 
+from setonce._apiserver.custom.definitions import Definition
+from setonce._enforcement.compiler import revise
 from setonce._enforcement.plan import RevisedCrd
 from setonce._errors import InputError
 from setonce._fields.values import Object, identical
-from setonce._kube.edited_file import EditedFile
 from setonce._kube.objects import Manifest
+from setonce._sources.crd_edits import CrdEdits
 from setonce._sources.files import Reader
+from setonce._sources.gotypes.project import GoSources
 from setonce._system.text import read_text
 from setonce._yaml.writing import to_yaml_stream
 
@@ -31,8 +34,10 @@ def default_output(policy_file: str) -> Path:
     return path.with_name(f"{path.stem}.generated.yaml")
 
 
-def update_of(revisions: Iterable[RevisedCrd], objects: list[Object], output: Path) -> FileUpdates:
-    contents: dict[Path, bytes | None] = {**_edited_crds(revisions)}
+def update_of(
+    revisions: Iterable[RevisedCrd], objects: list[Object], output: Path, sources: GoSources
+) -> FileUpdates:
+    contents: dict[Path, bytes | None] = {**_edited_crds(revisions, sources)}
     before = _generated(output)
     if not identical([manifest.content for manifest in before], objects):
         contents[output] = f"{_HEADER}\n{to_yaml_stream(objects)}".encode() if objects else None
@@ -42,25 +47,13 @@ def update_of(revisions: Iterable[RevisedCrd], objects: list[Object], output: Pa
     )
 
 
-def _edited_crds(revisions: Iterable[RevisedCrd]) -> dict[Path, bytes]:
-    files: dict[Path, EditedFile] = {}
-    names: dict[Path, Path] = {}
-    done: list[tuple[Path, Object]] = []
+def _edited_crds(revisions: Iterable[RevisedCrd], sources: GoSources) -> dict[Path, bytes]:
+    edits = CrdEdits(sources)
     for revision in revisions:
-        source = revision.source
-        if identical(source.content, revision.content):
-            continue
-        assert source.document
-        path = Path(source.document.file)
-        path = names.setdefault(path.resolve(), path)
-        if not path.is_file():
-            raise InputError("only a CRD in a file can be edited; leave out --write", str(path))
-        if (path, source.content) not in done:
-            done.append((path, source.content))
-            if path not in files:
-                files[path] = EditedFile(path)
-            files[path].change(source, revision.content)
-    return {path: file.data() for path, file in files.items()}
+        edits.change(revision.source, revision.content)
+        bare = revise(Definition(revision.source)).content
+        edits.catch_up(revision.source, bare, revision.content)
+    return edits.contents()
 
 
 def _generated(output: Path) -> list[Manifest]:

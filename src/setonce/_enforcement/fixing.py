@@ -29,7 +29,7 @@ def freezing_rule(
     def verdict(comparer: Comparer, old: Reference, new: Reference) -> str:
         return modes.permits(mode, comparer, old, new)
 
-    rules = Equivalence.LIST_TYPES if strict else DEFAULT_EQUIVALENCE
+    rules = Equivalence.LIST_TYPES if strict else DEFAULT_EQUIVALENCE | Equivalence.ZERO_IS_ABSENT
     return root_rule(schema, path, minor, rules, verdict, BREACHES[mode])
 
 

@@ -1,16 +1,20 @@
 """From the paths that `enforce` is given to its plan."""
 
+import contextlib
+import os
 from collections.abc import Iterable
 
 import msgspec
 
 from setonce._apiserver.catalog import Catalog
 from setonce._apiserver.custom.definitions import Definition
-from setonce._apiserver.installable import require_valid, rule_warnings
 from setonce._enforcement import compiler
 from setonce._enforcement.plan import EnforcementPlan, RevisedCrd
 from setonce._enforcement.proofs import weaknesses
-from setonce._fields.values import identical
+from setonce._enforcement.round_trips import round_trips_refused
+from setonce._errors import InputError
+from setonce._fields.paths import with_value
+from setonce._fields.values import identical, without
 from setonce._kube.kinds import defined_kind, is_crd
 from setonce._kube.objects import Manifest
 from setonce._kube.versions import (
@@ -18,32 +22,56 @@ from setonce._kube.versions import (
     kube_version,
 )
 from setonce._policy.binding import bind
-from setonce._policy.loading import load_policy
+from setonce._policy.loading import DEFAULT_FILE, load_policy, parse_policy
 from setonce._policy.marks import has_marks
 from setonce._policy.rules import PolicyRules
 from setonce._sources.crds import read_crds
+from setonce._sources.gotypes.policy_markers import with_marked_fields
+from setonce._sources.gotypes.project import NEEDS_EXTRA, GoSources
+
+_VERSIONS = ("spec", "versions")
 
 
 def plan_files(
-    policy_file: str, crd_paths: Iterable[str], version: str, editable: bool = False
+    policy_file: str,
+    crd_paths: Iterable[str],
+    version: str,
+    editable: bool = False,
+    sources: GoSources | None = None,
 ) -> tuple[PolicyRules, EnforcementPlan]:
-    release = kube_version(version, OLDEST_ENFORCEABLE_MINOR)
-    unbound = load_policy(policy_file)
-    crds = list(filter(is_crd, read_crds(crd_paths, editable=editable)))
+    release, sources = kube_version(version, OLDEST_ENFORCEABLE_MINOR), sources or GoSources()
+    unbound, crds = policy_and_crds(policy_file, crd_paths, sources, editable)
     catalog = Catalog(release.modelled, crds)
     policy = bind(unbound, catalog)
-    definitions = [catalog.definition(kind.group, kind.kind) for kind in policy.kinds]
-    sound = [require_valid(definition) for definition in definitions if definition]
-    plan = compiler.compile_policy(policy, catalog, release.known)
+    plan = compiler.compile_policy(policy, catalog, release.known, sources)
+    more = [*round_trips_refused(policy, sources), *weaknesses(policy, plan, release.modelled)]
     return policy, msgspec.structs.replace(
         plan,
         revisions=[*plan.revisions, *_other_revisions(crds, plan)],
-        warnings=[
-            *plan.warnings,
-            *weaknesses(policy, plan, release.modelled),
-            *(w for d in sound for w in rule_warnings(d, release.known)),
-        ],
+        warnings=[*plan.warnings, *more],
     )
+
+
+def policy_and_crds(
+    policy_file: str, crd_paths: Iterable[str], sources: GoSources, editable: bool = False
+) -> tuple[PolicyRules, list[Manifest]]:
+    """The policy is that of the file and the markers. With markers, the usual file is optional."""
+    is_missing = policy_file == DEFAULT_FILE and not os.path.lexists(policy_file)
+    written = parse_policy("version: 1") if is_missing else load_policy(policy_file)
+    crds = list(filter(is_crd, read_crds(crd_paths, editable=editable)))
+    definitions = []
+    for crd in {crd.name: crd for crd in crds}.values():
+        # A CRD that cannot be read is an error only if the policy names its kind.
+        with contextlib.suppress(InputError):
+            definitions.append(Definition(crd).read_in_full())
+    policy = with_marked_fields(written, definitions, sources)
+    for name in (name for name, has_markers in sources.unread.items() if has_markers):
+        # Its markers would be missed, and the rules made from them taken out.
+        raise InputError(f"{name} has markers of setonce, but {NEEDS_EXTRA}")
+    had_markers = any(sources.kinds_of(d) and has_marks(d.manifest.content) for d in definitions)
+    if is_missing and not policy.rules and not had_markers:
+        return load_policy(policy_file), crds
+    return policy, crds
 
 
 def _other_revisions(crds: list[Manifest], plan: EnforcementPlan) -> Iterable[RevisedCrd]:
@@ -55,7 +83,10 @@ def _other_revisions(crds: list[Manifest], plan: EnforcementPlan) -> Iterable[Re
             if has_marks(crd.content):
                 yield compiler.revise(Definition(crd))
         elif crd is not revision.source:
-            if not identical(crd.content, revision.source.content):
+            versions = revision.content["spec"]["versions"]
+            # An overlay or a chart may add labels, and the conversion webhook.
+            specs = [without(each.content["spec"], "conversion") for each in (crd, revision.source)]
+            if not identical(*specs):
                 other = revision.source.document.file if revision.source.document else "elsewhere"
                 raise crd.error(f"CRD {crd.name} is also in {other}, and differs; pass only one")
-            yield RevisedCrd(crd, revision.content)
+            yield RevisedCrd(crd, with_value(crd.content, _VERSIONS, versions))

@@ -27,6 +27,7 @@ AuditCheck: TypeAlias = Literal[
     "upgrade-wedge",
     "upgrade-prunes",
     "upgrade-tightens",
+    "any",
 ]
 
 DEFAULT_NAME = "setonce"

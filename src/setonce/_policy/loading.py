@@ -60,11 +60,14 @@ def load_policy(path: str | os.PathLike[str] = DEFAULT_FILE) -> PolicyRules:
     return parse_policy(read_text(path), "<stdin>" if path == STANDARD_INPUT else os.fspath(path))
 
 
-def parse_policy(text: str, file: str = DEFAULT_FILE) -> PolicyRules:
+def parse_policy(
+    text: str, file: str = DEFAULT_FILE, known: Mapping[str, Unlock] | None = None
+) -> PolicyRules:
+    """`known` are unlocks that are defined elsewhere."""
     written, document = decode(text, file)
     if problems := names.dns1123_label(written.name):
         raise document.error(f"name {problems[0]}", ("name",))
-    unlocks = {
+    unlocks = dict(known or {}) | {
         name: _unlock(name, entry, Origin(document, ("unlocks", name)))
         for name, entry in (written.unlocks or {}).items()
     }
@@ -84,6 +87,7 @@ def parse_policy(text: str, file: str = DEFAULT_FILE) -> PolicyRules:
         kinds=kinds,
         unlocks=unlocks,
         waivers=waivers,
+        engine=written.engine,
         audit_waivers=tuple(
             _audit_waiver(entry, Origin(document, ("audit", "waivers", index)))
             for index, entry in enumerate((written.audit and written.audit.waivers) or [])

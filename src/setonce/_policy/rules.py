@@ -157,6 +157,7 @@ class PolicyRules(msgspec.Struct, frozen=True, kw_only=True):
     kinds: Mapping[KindName, tuple[FieldRule, ...]]
     unlocks: Mapping[str, Unlock]
     waivers: tuple[Waiver, ...]
+    engine: Engine = "auto"
     audit_waivers: tuple[AuditWaiver, ...] = ()
     check: CheckEntry = msgspec.field(default_factory=CheckEntry)
     served: Mapping[KindName, Mapping[str, Kind]] = {}

@@ -54,6 +54,7 @@ def _field(field: FieldReport) -> Iterator[str]:
     for heading, labels in checks.items():
         line = inert(f"  {heading}: {', '.join(labels)}")
         yield from textwrap.wrap(line, _WIDTH, subsequent_indent="    ", break_on_hyphens=False)
+    yield from (f"  in doubt: {_with_detail(r)}" for r in field.results if r.outcome == "doubted")
     yield from (f"  not tried: {_with_detail(r)}" for r in field.results if r.outcome == "untried")
 
 

@@ -40,6 +40,10 @@ class Bypass(msgspec.Struct, frozen=True):
     middle: Object
 
     @property
+    def middle_is_zero(self) -> bool:
+        return type(value := value_at(self.middle, self.at)) in (int, float) and not value
+
+    @property
     def steps(self) -> list[Object]:
         return [self.change.first, self.middle, self.change.last]
 
@@ -58,6 +62,12 @@ def find_bypass(builder: Builder, guard: Guard) -> Search:
     refused = list(itertools.islice(_refused_changes(builder, guard), wanted))
     proven = (b for b in _detours(builder, guard, refused) if builder.after(b.steps))
     return Search(builder.holding(guard.path) is not None, bool(refused), next(proven, None))
+
+
+def is_only_from_zero(builder: Builder, bypass: Bypass) -> bool:
+    """Whether it removes a false or a 0, where the other value cannot be removed."""
+    is_zero = bypass.via == "remove-field" and bypass.change.old in (False, 0)
+    return is_zero and builder.after([bypass.change.last, bypass.middle]) is None
 
 
 def _values_matter(builder: Builder, guard: Guard) -> bool:
@@ -79,7 +89,7 @@ def _detours(builder: Builder, guard: Guard, refused: list[TriedChange]) -> Iter
     is_spec = guard.path == ("spec",)
     for change in refused:
         yield from () if is_spec else _without(builder, guard, change, depth)
-        yield from _emptied(builder, guard, change)
+        yield from _emptied(builder, change)
     for change in refused:
         yield from _by_other_versions(builder, change)
     for length in range(depth - 1, 1, -1):
@@ -105,9 +115,8 @@ def _without(builder: Builder, guard: Guard, change: TriedChange, length: int) -
         yield from _by_swapping(builder, change, at)
 
 
-def _emptied(builder: Builder, guard: Guard, change: TriedChange) -> Iterator[Bypass]:
-    # For a counter, going back to zero is a reset that its rule allows on purpose.
-    if change.old and (guard.basis == "equality" or not isinstance(change.old, int | float)):
+def _emptied(builder: Builder, change: TriedChange) -> Iterator[Bypass]:
+    if change.old:
         yield from _through(builder, change, "empty", change.path, type(change.old)())
 
 

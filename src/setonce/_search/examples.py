@@ -8,6 +8,7 @@ from setonce._apiserver.custom.validation import schema_violations
 from setonce._fields.paths import EACH, FieldPath, value_at, with_value
 from setonce._fields.schemas import UNTYPED, Schema
 from setonce._fields.values import ABSENT, Json, canonical, identical
+from setonce._kube.versions import NEWEST_MINOR
 from setonce._search import scalars
 
 _SCALARS_WANTED = 3
@@ -17,7 +18,7 @@ MAP_KEY = "key"
 
 
 class Examples:
-    def __init__(self, minor: int) -> None:
+    def __init__(self, minor: int = NEWEST_MINOR) -> None:
         self.minor = minor
         self._scalars: dict[Schema, list[Json]] = {}
 

@@ -8,7 +8,16 @@ from setonce._config.config import Config
 from setonce._errors import InputError
 from setonce._kube.kinds import CRD_KIND, defined_kind, is_crd
 from setonce._kube.objects import Manifest, manifests_of
-from setonce._sources.files import RENDERED_FROM, Inputs, Reader, Sources, as_list, files_under
+from setonce._sources.files import (
+    CHART_FILE,
+    RENDERED_FROM,
+    Inputs,
+    Reader,
+    Sources,
+    as_list,
+    files_under,
+)
+from setonce._sources.projects import builder_of
 from setonce._sources.trees.disk import Tree
 from setonce._system.text import STANDARD_INPUT
 
@@ -38,15 +47,27 @@ def read_crds(
 
 
 def read_source(
-    path: str, config: Config, reader: Reader, editable: bool, tree: Tree | None = None
+    path: str,
+    config: Config,
+    reader: Reader,
+    editable: bool,
+    tree: Tree | None = None,
+    patched: bool = False,
 ) -> Inputs:
     """Read a file or a folder, and render each overlay and chart in it that makes a CRD.
 
-    With `editable`, a CRD that an overlay patches is given as its own file has it.
+    With `editable`, a CRD that an overlay patches is given as its own file has it. With
+    `patched`, one in kubebuilder's `config/crd/bases` gets the patches of the folder above.
     """
+    tree = tree or Tree()
     try:
         if Path(path).name in RENDERED_FROM:
             path = str(Path(path).parent)
+        builder = (
+            None if path == STANDARD_INPUT else builder_of(Path(path), patched and not editable)
+        )
+        if builder and (built := _as_built(Path(path), builder, config, editable, tree)):
+            return built
         if path == STANDARD_INPUT or not os.path.isdir(path):  # noqa: PTH112 - never raises
             return reader.read(path)
         files = list(files_under(Path(path)))
@@ -54,9 +75,31 @@ def read_source(
             return reader.read_folder({str(file): file for file in files})
         from setonce._sources.rendered_crds import read_rendered_crds
 
-        return read_rendered_crds(Path(path), files, config, reader, editable, tree or Tree())
+        return read_rendered_crds(Path(path), files, config, reader, editable, tree)
     except InputError as error:
         return Inputs(errors=[error])
+
+
+def _as_built(
+    path: Path, builder: Path, config: Config, editable: bool, tree: Tree
+) -> Inputs | None:
+    """Build the chart or the overlay that a path is part of, and keep what came from the path."""
+    whole = read_source(str(builder), config, Reader(), editable, tree)
+    if not (builder / CHART_FILE).is_file():
+        # A patched CRD is traced to its overlay, so it is known by its name.
+        plain = read_source(str(path), config, Reader(), editable, tree)
+        built = {manifest.name: manifest for manifest in whole.manifests if is_crd(manifest)}
+        plain.manifests = [built.get(m.name, m) if is_crd(m) else m for m in plain.manifests]
+        return None if whole.errors else plain
+    inside = tree.original(path).resolve()
+    own = [
+        manifest
+        for manifest in whole.manifests
+        if manifest.document
+        and tree.original(Path(manifest.document.file)).resolve().is_relative_to(inside)
+    ]
+    # Without the program, or if the build fails, the files may still be read as they are.
+    return Inputs(own) if own and not whole.errors else None
 
 
 def _names_none_of(kinds: set[tuple[str, str]]) -> Callable[[str], bool]:

@@ -6,6 +6,7 @@ import re
 
 import msgspec
 
+from setonce._analysis.round_trips import Rewrite
 from setonce._apiserver.answers import INVALID
 from setonce._cluster.throwaway.client import Response
 from setonce._fields.paths import value_at, with_value
@@ -17,7 +18,7 @@ from setonce._policy.meaning import Breach, Context, breaches
 from setonce._policy.modes import pairs, permits
 from setonce._policy.rules import KindName
 from setonce._verification.bench import Bench, StagingError
-from setonce._verification.results import CHANGE, UNLOCKED_CHANGE, Result
+from setonce._verification.results import CHANGE, UNLOCKED_CHANGE, Result, TrialResult
 from setonce._verification.specimens import Specimens
 from setonce._verification.trials import Claim, Trial
 
@@ -33,6 +34,7 @@ class Rehearsed(msgspec.Struct, frozen=True):
     label: str
     trial: Trial
     breaches: list[Breach]
+    rewrite: Rewrite | None = None
 
 
 class Prover:
@@ -48,6 +50,10 @@ class Prover:
 
     def rehearse(self, check: Claim) -> Rehearsed | Result | None:
         """A result where that is already the end of it, and None if the check does not apply."""
+        if check.rewrite:
+            # One that the kind's own rules refuse is for `audit` to report.
+            passing = (trial for trial in check.trials if self._passes(trial))
+            return next((Rehearsed(check.label, t, [], check.rewrite) for t in passing), None)
         shared: list[Rehearsed] = []
         ends: list[Result] = []
         for trial in itertools.islice(check.trials, _TRIALS):
@@ -143,8 +149,11 @@ class Prover:
 
     def _is_valid(self, trial: Trial, obj: Object) -> bool:
         """Whether the object can be stored, and sent back unchanged the way the trial goes."""
+        return self._passes(msgspec.structs.replace(trial, start=obj, goal=obj))
+
+    def _passes(self, trial: Trial) -> bool:
         try:
-            return self._run(msgspec.structs.replace(trial, start=obj, goal=obj))[1].ok
+            return self._run(trial)[1].ok
         except StagingError:
             return False
 
@@ -154,6 +163,10 @@ class Prover:
             answer = self._run(trial)[1]
         except StagingError as error:
             return self._restaging_failed(rehearsed, error.response)
+        if rehearsed.rewrite and not answer.ok:
+            detail = f"refused with {answer.status}; {rehearsed.rewrite.way_out}"
+            outcome: TrialResult = "failed" if rehearsed.rewrite.is_certain else "doubted"
+            return Result(label, outcome, answer.status, detail)
         refusing = [breach for breach in rehearsed.breaches if breach.refuses]
         if refusing:
             fault = _fault_in_refusal(refusing, answer)

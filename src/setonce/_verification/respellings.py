@@ -3,6 +3,8 @@
 import itertools
 from collections.abc import Callable, Iterator
 
+from setonce._apiserver.custom.kind import CustomKind
+from setonce._enforcement.round_trips import refused_rewrites
 from setonce._fields.comparison import Equivalence, equivalent, reads_as
 from setonce._fields.paths import FieldPath, value_at, with_value
 from setonce._fields.schemas import Schema
@@ -10,6 +12,8 @@ from setonce._fields.values import ABSENT, Json, identical
 from setonce._policy.modes import ignores_order
 from setonce._search.builder import Held
 from setonce._search.examples import concrete
+from setonce._search.round_trips import round_trip
+from setonce._sources.gotypes.project import GoSources
 from setonce._verification.specimens import EMPTY, Specimens
 from setonce._verification.trials import Claim, Trial
 
@@ -31,9 +35,24 @@ def respelling_checks(of: Specimens, held: Held, strict: bool) -> Iterator[Claim
         "reorder": _order,
         "change the case": _case,
         "leave out an empty value": _emptiness,
+        "leave out false or 0": _zero,
     }
     for label, spellings in ways.items():
         yield Claim(label, "change", _respellings(of, held, spellings), None)
+
+
+def round_trip_checks(of: Specimens, held: Held, sources: GoSources) -> Iterator[Claim]:
+    """What a Go client sends back and the mode forbids. The other spellings are tried above."""
+    # The policy's own kinds know the file of their CRD, and so its project.
+    kind = of.builders.policy.served[of.rule.kind][held.obj["apiVersion"]]
+    if not isinstance(kind, CustomKind):
+        return
+    encodings = sources.encodings(kind.definition, kind.version.name)
+    refused = refused_rewrites(of.rule, kind.version.schema, encodings)
+    for rewrite in {each.way_out: each for each in reversed(refused)}.values():
+        if objects := round_trip(of.builder, held.obj, rewrite):
+            label = f"{rewrite.action}, as a Go client {'does' if rewrite.is_certain else 'may'}"
+            yield Claim(label, "round-trip", [of.trial(*objects)], None, rewrite)
 
 
 def _quantity(of: Specimens, node: Schema) -> tuple[Json, Json] | None:
@@ -68,6 +87,12 @@ def _case(of: Specimens, node: Schema) -> tuple[Json, Json] | None:
 def _emptiness(of: Specimens, node: Schema) -> tuple[Json, Json] | None:
     empty = EMPTY.get(node.type, "")
     return (empty, ABSENT) if equivalent(empty, ABSENT, node, of.rule.equivalence) else None
+
+
+def _zero(of: Specimens, node: Schema) -> tuple[Json, Json] | None:
+    is_absent = Equivalence.ZERO_IS_ABSENT in of.rule.equivalence
+    zero = False if node.type == "boolean" else 0
+    return (zero, ABSENT) if is_absent and node.type in ("boolean", "integer", "number") else None
 
 
 def _respellings(of: Specimens, held: Held, spellings: _Spellings) -> Iterator[Trial]:

@@ -10,8 +10,11 @@ CHANGE = "change"
 """The check without which the others say little."""
 UNLOCKED_CHANGE = "change with the unlock"
 
-TrialResult: TypeAlias = Literal["refused", "warned", "accepted", "closed", "untried", "failed"]
-"""`closed`: the server refuses it even without the policy."""
+TrialResult: TypeAlias = Literal[
+    "refused", "warned", "accepted", "closed", "untried", "doubted", "failed"
+]
+"""`closed`: the server refuses it even without the policy. `doubted`: the policy refuses a round
+trip that the kind's Go types, which are not at hand, may or may not make."""
 
 ProofState: TypeAlias = Literal["proved", "incomplete", "unproved", "failed"]
 
@@ -36,7 +39,7 @@ class FieldReport(msgspec.Struct, frozen=True):
         unchanged = any(r.check == CHANGE and r.outcome == "untried" for r in self.results)
         if outcomes.isdisjoint(("refused", "warned")) and (unchanged or "closed" not in outcomes):
             return "unproved"
-        return "incomplete" if "untried" in outcomes else "proved"
+        return "incomplete" if outcomes & {"untried", "doubted"} else "proved"
 
 
 class Verification(msgspec.Struct, frozen=True):

@@ -18,10 +18,11 @@ from setonce._kube.versions import (
 )
 from setonce._policy.binding import bind
 from setonce._policy.rules import KindName, PolicyRules
+from setonce._sources.gotypes.project import GoSources
 from setonce._verification import changes, freedoms, installing
 from setonce._verification.bench import Bench
 from setonce._verification.proving import Prover, Rehearsed
-from setonce._verification.respellings import respelling_checks
+from setonce._verification.respellings import respelling_checks, round_trip_checks
 from setonce._verification.results import CHANGE, FieldReport, Result, Verification
 from setonce._verification.specimens import Builders, Specimens
 from setonce._verification.trials import Claim
@@ -37,6 +38,7 @@ def verify(
     crds: Sequence[Manifest],
     samples: Sequence[Object],
     progress: Callable[[str], None],
+    sources: GoSources | None = None,
 ) -> Verification:
     """Raises InputError for a faulty policy, if it can before anything is started."""
     kinds = bind(policy, Catalog(NEWEST_MINOR, crds)).served
@@ -44,7 +46,7 @@ def verify(
         progress("warning: no sample is of a kind that the policy names")
     progress("starting a throwaway control plane")
     with control_plane() as plane, contextlib.closing(plane.client()) as client:
-        verifier = Verifier(client, policy, crds, samples)
+        verifier = Verifier(client, policy, crds, samples, sources)
         for warning in verifier.plan.warnings:
             progress(f"warning: {warning.file}:{warning.line}: {warning.message}")
         return verifier.run(verifier.plan)
@@ -57,14 +59,16 @@ class Verifier:
         policy: PolicyRules,
         crds: Sequence[Manifest],
         samples: Sequence[Object],
+        sources: GoSources | None = None,
     ) -> None:
+        self._sources = sources or GoSources()
         self._client = client
         self._version: str = client.request("GET", "/version").body["gitVersion"]
         release = kube_version(self._version, OLDEST_ENFORCEABLE_MINOR)
         minor, modelled = release.known, release.modelled
         catalog = Catalog(modelled, crds)
         self._policy = bind(policy, catalog)
-        self.plan = compiler.compile_policy(self._policy, catalog, minor)
+        self.plan = compiler.compile_policy(self._policy, catalog, minor, self._sources)
         definitions = filter(None, (catalog.definition(*kind) for kind in self._policy.served))
         self._bare_crds = [compiler.revise(definition).content for definition in definitions]
         model = Server(map(Manifest, self._bare_crds), modelled)
@@ -90,7 +94,7 @@ class Verifier:
         """What is left to do once the policy is installed."""
         of = Specimens(choice.rule, self._builders, self._bench.accepts)
         prover = Prover(of, self._bench)
-        steps = list(filter(None, map(prover.rehearse, _checks(of, choice, prover))))
+        steps = list(filter(None, map(prover.rehearse, _checks(of, choice, prover, self._sources))))
 
         def finish(step: Rehearsed | Result) -> Result:
             return step if isinstance(step, Result) else prover.prove(step)
@@ -98,7 +102,7 @@ class Verifier:
         return lambda: FieldReport(choice.rule, choice.engine, tuple(map(finish, steps)))
 
 
-def _checks(of: Specimens, choice: Choice, prover: Prover) -> Iterator[Claim]:
+def _checks(of: Specimens, choice: Choice, prover: Prover, sources: GoSources) -> Iterator[Claim]:
     rule = choice.rule
     if obstacle := _obstacle(of, choice, prover):
         yield Claim(_EVERYTHING, "breach", (), obstacle)
@@ -109,6 +113,7 @@ def _checks(of: Specimens, choice: Choice, prover: Prover) -> Iterator[Claim]:
         yield from changes.detour_checks(of, of.held)
         yield from changes.route_checks(of, of.held)
         yield from respelling_checks(of, of.held, choice.strict)
+        yield from round_trip_checks(of, of.held, sources)
         yield from freedoms.exception_checks(of, of.held)
     elif rule.mode:
         lacking = "found no valid object for which `when` is true; pass one with --samples"

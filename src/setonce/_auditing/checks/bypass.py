@@ -2,15 +2,20 @@
 
 from collections.abc import Iterator
 
-from setonce._analysis.guards import Guard
+import msgspec
+
+from setonce._analysis.guards import Guard, is_plain_equality
 from setonce._auditing import stories
 from setonce._auditing.results import Fault, Unchecked
 from setonce._auditing.subjects import Subject
+from setonce._cel.syntax.names import escape
 from setonce._fields.paths import format_path, value_at
+from setonce._fields.schemas import UNTYPED
 from setonce._fields.values import to_json
 from setonce._findings import Severity
 from setonce._search.builder import Builder
-from setonce._search.bypasses import Bypass, Via, find_bypass
+from setonce._search.bypasses import Bypass, Via, find_bypass, is_only_from_zero
+from setonce._sources.gotypes.markers import K8S_IMMUTABLE_SINCE, generator_version
 
 MEANING = "A rule refuses a change, but the same change passes in two updates."
 
@@ -35,7 +40,7 @@ def run(subject: Subject) -> Iterator[Fault | Unchecked]:
             continue
         search = find_bypass(builder, guard)
         if search.bypass:
-            yield _fault(subject, guard, search.bypass)
+            yield _fault(subject, builder, guard, search.bypass)
         elif guard.basis == "equality" and not search.refused and not _is_constant(builder, guard):
             reason = f"found no change of {format_path(guard.path)} that its rule refuses"
             yield subject.unchecked("bypass", guard.path, reason, guard.rules[0])
@@ -46,8 +51,32 @@ def _is_constant(builder: Builder, guard: Guard) -> bool:
     return node is not None and len(node.raw.get("enum") or ()) == 1
 
 
-def _fault(subject: Subject, guard: Guard, bypass: Bypass) -> Fault:
-    severity, how, middle = _DETOURS[bypass.via]
+def severity_of(builder: Builder, guard: Guard, bypass: Bypass) -> Severity:
+    """A way through 0, or from a zero value alone, is mostly left open on purpose."""
+    if guard.path[0] == "status":
+        return "note"
+    is_reset = bypass.via == "empty" and guard.basis != "equality" and bypass.middle_is_zero
+    return "warning" if is_reset or is_only_from_zero(builder, bypass) else _DETOURS[bypass.via][0]
+
+
+def _shortest_fix(subject: Subject, guard: Guard, bypass: Bypass) -> str:
+    """The marker adds a rule to the parent, so it is enough only if no parent can go."""
+    path, schema = guard.path, subject.schema
+    is_held = all(
+        path[n] in (schema.at(path[:n]) or UNTYPED).required for n in range(len(path) - 1)
+    )
+    is_spelled = isinstance(path[-1], str) and escape(path[-1]) == path[-1]
+    if not (bypass.via == "remove-field" and is_held and is_spelled and is_plain_equality(guard)):
+        return ""
+    go, version = subject.encodings(path), generator_version(subject.definition.manifest.content)
+    needs = ["controller-gen v0.21.0"] * (version is None or version < K8S_IMMUTABLE_SINCE)
+    needs += ["a pointer, as a Go client drops an empty value"] * (not (go and go.is_pointer))
+    condition = f"; it needs {' and '.join(needs)}" if needs else ""
+    return f"In Go, // +k8s:immutable on the field, in place of its rule, is enough{condition}."
+
+
+def _fault(subject: Subject, builder: Builder, guard: Guard, bypass: Bypass) -> Fault:
+    _, how, middle = _DETOURS[bypass.via]
     change = bypass.change
     value = value_at(bypass.middle, bypass.at, None)
     details = {
@@ -66,7 +95,8 @@ def _fault(subject: Subject, guard: Guard, bypass: Bypass) -> Fault:
         (change.last, f"set {after}, which is refused straight after step 1"),
     )
     message = f"{format_path(guard.path)} can be changed {how.format_map(details)}"
-    severity = "note" if guard.path[0] == "status" else severity
-    return subject.fault(
+    severity = severity_of(builder, guard, bypass)
+    fault = subject.fault(
         "bypass", severity, guard.path, message, guard.rules[0], proof, via=bypass.via
     )
+    return msgspec.structs.replace(fault, hint=_shortest_fix(subject, guard, bypass))

@@ -1,21 +1,25 @@
-"""A frozen quantity that refuses the same amount written another way."""
+"""A rule that refuses what a Go client sends back: the same value, written another way."""
 
 import itertools
 from collections.abc import Iterator
 
-from setonce._analysis.guards import Guard
+from setonce._analysis.guards import Guard, guards_of
+from setonce._analysis.round_trips import rewrites
 from setonce._auditing import stories
 from setonce._auditing.results import Fault, Proof, Unchecked
 from setonce._auditing.subjects import Subject
 from setonce._fields.paths import FieldPath, format_path, with_value
 from setonce._fields.schemas import UNTYPED
+from setonce._findings import Severity
 from setonce._search.builder import Builder
 from setonce._search.changes import TriedChange, is_refused, starts
+from setonce._search.round_trips import round_trip
 
-MEANING = "A frozen quantity refuses an equal value that is written another way."
+MEANING = "A rule refuses an equal value that is written another way, as a Go client does."
 
 _SPELLINGS = (("1024Mi", "1Gi"), ("1000m", "1"), ("0.5", "500m"))
 _QUANTITIES_TRIED = 3
+_REWRITES_TRIED = 8
 
 
 def run(subject: Subject) -> Iterator[Fault | Unchecked]:
@@ -25,6 +29,36 @@ def run(subject: Subject) -> Iterator[Fault | Unchecked]:
         quantities.sort(key=lambda path: ("status" in path, len(path)))
         if quantities:
             yield from itertools.islice(_judged(subject, guard, quantities), 1)
+    for guard in guards_of(subject.schema):
+        if guard.path and guard.basis != "ratchet":
+            yield from itertools.islice(_round_trips(subject, guard), 1)
+
+
+def _round_trips(subject: Subject, guard: Guard) -> Iterator[Fault]:
+    """Of what the schema alone suggests, only a duration is likely enough to report."""
+    found = rewrites(subject.schema, guard.path, subject.encodings)
+    likely = [each for each in found if each.is_certain or each.compare == "duration"]
+    for rewrite in likely[:_REWRITES_TRIED]:
+        builder = subject.builder_for(guard.path)
+        held = builder.holding(guard.path) if builder else None
+        objects = round_trip(builder, held.obj, rewrite) if builder and held else None
+        stored = builder.after(objects[:1]) if builder and objects else None
+        if not (builder and objects and stored):
+            continue
+        answer = builder.send(stored, objects[1])
+        if is_refused(TriedChange(*objects, rewrite.path, stored, answer), guard):
+            does = "will" if rewrite.is_certain else "may"
+            message = f"the rule refuses a Go client, which {does} {rewrite.action} in any update"
+            shape = stories.assignment(rewrite.path, rewrite.stored)
+            proof = subject.proof(
+                "refused",
+                (objects[0], f"create it with {shape}"),
+                (objects[1], f"{rewrite.action}, which is refused"),
+            )
+            severity: Severity = "note" if rewrite.only_empties else "warning"
+            yield subject.fault(
+                "respelling", severity, rewrite.path, message, guard.rules[0], proof
+            )
 
 
 def _judged(

@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 
 from setonce._analysis.guards import Guard
-from setonce._analysis.promises import promises
+from setonce._analysis.promises import is_only_for_creation, promises
 from setonce._analysis.webhooks import webhook_for
 from setonce._auditing import stories
-from setonce._auditing.results import Fault, Unchecked
+from setonce._auditing.results import Fault, Proof, Unchecked
 from setonce._auditing.subjects import Subject
-from setonce._fields.paths import FieldPath, format_path, starts_with
+from setonce._fields.paths import FieldPath, format_path, starts_with, value_at
 from setonce._fields.schemas import UNTYPED
+from setonce._fields.values import ABSENT
 from setonce._search.builder import Builder
 from setonce._search.changes import TriedChange, changes_from, is_refused, starts
 
@@ -31,6 +32,26 @@ def run(subject: Subject) -> Iterator[Fault | Unchecked]:
             doubt = open_[0].answer.findings[-1].message
             reason = f"cannot tell whether {format_path(path)} can change: {doubt}"
             yield subject.unchecked("unenforced", path, reason, "description")
+        elif is_only_for_creation(subject.schema.at(path) or UNTYPED):
+            yield from _set_late(subject, builder, path)
+
+
+def _set_late(subject: Subject, builder: Builder, path: FieldPath) -> Iterator[Fault]:
+    held = builder.holding(path)
+    bare = builder.setting(held.obj, held.path, ABSENT) if held else None
+    stored = builder.after([bare]) if bare else None
+    if not (held and bare and stored) or value_at(stored, held.path) is not ABSENT:
+        return
+    if builder.after([bare, held.obj]):
+        field = format_path(path)
+        proof = subject.proof(
+            "accepted",
+            (bare, f"create it without {format_path(held.path)}"),
+            (held.obj, f"set {stories.assignment(held.path, held.value)}, which is accepted"),
+        )
+        message = f"{field} is described as only for creation, but it can be set later"
+        said = " ".join((subject.schema.at(path) or UNTYPED).raw["description"].split())
+        yield _reported(subject, path, message, proof, said)
 
 
 def _is_list_key(subject: Subject, path: FieldPath) -> bool:
@@ -57,17 +78,21 @@ def _changes_unless_enforced(
 
 
 def _fault(subject: Subject, path: FieldPath, sentence: str, change: TriedChange) -> Fault:
-    webhook = webhook_for(subject.definition, subject.version.name, subject.cluster.others)
     before, after = stories.before_and_after(change)
     proof = subject.proof(
         "accepted",
         (change.first, f"create it with {before}"),
         (change.last, f"set {after}, which is accepted"),
     )
-    message = (
-        f"{format_path(path)} is described as immutable, but no rule holds it; "
-        f"{f'the webhook {webhook}' if webhook else 'a webhook'} may enforce it"
-    )
+    message = f"{format_path(path)} is described as immutable, but no rule holds it"
+    return _reported(subject, path, message, proof, sentence)
+
+
+def _reported(
+    subject: Subject, path: FieldPath, message: str, proof: Proof, sentence: str
+) -> Fault:
+    webhook = webhook_for(subject.definition, subject.version.name, subject.cluster.others)
+    message += f"; {f'the webhook {webhook}' if webhook else 'a webhook'} may enforce it"
     minor = webhook or path[0] == "status"
     return subject.fault(
         "unenforced",

@@ -15,6 +15,7 @@ from setonce._kube.kinds import CRD_GROUP, CRD_KIND, is_crd
 from setonce._kube.objects import Manifest
 from setonce._sources.crds import read_source
 from setonce._sources.files import RENDERED_FROM, Reader
+from setonce._sources.projects import builder_of
 from setonce._system.text import STANDARD_INPUT
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ class Baseline(msgspec.Struct, kw_only=True):
 def baseline_in_files(paths: Sequence[str]) -> Baseline:
     baseline = Baseline(label=", ".join(paths))
     for path in paths:
-        found = read_source(path, Config(), Reader(), editable=False)
+        found = read_source(path, Config(), Reader(), editable=False, patched=True)
         if found.errors:
             raise found.errors[0]
         baseline.manifests += found.manifests
@@ -66,8 +67,12 @@ def baseline_in_git(ref: str, paths: Sequence[str]) -> Baseline:
             if copy is None and history.repository.ignores(inside):
                 problem = "git ignores it, so it has no old side; compare it with --against"
                 raise InputError(problem, str(path))
+            if (builder := builder_of(path, overlays=True)) and (
+                home := repository.path_inside(builder)
+            ):
+                tree.find(home)
             if copy:
-                found = read_source(str(copy), config, Reader(), editable=False, tree=tree)
+                found = read_source(str(copy), config, Reader(), False, tree, patched=True)
                 baseline.manifests += found.manifests
                 errors = [*found.errors, *(gap.error for gap in tree.gaps_at(copy))]
                 baseline.gap = next((tree.in_users_terms(str(e)) for e in errors), baseline.gap)

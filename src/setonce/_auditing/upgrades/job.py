@@ -76,15 +76,17 @@ def _old_self(
 def _mark_known(report: AuditReport, baseline: Baseline, minor: int, inputs: AuditInputs) -> None:
     """Audit the old CRDs too, as far as the new ones have findings."""
     results = report.results
-    names = {result.definition.name for result in results}
+    documents = {result.definition.name: result.definition.manifest.document for result in results}
     olds, others = [], [m for m in baseline.manifests if not is_crd(m)]
-    for crd in (crd for name, crd in baseline.crds.items() if name in names):
+    for crd in (crd for name, crd in baseline.crds.items() if name in documents):
         with contextlib.suppress(InputError):
-            olds.append(require_valid(Definition(crd)))
+            # In the new file's place it meets the same Go types, and so the same round trips.
+            placed = msgspec.structs.replace(crd, document=documents[crd.name])
+            olds.append(require_valid(Definition(placed)))
     checks = {result.finding.code for result in results}
     # Where the old side has no admission policies or samples of its own, the new ones stand in.
     before = run_audit(
-        AuditInputs(olds, others or inputs.others),
+        AuditInputs(olds, others or inputs.others, sources=inputs.sources),
         minor,
         CHECKS if "all" in checks else checks,
         lambda work, _: work,

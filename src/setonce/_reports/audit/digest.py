@@ -51,9 +51,10 @@ def _fault(fault: Fault, fails: bool) -> DigestItem:
     steps = [Advice(step.text, "\n".join(step.commands)) for step in wording.advice(fault)]
     return DigestItem(
         name=_name(fault),
-        headline=f"is found in {', '.join(fault.versions)}{excuse}",
+        headline=f"affects {', '.join(fault.versions)}{excuse}",
         state="failed" if fails else "passed",
-        findings=[fault.finding],
+        # The name and the message both have the field already.
+        findings=[msgspec.structs.replace(fault.shown, path=())],
         advice=[*map(Advice, wording.story(fault)), *steps],
     )
 
@@ -81,7 +82,10 @@ def _fix(fix: Fix) -> DigestItem:
         name=f"{fix.definition.name} {format_path(fix.path)}",
         headline=f"has a new rule in {', '.join(fix.versions)}",
         state="passed",
-        advice=[Advice(wording.marker_place(fix), wording.marker(fix))],
+        advice=[
+            *map(Advice, wording.consequences(fix)),
+            Advice(wording.marker_place(fix), wording.marker(fix)),
+        ],
     )
 
 

@@ -42,6 +42,7 @@ def _fault(fault: Fault) -> Object:
         steps["status_steps" if proof.writes_status else "steps"] = proof.steps
     optional: Object = {"via": fault.via, "promise": fault.promise, "verified": fault.replayed}
     optional |= {"known": fault.known or None, "waived": fault.waiver or None}
+    optional |= {"source": fault.source and {"file": fault.source.file, "line": fault.source.line}}
     optional |= _upgrade(fault.upgrade) if fault.upgrade else {}
     return _result(fault) | {k: v for k, v in optional.items() if v is not None} | steps
 
@@ -72,4 +73,13 @@ def _change(other: OtherChange) -> Object:
 
 def _fix(fix: Fix) -> Object:
     places = {"field": format_path(fix.path), "rule_at": format_path(fix.place)}
-    return _identity(fix) | places | {"rule": fix.rule, "marker": marker(fix)}
+    return (
+        _identity(fix)
+        | places
+        | {"rule": fix.rule, "marker": marker(fix)}
+        | {
+            "also_forbids": fix.also_forbids,
+            "leaves_open": fix.leaves_open,
+            "go_files": fix.go_files,
+        }
+    )

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from setonce._auditing.results import SEVERITIES, AuditReport, Fault, Fix, OtherChange, Unchecked
 from setonce._deployers.remedy import Step
 from setonce._fields.paths import format_path
-from setonce._fields.values import to_json
+from setonce._sources.gotypes.markers import needed_version, validation_marker
 
 _NAMES_SHOWN = 20
 
@@ -28,6 +28,8 @@ def story(fault: Fault) -> list[str]:
         lines.append("Each step's status goes to the /status subresource.")
     if fault.promise:
         lines.insert(0, f"It says: {fault.promise}")
+    if fault.hint:
+        lines.append(fault.hint)
     if fault.disagreement:
         lines.append(f"This did not replay on the real server: {fault.disagreement}")
     return lines
@@ -52,13 +54,21 @@ def excuse(fault: Fault) -> str:
 
 def marker(fix: Fix) -> str:
     """The kubebuilder marker that generates the same rule."""
-    arguments = ",".join(f"{key}={to_json(value)}" for key, value in fix.rule.items())
-    return f"// +kubebuilder:validation:XValidation:{arguments}"
+    return validation_marker(fix.rule)
 
 
 def marker_place(fix: Fix) -> str:
     owner = f"the type of {format_path(fix.place)}" if fix.place else f"type {fix.definition.kind}"
-    return f"If the CRD is generated, put this on {owner}:"
+    if fix.go_files:
+        return f"This marker is now on {owner}, in {', '.join(fix.go_files)}:"
+    needed = needed_version(fix.rule)
+    since = f" (it needs controller-gen v{'.'.join(map(str, needed))})" if needed else ""
+    return f"If the CRD is generated, put this on {owner}{since}:"
+
+
+def consequences(fix: Fix) -> list[str]:
+    forbidden = f"It also forbids {'; '.join(fix.also_forbids)}." if fix.also_forbids else ""
+    return list(filter(None, [forbidden, fix.leaves_open]))
 
 
 def summary(report: AuditReport) -> str:

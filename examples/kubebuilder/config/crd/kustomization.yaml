@@ -1,0 +1,2 @@
+resources:
+- bases/storage.example.com_buckets.yaml
