@@ -11,6 +11,7 @@ from setonce._sources.files import Reader
 from setonce._sources.gotypes.markers import VALIDATION, arguments_of, validation_marker
 from setonce._sources.gotypes.project import GoSources
 from tests.support.cli import setonce
+from tests.upgrades.test_command import commit
 
 TYPES, CHART = "api/v1/bucket_types.go", "dist/chart/templates/crd/buckets.yaml"
 CRD = "config/crd/bases/storage.example.com_buckets.yaml"
@@ -173,3 +174,16 @@ def test_a_marker_reads_back_as_it_was_written(text):
     assert not any(pair in marker for pair in ("''", "``", "\n"))
     read = arguments_of(marker.removeprefix(f"// +{VALIDATION}"))
     assert read == {"rule": text, "optionalOldSelf": True}
+
+
+def test_base_reads_the_old_bases_through_the_old_overlay(project, program):
+    program("kustomize")
+    patch = {"op": "add", "path": "/spec/conversion", "value": {"strategy": "Webhook"}}
+    patches = [{"target": {"kind": "CustomResourceDefinition"}, "patch": json.dumps([patch])}]
+    with (project / "config/crd/kustomization.yaml").open("a") as file:
+        file.write(f"patches: {json.dumps(patches)}\n")
+    commit(project)
+    done = setonce("audit", "--base", "HEAD", "config/crd/bases", "-o", "json", cwd=project)
+    report = json.loads(done.stdout)
+    assert (done.returncode, report["unchecked"], report["changes"]) == (0, [], [])
+    assert [finding["known"] for finding in report["findings"]] == [True]

@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from setonce._enforcement.plan import Revision
+from setonce._enforcement.plan import RevisedCrd
 from setonce._fields.paths import value_at, with_value
 from setonce._fields.values import ABSENT
 from setonce._kube.objects import Manifest
@@ -179,7 +179,7 @@ def verification(client):
     policies = {obj["metadata"]["name"]: obj for obj in verifier.plan.admission[::2]}
     plan = msgspec.structs.replace(
         verifier.plan,
-        revisions=[Revision(r.source, broken(r.content, {})) for r in verifier.plan.revisions],
+        revisions=[RevisedCrd(r.source, broken(r.content, {})) for r in verifier.plan.revisions],
         admission=[broken(obj, policies) for obj in verifier.plan.admission],
     )
     yield verifier.run(plan)
@@ -259,7 +259,7 @@ def test_a_rule_that_the_server_refuses_fails_the_verification(client):
     policy = parse_policy(json.dumps({"version": 1, "kinds": kinds}))
     verifier = Verifier(client, policy, [in_group(STACK, "refused")], [])
     [revision] = verifier.plan.revisions
-    faulty = Revision(revision.source, with_rule(revision.content, "database", "self.", "no"))
+    faulty = RevisedCrd(revision.source, with_rule(revision.content, "database", "self.", "no"))
     result = verifier.run(msgspec.structs.replace(verifier.plan, revisions=[faulty]))
     assert not result.passes(strict=False)
     assert re.match(r"\S*✗ not installed: .*compilation failed", as_text(result))

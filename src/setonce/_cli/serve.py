@@ -1,6 +1,5 @@
 """`setonce serve`."""
 
-import importlib.util
 import logging
 import re
 from collections.abc import Callable
@@ -10,10 +9,9 @@ import click
 
 from setonce._cli.output import tell
 from setonce._errors import InputError
-from setonce._webhook.settings import SERVICE_PORT, WebhookSettings
+from setonce._webhook.settings import SERVICE_PORT, WebhookSettings, has_extra
 
 _DEFAULTS = WebhookSettings()
-_EXTRA_MODULES = ("cryptography", "httptools", "uvicorn")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 24 * 3600}
 
 
@@ -80,7 +78,7 @@ def serve(policy: str, **flags: Any) -> int:
     ValidatingWebhookConfiguration there.
     """
     settings = WebhookSettings(**flags)
-    if not all(map(importlib.util.find_spec, _EXTRA_MODULES)):
+    if not has_extra():
         raise InputError("serve needs the webhook extra: pip install 'setonce[webhook]'")
     from setonce._webhook.serving import run
 

@@ -38,7 +38,8 @@ class Rehearsed(msgspec.Struct, frozen=True):
 
 
 class Prover:
-    def __init__(self, of: Specimens, bench: Bench) -> None:
+    def __init__(self, of: Specimens, bench: Bench, has_webhook: bool) -> None:
+        self.has_webhook = has_webhook
         self._of = of
         self._rule = of.rule
         self._bench = bench
@@ -102,7 +103,8 @@ class Prover:
 
         context = Context(related=related, has_verb=lambda _: trial.has_verb is not False)
         found = breaches(self._of.builders.policy, old, new, context)
-        return [each for each in found if not each.unlocked and each.rule.engine != "webhook"]
+        in_force = [each for each in found if self.has_webhook or each.rule.engine != "webhook"]
+        return [each for each in in_force if not each.unlocked]
 
     def _shortfall(
         self, check: Claim, old: Object | None, new: Object, found: list[Breach]
@@ -219,7 +221,9 @@ def _fault_in_refusal(expected: list[Breach], answer: Response) -> str | None:
 def _fault_in_acceptance(expected: list[Breach], answer: Response) -> str | None:
     if not answer.ok:
         return f"refused with {answer.status}"
-    warnings = [re.sub(r"\\(.)", r"\1", w) for w in answer.warnings if "AdmissionPolicy" in w]
+    by_webhook = any(breach.rule.engine == "webhook" for breach in expected)
+    ours = [warning for warning in answer.warnings if by_webhook or "AdmissionPolicy" in warning]
+    warnings = [re.sub(r"\\(.)", r"\1", warning) for warning in ours]
     if any(all(breach.rule.field not in warning for warning in warnings) for breach in expected):
         return "accepted without a warning"
     return "accepted, but with a warning" if warnings and not expected else None

@@ -49,7 +49,9 @@ class Verification(msgspec.Struct, frozen=True):
     """What the server said of anything that it would not install."""
 
     def passes(self, strict: bool) -> bool:
-        """A field left to the webhook cannot be tried here, which only `strict` minds."""
+        """A field left to the webhook may be impossible to try, which only `strict` minds."""
         enough = ("proved",) if strict else ("proved", "incomplete")
-        judged = [field for field in self.fields if strict or field.engine != "webhook"]
+        judged = [
+            f for f in self.fields if strict or (f.engine, f.state) != ("webhook", "unproved")
+        ]
         return not self.refusals and all(field.state in enough for field in judged)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from setonce._apiserver.catalog import Catalog
 from setonce._apiserver.server import Server
 from setonce._cluster.throwaway.client import Client
-from setonce._cluster.throwaway.plane import control_plane
+from setonce._cluster.throwaway.plane import ControlPlane, control_plane
 from setonce._enforcement import compiler
 from setonce._enforcement.plan import Choice, EnforcementPlan
 from setonce._fields.values import Object
@@ -27,6 +27,8 @@ from setonce._verification.results import CHANGE, FieldReport, Result, Verificat
 from setonce._verification.specimens import Builders, Specimens
 from setonce._verification.trials import Claim
 from setonce._verification.unsupported import unsupported_checks
+from setonce._verification.webhook import serving
+from setonce._webhook.settings import has_extra
 
 # Storing one of these could make the server call a real service, or change what it admits.
 _NEVER_CREATED = ("admissionregistration.k8s.io", "apiregistration.k8s.io", "apiextensions.k8s.io")
@@ -49,7 +51,7 @@ def verify(
         verifier = Verifier(client, policy, crds, samples, sources)
         for warning in verifier.plan.warnings:
             progress(f"warning: {warning.file}:{warning.line}: {warning.message}")
-        return verifier.run(verifier.plan)
+        return verifier.run(verifier.plan, plane)
 
 
 class Verifier:
@@ -75,25 +77,29 @@ class Verifier:
         self._builders = Builders(self._policy, model, samples)
         self._bench = Bench(client)
 
-    def run(self, enforcement: EnforcementPlan) -> Verification:
-        """Hold these CRDs and admission policies to what the policy says."""
+    def run(self, enforcement: EnforcementPlan, plane: ControlPlane | None = None) -> Verification:
+        """Hold these CRDs and admission policies, and on a `plane` the webhook, to the policy."""
+        is_needed = any(choice.engine == "webhook" for choice in self.plan.choices)
+        plane = plane if is_needed and has_extra() else None
         if refusals := self._install_crds(self._bare_crds, "bare"):
             return Verification(self._version, (), refusals)
         installing.install_users(self._client, self._policy)
-        rehearsals = [self._rehearsed(choice) for choice in self.plan.choices]
+        rehearsals = [self._rehearsed(choice, bool(plane)) for choice in self.plan.choices]
         refusals = self._install_crds(enforcement.crds, "enforced")
         refusals += tuple(installing.install_policies(self._client, enforcement.admission))
-        fields = () if refusals else tuple(prove() for prove in rehearsals)
-        return Verification(self._version, fields, refusals)
+        if refusals:
+            return Verification(self._version, (), refusals)
+        with serving(plane, self._client, self._policy) if plane else contextlib.nullcontext():
+            return Verification(self._version, tuple(prove() for prove in rehearsals))
 
     def _install_crds(self, crds: Sequence[Object], mark: str) -> tuple[str, ...]:
         answers = [installing.install_crd(self._client, crd, mark) for crd in crds]
         return tuple(answer.message for answer in answers if not answer.ok)
 
-    def _rehearsed(self, choice: Choice) -> Callable[[], FieldReport]:
+    def _rehearsed(self, choice: Choice, has_webhook: bool) -> Callable[[], FieldReport]:
         """What is left to do once the policy is installed."""
         of = Specimens(choice.rule, self._builders, self._bench.accepts)
-        prover = Prover(of, self._bench)
+        prover = Prover(of, self._bench, has_webhook)
         steps = list(filter(None, map(prover.rehearse, _checks(of, choice, prover, self._sources))))
 
         def finish(step: Rehearsed | Result) -> Result:
@@ -126,8 +132,8 @@ def _checks(of: Specimens, choice: Choice, prover: Prover, sources: GoSources) -
 def _obstacle(of: Specimens, choice: Choice, prover: Prover) -> str | None:
     rule = choice.rule
     related = rule.unsupported and rule.unsupported.related
-    if choice.engine == "webhook":
-        return "the webhook enforces it, and none runs here"
+    if choice.engine == "webhook" and not prover.has_webhook:
+        return "the webhook enforces it, and to run one setonce needs its [webhook] extra"
     for kind in (rule.kind, *([related.kind] if related else [])):
         if kind.group in _NEVER_CREATED:
             return f"a {kind.kind} is never created here, as it could make the server call out"

@@ -1,5 +1,6 @@
 """Where a webhook lives, and the names that `serve` and its manifests agree on."""
 
+import importlib.util
 from urllib.parse import urlsplit
 
 import msgspec
@@ -12,6 +13,11 @@ SERVICE_PORT = 8443
 REVIEW_PATH = "/validate"
 
 _HTTPS_PORT = 443
+
+
+def has_extra() -> bool:
+    """Whether the packages that serve a webhook are installed."""
+    return all(map(importlib.util.find_spec, ("cryptography", "httptools", "uvicorn")))
 
 
 class WebhookSettings(msgspec.Struct, frozen=True, kw_only=True):

@@ -67,10 +67,9 @@ def baseline_in_git(ref: str, paths: Sequence[str]) -> Baseline:
             if copy is None and history.repository.ignores(inside):
                 problem = "git ignores it, so it has no old side; compare it with --against"
                 raise InputError(problem, str(path))
-            if (builder := builder_of(path, overlays=True)) and (
-                home := repository.path_inside(builder)
-            ):
-                tree.find(home)
+            if builder := builder_of(path, overlays=True):
+                # This copies the old chart or overlay too, which the path is read through.
+                find_old(change, tree, change.require_inside(str(builder)))
             if copy:
                 found = read_source(str(copy), config, Reader(), False, tree, patched=True)
                 baseline.manifests += found.manifests

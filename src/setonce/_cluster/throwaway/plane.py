@@ -5,7 +5,7 @@ import secrets
 import socket
 import subprocess
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import msgspec
@@ -85,12 +85,14 @@ def control_plane(assets: str | None = None, flags: Sequence[str] = ()) -> Itera
 
 
 @contextlib.contextmanager
-def background(command: Sequence[str], log: Path) -> Iterator[subprocess.Popen[bytes]]:
+def background(
+    command: Sequence[str], log: Path, env: Mapping[str, str] | None = None
+) -> Iterator[subprocess.Popen[bytes]]:
     """Run a program in its log's folder, and kill it when the block ends."""
     with (
         log.open("wb") as output,
         subprocess.Popen(
-            command, cwd=log.parent, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+            command, cwd=log.parent, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output
         ) as process,
     ):
         try:
