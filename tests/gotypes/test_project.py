@@ -27,6 +27,19 @@ def findings(project, path="config/crd/bases", *flags):
     return json.loads(setonce("audit", path, *flags, "-o", "json", cwd=project).stdout)["findings"]
 
 
+def add_conversion_webhook(project):
+    service = {"service": {"name": "buckets", "namespace": "default"}}
+    webhook = {"clientConfig": service, "conversionReviewVersions": ["v1"]}
+    patch = {
+        "op": "add",
+        "path": "/spec/conversion",
+        "value": {"strategy": "Webhook", "webhook": webhook},
+    }
+    patches = [{"target": {"kind": "CustomResourceDefinition"}, "patch": json.dumps([patch])}]
+    with (project / "config/crd/kustomization.yaml").open("a") as file:
+        file.write(f"patches: {json.dumps(patches)}\n")
+
+
 def kind_and_schema(project):
     definition = Definition(Reader().read(project / CRD).manifests[0])
     return GoSources().kinds_of(definition)["v1"], definition.versions["v1"].schema
@@ -34,6 +47,8 @@ def kind_and_schema(project):
 
 def test_a_finding_is_told_once_at_the_go_marker(project, program):
     program("helm")
+    program("kustomize")
+    add_conversion_webhook(project)
     [finding] = findings(project, ".")
     assert (finding["file"], finding["source"]) == (CRD, {"file": TYPES, "line": 7})
     for output in "sarif", "github", "junit", "markdown":
@@ -161,10 +176,7 @@ def test_bases_are_audited_with_the_patches_of_their_overlay(project, program):
     setonce("audit", "config/crd", "--fix", cwd=project)
     (project / CRD).write_text((project / CRD).read_text() + second)
     assert [finding["via"] for finding in findings(project)] == ["other-version"]
-    patch = {"op": "add", "path": "/spec/conversion", "value": {"strategy": "Webhook"}}
-    patches = [{"target": {"kind": "CustomResourceDefinition"}, "patch": json.dumps([patch])}]
-    with (project / "config/crd/kustomization.yaml").open("a") as file:
-        file.write(f"patches: {json.dumps(patches)}\n")
+    add_conversion_webhook(project)
     assert findings(project) == []
 
 
@@ -178,10 +190,7 @@ def test_a_marker_reads_back_as_it_was_written(text):
 
 def test_base_reads_the_old_bases_through_the_old_overlay(project, program):
     program("kustomize")
-    patch = {"op": "add", "path": "/spec/conversion", "value": {"strategy": "Webhook"}}
-    patches = [{"target": {"kind": "CustomResourceDefinition"}, "patch": json.dumps([patch])}]
-    with (project / "config/crd/kustomization.yaml").open("a") as file:
-        file.write(f"patches: {json.dumps(patches)}\n")
+    add_conversion_webhook(project)
     commit(project)
     done = setonce("audit", "--base", "HEAD", "config/crd/bases", "-o", "json", cwd=project)
     report = json.loads(done.stdout)

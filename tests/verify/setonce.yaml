@@ -8,7 +8,7 @@ kinds:
     spec.database: {mode: set-once, unlock: migration, recreate: never}
     spec.region: {mode: immutable, when: oldObject.spec.locked}
     spec.tier: {mode: immutable, action: warn}
-    spec.replicas: {mode: grow-only, engine: admission-policy}
+    spec.replicas: {mode: grow-only, engine: admission-policy, compare: [zero-is-absent]}
     spec.size: grow-only
     spec.zones: append-only
     spec.pools: fixed-keys

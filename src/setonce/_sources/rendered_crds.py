@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import msgspec
+
 from setonce._config.config import Config
 from setonce._fields.paths import value_at
 from setonce._kube.kinds import CRD_KIND, is_crd
@@ -12,6 +14,7 @@ from setonce._sources.render.by_hand import Renderer
 from setonce._sources.trees.disk import Tree
 from setonce._sources.units import Unit
 
+_VERSIONS = ("spec", "versions")
 _ONLY_LISTS_FILES = {"apiVersion", "kind", "metadata", "resources", "bases", "configurations"}
 
 
@@ -42,6 +45,13 @@ def read_rendered_crds(
             own = [m for m in written if (m.kind, m.name) == (manifest.kind, manifest.name)]
             # The file's own lines are better to point at, and only they can be edited.
             exact = [m for m in own if editable or m.content == manifest.content]
+            # A patch outside the versions, such as for a conversion webhook, moves no such line.
+            exact += [
+                msgspec.structs.replace(m, content=manifest.content)
+                for m in own
+                if is_crd(m)
+                and m.content["spec"]["versions"] == value_at(manifest.content, _VERSIONS)
+            ]
             made += [m for m in exact[:1] or [manifest] if m not in made]
     rest = [m for m in inputs.manifests if m.document and real(Path(m.document.file)) not in used]
     inputs.manifests = [*(manifest for manifest in rest if manifest not in made), *made]

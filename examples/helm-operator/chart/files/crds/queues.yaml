@@ -21,6 +21,7 @@ spec:
                 type: string
               partitions:
                 description: How many consumers can read at once. [Enforced by setonce. This field can only grow. Partitions cannot be merged.]
+                minimum: 1
                 type: integer
             type: object
         type: object
