@@ -185,3 +185,11 @@ def test_a_cluster_that_is_no_longer_selected(change, east, expected):
     }
     report = change(FILES | old, {"secrets/all.yaml": east + west})
     assert (fate(report, cluster="east"), fate(report, cluster="west")) == (expected, None)
+
+
+def test_a_generator_that_asks_a_service_leaves_the_others(change):
+    old = FILES | {
+        SET: application_set([{"pullRequest": {}}, LIST], "{{env}}", server="https://{{env}}")
+    }
+    report = change(old, {"apps/Web_App/claim.yaml": claim(storage_class="fast")})
+    assert fate(report, cluster="dev") == "rejected fails"

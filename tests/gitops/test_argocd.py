@@ -304,3 +304,15 @@ def test_a_source_in_another_repository_does_not_see_the_change(change):
     other = application("shop", source={"repoURL": ORIGIN.replace("fleet", "team")})
     report = change(argo(SHOP, other), {"shop/claim.yaml": None}, "--offline")
     assert (fate(report), report.states[UNIT]) == (None, "unchanged")
+
+
+@pytest.mark.parametrize(
+    ("option", "warnings"), [("Prune=false", []), ("Prune=confirm", ["possible-data-loss"])]
+)
+def test_an_applications_option_protects_once_it_is_deployed(change, option, warnings):
+    protected = {ALL: application("shop", options=[option])}
+    assert (
+        fate(change(argo(SHOP, application("shop")), protected | {"shop/claim.yaml": None})) == LOST
+    )
+    report = change(SHOP, {"shop/claim.yaml": None})
+    assert (fate(report), codes(report)) == (KEPT, warnings)

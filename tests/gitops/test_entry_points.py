@@ -169,3 +169,11 @@ def test_a_copy_of_this_repository(change, is_mirrored):
     assert fate(change(old, EDITED, "--offline"), "web") == (
         "rejected fails" if is_mirrored else None
     )
+
+
+def test_a_broken_entry_point_fails(change):
+    old = argo(
+        WEB | {"bootstrap/template.yaml": "{% if a %}\n" + application("a")}, application("apps")
+    )
+    report = change(old, {"bootstrap/root.yaml": old["bootstrap/root.yaml"] + "  a: [b\n"})
+    assert (report.status, report.states["bootstrap"], report.findings) == (1, "failed", [])

@@ -361,3 +361,36 @@ def test_a_crd_serves_its_own_cluster_only(change):
 def test_what_needs_no_crd_passes_strict(change):
     old = flux(APPS | {"apps/w.yaml": widget("example.com", "s")})
     assert change(old, {UNITS: kustomization("apps", interval="5m")}, "--strict").status == 0
+
+
+@pytest.mark.parametrize("path", ["apps", "storage"])
+def test_a_move_is_seen_from_either_end(change, path):
+    old = flux(
+        APPS | {"storage/a.yaml": settings("a")}, kustomization("apps"), kustomization("storage")
+    )
+    assert (
+        fate(change(old, {"apps/claim.yaml": None, "storage/claim.yaml": claim()}, path))
+        == RECREATED
+    )
+
+
+def test_an_excluded_file(change):
+    edits = {"apps/claim.yaml": None, "apps/web.yaml": deployment("site")}
+    report = change(flux(APPS), edits, "--exclude=claim.yaml")
+    assert (fate(report), fate(report, "web")) == (None, "rejected fails")
+
+
+def test_a_suspended_source_delivers_nothing(change):
+    frozen = source("GitRepository", "frozen", ORIGIN, suspend=True)
+    old = flux(APPS, frozen, kustomization("apps", **from_source("frozen")))
+    assert fate(change(old, {"apps/claim.yaml": None})) == KEPT
+
+
+@pytest.mark.parametrize(("version", "image"), [("1.8.5", "web:2"), ("1.9.4", "own:2")])
+def test_images(change, version, image):
+    own = {"resources": ["web.yaml"], "images": [{"name": "web", "newName": "own"}]}
+    old = flux(APPS | {"apps/kustomization.yaml": own}, version=version)
+    report = change(
+        old, {UNITS: kustomization("apps", images=[{"name": "web", "newTag": "2"}])}, "--diff"
+    )
+    assert image in next(o["diff"] for o in report.objects if o["name"] == "web")

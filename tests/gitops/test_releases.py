@@ -292,3 +292,13 @@ def test_a_dependency_that_is_turned_off_is_not_needed(change, is_on, state):
     report = change(flux(own | {RELEASE: in_git()}), {RELEASE: new}, "--offline")
     assert (report.states[UNIT], fate(report)) == (state, None if is_on else REJECTED)
     assert ("cannot get the chart cache" in report.output) == is_on
+
+
+@pytest.mark.parametrize("spec", [{"values": {"class": "fast"}}, {"releaseName": "other"}])
+@pytest.mark.parametrize("what", ["parent", "release", "nothing"])
+def test_what_is_suspended_deploys_nothing(change, spec, what):
+    old = with_chart() | {
+        "clusters/prod/units.yaml": kustomization("apps", suspend=what == "parent")
+    }
+    report = change(old, {RELEASE: in_git(suspend=what == "release", **spec)})
+    assert (report.status, "skipped" in fate(report)) == (what == "nothing", what != "nothing")

@@ -33,6 +33,7 @@ class ArgoCD(Deployer):
     restores_after_force = True
     tracking: tuple[str, str] | None = None
     """The label by which it tracks the Application's objects, if it does not use its annotation."""
+    _deleting = "Prune"
     _marks = ("argocd.argoproj.io/tracking-id", "argocd.argoproj.io/instance", LAST_APPLIED)
 
     def __init__(self, settings: Settings) -> None:
@@ -96,6 +97,11 @@ class ArgoCD(Deployer):
         given = (each.partition("=") for each in (*listed(live, _OPTIONS), *self._options))
         return next((value for key, _, value in given if key == option), "")
 
+    def prune_condition(self, live: Object) -> str:
+        """Files that are given by hand count as pruned sooner or later, as under a manual sync."""
+        asks = self.terms is not None and self._choice(live, self._deleting) == "confirm"
+        return super().prune_condition(live) or "once someone confirms it" * asks
+
     def tracked_data(self, live: Object) -> str:
         """A StatefulSet gives its claims the labels of its selector."""
         if self.tracking is None or live["kind"] != "StatefulSet":
@@ -113,6 +119,8 @@ class ArgoCD(Deployer):
 class ArgoFinalizer(ArgoCD):
     """The deletion of an Application, which spares other objects than a sync does."""
 
+    _deleting = "Delete"
+
     def _keeps(self, live: Object) -> bool:
         is_kept = annotation(live, "helm.sh/resource-policy") == "keep"
         return is_kept or _is_never_tracked(live) or self._choice(live, "Delete") == "false"
@@ -121,11 +129,14 @@ class ArgoFinalizer(ArgoCD):
 class SetController(ArgoCD):
     """An ApplicationSet, which writes and deletes its Applications itself."""
 
+    updates = True
     forgotten_servers: Collection[str] = ()
     """The clusters whose Secrets are removed, and in which Argo CD can delete nothing any more."""
 
     def plan(self, live: Object | None, new: Object) -> Plan:
-        return Plan(Applier("replace", strict_fields=False))
+        applier = Applier("replace", strict_fields=False)
+        is_left = live is not None and not self.updates
+        return Plan(applier, "skip", "the set only creates") if is_left else Plan(applier)
 
     def _keeps(self, live: Object) -> bool:
         return False

@@ -22,6 +22,7 @@ class Flux(Deployer):
     pausing = "Suspend the Kustomization until the change is merged, or Flux undoes the next step."
     keeping = f"first deploy it with the annotation {_PREFIX}prune: disabled"
     normalises = True
+    why_forced = "the Kustomization has force on"
     has_variables = True
     """False once every variable has been substituted."""
     _marks = (f"{_PREFIX}name",)
@@ -37,7 +38,7 @@ class Flux(Deployer):
         if live is not None and _says(new, "ssa", "IfNotPresent"):
             return Plan(self._applier, "skip", f"it has {_PREFIX}ssa: IfNotPresent")
         if self.settings.force:
-            return Plan(self._applier, "force", "the Kustomization has force on")
+            return Plan(self._applier, "force", self.why_forced)
         if asks_for_force(new) or asks_for_force(live):
             holder = "it" if asks_for_force(new) else "the live object"
             return Plan(self._applier, "force", f"{holder} has {_PREFIX}force: enabled")

@@ -2,12 +2,16 @@
 
 from collections.abc import Callable, Collection, Iterator
 
+from msgspec.structs import replace
+
 from setonce._errors import InputError
+from setonce._kube.objects import ObjectId, object_id
 from setonce._sources.discovery.declared import DeclaredUnit, Ending, ObjectName, UnitOutput
 from setonce._sources.discovery.fields import map_at
 from setonce._sources.discovery.site import Site, build_ahead
 from setonce._system.programs import CannotRunError
 
+ONCE_APPLIED = "once that change is applied"
 _VALUE_KINDS = ("ConfigMap", "Secret")
 _REFERRED_TO = (
     *_VALUE_KINDS,
@@ -36,6 +40,7 @@ class SiteChange:
         """The key of the unit that holds each changed source, ConfigMap and Secret."""
         self._chart_words = chart_words
         self._is_wanted = is_wanted
+        self._partners: set[str] = set()
         self._asked: set[tuple[str, bool]] = set()
 
     @property
@@ -50,7 +55,17 @@ class SiteChange:
         return self.old.units.get(key), self.new.units.get(key)
 
     def is_wanted(self, key: str) -> bool:
-        return any(map(self._is_wanted, filter(None, self.sides(key))))
+        return key in self._partners or any(map(self._is_wanted, filter(None, self.sides(key))))
+
+    def _find_partners(self) -> None:
+        """A move can only be judged with both of its units, even if one was not asked for."""
+        left, arrived = dict[ObjectId, str](), dict[ObjectId, str]()
+        for key in self.affected:
+            was, now = (_identities(unit) for unit in self.sides(key))
+            left |= dict.fromkeys(was - now, key)
+            arrived |= dict.fromkeys(now - was, key)
+        moves = {(left[it], arrived[it]) for it in left.keys() & arrived.keys()}
+        self._partners = {key for move in moves if any(map(self.is_wanted, move)) for key in move}
 
     def render_affected(self) -> None:
         while True:
@@ -65,6 +80,7 @@ class SiteChange:
                 self._build(plain)
             elif not self._find_releases():
                 if not due:
+                    self._find_partners()
                     return
                 self._upgrade(due)
 
@@ -176,7 +192,26 @@ class SiteChange:
         lost = self._lost_with_its_parent(old, new, seen | {key})
         if new is None:
             return lost or Ending(f"{old.id} is no longer declared", is_deleted=False)
-        return lost or new.replaces(old)
+        replaced = new.replaces(old)
+        if replaced and self.held_back(key):
+            replaced = replace(replaced, condition=ONCE_APPLIED)
+        return lost or replaced
+
+    def held_back(self, key: str) -> str:
+        """Say why the change to a unit's declaration does not reach the cluster, if it does not."""
+        old, new = self.sides(key)
+        parent = new.parent if new and not new.is_root else None
+        if new is None or parent is None or (old and not new.inputs.is_same(old.inputs)):
+            return ""
+        changed = {self.changed_objects.get(name, parent.key) for name in new.references()}
+        if changed - {parent.key}:
+            return ""
+        deployer = parent.deployer(self.old.units.get(parent.key))
+        plan = deployer.plan(old.declaration.content if old else None, new.declaration.content)
+        if plan.action == "skip" and old and old.spec != new.spec:
+            return f"{parent.id} does not update {new.id}"
+        standstill = deployer.terms.standstill if deployer.terms else None
+        return standstill.why if standstill and standstill.action == "skip" else ""
 
     def _lost_with_its_parent(
         self, old: DeclaredUnit, new: DeclaredUnit | None, seen: frozenset[str]
@@ -204,6 +239,11 @@ class SiteChange:
         else:
             why = f"{old.id} is no longer in {parent.id}"
         return Ending(why, condition=condition, is_unknown=terms.is_prune_unknown)
+
+
+def _identities(unit: DeclaredUnit | None) -> set[ObjectId]:
+    manifests = unit.output.manifests if unit and unit.output else ()
+    return {object_id(manifest, unit.namespace if unit else "") for manifest in manifests}
 
 
 def _has_failed(unit: DeclaredUnit) -> bool:

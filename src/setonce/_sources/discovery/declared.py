@@ -242,9 +242,6 @@ class DeclaredUnit(abc.ABC):
         """Tell whether it takes too long to be rendered in the search for a single object."""
         return self.is_chart
 
-    def updates_units(self) -> bool:
-        return True
-
     def is_superseded_by(self, units: Sequence[DeclaredUnit]) -> bool:
         """Tell whether it was a guess at something that these units turn out to do."""
         return False

@@ -89,8 +89,7 @@ class UnitEdits:
         found: dict[str, int] = {}
         for distance, pair in enumerate(self._units):
             was, now = ({*unit.inputs.files.values()} if unit else set() for unit in pair)
-            # A file that only stopped or started being read has not been edited itself.
-            for blob in was | now if None not in pair else ():
+            for blob in was | now:
                 if (path := head.paths.get(blob) or base.paths.get(blob)) is not None:
                     found.setdefault(path, distance)
         ignoring = (path for path in head.files.files if path.endswith(".sourceignore"))

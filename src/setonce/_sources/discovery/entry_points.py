@@ -113,12 +113,15 @@ class EntrySearch:
     def _guesses(self) -> list[EntryPoint]:
         built: dict[str, list[str]] = {}
         plain: dict[str, list[str]] = {}
-        for path in self._declaring:
-            if self._chart_around(path) is not None:
+        for path, blob in self._declaring.items():
+            if self._chart_around(path) is not None or _is_a_template(blob):
                 continue
             for top in self._tops(path):
                 built.setdefault(top, []).append(path)
-            if path not in self._users and any(map(_is_whole, self._declarations(path))):
+            is_broken = not self._declaring[path].readable_documents
+            if path not in self._users and (
+                is_broken or any(map(_is_whole, self._declarations(path)))
+            ):
                 plain.setdefault(posixpath.dirname(path), []).append(path)
         found = [EntryPoint(self._tool(it), top, "kustomization", it) for top, it in built.items()]
         found += (entry for folder, it in plain.items() for entry in self._plain(folder, it))
@@ -132,6 +135,7 @@ class EntrySearch:
             for path in self._files.under(folder)
             if posixpath.dirname(path) == folder
             and path.endswith(MANIFEST_SUFFIXES)
+            and not _is_a_template(self._files.files[path])
             and not (path in self._declaring or path in self._users or self._is_excluded(path))
         ]
         whole = EntryPoint(self._tool(declaring), folder, "files", declaring, [*declaring, *beside])
@@ -210,6 +214,11 @@ class EntrySearch:
 
 def _items(value: Json) -> list[Json]:
     return [item for _, item in values_at(value, ("items", EACH))]
+
+
+def _is_a_template(blob: Blob) -> bool:
+    """Tell whether some other tool has to render the file before it is YAML."""
+    return bool(re.search(r"\{\{|\{%", blob.searchable)) and not blob.readable_documents
 
 
 def _is_whole(declaration: Object) -> bool:

@@ -96,8 +96,8 @@ class DeployedRepository:
             change.render_affected()
             gather_context(change)
             for before, after in rendered_units(change, -number):
-                old.units += filter(None, [before])
-                new.units += filter(None, [after])
+                old.units += map(self._selection.less_excluded, filter(None, [before]))
+                new.units += map(self._selection.less_excluded, filter(None, [after]))
             affected = (now.units.get(key) for key in change.affected if change.is_wanted(key))
             new.notes += [n for unit in affected if unit and unit.output for n in unit.output.notes]
         new.notes += self._notes_on_the_rest()
@@ -165,11 +165,13 @@ class DeployedRepository:
         ]
         if not left or self._selection.is_narrowed_to_clusters:
             return []
+        folders = {self._new.history.name(posixpath.dirname(path)) for path in read}
+        is_beside = any(posixpath.dirname(name) in folders for name in left)
         more = len(left) - _NAMES_SHOWN
         listed = ", ".join(left[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
         return [
             f"not checked, since no Flux or Argo CD object that was rendered deploys it: {listed}; "
-            "give its folder as PATH to check it"
+            f"give its folder as PATH{' with --no-discover' * is_beside} to check it"
         ]
 
 

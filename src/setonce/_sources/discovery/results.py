@@ -7,11 +7,12 @@ import msgspec
 from setonce._apiserver.builtin.served import served_kind
 from setonce._deployers.base import Deployer, Settings
 from setonce._deployers.kubectl import Kubectl
+from setonce._deployers.terms import Override
 from setonce._errors import InputError
 from setonce._fields.paths import with_value
 from setonce._kube.objects import Manifest
 from setonce._kube.versions import NEWEST_MINOR
-from setonce._sources.discovery.comparison import SiteChange
+from setonce._sources.discovery.comparison import ONCE_APPLIED, SiteChange
 from setonce._sources.discovery.declared import DeclaredUnit, Ending, UnitOutput
 from setonce._sources.discovery.edits import UnitEdits
 from setonce._sources.units import Rendered, RenderFailure, UnavailableError, Unit
@@ -69,7 +70,11 @@ def _affected(
     before = after = None
     if new:
         is_deployed = old is not None or (change.is_known_to_run and not new.is_guess)
-        unit = _unit(new, key, new.deployer(None if ending else old), edits)
+        deployer = new.deployer(None if ending else old)
+        if deployer.terms and (why := change.held_back(key[1])):
+            waiting = {"standstill": Override("skip", why), "prune_condition": ONCE_APPLIED}
+            deployer.terms = msgspec.structs.replace(deployer.terms, **waiting)
+        unit = _unit(new, key, deployer, edits)
         failures = [_failure(now.error, was.error, is_deployed)] if now.error else []
         after = Rendered(unit, objects_of(new), now.crds, failures)
     if old:
@@ -93,7 +98,9 @@ def _causes(
         units = [unit for unit in (old, new) if unit]
         referred = (name for unit in units for name in unit.references())
         causes = [change.changed_objects[n] for n in referred if n in change.changed_objects]
-        if not (old and new and old.declaration.content == new.declaration.content):
+        if not (
+            old and new and old.declaration.content == new.declaration.content
+        ) or change.ending(each):
             causes += [unit.parent.key for unit in units if unit.parent]
         waiting += [cause for cause in dict.fromkeys(causes) if cause not in waiting]
 

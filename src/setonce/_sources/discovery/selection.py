@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 from functools import cache
+from pathlib import Path
+
+from msgspec.structs import replace
 
 from setonce._config.config import Config
 from setonce._errors import InputError
@@ -11,6 +14,7 @@ from setonce._sources.discovery.site import Site
 from setonce._sources.exclusions import Exclusions
 from setonce._sources.trees.git import Repository
 from setonce._sources.trees.snapshot import lies_in
+from setonce._sources.units import Rendered
 
 
 class Selection:
@@ -30,6 +34,16 @@ class Selection:
         """A folder is left out if what it holds is."""
         file = self._root / path
         return bool(self._exclusions) and any(map(self._exclusions.cover, (file, file / "any")))
+
+    def less_excluded(self, rendered: Rendered) -> Rendered:
+        """Leave out the objects that are written in an excluded file."""
+        if rendered.unchanged or not self._exclusions:
+            return rendered
+        places = (
+            (m, m.document.start(m.root).file if m.document else "") for m in rendered.manifests
+        )
+        kept = [it for it, file in places if not (file and self._exclusions.cover(Path(file)))]
+        return replace(rendered, manifests=kept)
 
     def holds(self, path: str) -> bool:
         return any(lies_in(path, each) for each in self.paths) and not self.is_excluded(path)

@@ -251,15 +251,16 @@ class Application(DeclaredUnit):
         return automated.get("enabled") is not False and is_on(automated, key)
 
     def deployer(self, old: Self | None) -> Deployer:
-        deployer = ArgoCD(Settings(sync_options=self._sync_options))
+        # It may sync before its own settings have been updated.
+        unsure = {"Prune=false", "Prune=confirm"} - {*(old or self)._sync_options}
+        options = tuple(option for option in self._sync_options if option not in unsure)
+        deployer = ArgoCD(Settings(sync_options=options))
         deployer.removal = f"it has left {self.id}"
         deployer.tracking = (old or self)._tracking
         pruning = [unit for unit in (self, old) if unit and unit._automation("prune")]
         is_emptied = self.output is not None and not self.output.manifests
         waits = not any(unit._automation("allowEmpty") or not is_emptied for unit in pruning)
         standstill = Override("idle") if self._is_in_sync else None
-        if old and self.spec != old.spec and self.parent and not self.parent.updates_units():
-            standstill = Override("skip", f"{self.parent.id} does not update its Applications")
         deployer.terms = UnitTerms(
             unit=self.id,
             standstill=standstill,

@@ -17,6 +17,7 @@ from setonce._sources.discovery.declared import DeclaredUnit, Ending, UnitInputs
 from setonce._sources.discovery.fields import is_on, map_at, maps_at, merged, text_at, texts_at
 from setonce._sources.render.rendered import traced
 from setonce._sources.trees.snapshot import Blob, blob_of
+from setonce._sources.units import UnavailableError
 from setonce._yaml.documents import Place
 
 
@@ -43,15 +44,20 @@ class ApplicationSet(DeclaredUnit):
         syntax = TemplateSyntax(self.spec, self.site.tools)
         generators = Generators(self.site, syntax)
         made: dict[str, Manifest] = {}
+        unavailable = None
         for generator in maps_at(self.spec, "generators"):
             own = _without_empty(map_at(generator, kind_of(generator), "template"))
             template = merged(map_at(self.spec, "template"), own)
             both = [template, text_at(self.spec, "templatePatch")]
-            for rendered, patch in syntax.render(both, generators.parameters(generator)):
+            try:
+                results = syntax.render(both, generators.parameters(generator))
+            except UnavailableError as error:
+                unavailable, results = error, []
+            for rendered, patch in results:
                 application = self._application(rendered, patch)
                 made.setdefault(application.name, application)
         self._read, self._inputs = generators.files, None
-        return UnitOutput(list(made.values()), notes=generators.notes)
+        return UnitOutput(list(made.values()), error=unavailable, notes=generators.notes)
 
     def _application(self, template: Object, patch: str) -> Manifest:
         patched = merged(template, map_at(blob_of("templatePatch", patch.encode()).value))
@@ -77,9 +83,6 @@ class ApplicationSet(DeclaredUnit):
     def _policy(self) -> str:
         return text_at(self.spec, "syncPolicy", "applicationsSync")
 
-    def updates_units(self) -> bool:
-        return self._policy != "create-only"
-
     def deployer(self, old: Self | None) -> Deployer:
         policies = {unit._policy for unit in (self, old) if unit}
         deployer = SetController(Settings(prune=not policies <= {"create-only", "create-update"}))
@@ -88,6 +91,7 @@ class ApplicationSet(DeclaredUnit):
             {c.server for c in clusters_in(unit.site.checkout)} for unit in (old or self, self)
         ]
         deployer.forgotten_servers = known[0] - known[1]
+        deployer.updates = self._policy != "create-only"
         deployer.terms = UnitTerms(unit=self.id)
         return deployer
 

@@ -142,6 +142,8 @@ class ChartSource:
         raise self._undeclared()
 
     def _undeclared(self) -> UnavailableError:
+        if not self._source.name:
+            return UnavailableError("it names no source for its chart")
         return UnavailableError(f"its chart comes from {self._source}, which is not in the files")
 
     def _download(self, source: Manifest) -> Snapshot:

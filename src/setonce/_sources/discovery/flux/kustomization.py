@@ -37,7 +37,8 @@ from setonce._sources.trees.snapshot import Snapshot, from_root
 from setonce._sources.units import UnavailableError
 
 _SEPARATOR = re.compile(r"(?m)^---\n")
-_STRICT_FROM = (1, 9)
+_RECENT = (1, 9)
+"""From this kustomize-controller on, unset variables fail and images are merged by field."""
 _MAY_BE_SET = Unknown(
     code="substituted-value",
     message="the result depends on a default, and a Secret or ConfigMap that is not in these "
@@ -74,6 +75,12 @@ class FluxKustomization(DeclaredUnit):
     def _decrypts(self) -> bool:
         return self.is_assumed or bool(map_at(self.spec, "decryption"))
 
+    @cached_property
+    def _merges_images(self) -> bool:
+        if not maps_at(self.spec, "images"):
+            return False
+        return (controller(self.site, "kustomize-controller").version or (0, 0)) >= _RECENT
+
     def references(self) -> list[ObjectName]:
         return [self._source, *(name for name, _ in self._variable_holders())]
 
@@ -99,7 +106,11 @@ class FluxKustomization(DeclaredUnit):
                 files.require_whole(self.path)
             if not files.is_folder(self.path):
                 raise self._missing_path()
-            return inputs_of(files, self.path, kustomization_for(files, self.path, self.spec))
+            return inputs_of(
+                files,
+                self.path,
+                kustomization_for(files, self.path, self.spec, self._merges_images),
+            )
         except InputError as error:
             return replace(inputs_of(files, self.path), error=error)
 
@@ -194,7 +205,7 @@ class FluxKustomization(DeclaredUnit):
         running = controller(self.site, "kustomize-controller")
         if running.version is None:
             return "unknown"
-        is_strict = running.version >= _STRICT_FROM
+        is_strict = running.version >= _RECENT
         return "error" if running.has_gate("StrictPostBuildSubstitutions", is_strict) else "empty"
 
     def as_sent_after(self, old: Self | None, output: UnitOutput) -> UnitOutput:
@@ -214,13 +225,19 @@ class FluxKustomization(DeclaredUnit):
         specs = [unit.spec for unit in (self, old) if unit]
         force, prune = (any(is_on(spec, key) for spec in specs) for key in ("force", "prune"))
         is_suspended = all(is_on(spec, "suspend") for spec in specs)
+        sources = [unit.site.known(unit._source) for unit in (self, old or self)]
+        is_frozen = all(it and is_on(it.content, "spec", "suspend") for it in sources)
+        is_frozen = is_frozen and old is not None and old.spec == self.spec
+        suspended = self.id if is_suspended else str(self._source) * is_frozen
         deployer = Flux(Settings(force=force, prune=prune))
+        if force and not is_on(self.spec, "force"):
+            deployer.why_forced = "force is on until this very change has been deployed"
         deployer.has_variables = any(unit._has_unknowns for unit in (self, old) if unit)
         deployer.removal = f"it has left {self.id}"
         deployer.terms = UnitTerms(
             unit=self.id,
-            standstill=Override("skip", f"{self.id} is suspended") if is_suspended else None,
-            prune_condition="once it is resumed" if is_suspended else "",
+            standstill=Override("skip", f"{suspended} is suspended") if suspended else None,
+            prune_condition="once it is resumed" if suspended else "",
             waits_for=self._dependencies() & (old or self)._dependencies(),
             moving=f"First deploy it with the annotation {_KEEP}, and move it in a later change.",
         )

@@ -167,7 +167,9 @@ class FluxRelease(DeclaredUnit):
         return Ending(why, condition=condition, is_replaced=True)
 
     def _is_suspended(self, old: Self | None) -> bool:
-        return all(is_on(unit.spec, "suspend") for unit in (self, old) if unit)
+        """An edit to the HelmRelease arrives with `suspend`, but one to its chart may not."""
+        is_in_time = old is None or is_on(old.spec, "suspend") or self.inputs.is_same(old.inputs)
+        return is_in_time and is_on(self.spec, "suspend")
 
     def deployer(self, old: Self | None) -> Deployer:
         step = map_at(self.spec, "upgrade" if old else "install")

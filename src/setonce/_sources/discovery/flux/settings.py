@@ -11,7 +11,7 @@ from setonce._sources.trees.snapshot import Snapshot, joined
 _REPLACED = {"targetNamespace": "namespace", "namePrefix": "namePrefix", "nameSuffix": "nameSuffix"}
 
 
-def kustomization_for(files: Snapshot, folder: str, spec: Object) -> Object:
+def kustomization_for(files: Snapshot, folder: str, spec: Object, merges_images: bool) -> Object:
     own = kustomization_path(files, folder)
     settings = settings_of(files.files[own]) if own else {"resources": [*_listed(files, folder)]}
     settings |= {key: text for field, key in _REPLACED.items() if (text := text_at(spec, field))}
@@ -21,7 +21,18 @@ def kustomization_for(files: Snapshot, folder: str, spec: Object) -> Object:
         if not is_on(spec, "ignoreMissingComponents")
         or files.exists(joined(folder, component) or "")
     ]
+    if merges_images:
+        spec = spec | {"images": [_over_its_own(it, settings) for it in maps_at(spec, "images")]}
     return with_patches(appended(settings, "components", components), spec)
+
+
+def _over_its_own(image: Object, settings: Object) -> Object:
+    """A tag and a digest are replaced together."""
+    own = next(
+        (it for it in maps_at(settings, "images") if it.get("name") == image.get("name")), {}
+    )
+    kept = _only(own, "newName") if image.get("newTag") or image.get("digest") else own
+    return kept | {key: value for key, value in image.items() if value}
 
 
 def with_patches(settings: Object, spec: Object) -> Object:
