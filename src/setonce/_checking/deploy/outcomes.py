@@ -154,7 +154,7 @@ class _Deploy:
     def _delete(self, verdict: Verdict, why: str) -> Decision:
         dependents = self._deployer.prunes_dependents()
         decision = Deletion(self._waived, why, with_dependents=dependents).decide()
-        keep = Step(f"To keep it, put it back among the manifests, or {self._deployer.keeping}.")
+        keep = Step(f"To keep it, undo the change, or {self._deployer.keeping}.")
         remedy = Remedy((keep,)) if decision.outcome == "fails" else None
         remedy = Remedy((keep, sign_off())) if decision.data_loss else remedy
         return replace(decision, verdict=verdict, remedy=remedy)

@@ -16,6 +16,9 @@ from setonce._errors import InputError
 
 _START_SECONDS = 180
 
+_UNASSIGNED_PORTS = range(20_000, 30_000)
+_MOST_TRIES = 200
+
 
 class ControlPlane(msgspec.Struct, frozen=True):
     folder: Path
@@ -102,9 +105,14 @@ def background(
 
 
 def free_ports(count: int) -> list[int]:
-    with contextlib.ExitStack() as stack:
-        held = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [listener.getsockname()[1] for listener in held]
+    """Stay below the ports that the system gives to connections, which could take one meanwhile."""
+    found: list[int] = []
+    for port in secrets.SystemRandom().sample(_UNASSIGNED_PORTS, _MOST_TRIES):
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            found.append(port)
+        if len(found) == count:
+            return found
+    raise InputError("cannot find a free port on 127.0.0.1")
 
 
 def _answers(plane: ControlPlane) -> bool:

@@ -1,9 +1,11 @@
 """A chart's files in a snapshot, and a copy of them that helm can read."""
 
+import hashlib
 import posixpath
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from setonce._errors import InputError
 from setonce._sources.discovery.declared import Toolbox
@@ -11,6 +13,12 @@ from setonce._sources.discovery.fields import maps_at, text_at
 from setonce._sources.files import CHART_ARCHIVE, CHART_FILE
 from setonce._sources.render.downloads import unpacked
 from setonce._sources.render.helm.charts import Chart
+from setonce._sources.render.helm.release import (
+    ChartInstall,
+    ChartOutput,
+    KnownCluster,
+    render_template,
+)
 from setonce._sources.trees.snapshot import Blob, Snapshot, folder_snapshot, joined, write_files
 
 VALUES_FILE = "values.yaml"
@@ -63,6 +71,20 @@ def copy_of(chart: Mapping[str, Blob], source: Snapshot, tools: Toolbox) -> Char
         if posixpath.basename(path) == CHART_FILE and path.split("/")[0] in ("charts", CHART_FILE):
             tools.downloads.fetcher.supply_dependencies((folder / path).parent)
     return Chart(folder, posixpath.dirname(chart[CHART_FILE].name) or ".")
+
+
+def templated(
+    source: Snapshot, path: str, cluster: KnownCluster, tools: Toolbox, **settings: Any
+) -> ChartOutput:
+    """Run `helm template`, once for both revisions. `settings` are those of a ChartInstall."""
+    chart = chart_files(source, path)
+    files = sorted((name, blob.name, blob.digest) for name, blob in chart.items())
+    served = cluster.version, cluster.api_versions, sorted(crd.name for crd in cluster.crds)
+    key = hashlib.sha256(repr((files, served, settings)).encode(errors="replace")).hexdigest()
+    if key not in tools.templated:
+        install = ChartInstall(chart=copy_of(chart, source, tools), **settings)
+        tools.templated[key] = render_template(install, cluster, tools.config, tools.reader)
+    return tools.templated[key]
 
 
 def defines_group(chart: Chart, group: str) -> bool:

@@ -23,6 +23,7 @@ from setonce._sources.discovery.scanning import kinds_in, may_become, names_in
 from setonce._sources.fetch.cache import Cache
 from setonce._sources.files import Reader
 from setonce._sources.render.downloads import Downloads
+from setonce._sources.render.helm.installs import ChartOutput
 from setonce._sources.render.kustomize.sandbox import Kustomizer, Sandbox
 from setonce._sources.trees.snapshot import Blob
 from setonce._system.programs import CannotRunError
@@ -61,6 +62,8 @@ class Toolbox(msgspec.Struct, frozen=True):
     kustomizer: Kustomizer
     cache: Cache
     scratch: Path
+    templated: dict[str, ChartOutput] = {}
+    """What `helm template` gave, by all that it was given."""
 
 
 class UnitInputs(msgspec.Struct, frozen=True, dict=True):

@@ -49,12 +49,15 @@ class UnitEdits:
             return finding
         units = [unit for unit in self._units[0] if unit]
         names = {unit.name.name for unit in units} | ({manifest.name} if manifest else set())
-        best = max(self._lines, key=lambda edit: self._fit(edit, finding, names))
+        kind = manifest.kind.lower() if manifest and not finding.path else None
+        best = max(self._lines, key=lambda edit: self._fit(edit, finding, names, kind))
         if best.is_in_deleted_file and best.file == finding.file:
             return finding
         return replace(finding, file=best.file, line=best.line, excerpt=_excerpt(best, finding))
 
-    def _fit(self, edit: _EditedLine, finding: Finding, names: set[str]) -> tuple[int, ...]:
+    def _fit(
+        self, edit: _EditedLine, finding: Finding, names: set[str], kind: str | None
+    ) -> tuple[int, ...]:
         """Return how well an edit explains a finding, the strongest signs first."""
         both = f"{edit.text}\n{edit.removed}"
         key = next((step for step in reversed(finding.path) if isinstance(step, str)), None)
@@ -66,7 +69,7 @@ class UnitEdits:
             not edit.is_in_deleted_file,
             edit.file in self._declared_in,
             any(_holds(both, name) for name in names) + any(name in edit.file for name in names),
-            bool(key and key in both),
+            bool(key and key in both) or bool(kind and kind in edit.removed.lower()),
             -edit.distance,
             bool(_CHOOSES_A_CHART.search(both)),
             not edit.text.lstrip().startswith("#") or edit.text.strip("# ") in edit.removed,

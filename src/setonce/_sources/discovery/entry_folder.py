@@ -12,7 +12,7 @@ from setonce._deployers.terms import UnitTerms
 from setonce._kube.objects import Manifest
 from setonce._sources.discovery.argocd.directory import objects_in
 from setonce._sources.discovery.builds import SnapshotBuild
-from setonce._sources.discovery.charts import chart_files, copy_of
+from setonce._sources.discovery.charts import chart_files, templated
 from setonce._sources.discovery.declared import (
     DeclaredUnit,
     Ending,
@@ -20,7 +20,7 @@ from setonce._sources.discovery.declared import (
     UnitInputs,
     UnitOutput,
 )
-from setonce._sources.render.helm.release import ChartInstall, KnownCluster, render_template
+from setonce._sources.render.helm.release import KnownCluster
 from setonce._sources.render.kustomize.inputs import KustomizeInputs, inputs_of, kustomization_path
 from setonce._sources.render.kustomize.sandbox import BuildOptions, Sandbox
 
@@ -96,11 +96,11 @@ class EntryFolder(DeclaredUnit):
         if self.entry.form == "files":
             blobs = self.inputs.files.values()
             return UnitOutput([m for blob in blobs for m in objects_in(blob, tools.reader)])
-        chart = copy_of(chart_files(self._files, self.entry.path), self._files, tools)
         release = self.entry.path.rpartition("/")[2].lower() or "release-name"
-        install = ChartInstall(chart=chart, release=release, namespace=self.namespace)
         cluster = KnownCluster(version=tools.config.version_of(self.cluster))
-        output = render_template(install, cluster, tools.config, tools.reader)
+        output = templated(
+            self._files, self.entry.path, cluster, tools, release=release, namespace=self.namespace
+        )
         return UnitOutput([] if output.error else output.manifests, output.crds, output.error)
 
     def deployer(self, old: Self | None) -> Deployer:

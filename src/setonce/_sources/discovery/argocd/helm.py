@@ -11,12 +11,12 @@ from setonce._kube.objects import Manifest
 from setonce._kube.versions import kube_version
 from setonce._sources.discovery.argocd.repositories import git_files, own_files
 from setonce._sources.discovery.argocd.source import ApplicationFacts, ApplicationSource
-from setonce._sources.discovery.charts import chart_files, copy_of, needs_downloads
+from setonce._sources.discovery.charts import chart_files, copy_of, needs_downloads, templated
 from setonce._sources.discovery.declared import UnitInputs
 from setonce._sources.discovery.fields import is_on, map_at, maps_at, text_at, texts_at
 from setonce._sources.discovery.globs import glob_pattern
 from setonce._sources.render.helm.charts import Chart
-from setonce._sources.render.helm.release import ChartInstall, KnownCluster, render_template
+from setonce._sources.render.helm.release import KnownCluster
 from setonce._sources.trees.snapshot import Blob, Snapshot, from_root, joined
 from setonce._sources.units import UnavailableError
 from setonce._yaml.writing import to_yaml
@@ -53,16 +53,6 @@ class HelmSource(ApplicationSource):
             for entry in maps_at(helm, "fileParameters")
             for blob in self._files_named(text_at(entry, "path"), True)
         ]
-        install = ChartInstall(
-            chart=self.chart(),
-            release=text_at(helm, "releaseName") or application.name,
-            namespace=text_at(helm, "namespace") or application.namespace or "default",
-            values=dict(self._values()),
-            set_values=[self._setting(p) for p in parameters if not is_on(p, "forceString")],
-            set_strings=[self._setting(p) for p in parameters if is_on(p, "forceString")]
-            + from_files,
-            skip_schema_validation=is_on(helm, "skipSchemaValidation"),
-        )
         version = self.tools.config.version_of(application.cluster)
         with contextlib.suppress(InputError):
             version = kube_version(text_at(helm, "kubeVersion") or version.text)
@@ -71,7 +61,19 @@ class HelmSource(ApplicationSource):
             crds=application.site.all_known(CRD_KIND),
             api_versions=[*application.site.served(), *texts_at(helm, "apiVersions")],
         )
-        output = render_template(install, cluster, self.tools.config, self.tools.reader)
+        output = templated(
+            self.files,
+            self.path,
+            cluster,
+            self.tools,
+            release=text_at(helm, "releaseName") or application.name,
+            namespace=text_at(helm, "namespace") or application.namespace or "default",
+            values=dict(self._values()),
+            set_values=[self._setting(p) for p in parameters if not is_on(p, "forceString")],
+            set_strings=[self._setting(p) for p in parameters if is_on(p, "forceString")]
+            + from_files,
+            skip_schema_validation=is_on(helm, "skipSchemaValidation"),
+        )
         if output.error:
             raise output.error
         return [*([] if is_on(helm, "skipCrds") else output.crds), *output.manifests]
