@@ -14,7 +14,7 @@ from setonce._apiserver.server import Applier, Server
 from setonce._kube.objects import Manifest
 from tests.custom.generator import Generator
 from tests.support.crds import crd_of, object_of
-from tests.support.real_apply import send, update_crd
+from tests.support.real_apply import send
 
 SEEDS = range(*map(int, os.environ.get("SETONCE_SEEDS", "0:8").split(":")))
 METHODS = ["client", "server", "replace"]
@@ -45,10 +45,9 @@ class Scenario:
         pytest.fail(answer.message)
 
     def upgrade(self):
-        probe = self.manifest("probe")
         self.schemas = self.installed(
             lambda: [self.generator.tightened(schema) for schema in self.schemas],
-            lambda crd: update_crd(self.client, crd, probe),
+            self.client.upgrade_crd,
         )
 
     def manifest(self, name):

@@ -6,7 +6,6 @@ from setonce._apiserver.server import Server
 from setonce._kube.objects import Manifest
 from setonce._kube.versions import kube_version
 from tests.support.crds import crd_of, fields, object_of
-from tests.support.real_apply import update_crd
 
 TEXT, NUMBER = {"type": "string"}, {"type": "integer"}
 OPEN = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
@@ -76,7 +75,7 @@ def test_the_server(client):
         _, new, stored, labelled, with_status = upgrade(name)
         assert client.create(stored).ok
         assert client.replace(stored, subresource="status").ok
-        assert update_crd(client, new, stored).ok
+        assert client.upgrade_crd(new).ok
         label = client.replace(labelled, dryRun="All")
         status = client.replace(with_status, subresource="status", dryRun="All")
         assert (label.ok, status.ok) == expected(name, minor), name

@@ -7,7 +7,7 @@ import pytest
 import setonce
 from setonce._yaml.documents import split_documents
 from tests.support.crds import crd_of, fields, object_of
-from tests.support.real_apply import send, update_crd
+from tests.support.real_apply import send
 
 METHODS = ["client", "server", "replace"]
 [DOCUMENT] = split_documents((Path(__file__).parent / "recorded.yaml").read_text(), "recorded.yaml")
@@ -51,8 +51,7 @@ def test_the_server(client, kubectl):
     assert [refused("old", method) for method in METHODS] == [set()] * 3
     for name, case in CASES.items():
         if "then" in case:
-            probe = manifest(case, "old", name, "probe")
-            assert update_crd(client, crd_for(case["then"], name), probe).message == ""
+            assert client.upgrade_crd(crd_for(case["then"], name)).message == ""
     for method in METHODS:
         assert refused("new", method) == {
             n for n, case in CASES.items() if method in case["rejected"]

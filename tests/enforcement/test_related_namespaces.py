@@ -10,6 +10,7 @@ from setonce._errors import InputError
 from setonce._fields.paths import with_value
 from tests.support.crds import fields, object_of
 from tests.support.enforcing import compiled, crd
+from tests.support.webhook import serving
 
 GROUP, TEXT = "across.example.com", {"type": "string"}
 CRDS = [
@@ -50,6 +51,19 @@ def test_an_admission_policy_covers_the_listed_namespaces(client, enforced):
 
     wait_until(lambda: accepted() == SUPPORTED, "the policy to see the instances")
     assert client.create(user("kube-node-lease"), dryRun="All").ok
+
+
+def test_the_webhook_follows_it_anywhere(client, plane, tmp_path):
+    def moved(value):
+        return json.loads(json.dumps(value).replace(GROUP, f"webhook.{GROUP}"))
+
+    assert all(client.install_crd(each).ok for each in moved(CRDS))
+    assert all(client.create(each).ok for each in moved(INSTANCES))
+    policy = json.dumps({"version": 1, "engine": "webhook", "kinds": moved(FOLLOWING)})
+    expected = SUPPORTED | {"kube-node-lease": False, "..": True}
+    with serving(plane, tmp_path, policy, "across"):
+        wait_until(lambda: not client.create(moved(user(None)), dryRun="All").ok, "the webhook")
+        assert {at: client.create(moved(user(at)), dryRun="All").ok for at in expected} == expected
 
 
 @pytest.mark.parametrize("namespace", [*SUPPORTED, "kube-node-lease"])

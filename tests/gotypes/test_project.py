@@ -162,6 +162,13 @@ def test_paths_lead_through_imports_inlined_types_and_collections(project):
     ] * 2
 
 
+def test_a_patch_that_is_not_in_use_is_no_broken_crd(project):
+    (project / "config/crd/patches").mkdir()
+    head = (project / CRD).read_text().partition("spec:")[0]
+    (project / "config/crd/patches/cainjection.yaml").write_text(head)
+    assert setonce("audit", "config/crd", cwd=project).returncode == 1
+
+
 def test_go_that_does_not_parse_is_an_error_with_its_line(project):
     edit(project / TYPES, "type BucketSpec struct {", "type BucketSpec struct {{")
     done = setonce("audit", "config/crd", cwd=project)

@@ -54,6 +54,8 @@ def read_rendered_crds(
             ]
             made += [m for m in exact[:1] or [manifest] if m not in made]
     rest = [m for m in inputs.manifests if m.document and real(Path(m.document.file)) not in used]
+    # kubebuilder scaffolds patches that stay unused until their lines are uncommented.
+    rest = [m for m in rest if not _is_unused_patch(m)]
     inputs.manifests = [*(manifest for manifest in rest if manifest not in made), *made]
     return inputs
 
@@ -61,6 +63,11 @@ def read_rendered_crds(
 def _is_whole(crd: Manifest) -> bool:
     """Tell a CRD from a patch for one."""
     return all(value_at(crd.content, ("spec", key), None) for key in ("names", "versions"))
+
+
+def _is_unused_patch(manifest: Manifest) -> bool:
+    folder = Path(manifest.document.file).parent.name if manifest.document else ""
+    return folder == "patches" and is_crd(manifest) and not _is_whole(manifest)
 
 
 def _makes_crds(target: Buildable, templated: set[Path]) -> bool:

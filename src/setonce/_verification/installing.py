@@ -11,28 +11,13 @@ from setonce._policy.rules import PolicyRules
 from setonce._verification.bench import USERS
 
 _RBAC = "rbac.authorization.k8s.io"
-_AS_TABLE = {"Accept": "application/json;as=Table;g=meta.k8s.io;v=v1"}
 
 
-def install_crd(client: Client, crd: Object, mark: str) -> Response:
-    """A printer column named `mark` shows when requests are handled by this form of the CRD."""
-    column = {"name": mark, "type": "string", "jsonPath": ".metadata.name"}
-    spec = crd["spec"]
-    versions = [version | {"additionalPrinterColumns": [column]} for version in spec["versions"]]
+def install_crd(client: Client, crd: Object) -> Response:
     # A conversion webhook is somebody's real service, which must not be called.
-    spec = without(spec, "conversion") | {"versions": versions}
+    spec = without(crd["spec"], "conversion")
     metadata = {key: crd["metadata"].get(key) for key in ("name", "annotations")}
-    answer = client.install_crd(without(crd, "status") | {"metadata": metadata, "spec": spec})
-    served = [version["name"] for version in versions if version.get("served")]
-
-    def in_effect() -> bool:
-        path = f"/apis/{spec['group']}/{served[0]}/{spec['names']['plural']}"
-        table = client.request("GET", path, headers=_AS_TABLE, limit="1")
-        return table.ok and any(each["name"] == mark for each in table.body["columnDefinitions"])
-
-    if answer.ok and served:
-        wait_until(in_effect, f"CRD {metadata['name']} to take effect")
-    return answer
+    return client.upgrade_crd(without(crd, "status") | {"metadata": metadata, "spec": spec})
 
 
 def install_policies(client: Client, objects: Sequence[Object]) -> Iterator[str]:

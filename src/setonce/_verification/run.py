@@ -81,19 +81,19 @@ class Verifier:
         """Hold these CRDs and admission policies, and on a `plane` the webhook, to the policy."""
         is_needed = any(choice.engine == "webhook" for choice in self.plan.choices)
         plane = plane if is_needed and has_extra() else None
-        if refusals := self._install_crds(self._bare_crds, "bare"):
+        if refusals := self._install_crds(self._bare_crds):
             return Verification(self._version, (), refusals)
         installing.install_users(self._client, self._policy)
         rehearsals = [self._rehearsed(choice, bool(plane)) for choice in self.plan.choices]
-        refusals = self._install_crds(enforcement.crds, "enforced")
+        refusals = self._install_crds(enforcement.crds)
         refusals += tuple(installing.install_policies(self._client, enforcement.admission))
         if refusals:
             return Verification(self._version, (), refusals)
         with serving(plane, self._client, self._policy) if plane else contextlib.nullcontext():
             return Verification(self._version, tuple(prove() for prove in rehearsals))
 
-    def _install_crds(self, crds: Sequence[Object], mark: str) -> tuple[str, ...]:
-        answers = [installing.install_crd(self._client, crd, mark) for crd in crds]
+    def _install_crds(self, crds: Sequence[Object]) -> tuple[str, ...]:
+        answers = [installing.install_crd(self._client, crd) for crd in crds]
         return tuple(answer.message for answer in answers if not answer.ok)
 
     def _rehearsed(self, choice: Choice, has_webhook: bool) -> Callable[[], FieldReport]:

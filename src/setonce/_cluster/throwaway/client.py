@@ -1,6 +1,7 @@
 """Just enough of a Kubernetes client to put questions to our own throwaway server."""
 
 import http.client
+import secrets
 import ssl
 import time
 from collections.abc import Callable, Mapping
@@ -149,11 +150,11 @@ class Client:
         return answer
 
     def upgrade_crd(self, crd: Object) -> Response:
-        """Replace a CRD and, if the server takes it, wait until requests meet the new one.
+        """Create or replace a CRD and, if the server takes it, wait until requests meet this form.
 
         Nothing reports that moment, so the CRD gets a column that shows in a list of its objects.
         """
-        spec, mark = crd["spec"], f"r{self.get(crd).body['metadata']['resourceVersion']}"
+        spec, mark = crd["spec"], f"r{secrets.token_hex(4)}"
         columns = [{"name": mark, "type": "string", "jsonPath": ".metadata.name"}]
         versions = [version | {"additionalPrinterColumns": columns} for version in spec["versions"]]
         answer = self.install_crd(crd | {"spec": spec | {"versions": versions}})
