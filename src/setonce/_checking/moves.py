@@ -18,7 +18,7 @@ class Moves:
     def __init__(self, cluster: ClusterChange, held: Iterable[tuple[ObjectId, Unit]]) -> None:
         """`held` are the objects of the new revision, each with its unit."""
         self._units_now = {rendered.unit.key: rendered.unit for rendered in cluster.new}
-        self._unread = {r.unit.key for r in cluster.new if r.failures or r.unchanged}
+        self._unread = {r.unit.key for r in cluster.new if r.unchanged or not r.is_complete}
         self._holders: dict[ObjectId, set[tuple[int, str]]] = {}
         self._handed_over: set[tuple[ObjectId, tuple[int, str]]] = set()
         for identity, unit in held:

@@ -72,6 +72,11 @@ class Rendered(msgspec.Struct, frozen=True):
     is_listed: bool = True
     """False for a unit that was not asked about, and only shows what else the cluster holds."""
 
+    @property
+    def is_complete(self) -> bool:
+        """Whether no object is missing. A deployer may refuse what it has rendered in full."""
+        return all(self.manifests and isinstance(f.error, RefusedError) for f in self.failures)
+
 
 class Revision(msgspec.Struct):
     """All the units of the old or the new revision."""

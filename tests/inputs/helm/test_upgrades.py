@@ -229,6 +229,13 @@ def test_object_is_in_the_way_of_the_hook_that_it_becomes(upgrade):
     assert outcomes(upgrade(old, new, "--apply=client")) == {"settings": "fails"}
 
 
+def test_release_over_the_size_limit_hides_no_loss(upgrade):
+    chart("new", {})
+    Path("new/large").write_bytes(random.Random(0).randbytes(850_000))
+    checked = upgrade([deployment(), CLAIM], deployment())
+    assert (checked.states, codes(checked)) == ({"new": "failed"}, ["data-loss"])
+
+
 def test_release_near_the_size_limit_only_warns(upgrade):
     chart("new", {})
     Path("new/large").write_bytes(random.Random(0).randbytes(770_000))

@@ -53,11 +53,10 @@ class LiveCharts:
 
     def render(self, _unit: Unit, install: ChartInstall) -> ChartOutput:
         config = self._config
-        if self.history is None:
+        if not config.is_for_helm:
             apis = list(map(str, self._served))
             known = KnownCluster(version=config.version, api_versions=apis, is_complete=True)
-            if not config.is_for_helm:
-                return as_template(install, known, config, self._reader)
+            return as_template(install, known, config, self._reader)
         history = self.history or []
         if history and history[-1].info.status.startswith("pending"):
             why = f"another operation is in progress: the release is {history[-1].info.status}"
