@@ -85,7 +85,6 @@ def test_an_applications_pruning_options():
     ("deployer", "mark"),
     [
         ("flux", f'labels["{FLUX}name"]'),
-        ("argocd", 'annotations["argocd.argoproj.io/tracking-id"]'),
         ("helm", 'annotations["meta.helm.sh/release-name"]'),
     ],
 )
@@ -93,6 +92,28 @@ def test_of_an_export_only_the_deployers_own_is_pruned(deployer, mark):
     exported = edited(claim(), "metadata.uid", "1")
     assert fate(exported, None, deployer=deployer) == "removed skipped"
     assert fate(edited(exported, f"metadata.{mark}", "app"), None, deployer=deployer) == LOST
+
+
+TRACKING_ID = "argocd.argoproj.io/tracking-id"
+SENT = {"kubectl.kubernetes.io/last-applied-configuration": "{}"}
+INSTANCE = {"app.kubernetes.io/instance": "app"}
+
+
+@pytest.mark.parametrize(
+    ("annotations", "labels", "is_pruned"),
+    [
+        ({TRACKING_ID: "app:/PersistentVolumeClaim:default/NAME"}, {}, True),
+        ({TRACKING_ID: "app:apps/StatefulSet:default/NAME"}, {}, False),
+        (SENT, INSTANCE, True),
+        (SENT, {}, False),
+        ({}, INSTANCE, False),
+    ],
+)
+def test_argo_cds_mark_must_be_the_objects_own(annotations, labels, is_pruned):
+    exported = claim()
+    own = {key: it.replace("NAME", exported["metadata"]["name"]) for key, it in annotations.items()}
+    exported["metadata"] |= {"uid": "1", "annotations": own, "labels": labels}
+    assert fate(exported, None, deployer="argocd") == (LOST if is_pruned else "removed skipped")
 
 
 def test_an_export_shows_that_a_hook_did_not_clean_up():

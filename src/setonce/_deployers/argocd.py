@@ -5,12 +5,12 @@ from collections.abc import Collection
 from setonce._apiserver.metadata import is_export
 from setonce._apiserver.server import Applier, Method
 from setonce._deployers import helm, helm_marks
+from setonce._deployers.argocd_marks import MARKS
 from setonce._deployers.base import Deployer, Plan, Settings, annotation, listed
 from setonce._errors import InputError
 from setonce._fields.paths import value_at
 from setonce._fields.values import Object, identical
 from setonce._kube.kinds import CRD_KIND
-from setonce._kube.objects import LAST_APPLIED
 
 _OPTIONS = "argocd.argoproj.io/sync-options"
 _HOOK = "argocd.argoproj.io/hook"
@@ -34,7 +34,6 @@ class ArgoCD(Deployer):
     tracking: tuple[str, str] | None = None
     """The label by which it tracks the Application's objects, if it does not use its annotation."""
     _deleting = "Prune"
-    _marks = ("argocd.argoproj.io/tracking-id", "argocd.argoproj.io/instance", LAST_APPLIED)
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
@@ -88,6 +87,9 @@ class ArgoCD(Deployer):
             return Plan(applier)
         why += ", which with Replace=true acts at every sync"
         return Plan(applier, "recreate", why, "Turn force off, on the live object too.")
+
+    def _manages(self, live: Object) -> bool:
+        return not is_export(live) or any(mark(live) for mark in MARKS)
 
     def _keeps(self, live: Object) -> bool:
         return _is_hook(live) or _is_never_tracked(live) or self._choice(live, "Prune") == "false"

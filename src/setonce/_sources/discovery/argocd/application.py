@@ -8,6 +8,7 @@ from typing import Self
 from msgspec.structs import replace
 
 from setonce._deployers.argocd import ArgoCD, ArgoFinalizer
+from setonce._deployers.argocd_marks import INSTANCE_LABEL, TRACKING_ID
 from setonce._deployers.base import Deployer, Settings
 from setonce._deployers.terms import Override, UnitTerms
 from setonce._errors import InputError
@@ -206,14 +207,14 @@ class Application(DeclaredUnit):
     def _tracking_label(self) -> str | None:
         settings = self._facts.settings
         by_label = settings.get(TRACKING, "").strip() == "label"
-        return settings.get(LABEL_KEY, "app.kubernetes.io/instance").strip() if by_label else None
+        return settings.get(LABEL_KEY, INSTANCE_LABEL).strip() if by_label else None
 
     def _tracked(self, manifest: Manifest) -> Manifest:
         if is_crd(manifest):
             return manifest
         identity = object_id(manifest, self.namespace)
         mark = "{}:{}/{}:{}/{}".format(self.name.name, *identity)
-        place = "metadata", "annotations", "argocd.argoproj.io/tracking-id"
+        place = "metadata", "annotations", TRACKING_ID
         if label := self._tracking_label:
             place, mark = ("metadata", "labels", label), self.name.name
         return replace(manifest, content=with_value(manifest.content, place, mark))

@@ -1,19 +1,16 @@
 """Find what bears the same tracking mark of Argo CD as the live objects."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 
 from setonce._cluster.connection import ClusterError
 from setonce._cluster.live import LiveCluster, Wanted
-from setonce._deployers.base import annotation
+from setonce._deployers.argocd_marks import MARKS
 from setonce._fields.paths import value_at
 from setonce._fields.values import Object
 from setonce._kube.kinds import CRD_KIND
-from setonce._kube.objects import LAST_APPLIED, Manifest, group_of
+from setonce._kube.objects import Manifest, group_of
 from setonce._sources.live.pruning.inventory import Inventory, commonest, read_one
 
-_TRACKING_ID = "argocd.argoproj.io/tracking-id"
-_TRACKING_LABELS = ("argocd.argoproj.io/instance", "app.kubernetes.io/instance")
 # Argo CD never prunes a CRD. Of the others there are many, and no deployer sends them.
 _NOT_SEARCHED = (CRD_KIND, "Event", "EndpointSlice", "Lease", "ControllerRevision", "Node")
 
@@ -22,8 +19,7 @@ def argo_cd_inventory(
     cluster: LiveCluster, live: Sequence[Manifest], notes: list[str]
 ) -> Inventory | None:
     """The Application itself is often in another cluster, so the marks decide."""
-    by_label: list[Callable[[Object], str]] = [partial(_by_label, k) for k in _TRACKING_LABELS]
-    for tracked_by in (_by_annotation, *by_label):
+    for tracked_by in MARKS:
         if owner := commonest(tracked_by(manifest.content) for manifest in live):
             break
     else:
@@ -74,18 +70,3 @@ def _search(
                 yield Wanted(resource.api_version, resource.kind, namespace, name)
     if unread:
         notes.append(f"{len(unread)} kinds could not be listed, so their pruning is not predicted")
-
-
-def _by_annotation(obj: Object) -> str:
-    """The mark counts only on the object that it names, since controllers copy annotations."""
-    application, _, rest = annotation(obj, _TRACKING_ID).partition(":")
-    kind, _, place = rest.partition(":")
-    is_own = kind == f"{group_of(obj['apiVersion'])}/{obj['kind']}"
-    return application if is_own and place.partition("/")[2] == obj["metadata"]["name"] else ""
-
-
-def _by_label(key: str, obj: Object) -> str:
-    """Controllers copy labels too, as onto claims, so the object must have been applied."""
-    managers = (entry.get("manager") for entry in obj["metadata"].get("managedFields") or ())
-    was_sent = annotation(obj, LAST_APPLIED) or "argocd-controller" in managers
-    return annotation(obj, key, "labels") if was_sent else ""

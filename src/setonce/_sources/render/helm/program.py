@@ -85,6 +85,7 @@ class ChartCommand:
     def _in_users_terms(self, message: str) -> str:
         for copy, original in self._copies.items():
             message = message.replace(str(copy), original)
+        message = message.partition("\n\nUse --debug flag")[0]
         return re.sub(
             r"(?s)(?<= failed: )(?:.*?\n)??Error: (?:UPGRADE|INSTALLATION) FAILED: ", "", message
         )
