@@ -55,6 +55,12 @@ def test_a_finding_is_told_once_at_the_go_marker(project, program):
         assert "bucket_types.go" in setonce("audit", ".", "-o", output, cwd=project).stdout
 
 
+def test_a_copy_that_differs_adds_no_second_finding(project, program):
+    program("helm")
+    edit(project / CHART, "type: boolean", "type: boolean\n                description: A copy.")
+    assert [finding["file"] for finding in findings(project, ".")] == [CRD]
+
+
 def test_the_markers_generate_the_crd_and_survive_gofmt(project, program):
     setonce("audit", "config/crd", "--fix", cwd=project)
     assert setonce(*ENFORCE, "--write", cwd=project).returncode == 0

@@ -10,7 +10,13 @@ from setonce._system.text import read_text
 
 
 def add_go_places(report: AuditReport, sources: GoSources) -> None:
-    report.faults = [_placed(fault, sources) for fault in report.faults]
+    """Copies of a CRD may differ, as in their descriptions, and still have one Go line at fault."""
+    told: dict[object, Fault] = {}
+    for number, fault in enumerate(_placed(fault, sources) for fault in report.faults):
+        source = fault.source
+        key = source and (fault.definition.name, source.code, source.path, source.file, source.line)
+        told.setdefault(key or number, fault)
+    report.faults = list(told.values())
     report.notes += [f"{name}: {NEEDS_EXTRA}" for name in list(sources.unread)[:1]]
 
 

@@ -86,7 +86,7 @@ def _set_copies_apart(inputs: AuditInputs) -> None:
 
     def rank(definition: Definition) -> tuple[bool, bool]:
         document = definition.manifest.document
-        return not definition.converts_by_webhook, "bases" not in Path(
+        return not definition.converts_by_webhook, "config" not in Path(
             document.file if document else ""
         ).parts
 
@@ -95,7 +95,9 @@ def _set_copies_apart(inputs: AuditInputs) -> None:
         versions = canonical(definition.manifest.content["spec"]["versions"])
         if first.setdefault((definition.name, versions), definition) is not definition:
             inputs.copies.append(definition)
-    inputs.definitions = [each for each in inputs.definitions if each not in inputs.copies]
+    kept = [each for each in inputs.definitions if each not in inputs.copies]
+    order = {name: number for number, name in enumerate(dict.fromkeys(each.name for each in kept))}
+    inputs.definitions = sorted(kept, key=lambda each: (order[each.name], rank(each)))
 
 
 def _real(file: str | None) -> str:
