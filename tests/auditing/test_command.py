@@ -119,7 +119,7 @@ def test_progress_is_drawn_only_on_a_terminal(folder):
     for end in screen, terminal:
         os.close(end)
     assert "Auditing" in drawn
-    assert "5/5" in drawn
+    assert f"{len(CHECKS)}/{len(CHECKS)}" in drawn
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])

@@ -216,7 +216,8 @@ def test_every_transition_rule_of_the_real_crds_is_explained(reference):
         group, kind = defined_kind(crd)
         found = explainer.explain(f"{kind}.{group}").restrictions
         served = [version for version in Definition(crd).versions.values() if version.served]
-        assert not found or any("oldSelf" in json.dumps(v.schema.raw) for v in served), crd.name
+        ruled = [each for each in found if each.rule]
+        assert not ruled or any("oldSelf" in json.dumps(v.schema.raw) for v in served), crd.name
         for path, node in (each for version in served for each in version.schema.walk()):
             for rule in (" ".join(rule["rule"].split()) for rule in node.rules):
                 if rule in ("self == oldSelf", "oldSelf == self"):

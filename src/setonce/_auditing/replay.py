@@ -50,7 +50,7 @@ def installable(manifest: Manifest, only: str | None) -> Object:
 
 def _batches(faults: Sequence[Fault]) -> Iterator[list[int]]:
     """The faults' numbers, in groups that need no two different CRDs of one name."""
-    waiting = [number for number, fault in enumerate(faults) if not fault.upgrade]
+    waiting = [number for number, fault in enumerate(faults) if fault.can_replay]
     while waiting:
         chosen: dict[str, tuple[Definition, str | None]] = {}
         batch: list[int] = []

@@ -91,6 +91,11 @@ class Fault(msgspec.Struct, frozen=True, kw_only=True):
         return msgspec.structs.replace(place, severity=self.finding.severity)
 
     @property
+    def can_replay(self) -> bool:
+        """A bound that is out of range shows only on releases for which we have no server."""
+        return self.upgrade is None and self.finding.code != "number-range"
+
+    @property
     def is_excused(self) -> bool:
         return self.known or bool(self.waiver)
 

@@ -38,11 +38,11 @@ def reproductions(faults: Sequence[Fault]) -> dict[Path, str]:
 
     for fault in faults:
         home, upgrade = Path(_file_name(fault.definition.name)), fault.upgrade
-        if upgrade is None:
+        if fault.can_replay:
             steps = enumerate(fault.proof.steps if fault.proof else (), 1)
             objects = {f"step-{number}.yaml": step for number, step in steps}
             commands = _commands(fault.proof, shared(crd_for(fault), fault.definition, home, "crd"))
-        elif upgrade.can_replay:
+        elif upgrade and upgrade.can_replay:
             old, new = crds_of(upgrade)
             objects = {"witness.yaml": upgrade.harm.witness} if upgrade.harm else {}
             names = shared(old, upgrade.old, home, "old"), shared(new, upgrade.new, home, "new")

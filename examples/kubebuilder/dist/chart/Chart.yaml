@@ -1,0 +1,3 @@
+apiVersion: v2
+name: buckets
+version: 0.1.0

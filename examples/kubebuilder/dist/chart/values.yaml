@@ -1,0 +1,2 @@
+crd:
+  enable: true
