@@ -19,6 +19,8 @@ from tests.gitops.support import (
 )
 from tests.inputs.support import widget, widget_crd, write
 
+pytestmark = pytest.mark.slow
+
 RELEASE, UNIT = "apps/release.yaml", "HelmRelease shop/db"
 FILES = {"templates/claim.yaml": CLAIM_TEMPLATE, "values.yaml": "class: slow"}
 FASTER = FILES | {"values.yaml": "class: fast"}

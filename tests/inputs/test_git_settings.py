@@ -12,7 +12,7 @@ from setonce import InputError
 from setonce._cli import main
 from tests.inputs.support import CLAIM, chart, commit, deployment, edit, git, write
 
-pytestmark = pytest.mark.usefixtures("repository")
+pytestmark = [pytest.mark.usefixtures("repository"), pytest.mark.slow]
 
 SEEDS = int(os.environ.get("SETONCE_GIT_SEEDS", "8"))
 FILE_URLS = "-c", "protocol.file.allow=always"

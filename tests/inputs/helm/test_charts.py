@@ -22,6 +22,8 @@ from tests.inputs.support import (
 )
 from tests.support.cli import setonce
 
+pytestmark = pytest.mark.slow
+
 WEB = {"web.yaml": deployment("{{ .Values.app }}", "{{ .Release.Name }}")}
 BASE = "--base", "main", "--release-name", "web", "--deployer", "helm"
 

@@ -35,6 +35,8 @@ from tests.inputs.support import (
     write,
 )
 
+pytestmark = pytest.mark.slow
+
 MONITORING = '.Capabilities.APIVersions.Has "monitoring.coreos.com/v1"'
 BY_HAND = found("Secret", "by-hand")
 
