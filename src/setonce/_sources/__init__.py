@@ -1,1 +1,1 @@
-"""Get from files, repositories and clusters to the objects that are deployed."""
+"""Find and read the deployed objects in files, repositories and clusters."""

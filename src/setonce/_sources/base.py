@@ -1,4 +1,4 @@
-"""Read a change to a git repository: the work tree, and its merge base with a ref."""
+"""Read a change to a git repository by comparing the work tree with its merge base."""
 
 import contextlib
 import os
@@ -28,7 +28,10 @@ _IGNORED = "git ignores it, so it has no old side; give --base the files it is m
 
 @contextlib.contextmanager
 def read_against_base(ref: str, paths: Sequence[str], config: Config) -> Iterator[Revisions]:
-    """Read `setonce check --base REF PATH...`. With no path, read the whole repository."""
+    """Read both revisions for `setonce check --base REF PATH...`.
+
+    If no path is given, read the whole repository.
+    """
     if STANDARD_INPUT in paths:
         raise InputError("standard input (-) has no history; give --base a path")
     paths = _outermost([buildable(path) for path in paths])
@@ -36,7 +39,7 @@ def read_against_base(ref: str, paths: Sequence[str], config: Config) -> Iterato
     change = GitChange(History(repository), ref)
     # The copies must last until the findings have been traced to their lines.
     with tempfile.TemporaryDirectory(prefix="setonce-") as scratch, contextlib.ExitStack() as stack:
-        copies = _BothSides(change, Path(scratch), is_confined=not paths)
+        copies = _BothRevisions(change, Path(scratch), is_confined=not paths)
         whole, rest = None, [*paths]
         if config.discovers:
             whole, rest = stack.enter_context(discovered(change, paths, config))
@@ -56,14 +59,17 @@ def repository_of(paths: Sequence[str], config: Config) -> Repository:
 
 
 def find_old(change: GitChange, tree: CopiedTree, path: str) -> Path | None:
-    """Return the old copy of a path from the root, under whatever name it had."""
+    """Return the old revision's copy of a path from the root, even if it has been renamed."""
     copy = tree.find(path)
     former = None if copy else change.former_path(path)
     return tree.find(former) if former else copy
 
 
 def _outermost(paths: list[str]) -> list[str]:
-    """A file below a given folder is read with that folder, in which it may be a mere patch."""
+    """Drop each file that is below one of the given folders.
+
+    Such a file is read with its folder, where it may turn out to be only a patch.
+    """
     by_place = {Path(os.path.normpath(Path(path).absolute())): path for path in paths}
     return [
         path
@@ -80,7 +86,7 @@ def _with_units_of(given: Revisions, found: Revisions) -> Revisions:
 
 
 def _notes_on_submodules(change: GitChange, paths: Sequence[str]) -> Iterator[str]:
-    """Name each submodule that has changed and cannot be read."""
+    """Yield a note for each submodule that has changed and cannot be read."""
     was, now = change.old.gaps, change.new.gaps
     places = [place for place in map(change.inside, paths) if place is not None] if paths else [""]
     for gap, reason in {**was, **now}.items():
@@ -90,7 +96,7 @@ def _notes_on_submodules(change: GitChange, paths: Sequence[str]) -> Iterator[st
 
 
 def _read_by_hand(
-    copies: "_BothSides", paths: Sequence[str], paths_given: bool, config: Config
+    copies: "_BothRevisions", paths: Sequence[str], paths_given: bool, config: Config
 ) -> Revisions:
     reader = RevisionReader(paths, config, read_values=copies.new_text)
     was, now = zip(*map(copies.find, paths), strict=True)
@@ -113,14 +119,17 @@ def _read_by_hand(
 
 
 def _require_history_of_submodules(reading: Reading) -> None:
-    """A shallow submodule ends the run, as a shallow clone does."""
+    """Stop the run if a changed submodule lacks history, as for a shallow clone."""
     for gap in (gap for given in reading.inputs.values() for gap in given.gaps):
         if gap.is_changed and (reading.tree.original(gap.path) / ".git").exists():
             raise InputError(gap.error.message)
 
 
 def _mark_charts_not_upgraded(old: Reading, new: Reading) -> None:
-    """An upgrade may render other objects than the install did, though no file has changed."""
+    """Mark a chart as unchanged if none of its files has changed.
+
+    Its objects cannot show that, because an upgrade may render differently from an install.
+    """
     installed = {r.unit.key: r for r in old.revision.units if r.unit.source and not r.failures}
     for index, rendered in enumerate(new.revision.units):
         key = rendered.unit.key
@@ -130,7 +139,10 @@ def _mark_charts_not_upgraded(old: Reading, new: Reading) -> None:
 
 
 def _mark_unchanged(old: Revision, new: Revision) -> None:
-    """In a whole repository, what the change does not touch raises nothing."""
+    """Mark the units whose objects are the same in both revisions.
+
+    In a check of a whole repository, those units produce no findings.
+    """
     was = {r.unit.key: [m.content for m in r.manifests] for r in old.units}
     new.units = [
         msgspec.structs.replace(
@@ -140,8 +152,8 @@ def _mark_unchanged(old: Revision, new: Revision) -> None:
     ]
 
 
-class _BothSides:
-    """Both revisions, for the paths that are checked by hand."""
+class _BothRevisions:
+    """Holds copies of both revisions, for the paths that are checked without Flux or Argo CD."""
 
     def __init__(self, change: GitChange, scratch: Path, is_confined: bool) -> None:
         self._change = change
@@ -150,7 +162,7 @@ class _BothSides:
         self.new = CopiedTree(history, new, old, scratch / "new", is_confined)
 
     def find(self, path: str) -> tuple[Path | None, Path | None]:
-        """Return the old and the new copy of an argument."""
+        """Return the old and the new copy of a path that the user gave."""
         change = self._change
         inside = change.require_inside(path)
         was, now = find_old(change, self.old, inside), self.new.find(inside, path)
@@ -163,7 +175,7 @@ class _BothSides:
         return was, now
 
     def old_values(self, current: Mapping[str, str]) -> dict[str, str]:
-        """Each values file as it was. One that git does not track serves both sides."""
+        """Return the old text of each values file. An untracked file is used in both revisions."""
         old = {}
         for name, text in current.items():
             inside = self._change.inside(name)

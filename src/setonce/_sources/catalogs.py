@@ -1,6 +1,7 @@
-"""Make CRDs out of the JSON schemas of a catalog, for kinds that a cluster has no CRD for.
+"""Build CRDs from the JSON schemas in a catalog, for kinds that have no CRD in a cluster.
 
-A catalog keeps each version's schema at `GROUP/KIND_VERSION.json`, and nothing else of the CRD.
+A catalog stores the schema of each version at `GROUP/KIND_VERSION.json`. It has no other part of
+the CRD.
 """
 
 import os
@@ -34,7 +35,7 @@ class Catalogs:
 
     def __init__(self, config: Config, fetcher: Fetcher) -> None:
         self._fetcher = fetcher
-        # People paste the location that kubeconform takes, which ends in a template.
+        # People paste the same location that they give kubeconform, which ends in a template.
         self._locations = [text.partition("/{{")[0].rstrip("/") or "/" for text in config.catalogs]
         for location in self._locations:
             if "://" not in location and not os.path.isdir(location):  # noqa: PTH112 - never raises
@@ -43,7 +44,7 @@ class Catalogs:
         self._problems: dict[str, str] = {}
 
     def crds_for(self, objects: Iterable[Manifest], held: Iterable[Manifest]) -> list[Manifest]:
-        """Return CRDs for the kinds of these objects, unless one is among those held."""
+        """Return CRDs for the kinds of these objects, except those that `held` has a CRD for."""
         defined = {defined_kind(manifest) for manifest in held if is_crd(manifest)}
         versions: dict[tuple[str, str], set[str]] = {}
         for manifest in objects:
@@ -87,7 +88,10 @@ class Catalogs:
 
 
 def _crd_of(group: str, kind: str, schemas: dict[str, Object]) -> Manifest:
-    """The scope and the plural are guesses. So that no conversion is, a webhook is assumed."""
+    """Build a CRD around the schemas, guessing its scope and its plural.
+
+    It declares a conversion webhook, so that we never guess how its versions convert.
+    """
     plural = re.sub(r"(?<=[^aeiou])y$", "ie", re.sub(r"(s|x|ch|sh)$", r"\1e", kind.lower())) + "s"
     versions = [
         {
@@ -113,14 +117,17 @@ def _crd_of(group: str, kind: str, schemas: dict[str, Object]) -> Manifest:
 
 
 def _root(schema: Object) -> Object:
-    """Metadata is judged by the server's own rules alone."""
+    """Return the root schema without `metadata`, which only the API server's own rules check."""
     properties = schema.get("properties")
     properties = without(properties, "metadata") if isinstance(properties, dict) else {}
     return {**schema, "type": "object", "properties": properties, _PRESERVES: True}
 
 
 def _as_in_a_crd(schema: Json) -> Object:
-    """Undo what was changed to make it a JSON schema, and allow the fields of later releases."""
+    """Convert a JSON schema back to the form that it had in its CRD.
+
+    Unknown fields are allowed, because a later release of the operator may have added them.
+    """
     if not isinstance(schema, dict):
         return {_PRESERVES: True}
     node = without(schema, "additionalProperties", "items", "type")

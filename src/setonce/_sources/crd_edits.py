@@ -1,4 +1,4 @@
-"""Change the rules of CRDs in their files, in the copies that ship, and in their Go types."""
+"""Edit the rules of CRDs: in their files, in the project's copies, and in their Go types."""
 
 from collections import Counter
 from pathlib import Path
@@ -19,7 +19,7 @@ from setonce._sources.projects import files_naming
 
 
 class CrdEdits:
-    """Nothing is written; see `saving.write_all`."""
+    """Collects edits to CRDs in memory. `saving.write_all` writes them to disk."""
 
     def __init__(self, sources: GoSources) -> None:
         self._sources = sources
@@ -27,10 +27,10 @@ class CrdEdits:
         self._done: set[tuple[Path, str]] = set()
         self._go = GoEdits()
         self.marked: dict[tuple[str, str, FieldPath], Path] = {}
-        """The Go file that holds the new rules, by CRD, version and place in the schema."""
+        """Maps a CRD, a version and a path in its schema to the Go file that has the new rules."""
 
     def change(self, crd: Manifest, content: Object) -> None:
-        """Raises InputError if the CRD's own file cannot be edited."""
+        """Change a CRD to `content`. Raise InputError if its own file cannot be edited."""
         if not identical(crd.content, content):
             self._change_files(crd, content)
         old, new = Definition(crd), Definition(Manifest(content))
@@ -52,7 +52,7 @@ class CrdEdits:
         return edited | self._go.contents()
 
     def catch_up(self, crd: Manifest, bare: Object, content: Object) -> None:
-        """Bring up to `content` the copies that still lack all of our rules, as `bare` does."""
+        """Update to `content` the copies that still match `bare`, the CRD without our rules."""
         own = Path(crd.document.file) if crd.document else None
         if own and own.is_file() and not identical(bare, content):
             for copy in files_naming(crd.name, own):
@@ -68,7 +68,7 @@ class CrdEdits:
             self._file(own).change(crd, content)
         for copy in files_naming(crd.name, own):
             if self._is_first(copy, crd) and not self._file(copy).change_versions(crd, content):
-                # It is another release of the CRD, which may get a change of its own.
+                # This copy is another release of the CRD, so it may get its own change later.
                 self._done.discard((copy.resolve(), crd.name))
 
     def _is_first(self, path: Path, crd: Manifest) -> bool:
@@ -83,7 +83,7 @@ class CrdEdits:
         return self._files[path.resolve()][1]
 
     def _mark_root(self, kind: GoKind, root: Schema, added: list[Object]) -> Path:
-        """Our own markers are brought in line with the CRD, even where that is up to date."""
+        """Make the root type's generated markers match the CRD, even if the CRD is unchanged."""
         wanted = [rule for rule in root.rules if is_generated(rule) or rule in added]
         written = list(kind.rules(kind.root))
         for rule, marker, file in written:
@@ -96,7 +96,11 @@ class CrdEdits:
     def _mark_below(
         self, kind: GoKind, root: Schema, place: FieldPath, added: list[Object]
     ) -> Path | None:
-        """A marker lands wherever its type is used, so a shared one is left to the author."""
+        """Add markers for the new rules of a nested field, and return the Go file.
+
+        A marker applies wherever its type is used. If the declaration is shared, return None and
+        leave the edit to the author.
+        """
         homes = {path: _home(kind, path) for path, _ in root.walk()}
         home = homes[place]
         if home is None or Counter(homes.values())[home] > 1:
@@ -106,7 +110,10 @@ class CrdEdits:
 
 
 def _home(kind: GoKind, path: FieldPath) -> tuple[Path, int] | None:
-    """The declaration whose markers land on a node: its field or, for an item, its type."""
+    """Return the file and line of the declaration whose markers apply to a schema node.
+
+    That is the node's field or, for an item of a list or map, its type.
+    """
     value = kind.at(path)
     if value is None or path[-1:] != (EACH,):
         return (value.file.path, value.line) if value else None

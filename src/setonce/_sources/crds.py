@@ -1,4 +1,4 @@
-"""Read CRDs, and whatever stands beside them, for every job that takes files of CRDs."""
+"""Read CRDs, and any other objects stored with them, for every command that takes CRDs."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -31,7 +31,8 @@ def read_crds(
 ) -> list[Manifest]:
     """Read all the sources as `read_source` does, and raise the first error.
 
-    CRDs are large and most go unused, so with `kinds` one that names none of them is not parsed.
+    CRDs are large and most are never used. If `kinds` is given, a CRD that mentions none of them is
+    not parsed.
     """
     reader = Reader(None if kinds is None else _names_none_of(kinds))
     manifests: list[Manifest] = []
@@ -54,10 +55,10 @@ def read_source(
     tree: Tree | None = None,
     patched: bool = False,
 ) -> Inputs:
-    """Read a file or a folder, and render each overlay and chart in it that makes a CRD.
+    """Read a file or a folder, and render each overlay and chart in it that produces a CRD.
 
-    With `editable`, a CRD that an overlay patches is given as its own file has it. With
-    `patched`, one in kubebuilder's `config/crd/bases` gets the patches of the folder above.
+    With `editable`, a CRD that an overlay patches is returned unpatched, as in its own file. With
+    `patched`, a CRD in kubebuilder's `config/crd/bases` gets the patches in `config/crd`.
     """
     tree = tree or Tree()
     try:
@@ -83,10 +84,10 @@ def read_source(
 def _as_built(
     path: Path, builder: Path, config: Config, editable: bool, tree: Tree
 ) -> Inputs | None:
-    """Build the chart or the overlay that a path is part of, and keep what came from the path."""
+    """Build the chart or overlay that contains a path, and keep the objects from that path."""
     whole = read_source(str(builder), config, Reader(), editable, tree)
     if not (builder / CHART_FILE).is_file():
-        # A patched CRD is traced to its overlay, so it is known by its name.
+        # A patched CRD is traced to its overlay and not to its file, so match it by name.
         plain = read_source(str(path), config, Reader(), editable, tree)
         built = {manifest.name: manifest for manifest in whole.manifests if is_crd(manifest)}
         plain.manifests = [built.get(m.name, m) if is_crd(m) else m for m in plain.manifests]
@@ -98,7 +99,7 @@ def _as_built(
         if manifest.document
         and tree.original(Path(manifest.document.file)).resolve().is_relative_to(inside)
     ]
-    # Without the program, or if the build fails, the files may still be read as they are.
+    # If helm is missing or the build fails, the caller can still read the files as they are.
     return Inputs(own) if own and not whole.errors else None
 
 
@@ -110,7 +111,7 @@ def _names_none_of(kinds: set[tuple[str, str]]) -> Callable[[str], bool]:
 
 
 def rival_crds(crds: Iterable[Manifest], kinds: set[tuple[str, str]]) -> Iterator[str]:
-    """Name the kinds that have two CRDs, since a stale copy could hide a rejection."""
+    """Yield a note for each kind with two different CRDs. A stale copy could hide a rejection."""
     first: dict[tuple[str, str], Manifest] = {}
     for crd in filter(is_crd, crds):
         kind = defined_kind(crd)

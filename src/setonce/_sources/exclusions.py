@@ -1,4 +1,4 @@
-"""The paths that `--exclude` and `check.exclude` leave out."""
+"""Match the paths that `--exclude` and `check.exclude` leave out."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -9,11 +9,11 @@ from setonce._errors import InputError
 
 
 def matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
-    """Return a test of a relative path against patterns that are written as in .gitignore."""
+    """Return a function that tests a relative path against patterns in .gitignore syntax."""
     from pathspec import GitIgnoreSpec
 
     try:
-        # A leading ./ is how a shell completes a path.
+        # Shell completion adds a leading ./ to a path.
         anchored = [p[1:] if p.startswith("./") else p for p in patterns]
         return GitIgnoreSpec.from_lines(anchored).match_file
     except ValueError as error:
@@ -35,7 +35,11 @@ class Exclusions:
         return bool(self._lists)
 
     def cover(self, file: Path, argument: Path | None = None) -> bool:
-        """A pattern may also start at the argument, since OLD and NEW are two copies of a tree."""
+        """Tell whether a file is excluded.
+
+        A pattern may also be relative to the argument, because OLD and NEW are two copies of a
+        tree.
+        """
         return any(
             matches(relative)
             for start, matches in self._lists

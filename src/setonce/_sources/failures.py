@@ -1,4 +1,4 @@
-"""Decide what each failure of a unit that is given by hand means, once both revisions are read."""
+"""Classify the failures of the units that were given as paths, once both revisions are read."""
 
 import json
 import os
@@ -18,14 +18,14 @@ _TEMPLATE = r"\{\{|\{%"
 
 
 class Reading(msgspec.Struct, frozen=True):
-    """A revision, with the inputs of each of its units."""
+    """A revision together with the inputs of each of its units."""
 
     revision: Revision
     inputs: dict[tuple[int, str], GivenUnit] = {}
     tree: Tree = Tree()
 
     def broken_files(self) -> dict[tuple[int, Path], bytes]:
-        """Return the content of each file that cannot be read, by its argument and path below."""
+        """Return the content of each unreadable file, by its argument and its relative path."""
         found = {}
         for rendered in self.revision.units:
             for failure in rendered.failures:
@@ -44,7 +44,7 @@ class Reading(msgspec.Struct, frozen=True):
     def place_of(
         self, rendered: Rendered, failure: RenderFailure
     ) -> tuple[tuple[int, Path], Path] | None:
-        """Find the plain file in a folder that a failure is about."""
+        """Return the key and path of the plain file in a folder that caused a failure, if any."""
         given = self.inputs.get(rendered.unit.key)
         for file in given.files if given and not (given.named or given.is_helmfile) else ():
             if self.tree.name(file) == failure.error.file:
@@ -52,7 +52,7 @@ class Reading(msgspec.Struct, frozen=True):
         return None
 
     def contents(self, key: tuple[int, str]) -> list[tuple[str, bytes]] | None:
-        """Return all that an overlay or chart is made from, or None if that is not known."""
+        """Return every file that an overlay or chart is built from, or None if that is unknown."""
         given = self.inputs.get(key)
         if given is None or any(gap.is_changed for gap in given.gaps):
             return None
@@ -70,11 +70,11 @@ class Reading(msgspec.Struct, frozen=True):
 
 
 def settle_failures(old: Reading, new: Reading, paths_given: bool) -> None:
-    """Rewrite the failures of both revisions.
+    """Decide how to report each failure in both revisions.
 
-    A failure in the old revision leaves the unit unknown, since no edit can repair it. A file
-    that is no manifest and was already broken is skipped, and so is an overlay or chart that has
-    not changed. What else is broken in the new revision is bad input if the user gave paths.
+    A failure in the old revision makes the unit unknown, because no edit can fix it. A file that is
+    not a manifest and was already broken is skipped. So is a broken overlay or chart that has not
+    changed. Anything else that is broken in the new revision is bad input if the user gave paths.
     """
     if not any(rendered.failures for side in (old, new) for rendered in side.revision.units):
         return
@@ -119,7 +119,7 @@ class _FailureJudge:
             elif failure.state == "unknown" or self._paths_given:
                 yield RenderFailure(failure.error, failure.state, failure.state == "failed")
             else:
-                # Nothing says that this is deployed as it stands, unless it used to render.
+                # We only know that this is meant to be deployed as it is if it used to render.
                 worked = key in self._old.inputs and key not in self._failed_before
                 yield RenderFailure(failure.error, "failed" if worked else "unknown")
 
@@ -137,7 +137,7 @@ class _FailureJudge:
 
 
 def _place(rendered: Rendered, file: str) -> tuple[int, Path]:
-    """Name a file alike in both revisions: by its argument, and its path below that."""
+    """Identify a file the same way in both revisions: by its argument and its path below that."""
     argument, folder = rendered.unit.key
     return argument, Path(folder, os.path.relpath(file, rendered.unit.id))
 

@@ -1,4 +1,4 @@
-"""Read what the work tree deploys, with no old revision to compare it with."""
+"""List what the work tree deploys, without comparing it with an old revision."""
 
 import contextlib
 from collections.abc import Collection, Sequence
@@ -26,11 +26,11 @@ class ListedUnit(msgspec.Struct, frozen=True):
     cluster: str | None
     file: str | None
     above: Sequence[str] = ()
-    """The units that lead to it, from its entry point down."""
+    """The ids of its ancestors, starting at its entry point."""
     manifests: Sequence[Manifest] = ()
     error: InputError | None = None
     is_named: bool = True
-    """Whether it was asked for. The others may hold a Secret or a CRD that those need."""
+    """Whether the user asked for it. Other units may have a Secret or a CRD that it needs."""
 
     @property
     def has_failed(self) -> bool:
@@ -40,7 +40,10 @@ class ListedUnit(msgspec.Struct, frozen=True):
 def read_inventory(
     paths: Sequence[str], config: Config, names: Collection[str], with_objects: bool
 ) -> list[ListedUnit]:
-    """`names` are ids of units, or their ends. With none, every unit counts as named."""
+    """List the units at the paths, and mark those that `names` selects.
+
+    A name is the id of a unit, or the end of one. If there are no names, every unit is selected.
+    """
 
     def is_named(unit_id: str) -> bool:
         return not names or any(

@@ -1,4 +1,4 @@
-"""The operator's project around a CRD's file: its root, its overlay, and its copies of the CRD."""
+"""Find the operator project that a CRD's file is in: its root, overlay and copies of the CRD."""
 
 import os
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ _SHIPPED_IN = ("config", "dist", "bundle", "chart", "charts", "helm", "deploy")
 
 
 def project_of(file: Path) -> Path | None:
-    """The nearest folder above a file that is a Go module or a kubebuilder project."""
+    """Return the nearest folder above a file that is a Go module or a kubebuilder project."""
     for folder in file.absolute().parents if file.is_file() else ():
         if any(os.path.lexists(folder / sign) for sign in _ROOT_SIGNS):
             return folder if file.is_absolute() else Path(os.path.relpath(folder))
@@ -22,7 +22,10 @@ def project_of(file: Path) -> Path | None:
 
 
 def builder_of(path: Path, overlays: bool) -> Path | None:
-    """The chart whose templates hold a path or, with `overlays`, the `crd` above its `bases`."""
+    """Return the chart whose templates contain a path, if any.
+
+    With `overlays`, a path in `crd/bases` gives the kustomization in `crd`.
+    """
     full = Path(os.path.normpath(path.absolute()))
     for folder in (full, *full.parents)[:_DEEPEST] if os.path.lexists(path) else ():
         is_base = overlays and (folder.parent.name, folder.name) == ("crd", "bases")
@@ -33,7 +36,7 @@ def builder_of(path: Path, overlays: bool) -> Path | None:
 
 
 def files_naming(name: str, file: Path) -> Iterator[Path]:
-    """The other files that the file's project ships and that may hold a copy of a CRD."""
+    """Yield the other files that the file's project ships and that may contain a copy of a CRD."""
     root = project_of(file)
     folders = [root / each for each in _SHIPPED_IN if (root / each).is_dir()] if root else []
     for other in (other for folder in folders for other in files_under(folder)):

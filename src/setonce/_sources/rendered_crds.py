@@ -1,4 +1,4 @@
-"""Read the CRDs of a folder that holds overlays or charts."""
+"""Read the CRDs in a folder that contains overlays or charts."""
 
 from pathlib import Path
 
@@ -21,7 +21,7 @@ _ONLY_LISTS_FILES = {"apiVersion", "kind", "metadata", "resources", "bases", "co
 def read_rendered_crds(
     root: Path, files: list[Path], config: Config, reader: Reader, editable: bool, tree: Tree
 ) -> Inputs:
-    """Read the plain files, and put what the overlays and charts make in place of their inputs."""
+    """Read the plain files, and replace the inputs of overlays and charts with their output."""
     charts = {file.parent for file in files if file.name == CHART_FILE}
     templates = [f for f in files if any(chart / "templates" in f.parents for chart in charts)]
     templated = {file for file in templates if b"{{" in file.read_bytes()}
@@ -43,9 +43,9 @@ def read_rendered_crds(
         inputs.errors += [failure.error for failure in rendered.failures]
         for manifest in rendered.manifests:
             own = [m for m in written if (m.kind, m.name) == (manifest.kind, manifest.name)]
-            # The file's own lines are better to point at, and only they can be edited.
+            # Prefer the plain file: findings can point at its lines, and only it can be edited.
             exact = [m for m in own if editable or m.content == manifest.content]
-            # A patch outside the versions, such as for a conversion webhook, moves no such line.
+            # Those lines stay right after a patch outside `versions`, as for a conversion webhook.
             exact += [
                 msgspec.structs.replace(m, content=manifest.content)
                 for m in own
@@ -61,7 +61,7 @@ def read_rendered_crds(
 
 
 def _is_whole(crd: Manifest) -> bool:
-    """Tell a CRD from a patch for one."""
+    """Tell whether this is a complete CRD and not a patch for one."""
     return all(value_at(crd.content, ("spec", key), None) for key in ("names", "versions"))
 
 
@@ -71,7 +71,10 @@ def _is_unused_patch(manifest: Manifest) -> bool:
 
 
 def _makes_crds(target: Buildable, templated: set[Path]) -> bool:
-    """A kustomization that only lists files gives what they hold, so it needs no kustomize."""
+    """Tell whether an overlay or chart must be rendered to get its CRDs.
+
+    A kustomization that only lists files outputs them unchanged, so it does not need kustomize.
+    """
     if target.tool == "helm":
         inputs = [file for file in templated if target.path in file.parents]
     else:

@@ -1,4 +1,7 @@
-"""A pull request can edit `setonce.yaml`, so what widens our reach counts only once merged."""
+"""Ignore the settings that give setonce more access until they are merged.
+
+A pull request can edit `setonce.yaml`, so the work tree's copy is not trusted for these.
+"""
 
 import os
 from collections.abc import Sequence
@@ -16,7 +19,7 @@ from setonce._sources.trees.history import History
 
 
 def as_trusted(config: Config, ref: str, paths: Sequence[str]) -> Config:
-    """Take plugins, and locations outside the checkout, from the base revision's file."""
+    """Take plugins, and locations outside the checkout, from the base revision's `setonce.yaml`."""
     if config.policy is None:
         return config
     own = config_of(config.policy)

@@ -1,4 +1,4 @@
-"""What stages 2 and 3 produce: units, and the objects that each of them deploys."""
+"""The results of discovery and rendering: units, and the objects that each unit deploys."""
 
 from collections.abc import Callable, Sequence
 from typing import Literal
@@ -13,41 +13,41 @@ from setonce._kube.objects import Manifest
 
 
 class UnavailableError(InputError):
-    """Something that a render needs could not be had, so what the unit deploys is unknown."""
+    """Something that a render needs is unavailable, so the unit's objects are unknown."""
 
 
 class RefusedError(InputError):
-    """The files are in order, but the deployer, or the chart itself, stops this deploy."""
+    """The files are valid, but the deployer or the chart itself stops this deploy."""
 
 
 class Unit(msgspec.Struct, frozen=True, kw_only=True):
-    """What one deployer applies together, in one revision."""
+    """A unit is the set of objects that one deployer applies together, in one revision."""
 
     id: str
-    """What the reports call it."""
+    """The unit's name in reports."""
     key: tuple[int, str]
-    """Equal for the same unit in the other revision. For a unit that is given by hand, it is the
-    number of the argument and the folder below it.
+    """Identifies the same unit in both revisions. For a unit that was given as a path, it is the
+    number of the argument and the folder below that argument.
     """
     deployer: Deployer
     cluster: str | None = None
-    """None where the files do not say which cluster it is for."""
+    """The cluster that it is deployed to, or None if the files do not say."""
     source: str | None = None
-    """The overlay or chart that it is rendered from, if it is not plain files."""
+    """The overlay or chart that it is rendered from, or None for plain files."""
     file: str | None = None
     line: int | None = None
     locate: Callable[[Finding, Manifest | None], Finding] | None = None
-    """Moves a finding to the line that was changed, where its object has no lines of its own."""
+    """Points a finding at the changed line, for a rendered object that has no lines of its own."""
 
 
 class RenderFailure(msgspec.Struct, frozen=True):
-    """Why some or all of a unit's objects are missing."""
+    """The reason why some or all of a unit's objects are missing."""
 
     error: InputError
     state: Literal["failed", "unknown", "unchanged"]
-    """What the unit's state comes to. A failure is `unchanged` if no input of it has changed."""
+    """The state that this gives the unit. It is `unchanged` if none of the inputs has changed."""
     is_bad_input: bool = False
-    """Whether the user gave it by hand, so that the run ends with status 2."""
+    """Whether the user gave the broken input directly, so that the run exits with status 2."""
 
     @property
     def finding(self) -> Finding:
@@ -63,18 +63,18 @@ class Rendered(msgspec.Struct, frozen=True):
     unit: Unit
     manifests: Sequence[Manifest] = ()
     install_only: Sequence[Manifest] = ()
-    """What only a first install sends: the CRDs in a chart's crds folder."""
+    """The objects that only a first install applies: the CRDs in a chart's crds folder."""
     failures: Sequence[RenderFailure] = ()
     unchanged: bool = False
-    """Whether it is known that the unit is not deployed again. Its objects are then not judged,
-    and need not be listed.
+    """Whether the unit is known not to be deployed again. Its objects are then not checked, and
+    `manifests` may be empty.
     """
     is_listed: bool = True
-    """False for a unit that was not asked about, and only shows what else the cluster holds."""
+    """False for a unit that the user did not ask about, which only supplies other objects."""
 
     @property
     def is_complete(self) -> bool:
-        """Whether no object is missing. A deployer may refuse what it has rendered in full."""
+        """Whether no object is missing. A deployer may reject a unit that it rendered in full."""
         return all(self.manifests and isinstance(f.error, RefusedError) for f in self.failures)
 
 
@@ -83,7 +83,7 @@ class Revision(msgspec.Struct):
 
     units: list[Rendered] = []
     bases: set[tuple[int, str]] = set()
-    """The keys of the kustomizations and charts that are only built into others."""
+    """The keys of the kustomizations and charts that are only used as part of another one."""
     skipped_files: list[str] = []
     notes: list[str] = []
     has_charts: bool = False
@@ -94,15 +94,15 @@ class Revision(msgspec.Struct):
 
 
 class Revisions(msgspec.Struct, frozen=True):
-    """All that a check reads."""
+    """Everything that a check reads."""
 
     old: Revision
     new: Revision
     context: Sequence[Manifest] = ()
-    """What else every cluster holds, such as CRDs and admission policies. It gets no verdict."""
+    """Other objects in every cluster, such as CRDs and admission policies. They get no verdict."""
     old_policy: str | None = None
-    """The text of the policy file in the old revision, where that is known."""
+    """The text of the policy file in the old revision, if it is known."""
     crds: Sequence[Manifest] | None = None
-    """The CRDs that were given apart, if a chart has needed them. A pipe can be read only once."""
+    """The CRDs from `--crds`, if a chart already needed them. A pipe can be read only once."""
     schemas: ReleaseSchemas | None = None
-    """The live cluster's schemas of built-in kinds, if its release is newer than we know."""
+    """The live cluster's schemas of built-in kinds, if its release is newer than any we model."""

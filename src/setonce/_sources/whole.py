@@ -17,7 +17,7 @@ _SIGNS = ("toolkit.fluxcd.io/", "fluxcd.controlplane.io/", "argoproj.io/", "argo
 def discovered(
     change: GitChange, paths: Sequence[str], config: Config
 ) -> Iterator[tuple[Revisions | None, list[str]]]:
-    """Yield the units that the paths ask for, and the paths with which no unit has to do."""
+    """Yield the revisions of the units that the paths select, and the paths that no unit uses."""
     inside = {path: change.inside(path) for path in paths}
     if not _has_signs(change, [it for it in inside.values() if it is not None] if paths else [""]):
         yield None, [*paths]
@@ -40,7 +40,10 @@ def discovered(
 
 
 def _has_signs(change: GitChange, paths: Sequence[str]) -> bool:
-    """JSON files can be many and large, so those that nobody asked about are not read for this."""
+    """Tell whether any manifest in either revision mentions Flux or Argo CD.
+
+    JSON files can be large and numerous, so they are only searched below the given paths.
+    """
     blobs = {
         blob: None
         for side in (change.old, change.new)

@@ -1,1 +1,1 @@
-"""Get the charts, repositories and files that a repository names but does not hold."""
+"""Download the charts, repositories and files that a repository refers to but does not contain."""

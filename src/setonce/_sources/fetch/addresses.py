@@ -1,4 +1,4 @@
-"""Read the URLs that a stranger may have written."""
+"""Parse and validate URLs, which may come from an untrusted pull request."""
 
 import os
 import re
@@ -14,15 +14,15 @@ _PORTS = {"http": 80, "https": 443, "oci": 443, "ssh": 22, "git": 9418}
 
 
 class FetchError(Exception):
-    """Why a source could not be had. The fetcher adds which source it was, and what to do."""
+    """Says why a source is unavailable. The fetcher adds the name of the source and what to do."""
 
 
 class AbsentError(FetchError):
-    """The host or the mirror works, and has no such file."""
+    """The host or the mirror works, but does not have the file."""
 
 
 class Address(msgspec.Struct, frozen=True):
-    """A URL that leads to another machine."""
+    """A validated URL of a remote host."""
 
     url: str
     scheme: str
@@ -35,14 +35,14 @@ class Address(msgspec.Struct, frozen=True):
 
 
 class OnDisk(msgspec.Struct, frozen=True):
-    """Where a URL leads in a mirror that is a folder."""
+    """The path that a URL maps to in a mirror that is a folder."""
 
     mirror: Path
     path: Path
     is_in_checkout: bool
 
     def checked(self, path: Path) -> Path:
-        """Return the real path of a file or folder, which no link may lead out of the mirror."""
+        """Return the real path of a file or folder. Raise FetchError if it leaves the mirror."""
         if not lies_in(path, self.mirror):
             raise FetchError(f"a link or path leads out of the mirror {self.mirror}")
         return Path(os.path.realpath(path))
@@ -53,7 +53,7 @@ def lies_in(path: Path, folder: Path) -> bool:
 
 
 def address_of(url: str, schemes: Collection[str]) -> Address:
-    """Accept only these schemes, and nothing that git or helm could read in another way."""
+    """Parse a URL. Reject other schemes, and anything that git or helm could parse differently."""
     short = _SCP_LIKE.fullmatch(url) if "ssh" in schemes else None
     try:
         parts = urlsplit(f"ssh://{short[1] or ''}{short[2]}/" if short else url)
@@ -62,7 +62,7 @@ def address_of(url: str, schemes: Collection[str]) -> Address:
         raise FetchError("its URL is malformed") from None
     if parts.scheme not in schemes:
         raise FetchError(f"its URL must start with {' or '.join(f'{s}://' for s in schemes)}")
-    # Programs disagree on where the host ends if it is followed by one of these.
+    # Programs disagree about where the host name ends if one of these characters follows it.
     authority = url.partition("://")[2].partition("/")[0]
     is_ambiguous = re.search(r"[\\?#]|@.*@|@.*%", authority) or parts.netloc.startswith("-")
     if parts.scheme in ("ssh", "git") and "%" in authority:

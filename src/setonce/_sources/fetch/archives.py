@@ -1,4 +1,4 @@
-"""Unpack and inspect what was downloaded, within limits."""
+"""Unpack and inspect downloaded archives, with limits on their size."""
 
 import contextlib
 import gzip
@@ -20,7 +20,7 @@ from setonce._yaml.documents import split_documents
 
 MAX_UNPACKED_BYTES = 512 * 2**20
 MAX_CHART_BYTES = 100 * 2**20
-"""Helm itself loads no larger chart."""
+"""Helm itself does not load a larger chart."""
 MAX_FILES = 200_000
 
 
@@ -34,7 +34,7 @@ def too_much(limit: int) -> FetchError:
 
 
 def chart_id(chart_file: bytes) -> ChartId:
-    """Read a Chart.yaml."""
+    """Return the name and version in a Chart.yaml."""
     try:
         documents = split_documents(decode(chart_file, CHART_FILE), CHART_FILE)
     except InputError:
@@ -53,7 +53,7 @@ def packed_chart_id(archive: bytes) -> ChartId:
 
 
 def unpack(archive: bytes, folder: Path) -> None:
-    """Write the files and the links of a .tgz. Links that lead out of the folder are left out."""
+    """Unpack the files and links of a .tgz. Drop the links that point outside the folder."""
     folder.mkdir()
     links: dict[Path, str] = {}
     with _opened(archive, MAX_UNPACKED_BYTES) as tar:
@@ -69,7 +69,7 @@ def unpack(archive: bytes, folder: Path) -> None:
                 links[path] = member.linkname
             elif member.isfile() and (stream := tar.extractfile(member)):
                 path.write_bytes(stream.read())
-        # Links come last, when every folder exists, so that nothing is written through one.
+        # Create links last, when every folder exists, so that nothing is written through a link.
         for path, target in links.items():
             path.symlink_to(target)
     while outward := [path for path in links if path.is_symlink() and not lies_in(path, folder)]:
@@ -78,7 +78,7 @@ def unpack(archive: bytes, folder: Path) -> None:
 
 
 def refuse_outward_links(folder: Path, root: Path) -> None:
-    """Raise if a link under the folder, or under one that it links to, leads out of the root."""
+    """Raise FetchError if a link in the folder, or in a folder it links to, leaves the root."""
     waiting = [os.path.realpath(folder)]
     for start in waiting:
         for parent, folders, files in os.walk(start):
@@ -93,7 +93,7 @@ def refuse_outward_links(folder: Path, root: Path) -> None:
 @contextlib.contextmanager
 def _opened(archive: bytes, limit: int) -> Iterator[tarfile.TarFile]:
     try:
-        # Measured first, since tarfile reads some headers whole, however long they are.
+        # Check the size first, because tarfile reads some headers whole, however long they are.
         with gzip.GzipFile(fileobj=io.BytesIO(archive)) as stream:
             if stream.seek(limit + 1) > limit:
                 raise too_much(limit)
@@ -106,7 +106,7 @@ def _opened(archive: bytes, limit: int) -> Iterator[tarfile.TarFile]:
 def _members(tar: tarfile.TarFile, limit: int) -> Iterator[tarfile.TarInfo]:
     size = 0
     for count, member in enumerate(tar, 1):
-        size += member.size  # a sparse file is larger than the room that it takes
+        size += member.size  # a sparse file is larger than its size in the archive
         if size > limit or count > MAX_FILES:
             raise too_much(limit)
         yield member

@@ -1,7 +1,7 @@
 """Keep downloads and renders between runs.
 
-Each entry is one file that appears by a rename, so parallel runs need no lock. It starts with the
-hash of its content, so that an entry which a crash has damaged counts as missing.
+Each entry is one file that is renamed into place, so parallel runs need no lock. The file starts
+with the hash of its content, so an entry that a crash has damaged counts as missing.
 """
 
 import contextlib
@@ -38,7 +38,7 @@ def clear_cache() -> None:
 
 
 class Cache:
-    """Safe to use from several threads. A folder that cannot be used only makes runs slower."""
+    """A thread-safe cache on disk. If its folder cannot be used, runs are only slower."""
 
     def __init__(self, config: Config) -> None:
         self._is_on = not config.no_cache
@@ -47,7 +47,7 @@ class Cache:
         self._lock = threading.Lock()
 
     def text(self, key: str, make: Callable[[], str]) -> str:
-        """Return the render that is stored under a hex digest, or make it and store it."""
+        """Return the render that is cached under a hex digest, or make it and cache it."""
         if (stored := self._read("renders", key)) is not None:
             return stored.decode(errors="surrogatepass")
         made = make()
@@ -63,7 +63,7 @@ class Cache:
 
     @cached_property
     def _folder(self) -> Path | None:
-        """None unless the folder is the user's alone, since renders hold Secrets."""
+        """The cache folder, or None if it is not private to the user. Renders contain Secrets."""
         folder = cache_folder()
         if not (self._is_on and folder.is_absolute()):
             return None
@@ -87,7 +87,7 @@ class Cache:
         except OSError:
             return None
         with contextlib.suppress(OSError):
-            os.utime(file)  # the entries that were used longest ago are removed first
+            os.utime(file)  # the least recently used entries are removed first
         content = stored[_HASH_BYTES:]
         return content if hashlib.sha256(content).digest() == stored[:_HASH_BYTES] else None
 
@@ -97,7 +97,7 @@ class Cache:
         folder = self._folder / section
         with contextlib.suppress(OSError):
             folder.mkdir(mode=0o700, exist_ok=True)
-            # Its removal fails after the rename, which is suppressed like any other failure.
+            # After the rename, deleting the temporary file fails. That error is suppressed too.
             with tempfile.NamedTemporaryFile(dir=folder, prefix=".") as stream:
                 stream.writelines([hashlib.sha256(content).digest(), content])
                 stream.flush()
@@ -129,7 +129,7 @@ def _trim(folder: Path, limit: int) -> int:
                 status = file.stat()
                 entries.append((status.st_mtime_ns, status.st_size, file))
     total = sum(size for _, size, _ in entries)
-    # Going well below the limit saves listing the folder again at the next write.
+    # Trim well below the limit, so that the next write need not list the folder again.
     goal = limit * 3 // 4 if total > limit else limit
     for _, size, file in sorted(entries):
         if total <= goal:

@@ -12,7 +12,7 @@ from setonce._sources.files import CHART_ARCHIVE, CHART_FILE
 
 
 def charts_in(place: OnDisk, name: str) -> dict[str, Path]:
-    """Return the archive or folder of each version. `place` is where the chart's own URL leads."""
+    """Return the archive or folder of each version. `place` is what the chart's URL maps to."""
     folders = [place.path] if place.path == place.mirror else [place.path, place.path.parent]
     found: dict[str, Path] = {}
     for folder in filter(Path.is_dir, map(place.checked, folders)):
@@ -42,7 +42,7 @@ def _versions_in(folder: Path, name: str, place: OnDisk) -> Iterator[tuple[str, 
     if (folder / INDEX_FILE).is_file():
         index = parse_index(place.checked(folder / INDEX_FILE).read_bytes())
         for entry in index.get(name, {}).values():
-            # An index that was copied may still name its archives by their URLs.
+            # A copied index may still refer to its archives by their original URLs.
             file = folder / (entry.url.rpartition("/")[2] if "://" in entry.url else entry.url)
             if os.path.isfile(file):  # noqa: PTH113 - never raises
                 yield entry.version, file

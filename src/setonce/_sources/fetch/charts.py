@@ -25,13 +25,13 @@ _REGISTRY_URL = re.compile(r"oci://[^/@]+(?:/\w[\w.-]*)+", re.ASCII)
 
 
 class ChartRef(msgspec.Struct, frozen=True, kw_only=True):
-    """Which version of a chart to get. The first of digest, version and tag that is set decides."""
+    """Says which version of a chart to get. The first of digest, version and tag is used."""
 
     digest: str = ""
     version: str = ""
     """A version or a range."""
     filter: str = ""
-    """A regular expression that narrows the tags which the range chooses from."""
+    """A regular expression that limits the tags from which the range chooses."""
     tag: str = ""
 
     @property
@@ -47,7 +47,7 @@ class Charts:
         self._config = config
 
     def get(self, location: str | OnDisk, name: str, ref: ChartRef) -> Fetched:
-        """`location` is the chart's own URL, with its name, or where a mirror leads that."""
+        """Get a chart. `location` is its URL, including its name, or its place in a mirror."""
         if isinstance(location, OnDisk):
             return _from_folder(location, name, ref)
         address = address_of(location, (*WEB_SCHEMES, "oci"))
@@ -64,7 +64,10 @@ class Charts:
         return Fetched(self._store.file(chart.content, "chart.tgz"), chart.revision, chart.digest)
 
     def _was_republished(self, kept: Downloaded, at: Address, name: str, ref: ChartRef) -> bool:
-        """A version seldom changes, so the cache serves it while its host cannot say otherwise."""
+        """Tell whether the host now has different content for a cached version.
+
+        That is rare, so the cached chart is used if the host cannot be asked.
+        """
         try:
             if at.scheme == "oci":
                 return self._registries.digest_of(at, ref.text.replace("+", "_")) != kept.digest
@@ -86,7 +89,7 @@ class Charts:
         return self._store.get(("archive", url, entry.url, entry.digest), True, download)
 
     def _archive(self, repository: str, entry: IndexEntry) -> bytes:
-        """An index may name a file on another host, which may have a mirror of its own."""
+        """Download an index entry. It may be on another host, which may have its own mirror."""
         place = mirrored(entry.url, self._config) if "://" in entry.url else entry.url
         if isinstance(place, OnDisk):
             return place.checked(place.path).read_bytes()
@@ -124,12 +127,15 @@ def _from_folder(place: OnDisk, name: str, ref: ChartRef) -> Fetched:
     version = _choose(msgspec.structs.replace(ref, version=_version_without_registry(ref)), charts)
     path = usable(charts[version], place)
     if path.is_file():
-        packed_chart_id(path.read_bytes())  # holds it to the limits
+        packed_chart_id(path.read_bytes())  # enforces the size limits
     return Fetched(path, version, ref.digest)
 
 
 def _version_without_registry(ref: ChartRef) -> str:
-    """Only a registry knows digests, and tags that are not versions."""
+    """Return the version to look for outside a registry.
+
+    Only a registry can look up a digest, or a tag that is not a version.
+    """
     version = ref.version or ref.tag.replace("_", "+")
     if ref.digest and not is_exact(version):
         raise FetchError("only a registry can find a chart by its digest, and no tag is given")

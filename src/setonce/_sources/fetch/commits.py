@@ -55,7 +55,7 @@ class Commits:
 
 
 def _folder_in(place: OnDisk) -> Path:
-    """A mirror may spell the folder of a repository with or without `.git`."""
+    """Return a repository's folder in a mirror, whose name may or may not end in `.git`."""
     stem = str(place.path).removesuffix(".git")
     others = [] if place.path == place.mirror else [Path(stem), Path(f"{stem}.git")]
     for folder in filter(Path.is_dir, [place.path, *others]):

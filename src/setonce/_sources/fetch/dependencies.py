@@ -15,9 +15,9 @@ _MARK = "setonce lacks this chart: "
 
 
 def missing_dependencies(chart: Path) -> Iterator[Object]:
-    """Yield the remote dependencies that `charts/` lacks, at the version that the lock gives.
+    """Yield the remote dependencies that are missing from `charts/`, at their locked versions.
 
-    A lock that does not fit the range in Chart.yaml is out of date, and is passed over.
+    A locked version outside the range in Chart.yaml is out of date, and is ignored.
     """
     locked = dependencies_in(chart, "Chart.lock", "requirements.lock")
     for dependency in dependencies_in(chart, CHART_FILE, "requirements.yaml"):
@@ -32,9 +32,10 @@ def missing_dependencies(chart: Path) -> Iterator[Object]:
 
 
 def put_placeholder(chart: Path, dependency: Object, reason: str) -> bool:
-    """Stand in for an optional dependency that cannot be had, since it is often turned off.
+    """Write a placeholder chart for an unavailable dependency, if the dependency is optional.
 
-    Helm decides that. If it is on, the placeholder fails the render and gives the reason.
+    Optional dependencies are often disabled, and Helm decides whether this one is. If it is
+    enabled, the placeholder fails the render and gives the reason.
     """
     name, version = Path(str(dependency["name"])).name, dependency["version"]
     folder = chart / "charts" / f"{name}-{version}"
@@ -49,7 +50,7 @@ def put_placeholder(chart: Path, dependency: Object, reason: str) -> bool:
 
 
 def why_unavailable(message: str) -> str | None:
-    """Return the reason of a placeholder, if that is what helm failed on."""
+    """Return the reason from a placeholder chart, if helm's error message comes from one."""
     found = re.search(f"{_MARK}((?:[0-9a-f]{{2}})+)", message)
     return bytes.fromhex(found[1]).decode(errors="replace") if found else None
 
@@ -63,5 +64,5 @@ def _is_vendored(folder: Path, name: str, version: str) -> bool:
 def _match(wanted: str, versions: list[str]) -> str | None:
     try:
         return best_match(wanted, versions)
-    except FetchError:  # the download says what is wrong with the range
+    except FetchError:  # the download reports the invalid range later
         return None

@@ -1,4 +1,4 @@
-"""The one way to get a chart, a repository or a file that a URL names."""
+"""Get the chart, repository or file at a URL. All downloads go through this module."""
 
 import os
 import re
@@ -34,14 +34,14 @@ _MAX_UNPACKED_CHARTS = 100
 
 
 class NotFoundError(UnavailableError):
-    """The host or the mirror works, and has no such file."""
+    """The host or the mirror works, but does not have the file."""
 
 
 class Fetcher:
-    """Use it from one thread, in a `with` block. The paths that it returns last as long as that.
+    """Gets sources. Use it from one thread, in a `with` block; its paths last until that ends.
 
-    Each request is answered once in a run, so both revisions see the same end of a branch or range.
-    What cannot be had raises UnavailableError.
+    Each request is answered once in a run, so both revisions get the same commit for a branch and
+    the same version for a range. A source that cannot be fetched raises UnavailableError.
     """
 
     def __init__(self, config: Config) -> None:
@@ -59,7 +59,7 @@ class Fetcher:
         self._store.close()
 
     def chart(self, url: str, name: str, version: str) -> Fetched:
-        """Get a chart from a Helm repository or a registry. No version means the latest."""
+        """Get a chart from a Helm repository or a registry. An empty version means the latest."""
         stem, mark, query = url.partition("?")
         return self._chart(
             url, f"{stem.rstrip('/')}/{name}{mark}{query}", name, ChartRef(version=version)
@@ -91,7 +91,7 @@ class Fetcher:
         return self._once((url,), without_credentials(url), url, self._file).path
 
     def supply_dependencies(self, chart: Path) -> None:
-        """Put the remote dependencies that it lacks into `charts/` of a scratch copy of a chart."""
+        """Download the missing remote dependencies into `charts/` of a chart's temporary copy."""
         waiting = [chart]  # a folder from a mirror may lack its own dependencies too
         for parent in waiting:
             for dependency in missing_dependencies(parent):
@@ -158,7 +158,7 @@ class Fetcher:
 
 
 def _put_into(parent: Path, name: str, chart: Fetched) -> Path | None:
-    """Copy a chart into `charts/` of another. Return None if an alias has put it there already."""
+    """Copy a chart into its parent's `charts/`. Return None if an alias already put it there."""
     suffix = CHART_ARCHIVE if chart.path.is_file() else ""
     target = parent / "charts" / Path(f"{name}-{chart.revision}{suffix}").name
     if not lies_in(target, parent):

@@ -15,15 +15,15 @@ from setonce._sources.fetch.versions import best_match
 from setonce._system.programs import find_program
 
 GIT_SCHEMES = ("https", "http", "ssh", "git")
-# A hook inherits these, which would tie every call to the hook's own repository.
+# A git hook inherits these, which would point every call at the hook's own repository.
 _INHERITED = "GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_OBJECT_DIRECTORY GIT_COMMON_DIR"
-# The files as they were committed: no filter runs, and nothing is left out or rewritten.
+# Export the files as they were committed: run no filter, and omit or rewrite nothing.
 _AS_COMMITTED = "* -export-ignore -export-subst -filter -ident -text -working-tree-encoding\n"
 _TAGS = "refs/tags/"
 
 
 class GitRef(msgspec.Struct, frozen=True, kw_only=True):
-    """Which commit to get. The first field that is set decides, and none means HEAD."""
+    """Says which commit to get. The first field that is set wins. If none is set, it means HEAD."""
 
     commit: str = ""
     name: str = ""
@@ -38,7 +38,7 @@ class GitRef(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def full_commit(self) -> str | None:
-        """The commit, if no remote needs to be asked for it."""
+        """The full commit id, if it is known without asking the remote."""
         text = (self.commit or self.name).lower()
         return text if re.fullmatch(r"[0-9a-f]{40}", text) else None
 
@@ -76,7 +76,7 @@ class GitRemote:
             try:
                 self._fetch("--depth=1", "--", self._url, commit)
             except FetchError:
-                self._fetch_history()  # some servers give a commit only by way of a reference
+                self._fetch_history()  # some servers serve a commit only through a reference
         if not self._commit(commit):
             raise FetchError("the repository has no such commit")
         listing = self._git("ls-tree", "-r", "-z", "--long", commit).split(b"\0")[:-1]
@@ -102,14 +102,20 @@ class GitRemote:
         return self._branch_names(ref.branch) if ref.branch else ["HEAD"]
 
     def _branch_names(self, branch: str) -> list[str]:
-        """A mirror that is a clone has most branches only as those of its origin."""
+        """Return the references that a branch may have.
+
+        In a mirror that is a clone, most branches exist only as remote-tracking branches.
+        """
         return [
             f"refs/heads/{branch}",
             *([] if self._address else [f"refs/remotes/origin/{branch}"]),
         ]
 
     def _listed(self, with_all: bool = False) -> dict[str, str]:
-        """Branches and tags come quickly, but a busy host has a reference for each pull request."""
+        """Return the commit of each of the remote's branches and tags, or of all its references.
+
+        Listing all is slow, because a busy repository has a reference for each pull request.
+        """
         if with_all not in self._listings:
             arguments = ["ls-remote", *([] if with_all else ["--heads", "--tags"]), "--", self._url]
             try:
@@ -132,7 +138,7 @@ class GitRemote:
             self._has_history = True
 
     def _fetch(self, *arguments: str) -> None:
-        # Kept as one pack, the download falls under the limit on the size of a file.
+        # Keep the download as one pack, so that the limit on file size applies to all of it.
         flags = "--quiet", "--keep", "--no-tags", "--no-recurse-submodules", "--no-auto-gc"
         self._git("fetch", *flags, *arguments, contacts=True)
 
@@ -156,7 +162,7 @@ class GitRemote:
         if self._network.is_restricted:
             command += ["-c", "http.followRedirects=false"]
         else:
-            # These logins name no host, so they would go to whichever one a pull request names.
+            # These logins are not tied to a host, so a pull request could send them anywhere.
             command += ["-c", "http.extraHeader=", "-c", "core.askPass="]
             env |= {"GIT_ASKPASS": "", "SSH_ASKPASS": ""}
         env["GIT_ALLOW_PROTOCOL"] = ":".join(GIT_SCHEMES) if self._address else "file"

@@ -1,7 +1,7 @@
-"""Get charts from Helm repositories, with the logins of `helm repo add`.
+"""Get charts from Helm repositories, using the logins that `helm repo add` stored.
 
-helm does not download these itself. It would read the index again for each chart, whatever its
-size, and would follow the index to any host.
+We do not let helm download them. It would read the index again for each chart, however large the
+index is, and would follow the index's URLs to any host.
 """
 
 import hashlib
@@ -60,7 +60,7 @@ def _entries(listed: Json) -> dict[str, IndexEntry]:
 
 
 class HelmRepositories:
-    """Reads each index once."""
+    """Finds and downloads charts, and reads each repository's index only once."""
 
     def __init__(self, network: Network) -> None:
         self._network = network
@@ -90,7 +90,7 @@ class HelmRepositories:
         parts = urlsplit(url)
         folder = parts._replace(path=f"{parts.path.rstrip('/')}/", query="").geturl()
         target = urljoin(folder, reference)
-        # A repository's query is a token for its files too.
+        # The query in a repository's URL may be an access token, which its files need too.
         if parts.query and not urlsplit(reference).netloc:
             target = urlsplit(target)._replace(query=parts.query).geturl()
         return download(target, self._network, login)

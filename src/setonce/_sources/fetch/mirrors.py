@@ -1,4 +1,4 @@
-"""Replace the start of a URL by its mirror, which is another URL or a folder."""
+"""Replace the start of a URL with its mirror, which is another URL or a folder."""
 
 import os
 import re
@@ -10,7 +10,7 @@ from setonce._sources.fetch.addresses import FetchError, OnDisk, lies_in
 
 
 def mirrored(url: str, config: Config) -> str | OnDisk:
-    """Replace the longest prefix that has a mirror. A prefix ends where a part of the URL does."""
+    """Replace the longest prefix that has a mirror. A prefix matches only whole path segments."""
     for prefix in sorted(config.mirrors, key=len, reverse=True):
         if (rest := _after(prefix, url)) is None:
             continue
@@ -33,7 +33,7 @@ def _after(prefix: str, url: str) -> str | None:
 
 def _on_disk(mirror: Path, rest: str, checkout: Path) -> OnDisk:
     is_in_checkout = Path(os.path.normpath(mirror.absolute())).is_relative_to(checkout)
-    # A pull request could have put a link in the place of the folder.
+    # A pull request could have replaced the folder with a link.
     if is_in_checkout and not lies_in(mirror, checkout):
         raise FetchError(f"the mirror {mirror} is a link out of the checkout; name its target")
     return OnDisk(mirror, mirror / rest, is_in_checkout)

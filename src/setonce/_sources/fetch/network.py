@@ -1,4 +1,4 @@
-"""Decide which hosts may be contacted, and run the programs that contact them within limits."""
+"""Decide which hosts may be contacted, and run git and helm with limits on size and time."""
 
 import fnmatch
 import ipaddress
@@ -16,7 +16,7 @@ MAX_DOWNLOAD_BYTES = 256 * 2**20
 _MAX_MEMORY_BYTES = 2**30
 _SILENCE_SECONDS = 10
 _LONGEST_REASON = 200
-# Sets the limits and becomes the program. subprocess's own hook for that is unsafe beside threads.
+# This sets the limits and then execs the program. subprocess's preexec_fn is unsafe with threads.
 _LIMITED = """
 import os, resource, signal, sys
 for limit, size in zip((resource.RLIMIT_FSIZE, resource.RLIMIT_DATA), sys.argv[1:3]):
@@ -43,7 +43,10 @@ def is_loopback(host: str) -> bool:
 
 
 def _is_link_local(host: str) -> bool:
-    """A cloud hands out a machine's credentials at such an address, over plain HTTP."""
+    """Tell whether a host resolves to a link-local address.
+
+    Cloud providers serve a machine's credentials at such an address, over plain HTTP.
+    """
     try:
         found = [ipaddress.ip_address(entry[4][0]) for entry in socket.getaddrinfo(host, None)]
     except (OSError, ValueError):
@@ -52,7 +55,7 @@ def _is_link_local(host: str) -> bool:
 
 
 class Network:
-    """Remembers the hosts that did not answer, so that each is tried once in a run."""
+    """Controls access to hosts. It remembers those that did not answer, and does not retry them."""
 
     def __init__(self, config: Config) -> None:
         self._config = config
@@ -60,10 +63,10 @@ class Network:
         self.is_restricted = bool(config.allow_hosts)
         self.seconds = config.timeout
         self.patience = min(config.timeout, _SILENCE_SECONDS)
-        """How long a host may stay silent."""
+        """How many seconds to wait for a silent host."""
 
     def admit(self, address: Address) -> None:
-        """Raise unless the address may be contacted."""
+        """Raise FetchError unless the address may be contacted."""
         if self._config.offline:
             raise FetchError("it is not in the cache, and --offline fetches nothing")
         names = address.host, f"{address.host}:{address.port}"
@@ -90,12 +93,12 @@ class Network:
         is_greeting: bool = False,
         with_errors: bool = False,
     ) -> bytes:
-        """Run git or helm. A greeting is a request that a working host answers at once."""
+        """Run git or helm. `is_greeting` marks a request that a working host answers at once."""
         if contacts:
             self.admit(contacts)
         limits = str(MAX_DOWNLOAD_BYTES), str(_MAX_MEMORY_BYTES)
         limited = [sys.executable, "-I", "-S", "-c", _LIMITED, *limits, *command]
-        # Or a credential helper that is written in .NET would map a file that is over the limit.
+        # Without this, a credential helper written in .NET maps a file that is over the size limit.
         env = {"DOTNET_EnableWriteXorExecute": "0", **env}
         seconds = self.patience if contacts and is_greeting else self.seconds
         try:

@@ -1,4 +1,4 @@
-"""Get charts from OCI registries with helm, so that its logins and Docker's work."""
+"""Get charts from OCI registries with helm, so that helm's and Docker's logins work."""
 
 import re
 import tempfile
@@ -51,7 +51,7 @@ class Registries:
         raise FetchError("helm pull gave no chart")
 
     def tags(self, address: Address) -> list[str]:
-        """List the tags, which no helm command does. The request is anonymous."""
+        """List the tags with an anonymous request, because helm has no command for that."""
         url, tags = self._url(address, "tags/list"), list[str]()
         for _ in range(_MAX_PAGES):
             body, link = self._ask(url, "Link")
@@ -62,7 +62,7 @@ class Registries:
         raise FetchError(f"its list of tags has over {_MAX_PAGES} pages")
 
     def digest_of(self, address: Address, tag: str) -> str:
-        """Look up a tag that is no version, which helm cannot pull. The request is anonymous."""
+        """Look up a tag's digest anonymously. helm cannot pull a tag that is not a version."""
         return self._ask(self._url(address, f"manifests/{tag}"), "Docker-Content-Digest")[1]
 
     def _url(self, address: Address, request: str) -> str:
@@ -86,9 +86,10 @@ class Registries:
         return body, headers[header] or ""
 
     def _scheme(self, address: Address) -> str:
-        """Greet the registry, since helm waits long for one that is down.
+        """Probe the registry, and return the scheme to use.
 
-        As with Docker, a registry on this machine may speak plain HTTP.
+        helm itself would wait a long time for a registry that is down. As with Docker, a registry
+        on this machine may use plain HTTP.
         """
         key = address.host, address.port
         if key not in self._schemes:

@@ -14,7 +14,7 @@ from setonce._sources.fetch.cache import Cache
 
 
 class Fetched(msgspec.Struct, frozen=True):
-    """A chart or a repository on disk. Do not change it, since it may be the user's mirror."""
+    """A chart or a repository on disk. Do not modify it, because it may be the user's mirror."""
 
     path: Path
     revision: str
@@ -38,7 +38,7 @@ class Store:
     def get(
         self, request: tuple[str, ...], is_fixed: bool, download: Callable[[], Downloaded]
     ) -> Downloaded:
-        """Answer from the cache if the answer cannot have changed, or if no host can be asked."""
+        """Use the cache if the result cannot have changed, or under --offline. Else download."""
         if (is_fixed or self._is_offline) and (kept := self.kept(request)):
             return kept
         result = download()
@@ -50,7 +50,7 @@ class Store:
         return result
 
     def kept(self, request: tuple[str, ...]) -> Downloaded | None:
-        """Return the last answer to a request, if the cache still has it."""
+        """Return the last result of a request, if the cache still has it."""
         if noted := self._cache.download(*request):
             content_hash, revision, digest = msgspec.json.decode(noted)
             if (content := self._cache.download(content_hash)) is not None:

@@ -1,4 +1,4 @@
-"""Choose a version by a range, in the syntax that Helm and Flux share."""
+"""Choose a version from a range, in the syntax that Helm and Flux share."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -27,7 +27,7 @@ class _Condition(msgspec.Struct, frozen=True):
     prerelease: str
 
     def admits(self, version: _Order) -> bool:
-        # Only to these operators does a bare wildcard mean any version. The rest read it as 0.0.0.
+        # A bare wildcard means any version only with these operators. The others read it as 0.0.0.
         takes_any = self.operator in ("", "=", "~", "~>")
         numbers, written = version[0], self.written or (() if takes_any else (0, 0, 0))
         lowest = _order(written, self.prerelease)
@@ -57,13 +57,13 @@ class _Condition(msgspec.Struct, frozen=True):
 
 
 def is_exact(version: str) -> bool:
-    """Tell whether this names one version, so that no newer release can change what it means."""
+    """Tell whether this is one exact version, whose meaning no newer release can change."""
     found = _VERSION.fullmatch(version)
     return found is not None and found[1].count(".") == 2
 
 
 def best_match(wanted: str, versions: Iterable[str]) -> str | None:
-    """Return the version that is spelt like `wanted`, or else the highest in that range."""
+    """Return the version that is written exactly as `wanted`, or else the highest in that range."""
     versions = list(versions)
     if wanted in versions:
         return wanted

@@ -1,4 +1,4 @@
-"""Download over HTTP. Each redirect is a new request, for which the host and login are decided."""
+"""Download over HTTP. For each redirect, check the host and choose the login again."""
 
 import base64
 import contextlib
@@ -29,7 +29,7 @@ _MAX_REDIRECTS = 10
 
 
 class Login(msgspec.Struct, frozen=True, kw_only=True):
-    """What is sent to one URL's scheme, host and port, and to no other."""
+    """Credentials that are sent only to the scheme, host and port of one URL."""
 
     url: str
     authorization: str = ""
@@ -51,7 +51,7 @@ class StatusError(FetchError):
 
 
 class NoTlsError(FetchError):
-    """The host answered a TLS greeting with something else."""
+    """The host answered a TLS handshake with something other than TLS."""
 
 
 def basic_authorization(user: str, password: str) -> str:
@@ -104,7 +104,7 @@ def _opened(
     sent = {"User-Agent": "setonce", **headers}
     if login and login.authorization:
         sent["Authorization"] = login.authorization
-    # This opener follows no redirect, and knows no file: or ftp: URL.
+    # This opener does not follow redirects, and does not support file: or ftp: URLs.
     opener = urllib.request.OpenerDirector()
     opener.add_handler(urllib.request.ProxyHandler({} if is_loopback(address.host) else None))
     opener.add_handler(urllib.request.HTTPHandler())
@@ -150,7 +150,7 @@ def _tls(login: Login | None) -> ssl.SSLContext:
             context.load_cert_chain(login.certificate_file, login.key_file or None)
     except OSError:
         raise FetchError("the certificate files of its helm repo entry cannot be read") from None
-    # Python 3.13 refuses many private certificate authorities that helm and git accept.
+    # By default, Python 3.13 rejects many private certificate authorities that helm and git accept.
     context.verify_flags = ssl.VERIFY_X509_TRUSTED_FIRST | ssl.VERIFY_X509_PARTIAL_CHAIN
     if login and login.skips_verification:
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE

@@ -1,4 +1,4 @@
-"""Render a chart for a live cluster. Helm talks to the stand-in, which passes its lookups on."""
+"""Render a chart for a live cluster. Helm talks to our stub API server, which forwards lookups."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -32,7 +32,7 @@ class LiveCharts:
         self.name = config.release_name or DEFAULT_RELEASE
         self.notes: list[str] = []
         self.history: list[Release] | None = None
-        """None if Helm does not deploy the chart, or the release may not be read."""
+        """The release's revisions, or None if Helm is not the deployer or they may not be read."""
         if config.is_for_helm:
             try:
                 self.history = read_history(cluster, self.name, config.namespace)
@@ -45,7 +45,7 @@ class LiveCharts:
 
     @cached_property
     def released(self) -> list[Manifest]:
-        """The objects in the manifest from which the upgrade starts."""
+        """The objects in the stored manifest of the revision that the upgrade starts from."""
         if not self.history:
             return []
         start, name = replace(self.history[0], hooks=[]), f"<release {self.name}>"
@@ -72,7 +72,7 @@ class LiveCharts:
                 history=[replace(release, hooks=[]) for release in history],
                 is_complete=True,
             )
-            # Without its name, the release may well exist although it was not found.
+            # Without --release-name, the release may exist even though it was not found.
             is_unread = self.history is None or not (history or config.release_name)
             prober = replace(bench.dry_run(view), doubts_revision=is_unread)
             settled = replace(prober, trusts_chance=not is_unread).settle()

@@ -1,4 +1,4 @@
-"""Read the objects that a cluster holds now, as the old revision."""
+"""Read the objects that are in a cluster now, as the old revision."""
 
 from collections.abc import Mapping, Sequence
 
@@ -21,12 +21,12 @@ from setonce._sources.live.pruning.left_over import Pruning
 from setonce._sources.live.schemas import served_schemas
 from setonce._sources.units import Rendered, Revision, Revisions
 
-# A server that is there answers in far less; this bounds the wait for one that is not.
+# A working API server answers much sooner. This limits the wait for one that is down.
 _MOST_SECONDS_A_CALL = 15
 
 
 class ClusterAccess:
-    """A cluster that has answered."""
+    """A connection to a cluster that has reported its version."""
 
     def __init__(self, kubeconfig: str | None, context: str | None, timeout: float) -> None:
         connection = Connection(min(timeout, _MOST_SECONDS_A_CALL), kubeconfig, context)
@@ -44,10 +44,10 @@ class ClusterAccess:
 
 
 def read_against_cluster(cluster: LiveCluster, paths: Sequence[str], config: Config) -> Revisions:
-    """Read `setonce check --cluster PATH...`."""
+    """Read both revisions for `setonce check --cluster PATH...`."""
     charts = LiveCharts(cluster, config)
     if charts.history and charts.history[-1].apply_method != "ssa" and not config.apply:
-        # Helm 4 goes on upgrading a release of Helm 3 client-side.
+        # Helm 4 keeps using client-side apply for a release that Helm 3 installed.
         config = msgspec.structs.replace(config, apply="client")
     reading = RevisionReader(paths, config).read(paths, render_chart=charts.render)
     settle_failures(Reading(Revision()), reading, paths_given=True)
@@ -60,7 +60,7 @@ def read_against_cluster(cluster: LiveCluster, paths: Sequence[str], config: Con
         for key, given in reading.inputs.items()
         if given.buildable and given.buildable.tool == "helm"
     ]
-    # Of several charts, it is not known which one is the release.
+    # If there are several charts, we cannot tell which one is the release.
     release_key = chart_keys[0] if len(chart_keys) == 1 and charts.history is not None else None
     staying = new.manifests
     released = charts.released if release_key else []
@@ -78,7 +78,7 @@ def read_against_cluster(cluster: LiveCluster, paths: Sequence[str], config: Con
     old, pruning = Revision(bases=new.bases), Pruning(cluster, paths, config)
     is_read_in_full = not any(rendered.failures for rendered in new.units)
     for index, rendered in enumerate(new.units):
-        manifests = [_doubted(m, found, coming, namespace) for m in rendered.manifests]
+        manifests = [_with_unknown(m, found, coming, namespace) for m in rendered.manifests]
         if rendered.unit.key == release_key:
             live, manifests = against_live(
                 manifests, released, live_objects, config.release_name, config
@@ -100,10 +100,13 @@ def _wanted(manifest: Manifest, namespace: str) -> Wanted:
     )
 
 
-def _doubted(
+def _with_unknown(
     manifest: Manifest, found: Found, coming: set[tuple[str, str]], namespace: str
 ) -> Manifest:
-    """The manifest, with the reason if its not being found does not mean that it is new."""
+    """Add an unknown to a manifest if its live object is unreadable or its kind is not served.
+
+    In those cases, not finding the object does not mean that it is new.
+    """
     wanted = _wanted(manifest, namespace)
     if refusal := found.refusals.get(wanted):
         note = unknown("unreadable-object", f"cannot read the live object: {refusal}")
@@ -116,7 +119,10 @@ def _doubted(
 
 
 def _require_one_of_each(revision: Revision, namespace: str) -> None:
-    """Overlays that disagree about an object are for different clusters, and this is only one."""
+    """Raise InputError if two units define the same object differently.
+
+    They must be meant for different clusters, and `--cluster` checks only one.
+    """
     first: dict[ObjectId, tuple[Rendered, Manifest]] = {}
     for rendered in revision.units:
         for manifest in filter(lambda m: m.name, rendered.manifests):

@@ -1,4 +1,4 @@
-"""What else in a live cluster has a say in an update."""
+"""Read the other objects in a live cluster that affect the result of an update."""
 
 import contextlib
 from collections.abc import Iterator, Sequence
@@ -18,7 +18,7 @@ _ADMISSION = "admissionregistration.k8s.io/v1"
 def read_context(
     cluster: LiveCluster, new: Sequence[Manifest], old: Sequence[Manifest], config: Config
 ) -> tuple[list[Manifest], list[str]]:
-    """The objects, and a note for each kind of them that could not be read."""
+    """Return those objects, and a note for each kind that could not be read."""
     staying = {object_id(manifest, config.namespace) for manifest in new}
     leaving = [manifest for manifest in old if object_id(manifest, config.namespace) not in staying]
     manifests = [*new, *leaving]
@@ -41,7 +41,7 @@ def read_context(
             *related,
         ]
     )
-    # Force or a remedy may delete what stays, but that is too rare for a note in every run.
+    # Force or a remedy may delete an object that stays, but too rarely to add a note to every run.
     optional = {*_storage(old)} - {*_storage(old if config.force else leaving)}
     refusals = found.refusals | consulted.refusals
     refused = {want.kind: words for want, words in refusals.items() if want not in optional}
@@ -50,19 +50,19 @@ def read_context(
 
 
 def _definitions(cluster: LiveCluster, kinds: set[tuple[str, str]]) -> Iterator[Wanted]:
-    """One by one, as all of a cluster's CRDs can run to tens of megabytes."""
+    """Yield a request for each CRD that is needed. Listing all CRDs can take tens of megabytes."""
     for api_version, kind in sorted(kinds):
         group = group_of(api_version)
         if served_kind(group, kind, NEWEST_MINOR):
             continue
-        # The objects of a group that is out of order have each been given the reason.
+        # If an API group is failing, each of its objects already has a finding that says why.
         with contextlib.suppress(ClusterError):
             if resource := cluster.resource(api_version, kind):
                 yield Wanted("apiextensions.k8s.io/v1", CRD_KIND, name=f"{resource.plural}.{group}")
 
 
 def _storage(leaving: Sequence[Manifest]) -> Iterator[Wanted]:
-    """What shows whether data goes with the objects that are pruned."""
+    """Yield requests for the objects that show whether pruning these would delete data."""
     for manifest in leaving:
         volume = value_at(manifest.content, ("spec", "volumeName"))
         if manifest.kind == "PersistentVolumeClaim" and isinstance(volume, str):

@@ -19,9 +19,9 @@ _GZIP = 16 + zlib.MAX_WBITS
 
 
 def read_history(cluster: LiveCluster, name: str, namespace: str) -> list[Release]:
-    """Return the revision that an upgrade starts from and, if it is another, then the last one.
+    """Return the revision that an upgrade starts from, and then the latest one if that differs.
 
-    Raises ClusterError if they may not be read.
+    Raise ClusterError if they cannot be read.
     """
     kind = "ConfigMap" if os.environ.get("HELM_DRIVER", "").startswith("configmap") else "Secret"
     records = cluster.select("v1", kind, namespace, f"owner=helm,name={name}")

@@ -1,4 +1,4 @@
-"""Set a release's new objects against the live ones, as `helm upgrade` does."""
+"""Match a release's new objects with the live ones, as `helm upgrade` does."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeAlias
@@ -23,12 +23,12 @@ def against_live(
     release: str | None,
     config: Config,
 ) -> tuple[list[Manifest], list[Manifest]]:
-    """Return the old and the new revision. `released` is the manifest that Helm has stored.
+    """Return the old and the new objects. `released` is the manifest that Helm has stored.
 
-    If the `release`'s name is not known, then neither is whether Helm may adopt an object.
+    If `release` is None, its name is unknown, so we cannot check whether Helm may adopt an object.
     """
     sent, coming = _by_id(released, config), _by_id(new, config)
-    # Helm gets no further than the stored manifest with these, whatever the cluster holds.
+    # For a removed API version, Helm fails on the stored manifest and never reads the cluster.
     old = {
         at: manifest
         for at, manifest in sent.items()
@@ -36,7 +36,7 @@ def against_live(
     }
     live = _by_id(read([m for at, m in (sent | coming).items() if at not in old]), config)
     for at, manifest in live.items():
-        # Helm patches an object that it adopts as if it had sent the new manifest before.
+        # Helm patches an object that it adopts as if it had applied the new manifest before.
         old[at] = replace(manifest, applied=(sent.get(at) or coming[at]).content)
 
     def checked(manifest: Manifest) -> Manifest:
@@ -50,7 +50,10 @@ def against_live(
 
 
 def placed(live: Manifest, namespace: str) -> Manifest:
-    """Without its CRD, an object that has no namespace would not be paired with its manifest."""
+    """Set a live object's namespace.
+
+    Without its CRD, a cluster-scoped object would otherwise not be paired with its manifest.
+    """
     return Manifest(with_value(live.content, ("metadata", "namespace"), namespace))
 
 

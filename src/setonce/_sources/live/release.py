@@ -34,7 +34,10 @@ _REFUSALS = re.compile(
 def read_upgrade(
     helm: UsersHelm, arguments: Sequence[str], config: Config, cluster: LiveCluster | None
 ) -> tuple[Revisions, Config]:
-    """`arguments` are those of `helm upgrade`. With `cluster`, the cluster's own rules count."""
+    """Read both revisions of an upgrade. `arguments` are those of `helm upgrade`.
+
+    If `cluster` is given, also read its CRDs and admission policies.
+    """
     try:
         upgrade, size = _dry_run(helm, arguments)
     except ProgramError as error:
@@ -84,7 +87,7 @@ def _dry_run(helm: UsersHelm, arguments: Sequence[str]) -> tuple[Release, int]:
     except ProgramError as error:
         if _NOT_ADOPTED not in error.message:
             raise
-        # Helm names only the first such object. We name each, and judge the others too.
+        # Helm names only the first such object. Retry, to report each and check the others too.
         try:
             return helm.upgraded([*arguments, "--take-ownership"])
         except ProgramError:
@@ -95,7 +98,7 @@ def _as_helm_would(config: Config, upgrade: Release, arguments: Sequence[str]) -
     return replace(
         config,
         deployer="helm" if upgrade.apply_method else "helm3",
-        # Helm 4 goes on upgrading a release of Helm 3 client-side.
+        # Helm 4 keeps using client-side apply for a release that Helm 3 installed.
         apply="client" if upgrade.apply_method == "csa" else None,
         force=_is_on("force", arguments) or _is_on("force-replace", arguments),
         take_ownership=_is_on("take-ownership", arguments),

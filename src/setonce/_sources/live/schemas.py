@@ -1,4 +1,4 @@
-"""The schemas of built-in kinds, from a cluster whose release is newer than we know."""
+"""Read the schemas of built-in kinds from a cluster whose release is newer than any we model."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ from setonce._kube.versions import NEWEST_MINOR
 
 
 def served_schemas(cluster: LiveCluster, manifests: Sequence[Manifest]) -> ReleaseSchemas | None:
-    """Return None if the cluster does not describe every version that it serves and we need."""
+    """Return the cluster's schemas, or None if it lacks those of a served version that we need."""
     known = shipped(NEWEST_MINOR)
     resources, definitions = dict(known.resources), dict(known.definitions)
     wanted = {manifest.api_version for manifest in manifests if is_built_in_group(manifest.group)}

@@ -1,4 +1,4 @@
-"""An installed release, and what `helm upgrade` would make of it."""
+"""Use helm to read an installed release and to do a dry run of its upgrade."""
 
 import os
 import tempfile
@@ -18,9 +18,9 @@ from setonce._sources.render.helm.record import Release, decoded, stored_size
 from setonce._system.programs import find_program, run_text
 
 _T = TypeVar("_T")
-# The first would let the upgrade really happen, and the second hides objects from us.
+# The first flag could make the upgrade really happen, and the second hides objects from us.
 _REFUSED_FLAGS = ("--dry-run", "--hide-secret")
-# Each wanted object comes back as JSON, or as {} if it does not exist or its kind is not served.
+# This chart prints each wanted object as JSON, or {} if it is missing or its kind is not served.
 _READING_CHART = {
     CHART_FILE: "{apiVersion: v2, name: setonce, version: 1.0.0}",
     "templates/NOTES.txt": """
@@ -42,16 +42,16 @@ class _Revision(msgspec.Struct):
 
 
 class UsersHelm:
-    """The user's helm with the user's plugins, as for the upgrade that is to follow."""
+    """Runs the user's helm with the user's plugins, as the real upgrade will."""
 
     def __init__(self, env: Mapping[str, str], seconds: float) -> None:
         self._program = os.environ.get("HELM_BIN") or find_program(["helm"], "read the release")
-        # Reading a large release would otherwise go at five objects a second.
+        # With the default rate limit, a large release is read at five objects a second.
         self._env = {"HELM_QPS": "200", **env}
         self._seconds = seconds
 
     def upgraded(self, arguments: Sequence[str]) -> tuple[Release, int]:
-        """Return the dry run, and its size in Helm's storage if that is near the limit."""
+        """Return the dry run's release, and its stored size if that is near Helm's limit."""
         for flag in (argument.partition("=")[0] for argument in arguments):
             if flag in _REFUSED_FLAGS:
                 raise InputError(f"leave out {flag}; the upgrade is only ever a dry run")
@@ -59,7 +59,7 @@ class UsersHelm:
         return decoded(printed, Release, "upgrade"), stored_size(printed)
 
     def installed(self, upgrade: Release) -> Release | None:
-        """The revision that Helm would start from: the last that was deployed, if any was."""
+        """Return the revision that Helm starts from: the last deployed one, or else the latest."""
         if upgrade.version == 1:
             return None
         which = f"--namespace={upgrade.namespace}", "--", upgrade.name
@@ -70,7 +70,7 @@ class UsersHelm:
         return release
 
     def live(self, manifests: Sequence[Manifest], release: Release) -> Iterator[Manifest]:
-        """Read the live objects through a chart of our own, so that only helm needs the cluster."""
+        """Read the live objects with a chart of our own, so that only helm needs cluster access."""
         wanted = [
             {
                 "apiVersion": manifest.api_version,
@@ -100,7 +100,7 @@ class UsersHelm:
 
 
 def chart_among(arguments: Sequence[str], release: Release) -> Chart:
-    """The chart's folder where it is on disk, so that findings can point into it."""
+    """Find the chart's folder among helm's arguments, so that findings can point into it."""
     folders = (a for a in arguments if os.path.isfile(Path(a, CHART_FILE)))  # noqa: PTH113
     folder = next(folders, None)
     return Chart(Path(folder), folder) if folder else Chart.named(f"<release {release.name}>")

@@ -1,4 +1,4 @@
-"""Render the overlays and charts that are given by hand."""
+"""Render the overlays and charts that the user gave as paths."""
 
 import contextlib
 import os
@@ -34,7 +34,7 @@ class Renderer:
         reader: Reader,
         render_chart: "ChartRenderer | None" = None,
     ) -> None:
-        """`values` holds the text of each values file by its name."""
+        """`values` maps the name of each values file to its text."""
         self._tree = tree
         self._config = config
         self._values = values
@@ -45,7 +45,7 @@ class Renderer:
         with contextlib.ExitStack() as stack:
             has_charts = any(target.tool == "helm" for _, target in units)
             supplier = self._supplier(stack) if has_charts else None
-            # Only one thread may copy a commit's files out, or download.
+            # Prepare the jobs here, because only one thread may copy files from git or download.
             jobs = [self._job(unit, target, supplier) for unit, target in units]
             with ThreadPoolExecutor(os.cpu_count()) as pool:
                 return list(pool.map(self._run, (unit for unit, _ in units), jobs))

@@ -1,4 +1,4 @@
-"""What the fetcher gets, as snapshots and files."""
+"""Turn what the fetcher downloads into snapshots and files."""
 
 import io
 import tarfile
@@ -24,14 +24,14 @@ class Downloads:
         return self._snapshot(self.fetcher.git(url, ref), _shown(url))
 
     def revision(self, url: str, revision: str) -> Snapshot:
-        """The revision is a branch, a tag or a commit. Without one, the remote's HEAD is taken."""
+        """Get a repository at a branch, tag or commit. An empty revision means its HEAD."""
         return self.git(url, GitRef(name=revision))
 
     def chart(self, url: str, name: str, version: str) -> Snapshot:
         return self._snapshot(self.fetcher.chart(url, name, version), name)
 
     def artifact(self, url: str, **ref: str) -> Snapshot:
-        """The snapshot's revision is the artifact's digest, if that is known."""
+        """Get a chart from an OCI registry. The snapshot's revision is its digest, if known."""
         fetched = self.fetcher.artifact(url, **ref)
         files = self._snapshot(fetched, url.rpartition("/")[2]).files
         return Snapshot(files, revision=fetched.digest.rpartition(":")[2])
@@ -69,5 +69,5 @@ def unpacked(archive: Blob) -> Snapshot:
 
 
 def _shown(url: str) -> str:
-    """Leave out a login and a query, either of which may be secret."""
+    """Return a URL without its scheme, login and query. The last two may be secret."""
     return url.partition("?")[0].rpartition("://")[2].rpartition("@")[2]

@@ -1,4 +1,4 @@
-"""Objects that a tool printed, tied to the files that the user wrote."""
+"""Link the objects that a tool printed to the files that the user wrote."""
 
 from collections.abc import Callable
 
@@ -24,11 +24,11 @@ class _Rendered(Document):
 
 
 def read_rendered(text: str, file: str, trace: Tracer, reader: Reader) -> list[Manifest]:
-    """`trace` is asked only once there is a finding to place."""
+    """Parse a tool's output. `trace` is called later, and only if a finding needs a line."""
     try:
         manifests = reader.read_text(text, file)
     except InputError as error:
-        # The line is one of the output, which the user does not have.
+        # Drop the line number, because it refers to output that the user never sees.
         raise InputError(f"once rendered: {error.message}", file) from None
     return [traced(manifest, file, trace) for manifest in manifests]
 

@@ -1,1 +1,1 @@
-"""The files of one revision: on disk, or in a git commit."""
+"""Read the files of one revision, from the disk or from a git commit."""

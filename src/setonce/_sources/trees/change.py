@@ -11,12 +11,15 @@ from setonce._sources.trees.snapshot import Snapshot, lies_in
 
 
 class GitChange:
-    """From the merge base with `ref` to the work tree, or to what is being committed or pushed."""
+    """A change from the merge base with `ref` to the work tree.
+
+    In a git hook, the change ends at what is being committed or pushed.
+    """
 
     def __init__(self, history: History, ref: str) -> None:
         self.history, self.ref = history, ref
         repository = history.repository
-        # The pre-commit framework names the range of a push, and git the index of a commit.
+        # For a push, the pre-commit framework gives the range. For a commit, git gives the index.
         start, end = (os.environ.get(f"PRE_COMMIT_{it}_REF") for it in ("FROM", "TO"))
         self._pushed = repository.commit(end) if start and end else None
         self._index = None if self._pushed else repository.index_of_the_hook()
@@ -25,7 +28,7 @@ class GitChange:
         elif ref != "HEAD":
             self.base = repository.merge_base(ref, self._pushed)
         else:
-            # A forced push replaces the remote's commit, whatever the two have in common.
+            # A force push replaces the remote's commit, so compare with it, not the merge base.
             replaced = "PRE_COMMIT_REMOTE_NAME" in os.environ and repository.commit(start)
             self.base = replaced or repository.merge_base(start, self._pushed)
 
@@ -42,7 +45,7 @@ class GitChange:
         return self.history.work_tree(with_untracked="PRE_COMMIT" not in os.environ)
 
     def inside(self, path: str) -> str | None:
-        """Return a path of the user's as it is written from the repository's root."""
+        """Return the user's path relative to the repository's root, or None if it is outside."""
         inside = self.history.repository.path_inside(Path(path))
         return None if inside is None else "/".join(inside.parts)
 
@@ -53,7 +56,7 @@ class GitChange:
         return inside
 
     def former_path(self, path: str) -> str | None:
-        """Return what a file or folder was called at the base, if git sees it as renamed."""
+        """Return the name that a file or folder had at the base, if git sees it as renamed."""
         votes: Counter[str] = Counter()
         for was, now in self._renames:
             if lies_in(now, path):

@@ -1,4 +1,4 @@
-"""Copy a snapshot's files to a scratch folder as they are needed, for programs to read them."""
+"""Copy a snapshot's files to a temporary folder on demand, so that programs can read them."""
 
 import os
 import posixpath
@@ -12,17 +12,17 @@ from setonce._sources.trees.history import History
 from setonce._sources.trees.snapshot import Blob, Snapshot, below, blob_of, lies_in, write_files
 from setonce._sources.units import UnavailableError
 
-# A link to a place below itself would be followed for ever.
+# Without a limit, a link that points below itself would be followed for ever.
 _DEEPEST = 100
 _MOST_PLACES = 100_000
 _OUTWARD_LINK = "a chart's link may not leave the work tree"
 
 
 class CopiedTree(Tree):
-    """A snapshot in an empty `folder`, laid out as in the repository.
+    """A copy of a snapshot in the empty `folder`, with the same layout as the repository.
 
-    `other` is the revision that it is compared with. A submodule that either of them lacks is
-    left out of both, since its objects would otherwise look created or removed.
+    `other` is the revision that it is compared with. A submodule that cannot be read in one of them
+    is left out of both, because its objects would otherwise look created or removed.
     """
 
     def __init__(
@@ -53,7 +53,7 @@ class CopiedTree(Tree):
     def find(self, path: str, spelling: str | None = None) -> Path | None:
         """Return the copy of a path from the root, if the revision has it or may have it.
 
-        Of a folder, only the files that may hold objects are copied. `spelling` is how the user
+        For a folder, only the files that may contain objects are copied. `spelling` is how the user
         wrote the path.
         """
         copy = self._folder / path
@@ -68,7 +68,7 @@ class CopiedTree(Tree):
         return copy if os.path.exists(copy) else None  # noqa: PTH110 - never raises
 
     def files_under(self, folder: Path) -> list[Path]:
-        """Those that were not copied are listed too, since the report counts them."""
+        """List the files below a folder, even those not copied, because the report counts them."""
         files, top = list(files_under(folder)), self.path_of(Path(os.path.realpath(folder)))
         rest = [] if top is None else self._visible_under(top)
         start = len(top) + 1 if top else 0
@@ -107,7 +107,10 @@ class CopiedTree(Tree):
         return not self.is_confined or self.path_of(path) is not None
 
     def refuse_outward_links(self, folder: Path) -> None:
-        """Helm follows links, so a pull request could have any file quoted in the report."""
+        """Raise InputError if a link in a chart leaves the work tree or points into `.git`.
+
+        Helm follows links, so a pull request could otherwise get any file quoted in the report.
+        """
         top = self._followed(self.path_of(folder))
         if top is None:
             raise InputError(_OUTWARD_LINK, self.name(folder))
@@ -118,7 +121,7 @@ class CopiedTree(Tree):
                     raise InputError(_OUTWARD_LINK, self.name(self._folder / link))
 
     def path_of(self, copy: Path) -> str | None:
-        """Return the path from the root, or None for what is no part of this tree."""
+        """Return a copy's path from the root, or None if it is outside this tree."""
         path, top = os.path.abspath(copy), str(self._folder)  # noqa: PTH100 - also removes ..
         return path[len(top) + 1 :] if lies_in(path, top) else None
 
@@ -150,7 +153,7 @@ class CopiedTree(Tree):
         return [path for path in self.snapshot.under(folder) if not is_passed_over(path[start:])]
 
     def _reach(self, copy: Path) -> list[str]:
-        """Return where a path leads, and where the links below it lead."""
+        """Return what a path resolves to, followed by the targets of the links below it."""
         first = self._followed(self.path_of(copy))
         places = [] if first is None else [first]
         seen = {None, *places}
@@ -162,7 +165,7 @@ class CopiedTree(Tree):
         return places
 
     def _followed(self, path: str | None) -> str | None:
-        """Make the links on the way to a path. Return where it leads, or None if that is out."""
+        """Create the links along a path and resolve it. Return None if it leaves the tree."""
         for _ in range(_DEEPEST if self._links else 0):
             link = next((it for it in _steps(path or "") if it in self.snapshot.links), None)
             if path is None or link is None:
@@ -172,7 +175,11 @@ class CopiedTree(Tree):
         return path
 
     def _link(self, link: str) -> str | None:
-        """A link within the repository leads to this revision; one that leaves it, to the disk."""
+        """Create a link, and return its target from the root, or None if that is outside.
+
+        A link within the repository points into this revision. A link that leaves the repository
+        points at the disk, and is not created in a confined tree.
+        """
         if link not in self._targets:
             root, copy = self._history.repository.root, self._folder / link
             written = self.snapshot.links[link].replace("\0", "")
@@ -195,7 +202,7 @@ class CopiedTree(Tree):
             except UnavailableError as error:
                 is_changed = self._other.files.get(path) is not blob
                 self._gaps[path] = TreeGap(self._folder / path, error, is_changed)
-                # An empty file keeps its folder a kustomization or a chart.
+                # Write an empty file, so that its folder is still seen as a kustomization or chart.
                 write_files({path: blob_of(blob.name, b"")}, self._folder)
 
 

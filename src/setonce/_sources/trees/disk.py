@@ -1,4 +1,4 @@
-"""The files of a revision as they lie on disk."""
+"""Read the files of a revision from the disk."""
 
 import os
 from collections.abc import Iterable
@@ -12,19 +12,19 @@ from setonce._system.text import read_text
 
 
 class TreeGap(msgspec.Struct, frozen=True):
-    """A file or a submodule that a revision has, but that cannot be read."""
+    """A file or a submodule that is in a revision but cannot be read."""
 
     path: Path
     error: InputError
     is_changed: bool
-    """False if git knows that the other revision has the same."""
+    """False if git knows that it is the same in the other revision."""
 
 
 class Tree:
-    """Any folder on disk. The copy of a git revision is a subclass."""
+    """Gives access to files on disk. A subclass does the same for the copy of a git revision."""
 
     is_confined = False
-    """Whether nobody vouches for the files, so that they may lead to nothing outside the tree."""
+    """Whether the files are untrusted, so that they may not refer to anything outside the tree."""
 
     def files_under(self, folder: Path) -> list[Path]:
         return list(files_under(folder))
@@ -36,14 +36,14 @@ class Tree:
         """Make sure that a program can read those of the paths that are files."""
 
     def borrow(self, path: Path) -> None:
-        """Supply the user's own file for this path, if git ignores it."""
+        """Copy in the user's own file at this path, if git ignores it."""
 
     def is_ignored(self, path: Path) -> bool:
-        """Tell whether the user has this path, and the revision lacks it since git ignores it."""
+        """Tell whether the path is on disk but not in the revision, because git ignores it."""
         return False
 
     def gaps_at(self, path: Path) -> list[TreeGap]:
-        """Return what cannot be read at, below or around a path that has been fetched."""
+        """Return what cannot be read at, below or above a path that has been fetched."""
         return []
 
     def may_read(self, path: Path) -> bool:
@@ -58,21 +58,21 @@ class Tree:
             raise InputError(error.message, self.name(file), error.line) from None
 
     def refuse_outward_links(self, folder: Path) -> None:
-        """Raise InputError if a link in the folder leads to a file that must not be read."""
+        """Raise InputError if a link in the folder points to a file that must not be read."""
 
     def original(self, path: Path) -> Path:
-        """Return the path in the user's own files of which this one is a copy, or the same."""
+        """Return the user's own path that this one is a copy of, or else the path itself."""
         return path
 
     def name(self, path: Path) -> str:
-        """Return what the user calls the path."""
+        """Return the path as the user would write it."""
         return str(path)
 
     def in_users_terms(self, message: str) -> str:
-        """Rewrite a program's message with paths that the user knows."""
+        """Replace the temporary paths in a program's message with paths that the user knows."""
         return message
 
 
 def short_name(path: Path) -> str:
-    """Write an absolute path that we worked out as a relative one, if it lies below here."""
+    """Return an absolute path as a relative one, if it is below the current directory."""
     return os.path.relpath(path) if path.is_relative_to(Path.cwd()) else str(path)

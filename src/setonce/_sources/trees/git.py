@@ -1,4 +1,4 @@
-"""Questions to git. None of them writes to the work tree or the index."""
+"""Query git. Nothing here writes to the work tree or the index."""
 
 import contextlib
 import os
@@ -13,7 +13,7 @@ from setonce._errors import InputError
 from setonce._fields.values import to_json
 from setonce._system.programs import OFFLINE_ENVIRONMENT, ProgramError, find_program, run
 
-# A hook inherits the first three, which would tie every call to the hook's own repository.
+# A git hook inherits the first three, which would point every call at the hook's own repository.
 _ENVIRONMENT = dict.fromkeys(["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"], "") | {
     "GIT_OPTIONAL_LOCKS": "0",
     "GIT_LITERAL_PATHSPECS": "1",
@@ -22,14 +22,14 @@ _DEEPEN = (
     "this is a shallow clone, so fetch its history first: git fetch --unshallow, "
     "or fetch-depth: 0 for actions/checkout, or GIT_DEPTH: 0 on GitLab"
 )
-# What Git LFS and git-crypt store in place of a file.
+# Git LFS and git-crypt store something that starts like this in place of a file.
 _STORED_FORMS = b"version https://git-lfs.github.com/spec/", b"\0GITCRYPT\0"
 LINK = "120000"
 SUBMODULE = "160000"
 
 
 class TreeEntry(msgspec.Struct, frozen=True):
-    """A file, link or submodule of a commit."""
+    """A file, link or submodule in a commit."""
 
     mode: str
     object_id: str
@@ -46,7 +46,7 @@ class Repository:
 
     @classmethod
     def holding(cls, path: Path, seconds: float, offline: bool = False) -> "Repository":
-        """The repository around a path, which need not exist any more."""
+        """Return the repository that contains a path. The path may have been deleted."""
         folders = path.absolute(), *path.absolute().parents
         nearest = next(filter(os.path.isdir, folders))
         root = cls(nearest, seconds)._text("rev-parse", "--show-toplevel")
@@ -61,14 +61,17 @@ class Repository:
         return [line.split()[1] for line in self._text("remote", "-v").splitlines() if " " in line]
 
     def path_inside(self, path: Path) -> PurePosixPath | None:
-        """From the root, with links kept where possible: they may have led elsewhere before."""
+        """Return a path relative to the root, or None if it is outside the repository.
+
+        Links stay unresolved where possible, because they may have had another target before.
+        """
         for full in (os.path.normpath(path.absolute()), os.path.realpath(path)):
             if PurePosixPath(full).is_relative_to(self.root):
                 return PurePosixPath(full).relative_to(self.root)
         return None
 
     def merge_base(self, ref: str, tip: str = "HEAD") -> str | None:
-        """None before the first commit, when nothing is old."""
+        """Return the merge base of `ref` and `tip`, or None for HEAD before the first commit."""
         head = self.commit(tip)
         if ref == "HEAD":
             return head
@@ -91,7 +94,7 @@ class Repository:
             yield TreeEntry(mode, object_id, path)
 
     def index_of_the_hook(self) -> Path | None:
-        """Return the index that git is about to commit, if it has run us from a hook."""
+        """Return the index that git is about to commit, if we are running in a git hook."""
         if not (named := os.environ.get("GIT_INDEX_FILE")):
             return None
         index, own = self.root / named, self._text("rev-parse", "--absolute-git-dir")
@@ -108,17 +111,17 @@ class Repository:
         """Return the paths at which the work tree differs from the index."""
         untracked = ["--others", "--exclude-standard"] if with_untracked else []
         records = self._records("ls-files", "-z", "-v", "--modified", *untracked)
-        # A small letter marks a file that git was told to assume unchanged.
+        # A lower-case letter marks a file that git was told to assume unchanged.
         return {record[2:] for record in records if not record[0].islower()}
 
     def edited_submodules(self, paths: Sequence[str], with_untracked: bool) -> set[str]:
-        """Return those that `git status` lists as edited, which it can be told not to do."""
+        """Return the submodules that `git status` lists as edited. Its config can hide some."""
         flags = "-z", "--porcelain", "--no-renames", f"-u{'normal' if with_untracked else 'no'}"
         records = self._records("status", *flags, "--", *paths) if paths else []
         return {record[3:] for record in records if record[1] != " "}
 
     def as_added(self, path: str, content: bytes) -> bytes:
-        """Return a file of the work tree as `contents` would give it after `git add`."""
+        """Return a work tree file's content as `contents` would return it after `git add`."""
         may_be_converted = b"\r" in content or b"$Id" in content or b"\0" in content
         if not may_be_converted or self._filters([path], None):
             return content
@@ -131,9 +134,10 @@ class Repository:
                 return content
 
     def contents(self, entries: Sequence[TreeEntry], commit: str | None) -> Iterator[bytes | None]:
-        """Yield each file as a checkout gives it, but with git's line ends, or None if missing.
+        """Yield the content of each file, or None if it is missing.
 
-        `commit` is the one that they come from, if any.
+        Filters run as in a checkout, but line endings stay as git stores them. `commit` is the
+        commit that the entries come from, if any.
         """
         if not entries:
             return
@@ -162,22 +166,22 @@ class Repository:
         return any(key.endswith((".promisor", ".partialclone")) for key in keys)
 
     def _downloaded(self, ids: set[str]) -> set[str]:
-        """Have a partial clone download the objects that it lacks, and return those that it has."""
-        if missing := ids - self._ids_at_hand:
-            # This asks for all of them at once, where cat-file would connect again for each.
+        """Make a partial clone download its missing objects, and return the ids that it has."""
+        if missing := ids - self._local_ids:
+            # This downloads them all at once. cat-file would open a connection for each.
             asked = "".join(f"{it}\n" for it in missing).encode()
             with contextlib.suppress(ProgramError):
                 self._run("pack-objects", "--stdout", "--window=0", "--quiet", stdin=asked)
-                self._ids_at_hand.update(missing)
-        return ids & self._ids_at_hand
+                self._local_ids.update(missing)
+        return ids & self._local_ids
 
     @cached_property
-    def _ids_at_hand(self) -> set[str]:
+    def _local_ids(self) -> set[str]:
         flags = "--batch-all-objects", "--unordered", "--batch-check=%(objectname)"
         return set(self._text("cat-file", *flags).split())
 
     def _filters(self, paths: Sequence[str], commit: str | None) -> dict[str, str]:
-        """Return the filter of each file that git stores through one, such as Git LFS."""
+        """Return the name of the filter, such as Git LFS, for each file that has one."""
         asked = os.fsencode("".join(f"{path}\0" for path in paths))
         question = "check-attr", "-z", "--stdin", "filter"
         if commit and self._has_other_attributes(commit):
@@ -203,7 +207,7 @@ class Repository:
         question = "cat-file", "--filters", f"--path={entry.path}", entry.object_id
         try:
             with tempfile.TemporaryDirectory(prefix="setonce-") as scratch:
-                # This counts only where today's attributes no longer name a filter for the path.
+                # This only applies if the current attributes no longer give the path a filter.
                 (attributes := Path(scratch, "attributes")).write_text(f"* filter={name}\n")
                 content = self._run(*question, setting=f"core.attributesFile={attributes}")
         except ProgramError:
@@ -211,7 +215,7 @@ class Repository:
         return None if content.startswith(_STORED_FORMS) else content
 
     def ignores(self, path: str) -> bool:
-        """Tell whether a path from the root is not tracked, and never will be."""
+        """Tell whether git ignores a path from the root. A tracked path is never ignored."""
         try:
             self._run("check-ignore", "-q", f"./{path}", env={"GIT_LITERAL_PATHSPECS": ""})
         except ProgramError:
@@ -222,7 +226,10 @@ class Repository:
         return bool(self._records("ls-files", "-z", "--", path))
 
     def renames(self, base: str, commit: str | None, index: Path | None) -> list[tuple[str, str]]:
-        """Return the old and new paths up to a commit, or an index, or else the work tree."""
+        """Return the old and the new path of each file that was renamed since `base`.
+
+        Compare with `commit` if it is given, or else with `index`, or else with the work tree.
+        """
         flags = "-z", "-M30%", "--name-status", "--diff-filter=R"
         if commit:
             records = self._records("diff-tree", "-r", *flags, base, commit, "--")
@@ -234,7 +241,7 @@ class Repository:
     def commit(self, ref: str) -> str | None:
         """Return the commit that a ref names in this clone, if any."""
         try:
-            # In two steps, because a suffix would become part of a ref such as :/text.
+            # Resolve in two steps, because the suffix would become part of a ref such as :/text.
             named = self._text("rev-parse", "--verify", "--end-of-options", ref)
             commit = self._text("rev-parse", "--verify", "--end-of-options", f"{named}^{{commit}}")
         except ProgramError:
@@ -260,6 +267,6 @@ class Repository:
             *["-c", setting] * bool(setting),
             *arguments,
         ]
-        # A partial clone and Git LFS download what they lack.
+        # A partial clone and Git LFS would download missing content, even under --offline.
         env = {**_ENVIRONMENT, **(OFFLINE_ENVIRONMENT if self._offline else {}), **env}
         return run(command, f"git {arguments[0]}", self.seconds, env=env, stdin=stdin)

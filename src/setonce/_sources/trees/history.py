@@ -1,7 +1,7 @@
-"""Take snapshots of a repository's commits and of its work tree, by the same rules.
+"""Take snapshots of a repository's commits and of its work tree, all in the same way.
 
-A file that `git status` does not list is read from git and not from the disk. So a sparse
-checkout, converted line ends or a missing download cannot make it differ from its commit.
+A file that `git status` does not list is read from git and not from the disk. So a sparse checkout,
+converted line endings or a missing download cannot make it differ from its commit.
 """
 
 import hashlib
@@ -20,19 +20,19 @@ from setonce._sources.units import UnavailableError
 from setonce._system.programs import ProgramError
 
 _NO_CONTENT = "git lacks its content; fetch it, or set up its filter, such as Git LFS"
-# Stands for a commit that is yet to be made, and that will differ from the base.
+# A placeholder id for a commit that does not exist yet. It always differs from the base.
 _UNCOMMITTED = hashlib.sha1(b"work tree").hexdigest()
 
 
 class _Store(NamedTuple):
-    """Where files are read from. The commit is None for an index."""
+    """The repository and commit that files are read from. The commit is None for an index."""
 
     repository: Repository
     commit: str | None = None
 
 
 class History:
-    """The snapshots of one repository. They share the files that they have in common."""
+    """Makes the snapshots of one repository. They share the files that they have in common."""
 
     def __init__(self, repository: Repository) -> None:
         self.repository = repository
@@ -50,7 +50,7 @@ class History:
         return self._refs[ref]
 
     def commit(self, commit: str | None) -> Snapshot:
-        """None stands for the time before the first commit."""
+        """Return the snapshot of a commit. None gives the empty state before the first commit."""
         if commit not in self._commits:
             parts = _Parts()
             if commit:
@@ -72,7 +72,7 @@ class History:
         return parts.snapshot(_UNCOMMITTED, self)
 
     def name(self, path: str) -> str:
-        """Return what the user calls a path from the root."""
+        """Return a path from the root as the user would write it."""
         if self._here == ".":
             return path or "."
         if self._here is None or not path:
@@ -171,7 +171,7 @@ class _Parts:
         self.gaps: dict[str, str] = {}
 
     def snapshot(self, revision: str, history: History) -> Snapshot:
-        # Only a forged commit holds a file below one of its own links.
+        # Only a forged commit has a file below one of its own links.
         for path in self.files.keys() | self.links.keys() if self.links else ():
             folder = path
             while folder := posixpath.dirname(folder):

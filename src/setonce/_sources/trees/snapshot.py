@@ -1,4 +1,4 @@
-"""A tree of files that does not change: a commit, the work tree, or something that was fetched."""
+"""A read-only tree of files: a commit, the work tree, or something that was downloaded."""
 
 import bisect
 import hashlib
@@ -16,13 +16,13 @@ from setonce._system.scratch import lacks_room, no_room
 from setonce._system.text import MAX_FILE_BYTES, decode
 from setonce._yaml.documents import Document, split_documents
 
-# A link to a place below itself would be followed for ever.
+# Without a limit, a link that points below itself would be followed for ever.
 _LINK_ROUNDS = 5
 _MOST_FILES = 2_000_000
 
 
 class Blob:
-    """The content of one file, read when it is first needed. `name` is what the user calls it."""
+    """The content of one file, read when it is first needed. `name` is its name in reports."""
 
     def __init__(self, name: str, load: Callable[[], bytes], digest: str | None = None) -> None:
         self.name = name
@@ -54,9 +54,9 @@ class Blob:
 
     @cached_property
     def searchable(self) -> str:
-        """The text with plain line ends, or nothing if it cannot be read.
+        """The text with Unix line endings, or an empty string if the file cannot be read.
 
-        Whoever needs the file reports why.
+        The error is reported later, by the code that needs the file.
         """
         try:
             return self.text.replace("\r\n", "\n").replace("\r", "\n")
@@ -83,7 +83,7 @@ def disk_blob(name: str, file: Path) -> Blob:
 
 
 class Snapshot:
-    """Paths start at the root, whose own path is empty, and are separated by slashes."""
+    """The files of one revision. Paths use slashes and start at the root, whose path is empty."""
 
     def __init__(
         self,
@@ -97,7 +97,7 @@ class Snapshot:
         self.links = links
         """The target of each symbolic link, as it is written."""
         self.gaps = gaps
-        """Why each folder that cannot be read, such as a submodule, cannot be."""
+        """Maps each folder that cannot be read, such as a submodule, to the reason."""
         self.revision = revision
         self.read_ahead = read_ahead
 
@@ -117,7 +117,7 @@ class Snapshot:
         return path in self.files or self.is_folder(path)
 
     def require_whole(self, path: str) -> None:
-        """Raise UnavailableError if part of what lies at or below the path cannot be read."""
+        """Raise UnavailableError if anything at or below the path cannot be read."""
         for gap, reason in self.gaps.items():
             if lies_in(gap, path) or lies_in(path, gap):
                 raise UnavailableError(reason)
@@ -127,7 +127,7 @@ class Snapshot:
         return Snapshot(files, {}, self.gaps, self.revision, self.read_ahead)
 
     def lacking(self, gaps: Mapping[str, str]) -> "Snapshot":
-        """Return the same revision with these gaps, and with nothing in them."""
+        """Return the same revision with these paths marked unreadable and their files removed."""
         if gaps == self.gaps:
             return self
         paths = sorted([*self.files, *self.links])
@@ -138,7 +138,7 @@ class Snapshot:
 
     @cached_property
     def with_links_followed(self) -> "Snapshot":
-        """Each link is replaced by what it leads to. One that leaves the tree leads to nothing."""
+        """This snapshot with each link replaced by its target. Links that leave it are dropped."""
         followed = self
         for _ in range(_LINK_ROUNDS if self.links else 0):
             files = dict(followed.files)
@@ -155,7 +155,7 @@ class Snapshot:
 
 
 def folder_snapshot(folder: Path, name: str, revision: str = "") -> Snapshot:
-    """Take the files of a folder, which the user calls `name`. Links are not followed."""
+    """Take a snapshot of a folder that reports call `name`. Links are not followed."""
     files, links = {}, {}
     for parent, folders, names in os.walk(folder):
         folders[:] = [each for each in folders if each != ".git"]
@@ -169,7 +169,7 @@ def folder_snapshot(folder: Path, name: str, revision: str = "") -> Snapshot:
 
 
 def joined(folder: str, reference: str) -> str | None:
-    """Return the path that a reference in a folder leads to, or None if it leaves the tree."""
+    """Resolve a reference relative to a folder. Return None if it leaves the tree."""
     path = posixpath.normpath(posixpath.join(folder, reference))
     if path == ".." or path.startswith(("../", "/")) or "\0" in path:
         return None
@@ -177,12 +177,12 @@ def joined(folder: str, reference: str) -> str | None:
 
 
 def from_root(reference: str) -> str:
-    """Read a path as Flux does, which takes / and .. at the root for the root."""
+    """Normalise a path as Flux does: a leading / or .. stays at the root."""
     return posixpath.normpath(f"/{reference}").lstrip("/")
 
 
 def below(paths: list[str], folder: str) -> list[str]:
-    """Return those of the sorted paths that lie below a folder."""
+    """Return the paths that are below a folder. `paths` must be sorted."""
     if not folder:
         return paths
     # In sorted order "0" comes right after "/".

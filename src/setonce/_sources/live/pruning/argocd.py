@@ -1,4 +1,4 @@
-"""Find what bears the same tracking mark of Argo CD as the live objects."""
+"""Find the objects that have the same Argo CD tracking annotation or label as the live objects."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -11,14 +11,17 @@ from setonce._kube.kinds import CRD_KIND
 from setonce._kube.objects import Manifest, group_of
 from setonce._sources.live.pruning.inventory import Inventory, commonest, read_one
 
-# Argo CD never prunes a CRD. Of the others there are many, and no deployer sends them.
+# Argo CD never prunes a CRD. The other kinds are numerous, and no deployer applies them.
 _NOT_SEARCHED = (CRD_KIND, "Event", "EndpointSlice", "Lease", "ControllerRevision", "Node")
 
 
 def argo_cd_inventory(
     cluster: LiveCluster, live: Sequence[Manifest], notes: list[str]
 ) -> Inventory | None:
-    """The Application itself is often in another cluster, so the marks decide."""
+    """Find the inventory from the objects' tracking annotation or label.
+
+    The Application itself is not required, because it is often in another cluster.
+    """
     for tracked_by in MARKS:
         if owner := commonest(tracked_by(manifest.content) for manifest in live):
             break
@@ -55,7 +58,7 @@ def _listed(entries: list[Object]) -> Iterator[Wanted]:
 def _search(
     cluster: LiveCluster, namespaces: list[str], owns: Callable[[Object], bool], notes: list[str]
 ) -> Iterator[Wanted]:
-    """Go through the metadata of every kind, in these namespaces and outside of any."""
+    """Search the metadata of every kind, in these namespaces and at cluster scope."""
     preferred = {(group_of(r.api_version), r.kind): r for r in reversed(cluster.resources())}
     unread = set()
     for resource in preferred.values():

@@ -46,7 +46,7 @@ def _owner(obj: Object) -> str:
 
 
 def _listed(entries: list[Json]) -> Iterator[Wanted]:
-    """An entry is `namespace_name_group_Kind`, with `__` for a colon in the name."""
+    """Parse inventory entries. An id is `namespace_name_group_Kind`, with `__` for a colon."""
     for entry in entries:
         if match := _ENTRY.fullmatch(str(value_at(entry, ("id",), ""))):
             namespace, name, group, kind = match.groups()

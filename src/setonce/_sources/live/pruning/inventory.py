@@ -1,4 +1,4 @@
-"""What one Kustomization or Application has deployed."""
+"""Describe what one Kustomization or Application has deployed."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -11,18 +11,18 @@ from setonce._fields.values import Object
 
 class Inventory(msgspec.Struct, frozen=True, kw_only=True):
     owner: str
-    """What the reports call it."""
+    """The Kustomization or Application, as reports name it."""
     path: str | None = None
     """Its folder in the repository, if that is known."""
     renames: bool = False
-    """Whether it may deploy other objects, or under other names, than the files alone give."""
+    """Whether it may add objects to those in the files, or rename them."""
     prunes: bool = True
     candidates: Callable[[], Iterable[Wanted]]
     owns: Callable[[Object], bool]
 
 
 def commonest(owners: Iterable[str]) -> str | None:
-    """An object or two of a unit may still bear the marks of where they came from."""
+    """Return the most common owner. A few objects may still be labelled with a previous one."""
     return next((owner for owner, _ in Counter(filter(None, owners)).most_common(1)), None)
 
 

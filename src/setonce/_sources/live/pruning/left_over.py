@@ -1,4 +1,4 @@
-"""Set an inventory against the files, where those are all that the deployer applies."""
+"""Find what a deployer will prune, if the given files are everything that it applies."""
 
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
@@ -23,7 +23,10 @@ class Pruning:
         self.notes: list[str] = []
 
     def left_over(self, live: Sequence[Manifest], staying: Sequence[Manifest]) -> list[Manifest]:
-        """`live` are the live objects of one unit, and `staying` all the new manifests."""
+        """Return the deployed objects that are no longer in the files.
+
+        `live` are the live objects of one unit, and `staying` are all the new manifests.
+        """
         read, is_asked = _READERS.get(self._config.deployer or ""), self._config.prune
         inventory = (
             read(self._cluster, live, self.notes) if read and is_asked is not False else None
@@ -54,13 +57,13 @@ class Pruning:
 
 
 def _covers(given: Path, declared: str | None) -> bool:
-    """Tell whether a path holds all of the folder that a deployer declares in its repository."""
+    """Tell whether a path contains the whole folder that a deployer declares in its repository."""
     if not (given.is_dir() or given.suffix == CHART_ARCHIVE):
         return False
     root = next((folder for folder in (given, *given.parents) if (folder / ".git").exists()), None)
     steps = PurePosixPath((declared or "").strip("/")).parts
     if root is None:
-        # This is a copy or a render, unless it lies within a folder of the declared name.
+        # Outside git, assume a complete copy or render, unless it is below the declared folder.
         return not any(steps and folder.parts[-len(steps) :] == steps for folder in given.parents)
     if declared is None:
         return given == root or (given / CHART_FILE).is_file()

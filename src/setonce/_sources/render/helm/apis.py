@@ -1,4 +1,4 @@
-"""The kinds that a cluster serves, which a chart sees as `.Capabilities.APIVersions`."""
+"""Work out which APIs a cluster serves. A chart sees them as `.Capabilities.APIVersions`."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from setonce._kube.kinds import defined_kind, is_crd
 from setonce._kube.objects import Manifest, group_of
 from setonce._sources.render.helm.installs import KnownCluster
 
-# Every cluster serves these too. The model leaves them out, since they cannot be updated.
+# Every cluster serves these too. The model leaves them out because they cannot be updated.
 _NEVER_UPDATED = (
     "v1/Binding",
     "v1/ComponentStatus",
@@ -48,7 +48,7 @@ def api_of(manifest: Manifest) -> Api:
 
 
 def served_by(cluster: KnownCluster) -> dict[Api, bool]:
-    """Return what the cluster is known to serve, and whether each kind is namespaced."""
+    """Map each API that the cluster is known to serve to whether its kind is namespaced."""
     built_in = resources(cluster.version.modelled)
     return {
         **dict.fromkeys(map(parse_api, (*_NEVER_UPDATED, *cluster.api_versions)), True),
@@ -58,7 +58,7 @@ def served_by(cluster: KnownCluster) -> dict[Api, bool]:
 
 
 def defined_by(manifests: Iterable[Manifest]) -> dict[Api, bool]:
-    """Return what the CRDs among these serve, and whether each kind is namespaced."""
+    """Map each API that the CRDs among these manifests serve to whether it is namespaced."""
     found = {}
     for crd in filter(is_crd, manifests):
         (group, kind), spec = defined_kind(crd), crd.content.get("spec")

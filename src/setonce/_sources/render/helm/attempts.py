@@ -1,4 +1,4 @@
-"""One run of helm on a chart: a dry run against the stand-in, or `helm template`."""
+"""Run helm once on a chart: either a dry run against our stub API server, or `helm template`."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -26,27 +26,27 @@ _DRY_RUN = ("--dry-run=server", "--disable-openapi-validation", "--skip-crds", "
 
 
 class Guess(msgspec.Struct, frozen=True):
-    """What is supposed, for one run, of the things that the files do not say."""
+    """What one run of helm assumes about the cluster, where the files do not say."""
 
     apis: frozenset[Api] = frozenset()
-    """The further APIs that are served."""
+    """Extra APIs that the cluster is assumed to serve."""
     text: str = ""
-    """If it is not empty, each lookup finds an object, which has this text in its fields."""
+    """If this is not empty, every lookup finds an object that has this text in its fields."""
     absent: frozenset[ObjectId] = frozenset()
-    """The lookups that find nothing even so."""
+    """The lookups that find nothing even if `text` is set."""
 
 
 class HelmRun(msgspec.Struct, frozen=True, kw_only=True):
     objects: Sequence[Templated] = ()
     error: InputError | None = None
     has_rendered: bool = False
-    """Whether the error came only once the templates were rendered."""
+    """Whether the error came after the templates were rendered."""
     misses: frozenset[ObjectId] = frozenset()
-    """The lookups for which the real cluster may have more. A list has no name."""
+    """The lookups that may find more in the real cluster. A lookup of a list has no name."""
     lacks_status: bool = False
-    """Whether a lookup found an object of the files, whose status a template may have read."""
+    """Whether a lookup found an object from the files, whose missing status a template may read."""
     size: int = 0
-    """The bytes that the release takes in its Secret, if that is anywhere near the limit."""
+    """The size of the release in its Secret, in bytes, or 0 if it is far below the limit."""
 
 
 class Runner(Protocol):
@@ -54,17 +54,17 @@ class Runner(Protocol):
 
 
 class ClusterView(msgspec.Struct, frozen=True, kw_only=True):
-    """The cluster as helm is to see it."""
+    """The cluster as it is presented to helm."""
 
     version: KubeVersion
     served: Mapping[Api, bool]
-    """Whether each kind is namespaced."""
+    """Maps each API that is served to whether its kind is namespaced."""
     find: Finder
-    """It gives objects as the server would, and raises PermissionError if it may not read them."""
+    """Returns objects as the API server would, and raises PermissionError if that is forbidden."""
     history: Sequence[Release] = ()
-    """The release's revisions, or nothing before it is installed."""
+    """The release's revisions. It is empty if the release is not installed yet."""
     is_complete: bool = False
-    """Whether the cluster has nothing else, as when it was read live."""
+    """Whether the cluster is known to have nothing else, as when it was read live."""
 
 
 class DryRun:
@@ -118,7 +118,11 @@ class DryRun:
     def _look_up(
         self, api: Api, lookup: ObjectId, guess: Guess, asked: dict[ObjectId, bool]
     ) -> list[Object]:
-        """`asked` gains each lookup whose answer is in doubt, and whether it found its object."""
+        """Answer a template's `lookup`.
+
+        If the real cluster may answer differently, record the lookup in `asked`, with whether it
+        found its object.
+        """
         try:
             held = self._view.find(*lookup) if api.kind else ()
             is_complete = self._view.is_complete
@@ -130,7 +134,7 @@ class DryRun:
         asked[lookup] = is_found = bool(found and lookup.name)
         if guess.text:
             made_up = self._mentions.made_up(api, lookup.namespace, lookup.name, guess.text)
-            # Not even an object that the files hold has its status there.
+            # The files have no status, so even an object from the files gets a made-up one.
             return [found[0] | {"status": made_up["status"]}] if is_found else [*found, made_up]
         if not found and lookup in always_there(self._command.install.namespace):
             return [
@@ -140,7 +144,7 @@ class DryRun:
 
 
 class TemplateRun:
-    """Runs `helm template`, under which `lookup` finds nothing."""
+    """Runs `helm template`, in which `lookup` finds nothing."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""Render the charts that are given by hand, each as the upgrade of its old self."""
+"""Render the charts that the user gave as paths, each as an upgrade from its old revision."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -28,8 +28,8 @@ _REUSED = (
 def as_template(
     install: ChartInstall, cluster: KnownCluster, config: Config, reader: Reader
 ) -> ChartOutput:
-    """Return what another deployer than Helm sends, which is the crds folders too."""
-    # Whoever names no deployer, or kubectl or Flux, may well be using Helm all the same.
+    """Return the objects that a deployer other than Helm applies, including the crds folders."""
+    # With no deployer given, or with kubectl or Flux, the chart may still be deployed by Helm.
     may_be_released = config.deployer != "argocd"
     output = render_template(install, cluster, config, reader, may_be_released=may_be_released)
     if output.error and not output.manifests:
@@ -38,10 +38,10 @@ def as_template(
 
 
 class ChartsByHand:
-    """Remembers the old revision's releases, for the new revision to start from."""
+    """Remembers the old revision's releases, so that the new revision can upgrade them."""
 
     def __init__(self, config: Config, reader: Reader, crds: Sequence[Manifest]) -> None:
-        """`crds` are those that the user gave apart from the revisions."""
+        """`crds` are the CRDs that the user gave separately from the two revisions."""
         self._config = config
         self._reader = reader
         self._crds = crds
@@ -55,7 +55,10 @@ class ChartsByHand:
         return installed.output
 
     def upgrading(self, old: Revision, new: Revision, units: Sequence[Unit]) -> ChartRenderer:
-        """`units` are all those of the new revision, whether they are charts or not."""
+        """Return a function that renders each chart as an upgrade.
+
+        `units` are all the units of the new revision, including those that are not charts.
+        """
         keys = {unit.key for unit in units}
 
         def upgrade(unit: Unit, install: ChartInstall) -> ChartOutput:
@@ -94,7 +97,7 @@ class ChartsByHand:
     def _old_self(
         self, unit: Unit, install: ChartInstall, keys: set[tuple[int, str]]
     ) -> tuple[int, str] | None:
-        """A chart that has moved to another folder is known by its name."""
+        """Return the key of the same chart in the old revision. Match a moved chart by its name."""
         if unit.key in self._installed:
             return unit.key
         gone = [key for key in self._installed if key not in keys]
@@ -109,7 +112,7 @@ def _name(install: ChartInstall) -> bytes | None:
 
 
 def has_values(install: ChartInstall) -> bool:
-    """To Helm, a values file with nothing in it is the same as none."""
+    """Tell whether any values are given. Helm treats an empty values file as no file."""
     try:
         documents = [
             d for name, text in install.values.items() for d in split_documents(text, name)

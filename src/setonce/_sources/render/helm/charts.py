@@ -1,4 +1,4 @@
-"""A chart's own files: to find a field's line in them, and to render them as at another time."""
+"""Read a chart's own files, to find a field's line or to render the chart as at another time."""
 
 import io
 import re
@@ -15,10 +15,10 @@ from setonce._system.text import MAX_FILE_BYTES
 
 _ACTION = re.compile(rb"\{\{(?!-?\s*/\*).*?\}\}", re.DOTALL)
 _STRING = rb'"(?:[^"\\]|\\.)*"|`[^`]*`'
-# Two renders in a row agree on these, though two upgrades never do.
+# These are equal in two renders that run back to back, but differ between two real upgrades.
 _MOVING = re.compile(_STRING + rb"|(?<![\w$.])(?:(now)|([$\w.]*\.Release\.Revision))\b")
 _LOOKUP = re.compile(_STRING + rb"|(?<![\w$.])(lookup)\s")
-# So that every part of a date differs, from the year to the second.
+# This offset changes every part of a date, from the year to the second.
 _EARLIER = b'(now | dateModify "-9529h1m1s")'
 _MAX_NESTING = 10
 _FOLDERS = ("templates", "charts", "crds")
@@ -30,7 +30,7 @@ _REMOTE_DIALECT = re.compile(rb'"\$schema"\s*:\s*"https?:(?!//json-schema\.org/)
 
 class Chart:
     def __init__(self, path: Path, name: str, written: Path | None = None) -> None:
-        """If `path` is a copy that does not last, `written` is the folder that it was made from."""
+        """If `path` is a temporary copy, `written` is the folder that it was copied from."""
         self.path = path
         self.written = written or path
         self.name = name
@@ -38,13 +38,15 @@ class Chart:
 
     @classmethod
     def named(cls, name: str) -> "Chart":
-        """Return a chart of which only the objects are at hand."""
+        """Return a chart whose files are not available, only its rendered objects."""
         return cls(Path(name), name)
 
     @cached_property
     def files(self) -> dict[str, bytes]:
-        """By their path from the chart's root, with archives unpacked. Of a folder, only those
-        that Helm gives a meaning: the rest may be a whole project that .helmignore leaves out.
+        """The chart's files by their path from its root, with archives unpacked.
+
+        In a folder, only the files that have a meaning to Helm are read. The rest may be a whole
+        project that .helmignore excludes.
         """
         try:
             if not self.path.is_dir():
@@ -67,17 +69,17 @@ class Chart:
 
     @property
     def has_remote_schema(self) -> bool:
-        """Whether Helm may contact a host to check the values."""
+        """Whether Helm may contact a host to validate the values."""
         schemas = (text for name, text in self.files.items() if name.endswith(_SCHEMA))
         return any(_REMOTE_DIALECT.search(text) or _refers_outwards(text) for text in schemas)
 
     def looks_up(self, template: str) -> bool:
-        """Whether the template itself reads the cluster."""
+        """Tell whether the template itself calls `lookup`."""
         actions = actions_in(self.files.get(template, b""))
         return any(any(_LOOKUP.findall(action)) for action in actions)
 
     def without_templates(self, folder: Path) -> Path | None:
-        """Return a copy in `folder` that yields only its crds folders, if it has any."""
+        """Return a copy in `folder` that renders only the crds folders, or None if it has none."""
         rest = {name: text for name, text in self.files.items() if name not in self.templates}
         if not any("crds" in name.split("/")[:-1] for name in rest):
             return None
@@ -85,7 +87,10 @@ class Chart:
         return folder
 
     def at_another_time(self, folder: Path, with_revision: bool) -> Path | None:
-        """Return a copy in `folder` whose clock, and perhaps revision, differ, if they matter."""
+        """Return a copy in `folder` in which `now` is earlier, or None if nothing would change.
+
+        If `with_revision` is true, `.Release.Revision` is also one higher.
+        """
         move = partial(_moved, with_revision)
         moved = {
             name: _ACTION.sub(lambda action: _MOVING.sub(move, action[0]), content)
@@ -131,12 +136,15 @@ class Chart:
 
 
 def actions_in(template: bytes) -> list[bytes]:
-    """Return each `{{ ... }}` that is no comment."""
+    """Return each `{{ ... }}` that is not a comment."""
     return _ACTION.findall(template)
 
 
 def _refers_outwards(schema: bytes) -> bool:
-    """A reference to another file is fetched if it, or the schema's own address, is a URL."""
+    """Tell whether a values schema makes Helm download another file.
+
+    That happens if it refers to another file, and the reference or the schema's `$id` is a URL.
+    """
     has_file_reference = re.search(rb'"\$(?:ref|dynamicRef)"\s*:\s*"[^#]', schema)
     return bool(has_file_reference and _REMOTE_REFERENCE.search(schema))
 

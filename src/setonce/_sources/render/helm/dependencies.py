@@ -1,4 +1,4 @@
-"""Supply a chart's subcharts. Most repositories keep `charts/` out of git."""
+"""Supply a chart's subcharts, because most repositories do not commit `charts/`."""
 
 import glob
 import shutil
@@ -16,7 +16,7 @@ _PINNED_IN = ("Chart.lock", "requirements.lock", CHART_FILE, "requirements.yaml"
 
 
 class Supplier:
-    """Completes charts in `scratch`, so that nothing is written among the user's files."""
+    """Adds subcharts to copies of charts in `scratch`, so that the user's files stay untouched."""
 
     def __init__(self, tree: Tree, fetcher: Fetcher, scratch: Path) -> None:
         self._tree = tree
@@ -24,7 +24,7 @@ class Supplier:
         self._scratch = scratch
 
     def complete(self, chart: Path, users: tuple[Path, ...] = ()) -> Path:
-        """Return the chart, or a copy that has the subcharts which it lacks.
+        """Return the chart, or a copy of it with its missing subcharts added.
 
         `users` are the charts that have this one as a local subchart.
         """
@@ -54,7 +54,7 @@ class Supplier:
         return copy
 
     def _borrow_unpublished(self, chart: Path) -> None:
-        """A subchart that names no repository can come only from the user's own charts folder."""
+        """Copy in the subcharts that name no repository. Only the user's `charts/` has them."""
         for dependency in dependencies_in(chart, CHART_FILE, "requirements.yaml"):
             name = Path(str(dependency.get("name"))).name
             if not (dependency.get("repository") or _is_there(chart, name)):
@@ -62,7 +62,7 @@ class Supplier:
                     self._tree.borrow(chart / "charts" / archive.name)
 
     def _borrow(self, chart: Path, copy: Path) -> None:
-        """Give a commit's chart the archives of the work tree, where both ask for the same."""
+        """Copy the work tree's subchart archives into a commit's chart, if the versions match."""
         original = self._tree.original(chart)
         asked_today = dependencies_in(original, *_PINNED_IN)
         missing = {dependency.get("name") for dependency in missing_dependencies(copy)}

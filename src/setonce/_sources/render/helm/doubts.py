@@ -1,4 +1,4 @@
-"""Render a chart more than once, to learn what in its objects the files do not settle."""
+"""Render a chart several times, to learn which parts of its objects the files do not determine."""
 
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
@@ -25,7 +25,7 @@ _UNSTABLE = "differs from one render to the next"
 _LOOKED_UP = "may depend on what the template's lookup finds in the cluster"
 _GUESSED = "depends on an API or an object of the cluster that is not in these files"
 _MAY_BE_ABSENT = Caveat("may-be-absent", f"whether the chart renders it {_GUESSED}")
-# Each is a number, a quantity, a name and valid base64, so that few templates trip over it.
+# Each is valid as a number, a quantity, a name and base64, so that few templates fail on it.
 _MADE_UP_TEXTS = ("1111", "2222")
 _FREE_TEXT = {
     "data",
@@ -38,41 +38,41 @@ _FREE_TEXT = {
     "env",
 }
 _CERTAINLY_RANDOM = 4
-"""Two texts that differ in this many places were not drawn from a short list."""
+"""Two strings that differ in this many positions are random, not picked from a short list."""
 
 
 class Settled(msgspec.Struct, frozen=True, kw_only=True):
-    """A render, in which each manifest says what is unknown about it."""
+    """A render in which each manifest lists what is unknown about it."""
 
     attempt: HelmRun
     guess: Guess = Guess()
-    """What had to be supposed of the cluster for the chart to render at all."""
+    """What we had to assume about the cluster for the chart to render at all."""
     manifests: Sequence[Manifest] = ()
     possible: Sequence[Manifest] = ()
-    """What is rendered only if the cluster has more than the files say."""
+    """The objects that are rendered only if the cluster has more than the files show."""
     unsupposed: InputError | None = None
-    """How the chart fails without the guess."""
+    """The error that the chart fails with when nothing is assumed."""
 
 
 class Prober(msgspec.Struct, frozen=True, kw_only=True):
-    """Varies the time, the chance and the cluster under which one chart is rendered."""
+    """Renders one chart with different times, random values and cluster contents."""
 
     run: Runner
     install: ChartInstall
     mentions: Mentions
     scratch: Path
     known: Collection[Api]
-    """The APIs of which it is known whether they are served."""
+    """The APIs for which we know whether they are served."""
     guesses_apis: bool = True
-    """False for a live cluster, which has named all that it serves."""
+    """False for a live cluster, which has listed every API that it serves."""
     trusts_chance: bool = False
-    """Whether a random text counts as changed, which needs both revisions to be rendered here."""
+    """Whether a random string counts as changed. Both revisions must be rendered by us for that."""
     is_past: bool = False
-    """Whether this is the old revision, which was rendered at an earlier time."""
+    """Whether this is the old revision, which was deployed at an earlier time."""
     doubts_revision: bool = False
-    """Whether the real revision may be another than `run` gives the chart."""
+    """Whether the real `.Release.Revision` may differ from the one that `run` gives the chart."""
     doubts_lookups: bool = False
-    """Whether the deployer may answer a `lookup`, although `run` does not."""
+    """Whether `lookup` may find objects under the real deployer, but finds none in `run`."""
 
     def settle(self) -> Settled:
         path = self.install.chart.path
@@ -86,7 +86,7 @@ class Prober(msgspec.Struct, frozen=True, kw_only=True):
         has_open_lookups = bool(first.misses - own) or first.lacks_status
         objects, varying = self._varying_time_and_chance(first.objects, guess, has_open_lookups)
         other = None
-        # An API that the chart itself defines is no other project's.
+        # Do not guess about an API that the chart itself defines.
         apis = guess.apis | _without(self._open_apis, defined_by(m for _, m in first.objects))
         if has_open_lookups or apis != guess.apis:
             other = self.run(Guess(apis, _MADE_UP_TEXTS[1], own), path)
@@ -110,7 +110,7 @@ class Prober(msgspec.Struct, frozen=True, kw_only=True):
         return _without(self.mentions.apis, self.known) if self.guesses_apis else frozenset()
 
     def _explain(self, failed: HelmRun) -> tuple[HelmRun, Guess]:
-        """Find the least that the cluster must have for the chart to render."""
+        """Find the least that the cluster must have for a failed chart to render."""
         path, apis = self.install.chart.path, self._open_apis
         guess = Guess(apis)
         best = self.run(guess, path) if apis else failed
@@ -131,7 +131,11 @@ class Prober(msgspec.Struct, frozen=True, kw_only=True):
         return best, guess
 
     def _doubting(self, failed: HelmRun, made_up: HelmRun) -> HelmRun:
-        """A failure is certain if it is the same whatever the lookups find, and far from them."""
+        """Return the failed run, with its error made unknown if a lookup may have caused it.
+
+        The failure is certain only if it is the same whatever the lookups find, and is not in a
+        template that calls `lookup`.
+        """
         assert failed.error
         assert made_up.error
         chart, message = self.install.chart, failed.error.message
@@ -141,7 +145,10 @@ class Prober(msgspec.Struct, frozen=True, kw_only=True):
         return replace(failed, error=uncertain(failed.error))
 
     def _own(self, attempt: HelmRun) -> frozenset[ObjectId]:
-        """An object that the chart makes itself was not made by hand."""
+        """Return the missed lookups for objects that the chart itself creates.
+
+        We assume that nobody has created those by hand.
+        """
         made = {object_id(manifest, self.install.namespace) for _, manifest in attempt.objects}
         anywhere = {identity._replace(namespace="") for identity in made}
         return attempt.misses & (made | anywhere)
@@ -156,7 +163,7 @@ class Prober(msgspec.Struct, frozen=True, kw_only=True):
             return list(first), [set() for _ in first]
         second = self.run(guess, moved or chart.path)
         if second.error:
-            # The chart renders, so the fault is in our copy of it.
+            # The original chart renders, so our edited copy caused the error.
             second = self.run(guess, chart.path)
         ours, theirs = first, second.objects or first
         if self.is_past and moved:
@@ -191,7 +198,7 @@ class Prober(msgspec.Struct, frozen=True, kw_only=True):
     def _twins(
         self, ours: Iterable[Templated], theirs: Iterable[Templated]
     ) -> list[Manifest | None]:
-        """Find each object in the other render. Two templates may render the same one."""
+        """Find each object in the other render. Two templates may render the same object."""
         namespace, found = self.install.namespace, dict[ObjectId, list[Manifest]]()
         for _, manifest in theirs:
             found.setdefault(object_id(manifest, namespace), []).append(manifest)
@@ -200,7 +207,7 @@ class Prober(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def uncertain(error: InputError) -> UnavailableError:
-    """Return the error of a failure that the real cluster may not cause."""
+    """Turn an error into an unknown, for a failure that may not happen in the real cluster."""
     message = f"{error.message}\nThat {_GUESSED}, so the deploy may still pass."
     return UnavailableError(message, error.file, error.line)
 
@@ -210,7 +217,7 @@ def _without(apis: frozenset[Api], known: Collection[Api]) -> frozenset[Api]:
 
 
 def _always_changes(difference: Difference) -> bool:
-    """Tell whether this is a random text, in a field where any such text is valid."""
+    """Tell whether this is a random string, in a field where any such string is valid."""
     old, new = difference.old, difference.new
     if not (isinstance(old, str) and isinstance(new, str)):
         return False

@@ -1,4 +1,4 @@
-"""What goes into the render of a chart, and what comes out of it."""
+"""The inputs and the output of rendering a chart."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import TypeAlias
@@ -21,7 +21,7 @@ class ChartInstall(msgspec.Struct, frozen=True, kw_only=True):
     release: str
     namespace: str
     values: Mapping[str, str] = {}
-    """The text of each values file by its name. A later file wins."""
+    """Maps the name of each values file to its text. A later file wins."""
     set_values: Sequence[str] = ()
     set_strings: Sequence[str] = ()
     skip_schema_validation: bool = False
@@ -32,23 +32,23 @@ def find_nothing(_group: str, _kind: str, _namespace: str, _name: str) -> Sequen
 
 
 class KnownCluster(msgspec.Struct, frozen=True, kw_only=True):
-    """What the files say of the cluster, apart from the release. The cluster may hold more."""
+    """What the files show of the cluster, apart from the release. The cluster may have more."""
 
     version: KubeVersion
     crds: Sequence[Manifest] = ()
     api_versions: Sequence[str] = ()
-    """What else is served, each as `group/version` or `group/version/Kind`."""
+    """Other APIs that are served, each as `group/version` or `group/version/Kind`."""
     find: Finder = find_nothing
-    """It is called from another thread, while the thread that asked for the render waits."""
+    """This is called from another thread, while the thread that asked for the render waits."""
     is_complete: bool = False
-    """Whether the cluster serves nothing else, as when it was read live."""
+    """Whether the cluster is known to serve nothing else, as when it was read live."""
 
 
 class ChartOutput(msgspec.Struct, frozen=True):
-    """The objects of a chart. They may come with an error, if Helm got as far as rendering them."""
+    """The objects of a chart. If Helm failed after rendering them, there is an error as well."""
 
     manifests: Sequence[Manifest] = ()
     crds: Sequence[Manifest] = ()
-    """What the crds folders hold."""
+    """The contents of the crds folders."""
     error: InputError | None = None
-    """An `UnavailableError` if the failure may only come from what the files do not hold."""
+    """This is an `UnavailableError` if the cause may be something that is not in the files."""

@@ -1,8 +1,8 @@
-"""What the text of a chart's templates asks about the cluster.
+"""Search a chart's templates for what they ask about the cluster.
 
-The files cannot say whether a cluster serves another project's API, or what a Secret that was made
-by hand holds. To learn what depends on that, the chart is rendered again as if the cluster had all
-that is mentioned here.
+The files cannot show whether a cluster serves another project's API, or what is in a Secret that
+someone created by hand. To learn what depends on that, the chart is rendered again as if the
+cluster had everything that the templates mention.
 """
 
 import base64
@@ -37,7 +37,7 @@ class Mentions:
         self._values = "\n".join([*given, *(text.decode(errors="replace") for text in defaults)])
         templates = install.chart.templates
         notes = [text for name, text in templates.items() if name.endswith("NOTES.txt")]
-        # The values count too, since a template may pass them to tpl.
+        # Search the values too, because a template may pass them to tpl.
         self._code = _actions([*templates.values(), self._values.encode()], leaving_out=notes)
         self._actions = f"{self._code}\n{_actions(notes)}"
 
@@ -77,9 +77,9 @@ class Mentions:
 
     @cached_property
     def _paths(self) -> list[tuple[str, ...]]:
-        """The fields that are read as `.spec.a.b`, or with `dig` or `index`.
+        """The fields that templates read as `.spec.a.b`, or with `dig` or `index`.
 
-        The notes are left out, as they quote kubectl commands that read such fields.
+        NOTES.txt is left out, because it quotes kubectl commands that read such fields.
         """
         return sorted(set(_paths_in(_FIELDS.findall(self._code))))
 

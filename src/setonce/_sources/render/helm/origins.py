@@ -1,4 +1,4 @@
-"""Which line of which template put a value into Helm's output."""
+"""Find the template line that put a value into Helm's output."""
 
 import re
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ _SOURCE = re.compile(r"^---\r?\n# Source: [^/\r\n]*/(.*?)\r?\n", re.MULTILINE)
 _KEY = re.compile(r"""([ ]*(?:- +)*)["']?([\w./-]+)["']?:(?: +|$)(.*)""")
 
 Templated: TypeAlias = tuple[str, Manifest]
-"""An object, with its template's path from the chart's root."""
+"""An object, with the path of its template from the chart's root."""
 
 
 class _Line(NamedTuple):
@@ -59,7 +59,7 @@ def _trace(chart: Chart, template: str, manifest: Manifest, path: FieldPath) -> 
     best = max((ln for ln in lines if ln.keys == keys[: len(ln.keys)]), key=fit, default=None)
     if best is None:
         return Place(file, 1, None)
-    # Carets under a template action would hide the value that it came to.
+    # Show no excerpt of a template action, because that would hide the rendered value.
     if best.keys != keys or not fit(best)[2]:
         return Place(file, best.number, None)
     start = best.text.rindex(best.value)
@@ -67,7 +67,7 @@ def _trace(chart: Chart, template: str, manifest: Manifest, path: FieldPath) -> 
 
 
 def _dependency_place(chart: Chart, template: str) -> Place:
-    """A packaged subchart has no line of the user's but the one that asks for it."""
+    """Point at a packaged subchart's entry in Chart.yaml, the only line that the user wrote."""
     subchart = template.removeprefix("charts/").partition("/")[0]
     naming = (
         line.number
@@ -79,7 +79,10 @@ def _dependency_place(chart: Chart, template: str) -> Place:
 
 
 def _keyed_lines(template: str) -> Iterator[_Line]:
-    """A template is not YAML, but its indentation still shows which key lies under which."""
+    """Yield each line of a template that has a key, with the keys that it is nested under.
+
+    A template is not valid YAML, but its indentation still shows the nesting.
+    """
     open_keys: list[tuple[int, str]] = []
     kind = ""
     for number, text in enumerate(template.removeprefix("\ufeff").split("\n"), 1):

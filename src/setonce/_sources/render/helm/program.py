@@ -1,4 +1,4 @@
-"""Run helm on a chart that a stranger may have written."""
+"""Run helm on a chart that may come from an untrusted pull request."""
 
 import os
 import re
@@ -18,9 +18,9 @@ _ENVIRONMENT = {
     # The client would otherwise limit itself to five requests a second.
     "HELM_QPS": "100000",
     "HELM_BURST_LIMIT": "100000",
-    # Nothing can be written here, so helm asks the stand-in each time and leaves no cache behind.
+    # Nothing can be written here, so helm asks our stub API server each time and leaves no cache.
     "KUBECACHEDIR": os.devnull,
-    # In a pod, these would lead helm to the pod's own cluster.
+    # In a Pod, these would point helm at the Pod's own cluster.
     "KUBERNETES_SERVICE_HOST": "",
     "KUBERNETES_MASTER": "",
 }
@@ -31,12 +31,12 @@ _SKIP_SCHEMA = "--skip-schema-validation"
 def run_helm(
     arguments: Sequence[str], doing: str, config: Config, kubeconfig: Path | None = None
 ) -> str:
-    """Run helm with no plugins, and with no cluster but that of `kubeconfig`."""
+    """Run helm with no plugins, and with access only to the cluster in `kubeconfig`."""
     names = ["helm3", "helm"] if config.deployer == "helm3" else ["helm"]
     program = os.environ.get("HELM_BIN") or find_program(names, f"run {doing}")
     env = {name: "" for name in os.environ if name.startswith("HELM_KUBE")} | _ENVIRONMENT
     env |= OFFLINE_ENVIRONMENT if config.offline else {}
-    # A chart's dependencies could otherwise pick a downloader plugin by their URL.
+    # With plugins, the URL of a chart's dependency could select a downloader plugin.
     with tempfile.TemporaryDirectory(prefix="setonce-") as empty:
         env |= {"HELM_PLUGINS": empty, "KUBECONFIG": str(kubeconfig or Path(empty, "none"))}
         return run_text([program, *arguments], doing, config.timeout, env)
@@ -59,7 +59,7 @@ class ChartCommand:
     def run(
         self, verb: str, flags: Sequence[str], chart: Path, kubeconfig: Path | None = None
     ) -> str:
-        """`chart` is the chart's own path, or that of a copy."""
+        """Run one helm command. `chart` is the path of the chart or of a copy of it."""
         install = self.install
         settings = {
             "namespace": [install.namespace],
@@ -77,7 +77,7 @@ class ChartCommand:
             if reason := why_unavailable(error.message):
                 raise UnavailableError(reason) from None
             if not self._skips_schema and _SCHEMA_NOT_LOADED.search(error.message):
-                # That a host is out of our reach says nothing of the chart.
+                # An unreachable host does not make the chart invalid, so retry without the schema.
                 self._skips_schema = True
                 return self.run(verb, flags, chart, kubeconfig)
             raise ProgramError(self._in_users_terms(error.message)) from None

@@ -1,4 +1,4 @@
-"""A release as Helm prints it, and as Helm keeps it in a Secret."""
+"""Read a release as Helm prints it, and write it as Helm stores it in a Secret."""
 
 import base64
 import gzip
@@ -45,11 +45,11 @@ class Release(msgspec.Struct):
     manifest: str = ""
     hooks: list[_Hook] = []
     apply_method: str = ""
-    """`ssa` or `csa` from Helm 4; Helm 3 has only the one way."""
+    """`ssa` or `csa` in Helm 4. It is empty in Helm 3, which has only one apply method."""
 
 
 def decoded(printed: str, shape: type[_Shape], verb: str) -> _Shape:
-    """Read helm's JSON, which is the last line. Before it, helm may say what it has pulled."""
+    """Parse the JSON on the last line of helm's output. Earlier lines may say what it pulled."""
     try:
         return msgspec.json.decode(printed.strip().rpartition("\n")[2], type=shape)
     except msgspec.DecodeError:
@@ -57,7 +57,7 @@ def decoded(printed: str, shape: type[_Shape], verb: str) -> _Shape:
 
 
 def objects_of(release: Release, chart: Chart, reader: Reader) -> list[Templated]:
-    """Return the objects and the hooks, but for the tests."""
+    """Return a release's objects and its hooks, except for test hooks."""
     hooks = [
         f"---\n# Source: {hook.path}\n{hook.manifest}\n"
         for hook in release.hooks
@@ -80,7 +80,7 @@ def as_secret(release: Release) -> Object:
 
 
 def stored_size(printed: str) -> int:
-    """Return the bytes that a release takes in its Secret, or 0 if no limit is near."""
+    """Return the size of a release in its Secret, in bytes, or 0 if no limit is near."""
     data = printed.encode()
     if len(data) < MAX_RECORD_BYTES / 2 or os.environ.get("HELM_DRIVER") == "sql":
         return 0

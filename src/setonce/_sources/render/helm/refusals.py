@@ -1,4 +1,4 @@
-"""What stops Helm before it sends an object. Each reason is put on the object that causes it."""
+"""Find what stops Helm before it sends an object, and report it on the object that causes it."""
 
 import shlex
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -24,7 +24,7 @@ from setonce._sources.render.helm.installs import ChartOutput
 from setonce._sources.render.helm.record import MAX_RECORD_BYTES
 from setonce._sources.units import RefusedError
 
-# Our gzip and Go's come within about one percent of each other.
+# The output sizes of our gzip and of Go's are within about one percent of each other.
 _SURELY_TOO_LARGE = MAX_RECORD_BYTES * 1.02
 _NEARLY_TOO_LARGE = MAX_RECORD_BYTES * 0.95
 _SHRINK_IT = "move large files out of the chart, or split it"
@@ -32,7 +32,7 @@ _APPLY_CRDS = "Apply the new CRDs yourself, and then upgrade."
 
 
 def not_adopted(existing: Object, release: str, namespace: str) -> list[Caveat]:
-    """Say why an object that exists, and that the last release lacks, cannot join the release."""
+    """Return the reason, if any, why Helm will not adopt an existing object into a release."""
     owner = owner_of(existing)
     if owner == (release, namespace):
         return []
@@ -54,7 +54,10 @@ def not_adopted(existing: Object, release: str, namespace: str) -> list[Caveat]:
 def unresolved(
     manifest: Manifest, new: ChartOutput, absent: Collection[Api], chart: Chart
 ) -> Iterator[Caveat]:
-    """Helm resolves every kind before it sends anything, and a hook's kind when it runs it."""
+    """Yield a failure if an object's kind is not served yet when Helm resolves it.
+
+    Helm resolves every kind before it applies anything, but a hook's kind only when the hook runs.
+    """
     api, events = api_of(manifest), words(manifest.content, HOOK)
     if api not in absent or (events and not events & UPGRADE_EVENTS):
         return
@@ -70,7 +73,7 @@ def unresolved(
 
 
 class StaleCrds:
-    """Tells which objects would pass if Helm upgraded the crds folder."""
+    """Finds the objects that would be accepted if Helm upgraded the crds folder."""
 
     def __init__(self, old: Sequence[Manifest], new: Sequence[Manifest], minor: int) -> None:
         specs = {defined_kind(m): m.content.get("spec") for m in old if is_crd(m)}
@@ -96,9 +99,9 @@ def without_repeats(
     identify: Callable[[Manifest], ObjectId],
     fails_twice: Callable[[ObjectId], bool],
 ) -> list[Manifest]:
-    """Keep the one that counts wherever several templates render the same object.
+    """Where several templates render the same object, keep only the copy that takes effect.
 
-    `fails_twice` holds for an object that is new to a release of Helm 3.
+    `fails_twice` returns true for an object that is new to a Helm 3 release.
     """
     same: dict[ObjectId | int, list[Manifest]] = {}
     for index, manifest in enumerate(manifests):
@@ -116,7 +119,7 @@ def without_repeats(
 
 
 def with_size(output: ChartOutput, size: int, chart: str) -> ChartOutput:
-    """Add what follows from the bytes that the release takes in its Secret."""
+    """Add an error if the release is too large for its Secret, or a warning if it nearly is."""
     manifests = list(output.manifests)
     said = f"the release takes about {size:,} bytes, and its Secret holds {MAX_RECORD_BYTES:,}"
     if size > _SURELY_TOO_LARGE:
@@ -130,7 +133,7 @@ def with_size(output: ChartOutput, size: int, chart: str) -> ChartOutput:
 
 
 def unbuildable(manifest: Manifest, error: str) -> Iterator[Caveat]:
-    """Put Helm's complaint about the objects that it has rendered on the one that it is about."""
+    """Yield a failure if Helm's error about the rendered objects is caused by this one."""
     metadata = manifest.content["metadata"]
     if is_hook(manifest.content):
         return
@@ -153,7 +156,7 @@ def _defined_by_hooks(output: ChartOutput) -> Collection[Api]:
 
 
 def _applying(crds: Sequence[Manifest], manifest: Manifest, chart: Chart) -> tuple[str, ...]:
-    """Return the command that applies the crds folder which defines the manifest's kind."""
+    """Return the command that applies the crds folder in which the manifest's kind is defined."""
     apply = "kubectl apply --server-side --force-conflicts"
     for crd in crds:
         if crd.document and defined_kind(crd) == (manifest.group, manifest.kind):

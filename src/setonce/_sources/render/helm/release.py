@@ -26,10 +26,11 @@ def render_upgrade(
     take_ownership: bool = False,
     applies_crds: bool = False,
 ) -> tuple[ChartOutput, ChartOutput]:
-    """Return the old revision as it was installed, and the new one as its upgrade.
+    """Return the old revision as it was installed, and the new one as an upgrade of it.
 
-    The new one is an install if there is no old one, if that failed, or if it is another release.
-    With `applies_crds`, the new crds folders are applied before the upgrade, as Flux can do.
+    The new one is rendered as an install if there is no old one, if the old one failed, or if it is
+    a different release. With `applies_crds`, the new crds folders are applied before the upgrade,
+    as Flux can do.
     """
     upgrader = Upgrader(cluster, config, reader, take_ownership, applies_crds)
     before = upgrader.install(old) if old else Installed()
@@ -49,9 +50,9 @@ def render_template(
     *,
     may_be_released: bool = False,
 ) -> ChartOutput:
-    """Render as Argo CD does: with the cluster's API versions, no lookup, and as an install.
+    """Render as Argo CD does: as an install, with the cluster's API versions and no `lookup`.
 
-    With `may_be_released`, what would differ if Helm deployed the chart after all is unknown.
+    With `may_be_released`, anything that would differ if Helm deployed the chart is unknown.
     """
     try:
         with workbench(install, cluster.version, config, reader) as bench:
@@ -67,6 +68,6 @@ def render_template(
     except InputError as error:
         return ChartOutput(error=error)
     failure = settled.attempt.error or (settled.unsupposed and uncertain(settled.unsupposed))
-    # Left out, these would look as if they were deleted for certain.
+    # If these were left out, they would be reported as certainly deleted.
     holding_data = filter(Storage(declared=config.holds_data).data_in, settled.possible)
     return ChartOutput([*settled.manifests, *holding_data], bench.crds, failure)

@@ -1,9 +1,9 @@
-"""A read-only stand-in for the API server, against which the real helm makes a dry run.
+"""A read-only stub of the API server, which the real helm does its dry run against.
 
-Helm reads the discovery document once for `.Capabilities`, then renders the templates, and then
-reads it again to resolve the kinds that it rendered. From that second reading on, the stand-in
-serves every kind that is needed and holds no objects. So the chart sees the true capabilities, and
-Helm still prints the objects of an upgrade that it would refuse.
+Helm reads the discovery document once for `.Capabilities`, renders the templates, and then reads it
+again to resolve the kinds that it rendered. From that second read on, the stub serves every kind
+that is needed and has no objects. So the chart sees the true capabilities, and Helm still prints
+the objects of an upgrade that it would otherwise reject.
 """
 
 import contextlib
@@ -34,16 +34,16 @@ _POLL_SECONDS = 0.005
 
 
 class StandIn(msgspec.Struct, kw_only=True):
-    """What one run of helm is told. Each mapping says whether a kind is namespaced."""
+    """The answers for one run of helm. Each mapping says whether a kind is namespaced."""
 
     version: KubeVersion
     capabilities: Mapping[Api, bool]
     resolvable: Mapping[Api, bool]
-    """The capabilities, and the other kinds that the chart renders or looks up."""
+    """The capabilities, plus the other kinds that the chart renders or looks up."""
     records: Sequence[Object]
-    """The Secrets in which Helm keeps the release."""
+    """The Secrets in which Helm stores the release."""
     look_up: Callable[[Api, str, str], Sequence[Object]]
-    """Answers a template's `lookup`, given the namespace and the name, which may be empty."""
+    """Answers a template's `lookup`. It takes a namespace and a name, and either may be empty."""
     discoveries: int = 0
     fault: BaseException | None = None
 
@@ -64,7 +64,7 @@ class StandIn(msgspec.Struct, kw_only=True):
             return None
         match = _RESOURCE.fullmatch(path)
         if match is None:
-            # Helm asks for this when a kind is not in the list of its API version.
+            # Helm makes this request when a kind is not listed under its API version.
             self.look_up(Api(""), "", path)
             return None
         core, version, namespace, plural, name = (unquote(part or "") for part in match.groups())
@@ -88,9 +88,9 @@ class StandIn(msgspec.Struct, kw_only=True):
 
 @contextlib.contextmanager
 def serving(stand_in: StandIn, folder: Path) -> Iterator[Path]:
-    """Serve on loopback, and yield a kubeconfig in `folder`, which only the user may read.
+    """Serve on loopback, and yield a kubeconfig in `folder` that only the user can read.
 
-    A client sends no token over plain HTTP, so the secret that admits it is part of the URL.
+    A client does not send a token over plain HTTP, so the access token is part of the URL.
     """
     with _Listener(stand_in) as listener:
         url = f"http://127.0.0.1:{listener.server_address[1]}{listener.prefix}"
@@ -121,7 +121,7 @@ class _Listener(socketserver.ThreadingTCPServer):
         self.lock = threading.Lock()
 
     def handle_error(self, *_: object) -> None:
-        """A client that hangs up is no concern of the user's."""
+        """Ignore errors. The user does not need to know that a client disconnected."""
 
 
 class _StandInHandler(BaseHTTPRequestHandler):
@@ -147,7 +147,7 @@ class _StandInHandler(BaseHTTPRequestHandler):
         self.wfile.write(msgspec.json.encode(answer or _NOT_FOUND))
 
     def log_message(self, *_: object) -> None:
-        """The path holds the secret."""
+        """Log nothing, because the path contains the access token."""
 
 
 def _version_document(version: KubeVersion) -> Object:
@@ -156,7 +156,7 @@ def _version_document(version: KubeVersion) -> Object:
 
 
 def _plural(api: Api) -> str:
-    """Helm takes the plural from discovery, so any word that is the kind's own will do."""
+    """Return a plural for a kind. Helm takes it from discovery, so any unique word works."""
     return f"{api.kind.lower()}s"
 
 

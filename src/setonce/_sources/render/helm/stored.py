@@ -1,4 +1,4 @@
-"""The objects of the files as a server would hold them, for `lookup` to find."""
+"""Present the objects in the files as the API server would store them, for `lookup` to find."""
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -19,7 +19,7 @@ _SERVER_SET = {
 
 
 def always_there(namespace: str) -> set[ObjectId]:
-    """Return what Kubernetes itself has made by the time that a release is in this namespace."""
+    """Return the objects that Kubernetes always has once a release is in this namespace."""
     namespaces = namespace, "default", "kube-system", "kube-public", "kube-node-lease"
     return {
         ObjectId("", "ServiceAccount", namespace, "default"),
@@ -28,7 +28,7 @@ def always_there(namespace: str) -> set[ObjectId]:
 
 
 class Holdings:
-    """What a cluster holds once `installed` has been deployed as the release of `install`."""
+    """The objects in a cluster after `installed` has been deployed as the release of `install`."""
 
     def __init__(
         self,
@@ -63,7 +63,7 @@ class Holdings:
         return own if own and name else [*own, *self._cluster.find(group, kind, namespace, name)]
 
     def stored(self, group: str, kind: str, namespace: str, name: str) -> Sequence[Manifest]:
-        """Find objects with the defaults and marks that they have in the cluster."""
+        """Find objects with the defaults and the Helm metadata that they have in the cluster."""
         written = self.written(group, kind, namespace, name)
         if kind == CRD_KIND:
             written += [crd for crd in self._cluster.crds if is_crd(crd) and name in ("", crd.name)]

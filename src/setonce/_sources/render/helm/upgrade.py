@@ -1,4 +1,4 @@
-"""Install a chart on the stand-in, and upgrade it."""
+"""Do dry runs of a chart's install and upgrade against our stub API server."""
 
 from collections.abc import Collection, Sequence
 
@@ -28,19 +28,19 @@ from setonce._system.programs import CannotRunError
 
 
 class Installed(msgspec.Struct, frozen=True, kw_only=True):
-    """The release from which an upgrade starts."""
+    """The release that an upgrade starts from."""
 
     output: ChartOutput = ChartOutput()
     certain: Sequence[Manifest] = ()
-    """The output's objects, without those that need more of the cluster than the files say."""
+    """The output's objects, except those that need something in the cluster that the files lack."""
     history: Sequence[Release] = ()
-    """Empty if there is no release."""
+    """The release's revisions. It is empty if there is no release."""
     is_rendered: bool = True
     """False if only its objects were given, so that its revision and crds folder are unknown."""
     apis: Collection[Api] = ()
-    """What the cluster must serve, since the chart could not have been installed otherwise."""
+    """The APIs that the cluster must serve, because the chart could not be installed otherwise."""
     lookups: Collection[ObjectId] = ()
-    """What the cluster must hold, for the same reason."""
+    """The objects that the cluster must have, for the same reason."""
     size: int = 0
 
 
@@ -97,7 +97,7 @@ class _Upgrade:
         self._upgrader, self._before, self._bench = upgrader, before, bench
         self._new, cluster, certain = bench.install, upgrader.cluster, before.certain
         self._sends_crds = upgrader.applies_crds or not before.history
-        # A cluster serves the kind of each object that it holds, unless Kubernetes has removed it.
+        # A cluster serves the kind of every object in it, unless Kubernetes has removed that kind.
         custom = [api_of(m) for m in certain if not is_built_in_group(m.group)]
         self._served = {
             **dict.fromkeys([*before.apis, *custom], True),
@@ -132,12 +132,12 @@ class _Upgrade:
         output = self._with_refusals(replace(output, manifests=manifests))
         if settled.unsupposed and self._supposes_more(settled):
             return replace(output, error=uncertain(settled.unsupposed))
-        # An old release over the limit shows that another storage driver is in use.
+        # If the old release is over the limit too, another storage driver must be in use.
         size = settled.attempt.size if before.size <= MAX_RECORD_BYTES else 0
         return refusals.with_size(output, size, self._new.chart.name)
 
     def _absent(self, defining: Sequence[Manifest]) -> set[Api]:
-        """Only a kind that the new chart is the first to define is known not to be served."""
+        """Return the APIs that are known not to be served: those that the new chart introduces."""
         is_known = self._before.history and self._before.is_rendered
         return defined_by(defining).keys() - self._served.keys() if is_known else set()
 
@@ -176,7 +176,7 @@ class _Upgrade:
 
 
 def moved_crds(old: ChartOutput, new: ChartOutput) -> list[Manifest]:
-    """Return the CRDs that move from the crds folder into the templates, and so exist already."""
+    """Return the CRDs that move from the crds folder into the templates, and so already exist."""
     templated = {object_id(m, "") for m in new.manifests} - {
         object_id(m, "") for m in old.manifests
     }
@@ -184,7 +184,7 @@ def moved_crds(old: ChartOutput, new: ChartOutput) -> list[Manifest]:
 
 
 def rendered_output(settled: Settled, bench: Workbench, view: ClusterView) -> ChartOutput:
-    """Return the objects of a dry run, or as many as can be had if it failed."""
+    """Return the objects of a dry run. If it failed, return as many as we can get."""
     error = settled.attempt.error
     if error is None:
         return ChartOutput(settled.manifests, bench.crds)
@@ -193,7 +193,7 @@ def rendered_output(settled: Settled, bench: Workbench, view: ClusterView) -> Ch
             is_deliberate(error) or bench.fails_only_as_upgrade(error, view)
         )
         return ChartOutput((), bench.crds, RefusedError(error.message) if is_refusal else error)
-    # Helm could not read an object that it had rendered, and then it prints none.
+    # Helm prints no objects if it cannot decode one of them, so get them from `helm template`.
     flags = ["--is-upgrade"] if view.history else []
     printed = replace(bench.template(view.served, *flags), doubts_lookups=True).settle().manifests
     manifests = [m.with_caveats(*refusals.unbuildable(m, error.message)) for m in printed]

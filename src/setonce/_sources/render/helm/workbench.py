@@ -1,4 +1,4 @@
-"""One chart with its values, ready for helm to be run on it."""
+"""Set up one chart and its values, so that helm can be run on it."""
 
 import contextlib
 import re
@@ -36,7 +36,7 @@ class Workbench:
 
     @cached_property
     def crds(self) -> list[Manifest]:
-        """What the crds folders of the chart and of its enabled subcharts hold."""
+        """The contents of the crds folders of the chart and of its enabled subcharts."""
         copy = self.install.chart.without_templates(self._command.scratch / "crds")
         if copy is None:
             return []
@@ -47,7 +47,7 @@ class Workbench:
         return [manifest for _, manifest in attempt.objects]
 
     def dry_run(self, view: ClusterView, absent: Collection[Api] = ()) -> Prober:
-        """`absent` is what the cluster is known not to serve."""
+        """Return a prober that does dry runs. `absent` lists the APIs known not to be served."""
         run = DryRun(self._command, self._mentions, view, self._reader)
         prober = self._prober(run, [*view.served, *absent])
         return replace(prober, guesses_apis=not view.is_complete, trusts_chance=True)
@@ -57,7 +57,7 @@ class Workbench:
         return self._prober(run, served)
 
     def fails_only_as_upgrade(self, error: InputError, view: ClusterView) -> bool:
-        """Tell whether the chart is sound in itself, and trips over the installed release."""
+        """Tell whether the chart renders alone, and fails only against the installed release."""
         run = self.template(view.served).run
         return isinstance(error, ProgramError) and not run(Guess(), self.install.chart.path).error
 
@@ -81,5 +81,5 @@ def workbench(
 
 
 def is_deliberate(error: InputError) -> bool:
-    """Tell a chart that stops the deploy on purpose from one that is broken."""
+    """Tell whether the chart stopped the deploy on purpose, as opposed to being broken."""
     return isinstance(error, ProgramError) and _DELIBERATE.search(error.message) is not None

@@ -43,7 +43,7 @@ def run_kustomize(
     program = find_kustomize(name)
     tool = Path(program).stem
     verb = "build" if tool == "kustomize" else "kustomize"
-    # An absolute path can be taken neither for an option nor for a URL.
+    # An absolute path cannot be mistaken for an option or a URL.
     command = [program, verb, str(folder.absolute()), *flags]
     return run_text(command, f"{tool} {verb} {name}", seconds, env)
 

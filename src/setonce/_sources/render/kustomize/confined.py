@@ -1,4 +1,4 @@
-"""Build the kustomizations that nobody named, in the sandbox that discovered ones are built in."""
+"""Build the kustomizations that the user did not name, in the sandbox that discovery uses."""
 
 from collections.abc import Sequence
 

@@ -15,7 +15,7 @@ from setonce._sources.units import UnavailableError
 
 _PLUGIN_FIELDS = ("transformers", "generators", "validators")
 _NAME_FILES = {"path", "paths", "files", "envs", "env", "targetfilepath", "valuesfile"}
-# Kustomize takes a key in any case, and these are the ones that can lead to another folder.
+# Kustomize ignores the case of keys. These are the keys that can refer to another folder.
 _SPELLINGS = {
     key.casefold(): key
     for key in ("resources", "bases", "components", "helmCharts", "helmGlobals", *_PLUGIN_FIELDS)
@@ -24,13 +24,13 @@ _SPELLINGS = {
 
 class KustomizeInputs(msgspec.Struct):
     files: dict[str, Blob] = {}
-    """By path, the outermost first."""
+    """The input files by path, with overlays before their bases."""
     kustomizations: dict[str, Object] = {}
     """The settings of each kustomization, by its folder."""
     is_remote: bool = False
-    """Whether it also needs something that has to be fetched."""
+    """Whether it also needs something that must be downloaded."""
     error: InputError | None = None
-    """Why it cannot be built, if that is already clear."""
+    """The reason why it cannot be built, if that is already clear."""
 
 
 def kustomization_path(files: Snapshot, folder: str) -> str | None:
@@ -46,7 +46,10 @@ def settings_of(kustomization: Blob) -> Object:
 
 
 def inputs_of(files: Snapshot, folder: str, settings: Object | None = None) -> KustomizeInputs:
-    """`settings` stand in for the folder's own. What is missing is left for kustomize to report."""
+    """Return the inputs of the kustomization in a folder.
+
+    `settings`, if given, replace the folder's own. Missing files are left for kustomize to report.
+    """
     inputs, waiting = KustomizeInputs(), [folder]
     for current in waiting:
         if current in inputs.kustomizations:
@@ -68,7 +71,7 @@ def inputs_of(files: Snapshot, folder: str, settings: Object | None = None) -> K
 
 
 def _add_references(inputs: KustomizeInputs, files: Snapshot, folder: str) -> Iterator[str]:
-    """Add the files that one kustomization names, and yield the folders."""
+    """Add the files that one kustomization refers to, and yield the folders."""
     settings = inputs.kustomizations[folder]
     for field, reference in placed_references(settings):
         path = joined(folder, reference)
@@ -92,7 +95,7 @@ def _add_references(inputs: KustomizeInputs, files: Snapshot, folder: str) -> It
 
 
 def chart_folder(folder: str, settings: Object, chart: Json) -> str | None:
-    """Return where kustomize looks for one of its `helmCharts`, or None if that is outside."""
+    """Return where kustomize looks for one of its `helmCharts`, or None if it leaves the tree."""
     name, version, repo = (value_at(chart, (key,), "") for key in ("name", "version", "repo"))
     home = value_at(settings, ("helmGlobals", "chartHome"), None) or "charts"
     versioned = f"{name}-{version}/" if version and repo else ""
@@ -100,7 +103,7 @@ def chart_folder(folder: str, settings: Object, chart: Json) -> str | None:
 
 
 def _files_named(files: Snapshot, folder: str, plugin: Blob) -> Mapping[str, Blob]:
-    """A transformer's own settings may name files, under keys that differ for each."""
+    """Return the files that a transformer's config refers to. Each uses different keys for that."""
     texts = [
         text.rpartition("=")[2] if "files" in keys else text
         for document in plugin.readable_documents

@@ -1,7 +1,7 @@
-"""Which line of which file put a value into kustomize's output.
+"""Find the file and line that put a value into kustomize's output.
 
-Kustomize can name the file that an object came from, but not the patch that set a field. So the
-value is looked for, from the overlay down to its bases, which is the order in which edits win.
+Kustomize can name the file that an object came from, but not the patch that set a field. So we
+search for the value from the overlay down to its bases, which is the order in which edits win.
 """
 
 import posixpath
@@ -19,7 +19,7 @@ from setonce._yaml.documents import Document, Place
 
 class Origins:
     def __init__(self, file: str, read: Callable[[], list[Document]]) -> None:
-        """`read` gives the documents of the kustomization `file`, the outermost first."""
+        """`read` returns the documents of the kustomization `file`, overlays before bases."""
         self.file = file
         self._read = read
 
@@ -35,13 +35,16 @@ class Origins:
                 return place
         if not own:
             return next(self._generators_of(manifest), Place(self.file, 1, None))
-        # The innermost is the whole object, where the others are patches.
+        # The innermost document is the whole object. The others are patches.
         place = own[-1].place(path)
         written = value_at(own[-1].value, path)
         return place if not path or written is value else Place(place.file, place.line, None)
 
     def _documents_of(self, manifest: Manifest) -> list[Document]:
-        """Those of its kind with the longest name that, given a prefix and suffix, is its own."""
+        """Return the documents that define or patch an object.
+
+        They have its kind, and the longest name that a prefix and a suffix can turn into its name.
+        """
         named = self._by_kind.get(manifest.kind, {})
         fitting = (name for name in named if _may_become(name, manifest.name))
         own = named.get(manifest.name) or named.get(max(fitting, key=len, default=""), [])
@@ -90,18 +93,18 @@ def origins_of(folder: str, inputs: KustomizeInputs) -> Origins:
 
 
 def _may_become(written: str, name: str) -> bool:
-    """A name may gain a prefix and a suffix, and Flux may fill in its variables."""
+    """Tell whether a prefix, a suffix and Flux variables could turn one name into the other."""
     return all(part in name for part in re.split(r"\$\{.*\}", written))
 
 
 def _is_instruction(value: Json) -> bool:
-    """A kustomization, a transformer or a JSON patch, rather than some other object."""
+    """Tell whether a document is a kustomization, a transformer or a JSON patch."""
     api_version = value_at(value, ("apiVersion",), "builtin")
     return api_version == "builtin" or is_tool_configuration(value)
 
 
 def _mentions(documents: list[Document], key: object, value: Json) -> Iterator[Place]:
-    """Places that give this value to this key, then those that give it to any."""
+    """Yield the places that give this value to this key, and then those that give it to any key."""
     if isinstance(value, dict | list):
         return
     spelled = re.escape(value if isinstance(value, str) else to_json(value))
@@ -116,6 +119,6 @@ def _mentions(documents: list[Document], key: object, value: Json) -> Iterator[P
                 below = leaf.count("\n", 0, match.start()) + 1 if "\n" in leaf else 0
                 yield Place(place.file, place.line + below, None)
     for document, path, leaf in scalars:
-        # Such as an image's new name, or a namespace.
+        # This finds an image's new name or a namespace, for example.
         if isinstance(value, str) and leaf == value:
             yield document.place(path)

@@ -1,4 +1,4 @@
-"""Read the address of a remote base as kustomize does."""
+"""Parse the address of a remote base as kustomize does."""
 
 import re
 from urllib.parse import parse_qs

@@ -1,8 +1,8 @@
-"""Build a kustomization of a snapshot, in a scratch folder that holds its inputs and nothing else.
+"""Build a snapshot's kustomization in a temporary folder that contains only its inputs.
 
-Kustomize always runs with its own restriction on files, and with no network. Where a deployer
-lifts that restriction, the file is copied next to the kustomization that names it. Whatever is
-remote is fetched beforehand, so that mirrors, the cache and --offline hold for it too.
+Kustomize always runs with its default load restrictor and with no network. Where a deployer turns
+that restriction off, the file is copied next to the kustomization that refers to it. Remote inputs
+are downloaded first, so that mirrors, the cache and --offline apply to them too.
 """
 
 import hashlib
@@ -45,13 +45,13 @@ _OUTSIDE_ITS_FOLDER = "is not in or below"
 
 class BuildOptions(msgspec.Struct, frozen=True):
     any_file: bool = False
-    """Whether a kustomization may name a file outside its folder, as with LoadRestrictionsNone."""
+    """Whether a kustomization may load a file outside its folder, as with LoadRestrictionsNone."""
     charts: bool = False
-    """As with --enable-helm."""
+    """Whether `helmCharts` are rendered, as with --enable-helm."""
 
 
 class Sandbox:
-    """All that one run of kustomize reads."""
+    """All the files that one run of kustomize reads."""
 
     def __init__(self, name: str, options: BuildOptions, downloads: Downloads) -> None:
         self.name = name
@@ -78,7 +78,7 @@ class Sandbox:
         self.files |= {
             f"{top}/{path}": blob
             for path, blob in inputs.files.items()
-            # Kustomize must find no settings but those that are written here.
+            # Kustomize must see only the kustomization files that we rewrite below.
             if posixpath.basename(path) not in KUSTOMIZATION_FILES
         }
         for folder, settings in inputs.kustomizations.items():
@@ -89,7 +89,7 @@ class Sandbox:
             self.files[path] = blob_of(name, to_yaml(confined).encode())
 
     def _confined(self, top: str, files: Snapshot, folder: str, settings: Json, name: str) -> Json:
-        """Return the settings with each reference leading to something within the sandbox."""
+        """Return the settings with every reference rewritten to point inside the sandbox."""
         here = posixpath.join(top, folder)
         for key in _TAKE_FOLDERS:
             for _, text in values_at(settings, (key, EACH)):
@@ -111,7 +111,7 @@ class Sandbox:
         return self.options.any_file
 
     def _beside(self, folder: str, path: str, blob: Blob) -> str:
-        """A generator takes a file's name for its key, so the name stays."""
+        """Copy a file below a kustomization. Keep its name, which a generator uses as its key."""
         copy = f"{_folder_for(path)}/{posixpath.basename(path.partition('?')[0]) or 'file'}"
         self.files[posixpath.join(folder, copy)] = blob
         return copy
@@ -134,7 +134,7 @@ class Sandbox:
     def _with_charts(
         self, top: str, files: Snapshot, folder: str, settings: Object, name: str
     ) -> Json:
-        """Put each chart where kustomize looks for it before it would download it."""
+        """Put each chart where kustomize looks first, so that it does not download the chart."""
         for _, chart in values_at(settings, ("helmCharts", EACH)) if self.options.charts else ():
             path = chart_folder(folder, settings, chart)
             if path is None:
@@ -147,7 +147,7 @@ class Sandbox:
 
 
 class Kustomizer:
-    """Runs kustomize once for each distinct sandbox, in this run or an earlier one."""
+    """Runs kustomize once for each distinct sandbox, and reuses the output of earlier runs."""
 
     def __init__(self, config: Config, cache: Cache) -> None:
         self._config = config
@@ -170,7 +170,7 @@ class Kustomizer:
 
     def _try(self, sandbox: Sandbox) -> str | InputError:
         program = Path(find_kustomize(sandbox.name)).resolve()
-        # Asking the program for its version would take as long as a build.
+        # Identify the program by its file. Asking for its version takes as long as a build.
         release = program, program.stat().st_size, program.stat().st_mtime_ns
         key = hashlib.sha256(repr((release, sandbox.digest)).encode()).hexdigest()
         try:
@@ -208,7 +208,7 @@ def _folder_for(text: str) -> str:
 
 
 def _brief(message: str) -> str:
-    """Leave out the warnings about deprecated fields, which kustomize prints first."""
+    """Remove the warnings about deprecated fields, which kustomize prints before its error."""
     start, _, said = message.partition(" failed: ")
     lines = [line for line in said.splitlines() if not line.startswith("# Warning")]
     return f"{start} failed: {' '.join(lines).removeprefix('Error: ')}"

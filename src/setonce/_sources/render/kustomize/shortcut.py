@@ -1,7 +1,7 @@
-"""Keep long lists of plain files away from kustomize, whose time grows with their number squared.
+"""Read long lists of plain files without kustomize, whose run time is quadratic in their number.
 
-A kustomization that only lists resources gives each file's objects as they are written, unless the
-file holds something that kustomize reads in another way than kubectl does.
+A kustomization that only lists resources outputs each file's objects as they are written, unless
+the file contains something that kustomize parses differently from kubectl.
 """
 
 import functools
@@ -24,7 +24,7 @@ _READ_OTHERWISE = re.compile(
 
 
 def with_shortcut(inputs: KustomizeInputs) -> tuple[KustomizeInputs, list[Manifest]]:
-    """Return what is left for kustomize, and the objects of the files that are read directly."""
+    """Return the inputs that kustomize must still build, and the objects that we read directly."""
     settings = inputs.kustomizations
     if len(inputs.files) < LONG_LIST or any(it.keys() - _ONLY_LISTING for it in settings.values()):
         return inputs, []
@@ -42,7 +42,7 @@ def with_shortcut(inputs: KustomizeInputs) -> tuple[KustomizeInputs, list[Manife
                 manifests += objects
                 del files[path]
         left[folder] = own | {"resources": kept}
-    # Kustomize says best what is wrong with an object that is there twice.
+    # If an object appears twice, let kustomize build everything and report the error.
     is_sound = len({object_id(it, "default") for it in manifests if it.name}) == len(manifests)
     return (
         (replace(inputs, files=files, kustomizations=left), manifests) if is_sound else (inputs, [])
