@@ -1,4 +1,4 @@
-"""One kustomization of a snapshot, from its inputs to objects that know their lines."""
+"""Build one kustomization in a snapshot, and link its objects to their source lines."""
 
 from setonce._kube.objects import Manifest, object_id
 from setonce._sources.discovery.declared import Toolbox
@@ -25,7 +25,7 @@ class SnapshotBuild:
         self._tools = tools
 
     def output(self) -> str:
-        """Return what kustomize prints, which lacks the objects in `unbuilt`."""
+        """Return kustomize's output, which does not include the objects in `unbuilt`."""
         return self._tools.kustomizer.output(self.sandbox)
 
     def read(self, text: str) -> list[Manifest]:

@@ -1,4 +1,4 @@
-"""A chart's files in a snapshot, and a copy of them that helm can read."""
+"""Collect a chart's files from a snapshot, and write a copy that helm can read."""
 
 import hashlib
 import posixpath
@@ -45,7 +45,7 @@ def chart_files(files: Snapshot, path: str, depth: int = 0) -> dict[str, Blob]:
 
 
 def local_dependencies(files: Snapshot, path: str) -> dict[str, str | None]:
-    """Return the folder of each file:// dependency by its name, or None if it is outside."""
+    """Map the name of each file:// dependency to its folder, or None if that leaves the tree."""
     listing = (files.files.get(posixpath.join(path, n)) for n in (CHART_FILE, "requirements.yaml"))
     return {
         posixpath.basename(text_at(entry, "name")).lstrip("."): joined(path, url[len("file://") :])
@@ -63,7 +63,7 @@ def needs_downloads(chart: Mapping[str, Blob]) -> bool:
 
 
 def copy_of(chart: Mapping[str, Blob], source: Snapshot, tools: Toolbox) -> Chart:
-    """Write the chart into a scratch folder, and fetch the dependencies that it lacks."""
+    """Write the chart into a temporary folder, and download its missing dependencies."""
     folder = Path(tempfile.mkdtemp(dir=tools.scratch), "chart")
     source.read_ahead(chart.values())
     write_files(chart, folder)
@@ -76,7 +76,7 @@ def copy_of(chart: Mapping[str, Blob], source: Snapshot, tools: Toolbox) -> Char
 def templated(
     source: Snapshot, path: str, cluster: KnownCluster, tools: Toolbox, **settings: Any
 ) -> ChartOutput:
-    """Run `helm template`, once for both revisions. `settings` are those of a ChartInstall."""
+    """Run `helm template`, or reuse an identical run. `settings` are fields of a ChartInstall."""
     chart = chart_files(source, path)
     files = sorted((name, blob.name, blob.digest) for name, blob in chart.items())
     served = cluster.version, cluster.api_versions, sorted(crd.name for crd in cluster.crds)
@@ -88,7 +88,7 @@ def templated(
 
 
 def defines_group(chart: Chart, group: str) -> bool:
-    """Tell whether a chart or one of its subcharts may hold a CRD of an API group."""
+    """Tell whether a chart or one of its subcharts may contain a CRD in an API group."""
     return _defines(folder_snapshot(chart.path, chart.name).files, group.encode(), 0)
 
 

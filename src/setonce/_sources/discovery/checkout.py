@@ -20,12 +20,12 @@ class Checkout:
         self.history = history
         self.files = files
         self.base = base or self
-        """The revision that is trusted with whatever widens the reach of a render."""
+        """The trusted revision. Settings that give a render more access are read from it."""
         self._aliases: set[tuple[str, str]] = set()
 
     @cached_property
     def manifests(self) -> dict[str, Blob]:
-        """The files that may hold objects or a kustomization, by path."""
+        """The files that may contain objects or a kustomization, by path."""
         endings = (*MANIFEST_SUFFIXES, *KUSTOMIZATION_FILES)
         found = {path: blob for path, blob in self.files.files.items() if path.endswith(endings)}
         self.files.read_ahead(found.values())
@@ -41,16 +41,16 @@ class Checkout:
                 yield path, blob
 
     def take_mirrors(self, mirrors: Mapping[str, str]) -> None:
-        """A URL whose mirror is the root of this repository is one more of its addresses."""
+        """Treat each URL whose mirror is this repository's root as a URL of this repository."""
         root = self.history.repository.root
         urls = (url for url, mirror in mirrors.items() if Path(mirror).resolve() == root)
         self._aliases = set(filter(None, map(_identity, urls)))
 
     def is_at(self, url: str, path: str = "") -> bool:
-        """Tell whether a URL is this repository's. `path` is what a unit wants of it.
+        """Tell whether a URL refers to this repository. `path` is what a unit reads from it.
 
-        The files of a fork or a mirror name none of its remotes. There, a URL is taken for this
-        repository if the path exists here.
+        In a fork or a mirror, the files mention none of the clone's remotes. In that case, assume
+        that a URL refers to this repository if the path exists here.
         """
         if _identity(url) in self.base._remotes | self._aliases:
             return True

@@ -24,7 +24,10 @@ _REFERRED_TO = (
 
 
 class SiteChange:
-    """`chart_words` are the names of the changed charts and values files in the repository."""
+    """Compares the two revisions of a site.
+
+    `chart_words` are the names of the changed charts and values files in the repository.
+    """
 
     def __init__(
         self,
@@ -37,7 +40,7 @@ class SiteChange:
         self.affected: dict[str, None] = {}
         """The keys of the units that the change affects."""
         self.changed_objects: dict[ObjectName, str] = {}
-        """The key of the unit that holds each changed source, ConfigMap and Secret."""
+        """Maps each changed source, ConfigMap and Secret to the key of the unit that has it."""
         self._chart_words = chart_words
         self._is_wanted = is_wanted
         self._partners: set[str] = set()
@@ -45,7 +48,7 @@ class SiteChange:
 
     @property
     def is_known_to_run(self) -> bool:
-        """Tell whether the entry point is more than a guess at files that have just arrived."""
+        """Whether the entry point is certain, or already had units in the old revision."""
         return self.new.is_declared or bool(self.old.units)
 
     def unit_keys(self) -> list[str]:
@@ -58,7 +61,7 @@ class SiteChange:
         return key in self._partners or any(map(self._is_wanted, filter(None, self.sides(key))))
 
     def _find_partners(self) -> None:
-        """A move can only be judged with both of its units, even if one was not asked for."""
+        """Find both units of each move between units. A move can only be checked with both."""
         left, arrived = dict[ObjectId, str](), dict[ObjectId, str]()
         for key in self.affected:
             was, now = (_identities(unit) for unit in self.sides(key))
@@ -75,7 +78,7 @@ class SiteChange:
                 for key in self.unit_keys()
                 if key not in self.affected and self._is_affected(key)
             ]
-            # A release is rendered last, since its values and its source may come from any unit.
+            # Render releases last, because their values and sources may come from any unit.
             if plain := [key for key in due if not self._is_release(key)]:
                 self._build(plain)
             elif not self._find_releases():
@@ -85,7 +88,7 @@ class SiteChange:
                 self._upgrade(due)
 
     def balance(self) -> None:
-        """Build in each revision what the other has built, so that their units can be compared."""
+        """Build each unit that is built in only one revision, so that the two can be compared."""
         while True:
             due = [
                 (site, site.units[key])
@@ -113,7 +116,7 @@ class SiteChange:
         return bool(changed) and (not is_variable or new.inputs.is_remote or new.mentions("${"))
 
     def is_hidden_by_a_failure(self, key: str) -> bool:
-        """A unit may be missing from a revision only because its parent was not rendered."""
+        """Tell whether a unit is missing from a revision in which an ancestor failed to render."""
         old, new = self.sides(key)
         unit, other = (old, self.new) if old else (new, self.old)
         above = (other.units.get(ancestor.key) for ancestor in unit.ancestors()) if unit else ()
@@ -121,7 +124,7 @@ class SiteChange:
 
     def _build(self, keys: list[str]) -> None:
         self.affected |= dict.fromkeys(keys)
-        # An Application that nobody asked about holds nothing that another unit refers to.
+        # Skip unselected Applications that are slow to render. No unit refers to their objects.
         keys = [
             key
             for key in keys
@@ -185,7 +188,7 @@ class SiteChange:
         self.new.expand()
 
     def ending(self, key: str, seen: frozenset[str] = frozenset()) -> Ending | None:
-        """Say why the old revision's unit stops, if it does."""
+        """Return the reason why the old revision's unit stops being deployed, if it does."""
         old, new = self.sides(key)
         if old is None or key in seen or self.is_hidden_by_a_failure(key):
             return None
@@ -198,7 +201,7 @@ class SiteChange:
         return lost or replaced
 
     def held_back(self, key: str) -> str:
-        """Say why the change to a unit's declaration does not reach the cluster, if it does not."""
+        """Return the reason, if any, why a changed declaration does not reach the cluster."""
         old, new = self.sides(key)
         parent = new.parent if new and not new.is_root else None
         if new is None or parent is None or (old and not new.inputs.is_same(old.inputs)):
@@ -216,7 +219,7 @@ class SiteChange:
     def _lost_with_its_parent(
         self, old: DeclaredUnit, new: DeclaredUnit | None, seen: frozenset[str]
     ) -> Ending | None:
-        """Its declaration is an object like any other, which its parent may prune."""
+        """Return an Ending if the parent prunes the unit's declaration, as it can any object."""
         parent = old.parent
         if parent is None or parent is old:
             return None

@@ -1,4 +1,4 @@
-"""Build the unchanged units that hold what the changed objects are judged by."""
+"""Build the unchanged units whose objects are needed to check the changed ones, such as CRDs."""
 
 import contextlib
 import re
@@ -22,7 +22,7 @@ from setonce._sources.discovery.fields import text_at
 from setonce._sources.discovery.site import Site
 
 MOST_SEARCHED = 20
-"""How many units with charts or remote bases are searched for a CRD, the likeliest first."""
+"""The most units with charts or remote bases to search for a CRD. The likeliest come first."""
 _STORAGE_KINDS = ("StorageClass", "PersistentVolume")
 _INSTALLS_CRDS = re.compile(r"operator|crd|controller|system|infra|stack")
 _CLAIMED = ("spec", "clusterIP"), ("spec", "ports", EACH, "nodePort")
@@ -34,7 +34,7 @@ def gather_context(change: SiteChange) -> None:
         old, new = (_objects(unit) for unit in change.sides(key))
         removed = [manifest for identity, manifest in old.items() if identity not in new]
         edited = [m for key, m in new.items() if key not in old or old[key].content != m.content]
-        # Another unit may hold a removed object too.
+        # A removed object may still be deployed by another unit.
         site.build(unit for m in removed for unit in site.possible_holders(m.kind, m.name))
         _build_holders(site, _kinds_that_matter([*removed, *edited]))
         site.build(_rival_services(site, edited))
@@ -74,7 +74,10 @@ def _rival_services(site: Site, edited: list[Manifest]) -> Iterator[DeclaredUnit
 
 
 def _find_crd(change: SiteChange, manifest: Manifest, is_update: bool) -> None:
-    """A new object needs no CRD to be `created`, so nothing is downloaded for it."""
+    """Build units until an object's CRD is found.
+
+    Nothing is downloaded for a new object, because its verdict is `created` even without a CRD.
+    """
     site, group = change.new, manifest.group
 
     def is_found() -> bool:

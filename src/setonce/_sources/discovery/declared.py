@@ -1,4 +1,4 @@
-"""A unit that an object declares, such as a HelmRelease, and what it may ask of its site."""
+"""The base class for units that an object declares, such as a HelmRelease, and related types."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ from setonce._sources.trees.snapshot import Blob
 from setonce._system.programs import CannotRunError
 from setonce._yaml.documents import Place
 
-# What these declare decides which other units there are, or what those read.
+# Objects of these kinds determine which other units exist, or which files those units read.
 _SHAPING_KINDS = frozenset(
     [
         "Kustomization",
@@ -43,7 +43,7 @@ _SHAPING_KINDS = frozenset(
 
 
 class ObjectName(NamedTuple):
-    """How one object refers to another."""
+    """A reference from one object to another."""
 
     kind: str
     namespace: str
@@ -54,7 +54,7 @@ class ObjectName(NamedTuple):
 
 
 class Toolbox(msgspec.Struct, frozen=True):
-    """What every unit of a run is rendered with."""
+    """The tools and settings that all units in a run are rendered with."""
 
     config: Config
     reader: Reader
@@ -63,18 +63,18 @@ class Toolbox(msgspec.Struct, frozen=True):
     cache: Cache
     scratch: Path
     templated: dict[str, ChartOutput] = {}
-    """What `helm template` gave, by all that it was given."""
+    """The results of `helm template`, keyed by a hash of all its inputs."""
 
 
 class UnitInputs(msgspec.Struct, frozen=True, dict=True):
-    """What a unit reads, as far as can be told without a program or a download."""
+    """The files that a unit reads, as far as we know without running or downloading anything."""
 
     files: Mapping[str, Blob] = {}
     folders: Sequence[str] = ()
-    """The folders of this repository that it deploys."""
+    """The folders in this repository that the unit deploys."""
     is_remote: bool = False
     problem: str = ""
-    """Why some of its files cannot be found."""
+    """The reason why some of its files cannot be found."""
 
     @cached_property
     def kinds(self) -> frozenset[str]:
@@ -91,22 +91,22 @@ class UnitInputs(msgspec.Struct, frozen=True, dict=True):
 class UnitOutput(msgspec.Struct, frozen=True):
     manifests: Sequence[Manifest] = ()
     crds: Sequence[Manifest] = ()
-    """CRDs that the cluster holds on its account, but that get no verdict."""
+    """CRDs that the unit has put in the cluster, but that get no verdict."""
     error: InputError | None = None
     notes: Sequence[str] = ()
 
 
 class Ending(msgspec.Struct, frozen=True):
-    """The old revision's declaration of a unit is deleted, or at least no longer followed."""
+    """Says that a unit of the old revision is deleted, or at least is no longer deployed."""
 
     why: str
     is_deleted: bool = True
     condition: str = ""
-    """A clause that starts with "if", where the files do not say whether it is deleted."""
+    """A clause such as "if ..." or "once ...", for a deletion that is not certain to happen now."""
     is_replaced: bool = False
-    """Whether the declaration stays, and only what it deployed is given up."""
+    """Whether the declaration stays, but no longer manages the objects that it deployed."""
     is_unknown: bool = False
-    """Whether the condition is something that we cannot see, rather than a later step."""
+    """Whether the condition is something that we cannot see, as opposed to a later step."""
 
     def terms(self, unit: str, moving: str) -> UnitTerms:
         return UnitTerms(
@@ -118,7 +118,7 @@ class Ending(msgspec.Struct, frozen=True):
 
 
 class SiteView(Protocol):
-    """All that one entry point deploys, in one revision."""
+    """A site is everything that one entry point deploys, in one revision. Units use this view."""
 
     name: str
     folder: str
@@ -127,20 +127,20 @@ class SiteView(Protocol):
     tools: Toolbox
     variables: Mapping[str, str]
     sources_seen: int
-    """Grows whenever a source is found that may change what a unit reads."""
+    """Increases whenever we find a source that may change what a unit reads."""
 
     def known(self, name: ObjectName) -> Manifest | None:
-        """Return the object if a unit that is already built holds it."""
+        """Return the object if it is in a unit that is already built."""
 
     def holder(self, name: ObjectName) -> DeclaredUnit | None: ...
 
     def all_known(self, kind: str) -> list[Manifest]: ...
 
     def find(self, name: ObjectName) -> Manifest | None:
-        """Return the object, and build whichever units that takes."""
+        """Return the object, building any units that may contain it."""
 
     def find_all(self, group: str, kind: str, namespace: str, name: str) -> list[Manifest]:
-        """The same for many objects. An empty name or namespace stands for any."""
+        """Do the same as `find` for many objects. An empty name or namespace matches any."""
 
     def unit(self, name: ObjectName) -> DeclaredUnit | None: ...
 
@@ -150,11 +150,11 @@ class SiteView(Protocol):
 
 class DeclaredUnit(abc.ABC):
     is_guess = False
-    """Whether it stands for something that is not in the files, and that deploys an entry point."""
+    """Whether it is a placeholder for whatever deploys an entry point from outside the files."""
     is_root = False
-    """Whether it is an entry point that it, or a unit below it, turns out to deploy."""
+    """Whether it is an entry point that is deployed by itself or by one of its descendants."""
     is_chart = False
-    """Whether it is a Helm release, which is rendered together with its old self."""
+    """Whether it is a Helm release, whose old and new revisions are rendered together."""
 
     def __init__(self, site: SiteView, declaration: Manifest, parent: DeclaredUnit | None) -> None:
         self.site = site
@@ -172,19 +172,19 @@ class DeclaredUnit(abc.ABC):
 
     @property
     def namespace(self) -> str:
-        """The namespace for those of its objects that name none."""
+        """The default namespace for its objects."""
         return ""
 
     @cached_property
     def cluster(self) -> str:
-        """A unit runs where its parent deploys it, unless it is given a kubeconfig."""
+        """The cluster that it deploys to. Without a kubeconfig, that is the same as `home`."""
         keys = "secretRef", "configMapRef"
         remote = "".join(text_at(self.spec, "kubeConfig", key, "name") for key in keys)
         return f"{self.home}/{remote}" if remote else self.home
 
     @cached_property
     def home(self) -> str:
-        """The cluster that holds its declaration."""
+        """The cluster that its declaration is deployed to."""
         return self.parent.cluster if self.parent and not self.is_root else self.site.name
 
     @property
@@ -207,46 +207,49 @@ class DeclaredUnit(abc.ABC):
         return []
 
     def sandboxes(self) -> Iterator[Sandbox]:
-        """Yield the builds that it needs, so that those of many units can run side by side."""
+        """Yield the builds that it needs, so that the builds of many units can run in parallel."""
         yield from ()
 
     @abc.abstractmethod
     def render(self) -> UnitOutput:
-        """Raises InputError if the deployer would fail, and UnavailableError if we cannot tell."""
+        """Render the unit's objects.
+
+        Raise InputError if the deployer would fail, and UnavailableError if we cannot tell.
+        """
 
     def render_after(self, old: Self | None) -> tuple[UnitOutput, UnitOutput] | None:
         """Return the old and the new output, for a unit that is rendered as an upgrade."""
         return None
 
     def as_sent_after(self, old: Self | None, output: UnitOutput) -> UnitOutput:
-        """Adjust the new output to what the cluster holds. Both revisions have been rendered."""
+        """Adjust the new output for what is in the cluster, once both revisions are rendered."""
         return output
 
     def differs_from(self, old: Self) -> bool:
         return self.spec != old.spec or not self.inputs.is_same(old.inputs)
 
     def replaces(self, old: Self) -> Ending | None:
-        """Say why what the old unit deployed is given up, although the declaration stays."""
+        """Return an Ending if the declaration stays but stops managing the old unit's objects."""
         return None
 
     @abc.abstractmethod
     def deployer(self, old: Self | None) -> Deployer:
-        """Return what applies its objects, and prunes those that have left it."""
+        """Return the deployer that applies its objects and prunes those that are removed."""
 
     @abc.abstractmethod
     def remover(self, ending: Ending) -> Deployer:
-        """Return what deletes its objects once the unit has ended."""
+        """Return the deployer that deletes its objects when the unit ends."""
 
     def kinds(self) -> frozenset[str]:
-        """Return the kinds of object that it may hold."""
+        """Return the kinds of object that it may contain."""
         return self.inputs.kinds
 
     def is_costly(self) -> bool:
-        """Tell whether it takes too long to be rendered in the search for a single object."""
+        """Tell whether it is too slow to render just to search for one object."""
         return self.is_chart
 
     def is_superseded_by(self, units: Sequence[DeclaredUnit]) -> bool:
-        """Tell whether it was a guess at something that these units turn out to do."""
+        """Tell whether this placeholder is not needed, because these units deploy its files."""
         return False
 
     @property
@@ -276,7 +279,7 @@ class DeclaredUnit(abc.ABC):
         return any(may_become(self.spelled(w), name) for blob in holding for w in names_in(blob))
 
     def may_define(self, group: str) -> bool:
-        """Tell whether it may hold a CRD of this API group. This may take a download."""
+        """Tell whether it may contain a CRD in this API group. This may need a download."""
         return self.inputs.is_remote
 
     def mentions(self, word: str) -> bool:
@@ -289,7 +292,7 @@ class DeclaredUnit(abc.ABC):
         return any("${" in name and may_become(self.spelled(name), word) for name in written)
 
     def spelled(self, written: str) -> str:
-        """Fill in as many of a name's variables as the declaration itself gives."""
+        """Substitute the variables in a name whose values are in the declaration itself."""
         return written
 
     @cached_property
@@ -297,7 +300,7 @@ class DeclaredUnit(abc.ABC):
         return to_json(self.spec)
 
     def ancestors(self) -> list[DeclaredUnit]:
-        """Return its parent, and so on up. A unit may deploy its own declaration."""
+        """Return its ancestors, nearest first. Stop at a unit that deploys its own declaration."""
         found: list[DeclaredUnit] = []
         unit = self.parent
         while unit and unit is not self and unit not in found:

@@ -1,4 +1,4 @@
-"""Point a finding at the line that the author changed, since rendered objects have no lines."""
+"""Point a finding at the line that the author changed, because rendered objects have no lines."""
 
 import difflib
 import re
@@ -25,26 +25,29 @@ class _EditedLine(msgspec.Struct, frozen=True):
     file: str
     line: int
     text: str
-    """Empty where lines were only removed."""
+    """The new text of the line. It is empty if lines were only removed."""
     removed: str
     distance: int
-    """How many units lie between the file and the object."""
+    """The number of units between the file and the object."""
     is_in_deleted_file: bool = False
 
     def drops(self, file: str) -> bool:
-        """Tell whether it takes away a reference to the file, or to a folder above it."""
+        """Tell whether the edit removes a reference to the file, or to a folder above it."""
         was, now = (set(_REFERENCE.findall(text)) for text in (self.removed, self.text))
         return not self.is_in_deleted_file and any(f"/{it}/" in f"/{file}/" for it in was - now)
 
 
 class UnitEdits:
-    """`units` are the old and new self of the unit, and then of each unit that it depends on."""
+    """Finds the edit that caused a finding in a unit.
+
+    `units` has the old and new revision of that unit, and then of each unit that it depends on.
+    """
 
     def __init__(self, units: Sequence[tuple[DeclaredUnit | None, DeclaredUnit | None]]) -> None:
         self._units = units
 
     def located(self, finding: Finding, manifest: Manifest | None) -> Finding:
-        """A finding that already stands at a changed line is left there."""
+        """Move a finding to the edit that best explains it, unless it is on a changed line."""
         if not self._lines or (finding.file, finding.line) in self._places:
             return finding
         units = [unit for unit in self._units[0] if unit]
@@ -58,7 +61,7 @@ class UnitEdits:
     def _fit(
         self, edit: _EditedLine, finding: Finding, names: set[str], kind: str | None
     ) -> tuple[int, ...]:
-        """Return how well an edit explains a finding, the strongest signs first."""
+        """Score how well an edit explains a finding. The strongest evidence comes first."""
         both = f"{edit.text}\n{edit.removed}"
         key = next((step for step in reversed(finding.path) if isinstance(step, str)), None)
         files = [] if finding.path else [finding.file or "", *self._declared_in]
@@ -128,7 +131,7 @@ def _holds(text: str, value: Json) -> bool:
 
 
 def _excerpt(edit: _EditedLine, finding: Finding) -> Excerpt | None:
-    """Only a line that holds nothing but the new value is shown, as others may hold a secret."""
+    """Show the line only if it has nothing but the new value. Other lines may contain a secret."""
     match = _ONE_VALUE.fullmatch(edit.text)
     if match is None or finding.new is None or match[3] != as_text(finding.new):
         return None

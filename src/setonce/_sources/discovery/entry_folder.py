@@ -1,4 +1,4 @@
-"""A folder that declares units, where the files do not say what applies that folder."""
+"""Render a folder that declares units, when the files do not say what applies that folder."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -32,11 +32,11 @@ class EntryPoint(msgspec.Struct, frozen=True):
     tool: GitOpsTool
     path: str
     form: EntryForm
-    """A bootstrap is a folder that Flux is known to apply."""
+    """"bootstrap" means a folder that Flux is known to apply."""
     declaring: Sequence[str] = ()
     """The files in it that declare units."""
     files: Sequence[str] = ()
-    """For plain files, all of them."""
+    """All of its files, if it consists of plain files."""
 
 
 class EntryFolder(DeclaredUnit):

@@ -1,7 +1,7 @@
 """Find where Flux or Argo CD starts to read a repository.
 
-An entry point declares units, and no other unit renders it. Whether one does is known only once
-the others have been followed, so the candidates are handed out in rounds.
+An entry point declares units, and no other unit renders it. We only know that after following the
+other entry points, so the candidates are returned in rounds.
 """
 
 import posixpath
@@ -64,7 +64,7 @@ class EntrySearch:
         return EntryPoint("argocd", path, form, declaring, paths) if kinds & _ARGO_KINDS else None
 
     def bootstrapped(self) -> list[EntryPoint]:
-        """Return the folders that flux bootstrap or the Flux Operator has Flux apply."""
+        """Return the folders that `flux bootstrap` or the Flux Operator tells Flux to apply."""
         paths = []
         for path, blob in self._checkout.manifests.items():
             if f"/{path}".endswith(f"/{_BOOTSTRAP_FILE}") and self._is_eligible(path):
@@ -81,7 +81,7 @@ class EntrySearch:
         ]
 
     def next_round(self, taken: Collection[EntryPoint], covered: Coverage) -> list[EntryPoint]:
-        """Return those that nothing covers, less any that another of them may turn out to cover."""
+        """Return the candidates that no unit deploys, except those that another one may deploy."""
         free = [it for it in self._guesses if it not in taken and not self.is_in(it, covered)]
         named_in: dict[str, set[str]] = {}
         for file in {file for entry in free for file in entry.declaring}:
@@ -96,7 +96,10 @@ class EntrySearch:
         return first[:1] if fewest else first
 
     def is_in(self, entry: EntryPoint, covered: Coverage) -> bool:
-        """A file that lies in a deployed folder and is not read has been left out on purpose."""
+        """Tell whether units already read an entry point, or deploy a folder that contains it.
+
+        If a file in a deployed folder is not read, it was left out on purpose.
+        """
         is_built = entry.form == "kustomization"
         marks = [kustomization_path(self._files, entry.path) or ""] if is_built else entry.declaring
         is_read = any(self._files.files[path] in covered.files for path in marks)
@@ -129,7 +132,10 @@ class EntrySearch:
         return sorted((it for it in found if self._is_eligible(it.path)), key=lambda it: it.path)
 
     def _plain(self, folder: str, declaring: list[str]) -> Iterator[EntryPoint]:
-        """Files that declare units of one name are for different clusters."""
+        """Yield one entry point for a folder, or one for each file if names are repeated.
+
+        Files that declare units with the same name must be meant for different clusters.
+        """
         beside = [
             path
             for path in self._files.under(folder)
@@ -156,7 +162,7 @@ class EntrySearch:
         return (EntryPoint(self._tool(it), chart, "chart", it) for chart, it in charts.items())
 
     def _chart_around(self, path: str) -> str | None:
-        """Return the outermost chart in which the file is a template, or holds its settings."""
+        """Return the outermost chart that has the file as a template, subchart or settings."""
         for folder in reversed(list(_folders_up(posixpath.dirname(path)))):
             below = path[len(folder) :].lstrip("/")
             is_part = below.startswith(("templates/", "charts/", "values", CHART_FILE))
@@ -166,7 +172,7 @@ class EntrySearch:
 
     @cached_property
     def _users(self) -> Mapping[str, list[str]]:
-        """The folders of the kustomizations that name each file or folder."""
+        """Maps each file or folder to the folders of the kustomizations that refer to it."""
         users: dict[str, list[str]] = {}
         for path, blob in self._checkout.manifests.items():
             folder, name = posixpath.split(path)
@@ -177,7 +183,7 @@ class EntrySearch:
         return users
 
     def _tops(self, path: str) -> Iterator[str]:
-        """Yield the kustomizations that build on a file, and that no other one builds on."""
+        """Yield the top-level kustomizations that include a file, directly or through bases."""
         waiting = list(dict.fromkeys(self._users.get(path, ())))
         for folder in waiting:
             waiting += {*self._users.get(folder, ())} - {*waiting}
@@ -217,12 +223,12 @@ def _items(value: Json) -> list[Json]:
 
 
 def _is_a_template(blob: Blob) -> bool:
-    """Tell whether some other tool has to render the file before it is YAML."""
+    """Tell whether another tool must render the file before it is valid YAML."""
     return bool(re.search(r"\{\{|\{%", blob.searchable)) and not blob.readable_documents
 
 
 def _is_whole(declaration: Object) -> bool:
-    """Tell a unit from a patch for one."""
+    """Tell whether this is a complete declaration of a unit and not a patch for one."""
     spec = map_at(declaration, "spec")
     return not spec.keys().isdisjoint(["sourceRef", "destination", "generators"])
 

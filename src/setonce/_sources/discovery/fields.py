@@ -1,11 +1,11 @@
-"""Read the settings of a unit. A value of the wrong type counts as unset, as its CRD rejects it."""
+"""Read a unit's settings. A value of the wrong type counts as unset; its CRD rejects it anyway."""
 
 from setonce._fields.paths import value_at
 from setonce._fields.values import Json, Object, to_json
 
 
 def text_at(value: Json, *path: str) -> str:
-    """A number counts too, since a version or a tag is often written without quotes."""
+    """Return a string. Accept a number too, because versions and tags are often left unquoted."""
     found = value_at(value, path)
     return str(found) if type(found) in (str, int, float) else ""
 
@@ -37,7 +37,7 @@ def as_text(value: Json) -> str:
 
 
 def merged(base: Json, over: Json) -> Json:
-    """Maps are merged, and anything else is replaced."""
+    """Merge two maps recursively. For any other values, return `over`."""
     if not (isinstance(base, dict) and isinstance(over, dict)):
         return over
     return base | {key: merged(base.get(key), value) for key, value in over.items()}

@@ -1,4 +1,4 @@
-"""Find the units under the paths that are given by hand: overlays, charts and plain files."""
+"""Find the overlays, charts and plain files under the paths that the user gave."""
 
 from __future__ import annotations
 
@@ -31,19 +31,19 @@ class GivenUnit(msgspec.Struct, frozen=True):
     buildable: Buildable | None = None
     files: list[Path] = []
     named: bool = False
-    """Whether the argument is this very overlay, chart or file, and not a folder above it."""
+    """Whether the argument is this overlay, chart or file itself, and not a folder above it."""
     is_helmfile: bool = False
     gaps: list[TreeGap] = []
-    """What else it is made from, and cannot be read."""
+    """Its other inputs, which cannot be read."""
 
 
 def buildable(path: str) -> str:
-    """Take a kustomization.yaml or a Chart.yaml for its folder."""
+    """Replace the path of a kustomization.yaml or a Chart.yaml with its folder."""
     return str(Path(path).parent) if Path(path).name in RENDERED_FROM else path
 
 
 class FolderDiscovery:
-    """Finds the units of one revision. What else it learns goes into `revision`."""
+    """Finds the units of one revision, and records notes and other details in `revision`."""
 
     def __init__(self, tree: Tree, config: Config, deployer: Deployer) -> None:
         self.revision = Revision()
@@ -54,7 +54,7 @@ class FolderDiscovery:
         self._taken_by: dict[str, int] = {}
 
     def units_under(self, argument: int, path: str) -> Iterator[GivenUnit]:
-        """`argument` numbers the path, alike in both revisions."""
+        """Yield the units under a path. `argument` is the path's number in both revisions."""
         root = Path(buildable(path))
         is_folder = path != STANDARD_INPUT and os.path.isdir(root)  # noqa: PTH112 - never raises
         if not is_folder and root.suffix != CHART_ARCHIVE:
@@ -84,11 +84,11 @@ class FolderDiscovery:
         built = {*layout.bases, *(target.path for target in layout.targets)}
         gaps = [] if root in built else self._tree.gaps_at(root)
         gaps = [gap for gap in gaps if built.isdisjoint(gap.path.parents)]
-        # Beside overlays, folders such as clusters/prod may well be for different clusters too.
+        # Next to overlays, folders such as clusters/prod may be for different clusters too.
         yield from self._plain(argument, root, layout.plain_files, gaps, by_folder=True)
 
     def _takes(self, argument: int, file: Path) -> bool:
-        """What several arguments hold is judged once, with the first of them."""
+        """Tell whether a file belongs to this argument, which is the first one that contains it."""
         return self._taken_by.setdefault(os.path.abspath(file), argument) == argument  # noqa: PTH100
 
     def _plain(
@@ -98,7 +98,7 @@ class FolderDiscovery:
         lacking: dict[Path, list[TreeGap]] = {}
         for gap in gaps:
             if self._is_wanted(argument, root, gap):
-                # A gap that has not changed casts no doubt on the objects beside it.
+                # An unreadable path that has not changed does not make its neighbours unknown.
                 beside = gap.path.parent if by_folder else root
                 lacking.setdefault(beside if gap.is_changed else gap.path, []).append(gap)
         unread = {gap.path for gap in gaps}
@@ -135,7 +135,10 @@ class FolderDiscovery:
         )
 
     def _cluster_of(self, root: Path, path: Path) -> str | None:
-        """A cluster's path may also start at the argument, which may be a copy of the tree."""
+        """Return the name of the configured cluster that a path belongs to.
+
+        A cluster's path may also be relative to the argument, which may be a copy of the tree.
+        """
         spellings = [
             Path(os.path.relpath(self._tree.original(path), start))
             for start in (self._config.folder, self._tree.original(root))

@@ -1,4 +1,4 @@
-"""Patterns of paths, as the Go libraries of Flux and Argo CD read them."""
+"""Match path patterns as the Go libraries in Flux and Argo CD do."""
 
 import functools
 import re
@@ -10,7 +10,7 @@ _TOKEN = re.compile(r"\*\*/|\*\*|\[[!^]?[^\]\[]+\]|\\.|.", re.DOTALL)
 
 @functools.cache
 def glob_pattern(glob: str, *, star: str = "[^/]*", deep: bool = True) -> re.Pattern[str]:
-    """`star` is what * stands for. Without `deep`, ** is no more than two stars."""
+    """Compile a glob. `star` is the regex for `*`. Without `deep`, `**` is the same as `*`."""
     meanings = {"*": star, "?": star[:-1], "**": ".*", "**/": "(?:.*/)?"}
     if not deep:
         meanings |= {"**": star, "**/": f"{star}/"}

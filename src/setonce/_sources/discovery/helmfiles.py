@@ -1,4 +1,4 @@
-"""Recognise a helmfile, so that a change to what it deploys does not pass in silence."""
+"""Recognise a helmfile, so that a change to its releases is reported as not checked."""
 
 import re
 from pathlib import Path
@@ -17,7 +17,7 @@ _NOT_RENDERED = (
 def is_helmfile(file: Path) -> bool:
     if not any(_HELMFILE.fullmatch(name) for name in (file.name, "/".join(file.parts[-2:]))):
         return False
-    # A file of such a name may also hold what helmfile has printed.
+    # A file with such a name may instead contain helmfile's output.
     try:
         return file.is_file() and _TOP_LEVEL_KEY.search(file.read_bytes()) is not None
     except OSError:
@@ -25,7 +25,7 @@ def is_helmfile(file: Path) -> bool:
 
 
 def possible_inputs(helmfile: Path, files: list[Path]) -> list[Path]:
-    """Return the files around a helmfile, any of which it may take values from."""
+    """Return the files in and below a helmfile's folder. It may read values from any of them."""
     folder = helmfile.parent.parent if helmfile.parent.name == "helmfile.d" else helmfile.parent
     return [f for f in files if folder in f.parents and f.name.lower().endswith(HELMFILE_SUFFIXES)]
 

@@ -55,7 +55,7 @@ class DeployedRepository:
         return [site for pair in self._pairs for site in pair if site]
 
     def covers(self, path: str) -> bool:
-        """Tell whether a path holds an entry point, or something that a unit deploys."""
+        """Tell whether a path contains an entry point, or a file that a unit deploys."""
         entries = (site.folder for site in self._sites)
         if any(lies_in(entry, path) for entry in entries):
             return True
@@ -63,7 +63,7 @@ class DeployedRepository:
         return any(lies_in(each, path) for each in self._paths_read())
 
     def _build_releases_of(self, path: str) -> None:
-        """The releases that use a chart in this repository are known only from their parents."""
+        """If a path has a chart, build the units that may declare a HelmRelease that uses it."""
         folder = next((it for it in self._charts if lies_in(path, it) or lies_in(it, path)), None)
         word = posixpath.basename(path if folder is None or lies_in(folder, path) else folder)
         for site in self._sites:
@@ -104,7 +104,7 @@ class DeployedRepository:
         return Revisions(old, new)
 
     def every_unit(self, renders: Callable[[DeclaredUnit], bool]) -> list[DeclaredUnit]:
-        """Return the new revision's units, and render those that are asked for."""
+        """Return the new revision's units, and render those that `renders` selects."""
         self._selection.require_clusters(self._sites)
         found: list[DeclaredUnit] = []
         for site in (now for _, now in self._pairs if now and self._selection.may_want(now)):
@@ -133,7 +133,7 @@ class DeployedRepository:
         return {posixpath.dirname(path) for path in paths if posixpath.basename(path) == CHART_FILE}
 
     def _chart_words(self) -> set[str]:
-        """Return what a HelmRelease would name if a changed file were its chart's or its values."""
+        """Return the names by which a HelmRelease could refer to a changed chart or values file."""
         edited = {chart for chart in self._charts if any(lies_in(p, chart) for p in self._changed)}
         uses = {
             it: local_dependencies(self._new.files, it).values() for it in self._charts if edited
@@ -152,7 +152,7 @@ class DeployedRepository:
         return [f"not checked, since the entry point {name} is gone: the cluster {site.name}"]
 
     def _notes_on_the_rest(self) -> list[str]:
-        """Name the changed manifests that no unit deploys."""
+        """Return a note that lists the changed manifests that no unit deploys."""
         read, files = self._paths_read(), self._new.files.files
         left = [
             self._new.history.name(path)
@@ -176,7 +176,11 @@ class DeployedRepository:
 
 
 def _is_real(site: Site | None) -> bool:
-    """A guess counts once it has led to a unit. A chart must lead back to this repository."""
+    """Tell whether a site should be checked.
+
+    A guessed entry point must lead to a unit. If it is a chart, that unit must read files from this
+    repository.
+    """
     if site is None or site.is_declared:
         return site is not None
     units = [unit for unit in site.units.values() if not unit.is_guess]

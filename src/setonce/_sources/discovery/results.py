@@ -1,4 +1,4 @@
-"""Turn the units of a site into what the later stages take."""
+"""Convert the units of a site into the input of the later stages."""
 
 from collections.abc import Iterator
 
@@ -24,7 +24,7 @@ _LEAVES_ALONE = Kubectl(Settings())
 def rendered_units(
     change: SiteChange, number: int
 ) -> Iterator[tuple[Rendered | None, Rendered | None]]:
-    """Yield the old and the new revision of each unit. `number` tells the site from the others."""
+    """Yield the old and the new revision of each unit. `number` identifies the site."""
     for key in change.unit_keys():
         old, new = change.sides(key)
         is_wanted = change.is_wanted(key)
@@ -39,7 +39,7 @@ def rendered_units(
 
 
 def objects_of(unit: DeclaredUnit) -> list[Manifest]:
-    """Return its objects, each with the namespace that it is sent to."""
+    """Return a unit's objects, each with the namespace that it is deployed to."""
     return [
         msgspec.structs.replace(m, content=with_value(m.content, _NAMESPACE, unit.namespace))
         if unit.namespace and not m.namespace and not _is_cluster_wide(m)
@@ -80,7 +80,7 @@ def _affected(
     if old:
         if ending or after is None:
             remover = old.remover(ending or Ending("", is_deleted=False))
-            # Its objects then count as handed over to the new unit, even if that has its name.
+            # With another key, its objects count as moving to the new unit, even under one name.
             unit = _unit(old, (key[0], f"{key[1]} before"), remover, edits)
         failures = [_old_failure(was.error, ending)] if was.error and not now.error else []
         before = Rendered(unit, objects_of(old), was.crds, failures)
@@ -90,7 +90,7 @@ def _affected(
 def _causes(
     change: SiteChange, key: str
 ) -> Iterator[tuple[DeclaredUnit | None, DeclaredUnit | None]]:
-    """Yield the unit, and each unit that it has changed because of, the nearest first."""
+    """Yield the unit, and then each unit that caused it to change, nearest first."""
     waiting = [key]
     for each in waiting:
         old, new = change.sides(each)
@@ -126,7 +126,11 @@ def _unit(
 
 
 def _failure(error: InputError, before: InputError | None, is_deployed: bool) -> RenderFailure:
-    """The old revision is taken to be running, so if it fails too, the fault may well be ours."""
+    """Classify a failure in the new revision.
+
+    We assume that the old revision is running. If that fails too, our rendering may be at fault, so
+    the result is unknown.
+    """
     if isinstance(error, UnavailableError) or not is_deployed:
         return RenderFailure(error, "unknown")
     if before is None:

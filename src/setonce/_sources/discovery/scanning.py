@@ -1,6 +1,6 @@
-"""Tell from a file's text what it may declare, so that most units need not be built.
+"""Scan a file's text for what it may declare, so that most units do not have to be built.
 
-An answer may be too wide, which only costs a build. It must not be too narrow.
+A false positive only costs a build. There must be no false negatives.
 """
 
 import functools
@@ -23,7 +23,7 @@ UNIT_GROUPS = {
 _ARGO_KINDS = ("Application", "ApplicationSet")
 _ANY_KIND = re.compile(r"""\bkind["']? *: *["']?([A-Z]\w*)""")
 _TOP_KIND = re.compile(r"""(?m)^kind: *["']?([A-Z]\w*)""")
-# JSON, flow style, a List, or a document that is indented as a whole.
+# This matches JSON, flow style, a List, or a document that is indented as a whole.
 _IS_NESTED = re.compile(r"""(?m)^(?:items:|["'{\[])|(?:\A|^---.*\n)(?:(?:#.*)?\n)*+[ {]""")
 _NAME = re.compile(r"""\bname["']? *: *["']?((?:\$\{[^\n"']*\}|[^\s"',}])+)""")
 _SERVED = re.compile(r"""(?m)^apiVersion: *["']?([\w.-]+/\w+)["']?\s+kind: *["']?(\w+)""")
@@ -40,12 +40,12 @@ def kinds_in(blob: Blob) -> frozenset[str]:
 
 
 def kinds_at_any_depth(text: str) -> frozenset[str]:
-    """Return the kinds in a chart's values, which the chart may print as they are."""
+    """Return the kinds in a chart's values, which the chart may output unchanged."""
     return _declared(_ANY_KIND, text)
 
 
 def may_make_applications(text: str) -> bool:
-    """Tell whether a chart with these values, or this dependency, may print Applications."""
+    """Tell whether a chart with these values, or this dependency, may output Applications."""
     return "argocd-apps" in text or not kinds_at_any_depth(text).isdisjoint(_ARGO_KINDS)
 
 
@@ -66,5 +66,5 @@ def api_versions_in(blob: Blob) -> frozenset[tuple[str, str]]:
 
 
 def may_become(written: str, name: str) -> bool:
-    """A name may gain a prefix, a suffix or a hash, and have its variables filled in."""
+    """Tell whether a prefix, a suffix, a hash and variables could turn `written` into `name`."""
     return all(part in name for part in _FILLED_IN_LATER.split(written))

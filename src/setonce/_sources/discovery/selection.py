@@ -1,4 +1,4 @@
-"""Which units the paths, `--only` and `--exclude` ask for."""
+"""Decide which units the paths, `--only` and `--exclude` select."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -19,7 +19,7 @@ from setonce._sources.units import Rendered
 
 class Selection:
     def __init__(self, repository: Repository, paths: Sequence[str], config: Config) -> None:
-        """`paths` start at the root of the repository."""
+        """`paths` are relative to the root of the repository."""
         self.paths = paths
         self._root = repository.root
         self._only = config.only
@@ -31,7 +31,7 @@ class Selection:
         return bool(self._only)
 
     def is_excluded(self, path: str) -> bool:
-        """A folder is left out if what it holds is."""
+        """Tell whether a path is excluded. A folder is excluded if its contents are."""
         file = self._root / path
         return bool(self._exclusions) and any(map(self._exclusions.cover, (file, file / "any")))
 
@@ -65,7 +65,7 @@ class Selection:
             return True
         if any(map(self.holds, _paths_of(unit))):
             return True
-        # What it is rendered from may be deployed by another unit.
+        # Its sources and values may be deployed by another unit, from a selected path.
         site = unit.site
         held = ((site.holder(name), name) for name in unit.references())
         return any(
@@ -77,7 +77,7 @@ class Selection:
         return bool(own) and all(map(self.is_excluded, own))
 
     def _lies_wholly_in(self, unit: DeclaredUnit) -> bool:
-        """Then all the units below it are asked for too."""
+        """Tell whether the paths select a whole unit, and therefore all of its descendants."""
         declaring = _declaring(unit.parent, unit.name.kind, unit.name.name)
         start = [unit.site.folder] if unit.parent is None else []
         return any(map(self.holds, (*start, *unit.inputs.folders, *declaring)))

@@ -1,4 +1,4 @@
-"""The units that one entry point leads to, in one revision. A unit is built only when needed."""
+"""Track the units that one entry point leads to, in one revision, and build them on demand."""
 
 import contextlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -44,9 +44,9 @@ class Site:
         self.tools = tools
         self.variables = variables
         self.is_declared = False
-        """Whether its entry point is certain, and no guess of ours."""
+        """Whether its entry point is known for certain, and was not guessed."""
         self.searched_groups: set[str] = set()
-        """The API groups whose CRDs have been looked for in charts."""
+        """The API groups whose CRDs we have already searched the charts for."""
         self.sources_seen = 0
         self.units: dict[str, DeclaredUnit] = {}
         self.roots: list[DeclaredUnit] = []
@@ -64,7 +64,7 @@ class Site:
             vars(unit).pop("cluster", None)
 
     def emptied(self, checkout: Checkout) -> "Site":
-        """Return the site as it is in a revision that lacks its entry point."""
+        """Return an empty copy of the site, for a revision that does not have its entry point."""
         return Site(self.name, self.folder, checkout, self.tools, self._makers)
 
     def add_root(self, unit: DeclaredUnit) -> None:
@@ -77,7 +77,7 @@ class Site:
             self.build(
                 [unit for unit in due if unit.is_guess]
                 or [unit for unit in due if _is_guessed(unit) and _deploys_itself(unit)]
-                # What a unit refers to may come from one that is not built yet.
+                # A unit may refer to objects from a unit that is not built yet.
                 or [unit for unit in due if all(map(self.known, unit.references()))]
                 or [unit for unit in due if "GitRepository" in unit.kinds()]
                 or due
@@ -98,7 +98,7 @@ class Site:
                 self._build(unit)
 
     def record(self, unit: DeclaredUnit, output: UnitOutput) -> None:
-        """Take a unit's output, and the units that it declares."""
+        """Store a unit's output, and add the units that it declares."""
         log(f"render: {unit.id} in {self.name}: {_summary(output)}")
         unit.output = output
         for manifest in (*output.crds, *output.manifests):
@@ -173,7 +173,7 @@ class Site:
             own = _own_declaration(unit, output.manifests)
             if own is None or not _is_guessed(unit) or own.content.get("spec") == unit.spec:
                 break
-            # It deploys its own declaration, and so the patches that it makes to it count.
+            # It deploys its own declaration, so render it again with the patches that it applies.
             unit = self.units[unit.key] = self._makers[own.kind](self, own, unit.parent)
         self.record(unit, output)
 
@@ -194,7 +194,7 @@ class Site:
 
 
 def build_ahead(tools: Toolbox, units: Sequence[DeclaredUnit]) -> None:
-    """Run kustomize for many units side by side. Any error is met again when they are rendered."""
+    """Run kustomize for many units in parallel. Errors are reported when each is rendered."""
     sandboxes = []
     for unit in units if len(units) > 1 else ():
         with contextlib.suppress(InputError):
@@ -212,7 +212,7 @@ def attempt(render: Callable[[], UnitOutput]) -> UnitOutput:
 
 
 def _is_guessed(unit: DeclaredUnit) -> bool:
-    """Tell whether it is known only from a file, and not yet from what a unit makes of the file."""
+    """Tell whether a unit is known only from a file, and not yet from another unit's output."""
     return unit.parent.is_guess if unit.parent else not unit.is_guess
 
 

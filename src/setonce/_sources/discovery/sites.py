@@ -61,7 +61,7 @@ class SiteFinder:
         return list(self._sites.values())
 
     def _drop_covered(self, latest: int) -> None:
-        """An earlier guess may turn out to be a part of what the latest ones deploy."""
+        """Drop the earlier guessed sites that turn out to be deployed by the latest ones."""
         sites = list(self._sites.values())
         covered = _coverage(sites[-latest:])
         for site in sites[:-latest]:
@@ -70,7 +70,7 @@ class SiteFinder:
                 del self._sites[site.name]
 
     def _grouped(self, entries: Sequence[EntryPoint]) -> Iterator[tuple[str, list[EntryPoint]]]:
-        """Yield a path and the entry points of each cluster. One Argo CD often has several."""
+        """Yield a path and the entry points for each cluster. Argo CD often has several of them."""
         groups: dict[tuple[str, str], list[EntryPoint]] = {}
         for entry in entries:
             folder = _CLUSTER_FOLDER.match(entry.path)
@@ -126,7 +126,7 @@ def _is_local(entries: Sequence[EntryPoint], path: str, is_alone: bool) -> bool:
 
 
 def _name_of(path: str, is_local: bool) -> str:
-    """clusters/prod is called prod. Any other path is called by the words that tell it apart."""
+    """Name a cluster after its path: clusters/prod gives prod. Elsewhere, drop common folders."""
     path = re.sub(r"(?:^|/)flux-system$|\.ya?ml$", "", path)
     if folder := _CLUSTER_FOLDER.match(path):
         return path[len(posixpath.dirname(folder[0])) + 1 :]
@@ -135,7 +135,7 @@ def _name_of(path: str, is_local: bool) -> str:
 
 
 def matched(old: Sequence[Site], new: Sequence[Site]) -> list[tuple[Site | None, Site | None]]:
-    """Pair the sites by name, then by a shared entry point, and then if each is the only one."""
+    """Pair the sites by name, then by a shared entry point, then if each is the only one."""
     left, pairs = list(old), dict[Site, Site]()
 
     def roots(site: Site) -> set[str]:
@@ -163,7 +163,10 @@ def matched(old: Sequence[Site], new: Sequence[Site]) -> list[tuple[Site | None,
 
 
 def _is_left_over(site: Site, deployed: Collection[str]) -> bool:
-    """What a unit of the other revision deploys is no entry point once that unit is gone."""
+    """Tell whether a guessed site is only a folder that a unit of the other revision deploys.
+
+    Such a folder does not become an entry point when that unit is removed.
+    """
     return not site.is_declared and any(lies_in(site.folder, folder) for folder in deployed)
 
 

@@ -1,4 +1,4 @@
-"""An Argo CD Application: its sources, and what a sync or its deletion does."""
+"""Render an Argo CD Application, and describe what syncing or deleting it does."""
 
 import posixpath
 from collections.abc import Iterator, Mapping
@@ -138,7 +138,7 @@ class Application(DeclaredUnit):
 
     @cached_property
     def _local_sources(self) -> list[ApplicationSource]:
-        """The sources as far as they can be told without a download."""
+        """The sources, as far as we can work them out without downloading anything."""
         found: list[ApplicationSource] = []
         for source, url, revision, path in self._written_sources():
             files = None if source.get("chart") else own_files(self.site, url, revision, path)
@@ -198,7 +198,7 @@ class Application(DeclaredUnit):
             yield from source.sandboxes()
 
     def render(self) -> UnitOutput:
-        """Of two objects with one identity, Argo CD takes the last."""
+        """Render every source. If an object appears twice, keep the last copy, as Argo CD does."""
         rendered = [manifest for source in self._sources for manifest in source.render()]
         last = {object_id(m, self.namespace) if m.name else id(m): m for m in rendered}
         return UnitOutput([_with_vault_values(self._tracked(m)) for m in last.values()])
@@ -238,12 +238,12 @@ class Application(DeclaredUnit):
             return manifest
         content, is_exact = with_live_values(manifest, before, rules)
         edits = () if is_exact else differences(before, content)
-        doubts = (replace(_MAY_BE_IGNORED, path=edit.path) for edit in edits)
-        return replace(manifest, content=content, unknowns=(*manifest.unknowns, *doubts))
+        unknowns = (replace(_MAY_BE_IGNORED, path=edit.path) for edit in edits)
+        return replace(manifest, content=content, unknowns=(*manifest.unknowns, *unknowns))
 
     @property
     def _sync_options(self) -> tuple[str, ...]:
-        """Force=true counts only on an object."""
+        """The sync options, except Force=true, which only has an effect on an object."""
         options = texts_at(self.spec, "syncPolicy", "syncOptions")
         return tuple(o for o in options if "=" in o and "," not in o and o != "Force=true")
 
@@ -252,7 +252,7 @@ class Application(DeclaredUnit):
         return automated.get("enabled") is not False and is_on(automated, key)
 
     def deployer(self, old: Self | None) -> Deployer:
-        # It may sync before its own settings have been updated.
+        # The Application may sync before its own settings have been updated.
         unsure = {"Prune=false", "Prune=confirm"} - {*(old or self)._sync_options}
         options = tuple(option for option in self._sync_options if option not in unsure)
         deployer = ArgoCD(Settings(sync_options=options))
@@ -298,7 +298,10 @@ class Application(DeclaredUnit):
 
 
 def _with_vault_values(manifest: Manifest) -> Manifest:
-    """argocd-vault-plugin can be picked without being named in the Application."""
+    """Mark as unknown each value that has an argocd-vault-plugin placeholder.
+
+    Argo CD can select that plugin even if the Application does not name it.
+    """
     has_a_path = "avp.kubernetes.io/path" in map_at(manifest.content, "metadata", "annotations")
     start = "<" if has_a_path else "<path:"
     if is_crd(manifest):

@@ -1,4 +1,4 @@
-"""An ApplicationSet, whose objects are the Applications that it generates."""
+"""Render an ApplicationSet. Its objects are the Applications that it generates."""
 
 from typing import Self
 
@@ -96,14 +96,14 @@ class ApplicationSet(DeclaredUnit):
         return deployer
 
     def remover(self, ending: Ending) -> Deployer:
-        """The set owns its Applications, so the garbage collector deletes them with it."""
+        """Return a deployer that deletes the Applications with their owner, the ApplicationSet."""
         deployer = SetController(Settings(prune=ending.is_deleted))
         deployer.removal, deployer.terms = ending.why, ending.terms(self.id, "")
         return deployer
 
 
 def _without_empty(template: Json) -> Json:
-    """A generator's template must repeat the required fields, and leaves those empty."""
+    """Remove the empty fields, which a generator's template has only because they are required."""
     if not isinstance(template, dict):
         return template
     kept = {key: _without_empty(value) for key, value in template.items()}

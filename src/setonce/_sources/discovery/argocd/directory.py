@@ -1,4 +1,4 @@
-"""Sources that are a folder of manifests, or that a program which we do not run renders."""
+"""Handle the sources that are a folder of manifests, or that need a plugin that we do not run."""
 
 from collections.abc import Iterator, Sequence
 
@@ -18,7 +18,7 @@ _SKIP = "+argocd:skip-file-rendering"
 
 class PluginSource(ApplicationSource):
     def inputs(self) -> UnitInputs:
-        """We cannot know what it reads, so any edit in its folder counts."""
+        """Return every file in the folder, because we cannot know which ones the plugin reads."""
         return UnitInputs({path: self.files.files[path] for path in self.files.under(self.path)})
 
     def render(self) -> Sequence[Manifest]:
@@ -60,7 +60,7 @@ class DirectorySource(PluginSource):
 
 
 def objects_in(blob: Blob, reader: Reader) -> list[Manifest]:
-    """Pass over a file that does not look as if it were meant as a manifest."""
+    """Return a file's objects. Ignore errors in a file that does not look like a manifest."""
     try:
         return [] if _SKIP in blob.text else reader.read_text(blob.text, blob.name)
     except UnavailableError:

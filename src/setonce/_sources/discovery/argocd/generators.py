@@ -1,4 +1,4 @@
-"""The sets of parameters that the generators of an ApplicationSet give."""
+"""Compute the sets of parameters that an ApplicationSet's generators produce."""
 
 import posixpath
 import re
@@ -68,7 +68,7 @@ class Generators:
         return found
 
     def _shaped(self, parameters: Object) -> Object:
-        """Only Go templates can reach into a map, so the others get keys with dots."""
+        """Flatten nested maps into dotted keys, unless the template is a Go template."""
         return parameters if self._syntax.is_go else dict(_flat(parameters))
 
     def _list(self, spec: Object) -> Iterator[Object]:
@@ -145,7 +145,7 @@ class Generators:
             raise InputError("a matrix generator takes exactly two generators")
         firsts, second = self.parameters(children[0]), children[1]
         kind = kind_of(second)
-        # Its values are rendered later, with its own parameters as well.
+        # The second generator's `values` are rendered later, when its own parameters are known too.
         own_values = {"values": values} if (values := map_at(second, kind, "values")) else {}
         bare = second | {kind: {k: v for k, v in map_at(second, kind).items() if k != "values"}}
         seen: dict[str, list[Object]] = {}
@@ -181,7 +181,10 @@ def kind_of(generator: Object) -> str:
 
 
 def _matching(paths: list[str], entries: list[Object], deep: bool) -> Iterator[str]:
-    """An exclusion wins wherever it stands. In a pattern of files, * also crosses folders."""
+    """Yield the paths that match an entry and no exclusion, in whatever order those are listed.
+
+    With `deep`, as in the files generator, `*` also matches a slash.
+    """
     patterns = [
         (glob_pattern(from_root(text_at(e, "path")), star=".*" if deep else "[^/]*", deep=deep), e)
         for e in entries

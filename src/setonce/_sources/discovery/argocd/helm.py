@@ -1,4 +1,4 @@
-"""A Helm source. Argo CD runs `helm template`, so there is no release and never an upgrade."""
+"""Render a Helm source. Argo CD runs `helm template`, so there is no release and no upgrade."""
 
 import contextlib
 import posixpath
@@ -29,7 +29,7 @@ class HelmSource(ApplicationSource):
     is_chart = True
 
     def inputs(self) -> UnitInputs:
-        """Without files, the chart is remote, and only values files of ours can be told."""
+        """Return the chart's files and values files. Remote files are left out."""
         helm = map_at(self.source, "helm")
         named = [*texts_at(helm, "valueFiles")]
         named += (text_at(entry, "path") for entry in maps_at(helm, "fileParameters"))

@@ -1,4 +1,4 @@
-"""Apply `ignoreDifferences`: put the live value in place of each field that is ignored."""
+"""Apply `ignoreDifferences` by replacing each ignored field with its live value."""
 
 import fnmatch
 import re
@@ -18,7 +18,7 @@ _JQ_STEP = re.compile(
 
 
 def rules_in(settings: Mapping[str, str]) -> Iterator[Object]:
-    """Yield the rules of argocd-cm, in the form that an Application's own rules have."""
+    """Yield the rules in argocd-cm, in the same form as an Application's own rules."""
     for key, text in settings.items():
         if key.startswith(IGNORED):
             group, _, kind = key.removeprefix(IGNORED).rpartition("_")
@@ -30,7 +30,7 @@ def rules_in(settings: Mapping[str, str]) -> Iterator[Object]:
 
 
 def with_live_values(new: Manifest, live: Object, rules: Sequence[Object]) -> tuple[Object, bool]:
-    """Also tell whether every rule for the object could be followed."""
+    """Return the object with its ignored fields replaced, and whether we understood every rule."""
     content, is_exact = new.content, True
     for rule in (rule for rule in rules if _is_for(rule, new)):
         paths = [_pointer(pointer, content, live) for pointer in texts_at(rule, "jsonPointers")]
@@ -62,7 +62,10 @@ def _pointer(pointer: str, *sides: Json) -> FieldPath:
 
 
 def _jq_paths(expression: str, obj: Json) -> list[FieldPath] | None:
-    """Follow keys, indexes, [] and select(.key == "text"). Return None for any other expression."""
+    """Return the paths that a jq expression selects, or None if we cannot evaluate it.
+
+    Only keys, indexes, `[]` and `select(.key == "text")` are supported.
+    """
     found: list[tuple[FieldPath, Json]] = [((), obj)]
     position, expression = 0, expression.strip()
     while position < len(expression):

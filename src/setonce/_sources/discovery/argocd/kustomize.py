@@ -1,4 +1,4 @@
-"""A Kustomize source, with the edits that Argo CD makes to its kustomization."""
+"""Render a Kustomize source, with the edits that Argo CD makes to its kustomization."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -64,7 +64,7 @@ class KustomizeSource(ApplicationSource):
             raise
 
     def _options(self) -> BuildOptions:
-        """An option counts only if the base revision has it, since it widens what is read."""
+        """Return the build options. Each gives more access, so the base must have it too."""
         application = self.application
         if "plugin" in self.source:
             return BuildOptions(any_file=True, charts=True)
@@ -79,7 +79,7 @@ class KustomizeSource(ApplicationSource):
         )
 
     def _unsure_because(self) -> str:
-        """Say why a failed build need not fail in Argo CD."""
+        """Return the reason, if any, why a build that failed here may succeed in Argo CD."""
         now, trusted = (
             it.get(BUILD_OPTIONS)
             for it in (self.application.settings, self.application.trusted_settings)
@@ -131,7 +131,7 @@ class KustomizeSource(ApplicationSource):
 
 
 def _with_image(settings: Object, written: str) -> Object:
-    """The image is written as [NAME=]NEW_NAME[:TAG][@DIGEST], where * keeps a part as it is."""
+    """Apply an image override, `[NAME=]NEW_NAME[:TAG][@DIGEST]`. A `*` leaves a part unchanged."""
     match = _IMAGE.fullmatch(written)
     if match is None:
         raise InputError(f"cannot read the image {written!r}")

@@ -1,4 +1,4 @@
-"""Find the plugins that do nothing but run kustomize, so that we can run it in their place."""
+"""Find the plugins that only run kustomize, so that we can run kustomize in their place."""
 
 import functools
 import re
@@ -17,7 +17,7 @@ _ONLY_KUSTOMIZE = re.compile(
 
 @functools.cache
 def kustomize_plugins(checkout: Checkout) -> set[str]:
-    """Return their names. A name that has two different definitions does not count."""
+    """Return the names of the plugins for which every definition only runs kustomize."""
     found: dict[str, bool] = {}
     for _, blob in checkout.mentioning("generate:"):
         for document in blob.readable_documents:
@@ -32,7 +32,7 @@ def kustomize_plugins(checkout: Checkout) -> set[str]:
 
 
 def _definitions(value: Json) -> Iterator[tuple[str, Json]]:
-    """A plugin is defined by itself, in a ConfigMap, or in the values of Argo CD's chart."""
+    """Yield the plugins defined in a document, in a ConfigMap or in Argo CD's Helm values."""
     if text_at(value, "kind") == "ConfigManagementPlugin":
         name = filter(None, (text_at(value, "metadata", "name"), text_at(value, "spec", "version")))
         yield "-".join(name), map_at(value, "spec")

@@ -12,7 +12,10 @@ _VERSION = re.compile(r"v?\d+\.\d+.*")
 
 
 def own_files(site: SiteView, url: str, revision: str, wanted: str) -> Snapshot | None:
-    """Return the files if they are this repository's. A branch is taken to get the change."""
+    """Return a source's files if they are in this repository.
+
+    If the source follows a branch, assume that the change will be merged into that branch.
+    """
     checkout = site.checkout
     if not checkout.is_at(url, wanted) or _RANGE.search(revision):
         return None
@@ -37,6 +40,6 @@ def git_files(site: SiteView, url: str, revision: str, wanted: str) -> Snapshot:
 
 
 def published_chart(site: SiteView, url: str, name: str, version: str) -> Snapshot:
-    """A registry is written without its scheme."""
+    """Download a chart. Argo CD takes a URL without a scheme to be an OCI registry."""
     address = url if "://" in url else f"oci://{url}"
     return site.tools.downloads.chart(address, name, version).with_links_followed

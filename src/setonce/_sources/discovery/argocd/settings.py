@@ -1,7 +1,7 @@
-"""Argo CD's own settings and cluster Secrets, as far as the files hold them.
+"""Read Argo CD's own settings and cluster Secrets, if they are in the files.
 
-They are needed to render any Application, the one that deploys them included. So they are read
-from the files as written: a ConfigMap, a patch, a generator or the values of Argo CD's chart.
+Every Application needs them to render, including the one that deploys them. So they are read from
+the unrendered files: a ConfigMap, a patch, a generator or the values of Argo CD's chart.
 """
 
 import functools
@@ -39,7 +39,7 @@ class ArgoCluster(msgspec.Struct, frozen=True):
 
 @functools.cache
 def settings_near(checkout: Checkout, folder: str) -> dict[str, str]:
-    """Return the keys of argocd-cm that we use. Of two files, the one nearer to `folder` wins."""
+    """Return the keys of argocd-cm that we use. If files disagree, the nearest to `folder` wins."""
     found = sorted(checkout.mentioning(*_KEYS), key=lambda it: len(commonpath([it[0], folder])))
     return {key: text for _, blob in found for key, text in _settings_in(blob)}
 
@@ -56,7 +56,7 @@ def _settings_in(blob: Blob) -> Iterator[tuple[str, str]]:
             if key.startswith(_KEYS):
                 yield key, leaf
             else:
-                # A generator's literal, or a patch that is written inline.
+                # The setting may be in a generator's literal or in an inline patch.
                 written = "|".join(map(re.escape, _KEYS[:3]))
                 pattern = rf"""(?m)(?:^ *|/)({written})(?:=|: +|\s+value: +)["']?([^"'\n]*)"""
                 yield from re.findall(pattern, leaf)

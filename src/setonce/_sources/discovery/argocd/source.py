@@ -1,4 +1,4 @@
-"""What the kinds of source of an Application have in common."""
+"""The base class for the types of source that an Application can have."""
 
 import abc
 import re
@@ -17,7 +17,7 @@ _VARIABLE = re.compile(r"\$(?:(\$|\w+)|\{(\w+)\})")
 
 
 class ApplicationFacts(msgspec.Struct, frozen=True):
-    """What a source needs to know of its Application."""
+    """The information that a source needs about its Application."""
 
     site: SiteView
     name: str
@@ -25,9 +25,9 @@ class ApplicationFacts(msgspec.Struct, frozen=True):
     cluster: str
     sources: Sequence[Object]
     settings: Mapping[str, str]
-    """Those of argocd-cm."""
+    """The settings in argocd-cm."""
     trusted_settings: Mapping[str, str]
-    """The same in the base revision."""
+    """The settings in the base revision's argocd-cm."""
 
 
 class ApplicationSource(abc.ABC):

@@ -1,4 +1,4 @@
-"""Render the strings of an ApplicationSet's template. Go templates are left to helm."""
+"""Render the strings in an ApplicationSet's template. helm renders the Go templates for us."""
 
 import base64
 import hashlib
@@ -18,7 +18,7 @@ from setonce._sources.units import UnavailableError
 from setonce._system.programs import ProgramError
 
 _TAG = re.compile(r"\{\{(.*?)\}\}", re.DOTALL)
-# Argo CD's own functions, outside of strings.
+# This matches the template functions that Argo CD adds, and skips over string literals.
 _OWN_FUNCTION = re.compile(
     r'"(?:[^"\\]|\\.)*"|`[^`]*`|(?<![\w.$])'
     r"(?:(normalize)|(slugify)(?: +(\d+))?(?: +(true|false))?)\b"
@@ -45,7 +45,7 @@ class TemplateSyntax:
         self._tools = tools
 
     def render(self, template: Json, parameter_sets: Sequence[Object]) -> list[Json]:
-        """Return the template once for each set of parameters. Each string is rendered apart."""
+        """Render the template once for each set of parameters, one string at a time."""
         found: dict[str, None] = {}
         _mapped(template, lambda text: found.setdefault(text) or text)
         texts = [text for text in found if "{{" in text]
@@ -93,13 +93,13 @@ class TemplateSyntax:
         try:
             return run_helm(["template", "--", str(chart)], "helm template", self._tools.config)
         except ProgramError as error:
-            # Helm's functions are nearly those of Argo CD, so its failure proves nothing.
+            # Helm's functions differ a little from Argo CD's, so this may still work in Argo CD.
             reason = error.message.split("\n\nUse --debug")[0].rpartition(": ")[2].strip()
             raise UnavailableError(f"cannot render its Go template: {reason}") from None
 
 
 def _replaced(text: str, parameters: Object) -> str:
-    """A name that no generator gives stays as it is."""
+    """Fill in each `{{name}}`. Leave it unchanged if no generator provides that parameter."""
 
     def value(tag: re.Match[str]) -> str:
         name = tag[1].strip()

@@ -32,7 +32,7 @@ class PreparedChart(msgspec.Struct, frozen=True):
 
     @property
     def release(self) -> tuple[str, str]:
-        """The name and version, by which Flux tells whether it is another chart."""
+        """The name and version, which Flux compares to decide whether the chart has changed."""
         return text_at(self.metadata, "name"), text_at(self.metadata, "version")
 
     @property
@@ -90,14 +90,18 @@ class ChartSource:
 
     @cached_property
     def address(self) -> Json:
-        """All that decides which chart is fetched, so that it can be compared without fetching."""
+        """Everything that selects the chart, so that revisions compare without a download."""
         source = self._site.find(self._source)
         keys = "chart", "version", "valuesFile", "valuesFiles", "reconcileStrategy"
         where = [map_at(source.content, "spec").get(k) for k in ("url", "ref")] if source else None
         return [self._spec.get(key) for key in keys], where or self._source
 
     def prepared(self, generation: int) -> PreparedChart:
-        """`generation` is that of the HelmChart, which goes up when its spec changes."""
+        """Return the chart as source-controller packages it.
+
+        `generation` is the HelmChart's `metadata.generation`, which increases when its spec
+        changes.
+        """
         spec, suffixes = self._spec, []
         if self._source.kind in _HOLD_FILES:
             source = self._files(fetch=True)
@@ -118,7 +122,7 @@ class ChartSource:
         return chart.with_file(CHART_FILE, chart.metadata | {"version": version})
 
     def _revision(self, chart: PreparedChart) -> str:
-        """Where the revision is not known, the content stands in for it."""
+        """Return the source's short revision or, if that is unknown, a hash of the chart."""
         listing = sorted((path, blob.digest) for path, blob in chart.files.items())
         revision = chart.source.revision or hashlib.sha256(repr(listing).encode()).hexdigest()
         return revision[:_SUFFIX_DIGITS]

@@ -1,4 +1,4 @@
-"""What the files say about the Flux controllers that a cluster runs."""
+"""Find the version and arguments of a cluster's Flux controllers in the files."""
 
 import re
 
@@ -18,7 +18,7 @@ class Controller(msgspec.Struct, frozen=True):
 
 
 def controller(site: SiteView, name: str) -> Controller:
-    """A bootstrapped repository holds the controllers' own Deployments."""
+    """Read a controller's Deployment, which is in the files if the repository is bootstrapped."""
     for deployment in site.all_known("Deployment"):
         containers = maps_at(deployment.content, "spec", "template", "spec", "containers")
         for container in containers if deployment.name == name else ():

@@ -9,7 +9,7 @@ CIPHERTEXT = "ENC[AES256_GCM,"
 
 
 def entries_of(holder: Manifest) -> dict[str, str | None]:
-    """Return each key with its text, which is None where we cannot read it."""
+    """Map each key to its text, or to None if we cannot read the text."""
     data = {key: as_text(value) for key, value in map_at(holder.content, "data").items()}
     if holder.kind == "Secret":
         data = {key: _decoded(text) for key, text in data.items()}

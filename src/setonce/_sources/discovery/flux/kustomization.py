@@ -1,4 +1,4 @@
-"""A Flux Kustomization, rendered by the steps that kustomize-controller takes."""
+"""Render a Flux Kustomization with the same steps as kustomize-controller."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -38,7 +38,7 @@ from setonce._sources.units import UnavailableError
 
 _SEPARATOR = re.compile(r"(?m)^---\n")
 _RECENT = (1, 9)
-"""From this kustomize-controller on, unset variables fail and images are merged by field."""
+"""From this kustomize-controller version on, unset variables fail and images merge by field."""
 _MAY_BE_SET = Unknown(
     code="substituted-value",
     message="the result depends on a default, and a Secret or ConfigMap that is not in these "
@@ -54,12 +54,12 @@ _KEEP = f"{FLUX_GROUP}/prune: disabled"
 
 class FluxKustomization(DeclaredUnit):
     is_assumed = False
-    """Whether its declaration is not in the files, so that only its path is known."""
+    """Whether its declaration is missing from the files, so that only its path is known."""
     _has_unknowns = False
 
     @cached_property
     def path(self) -> str:
-        """An entry point may take its own path from its own variables."""
+        """Its `spec.path`. In an entry point, the path may use the unit's own variables."""
         written = text_at(self.spec, "path")
         return from_root(self.spelled(written) if self._is_entry_point else written)
 
@@ -153,11 +153,13 @@ class FluxKustomization(DeclaredUnit):
             return
         try:
             filled = replace(variables, takes_defaults=True).substitute(text)
-            doubted = variables.substitute(text)
-            results = zip(self._build.read(filled), self._build.read(doubted), strict=False)
+            without_defaults = variables.substitute(text)
+            results = zip(
+                self._build.read(filled), self._build.read(without_defaults), strict=False
+            )
         except InputError as error:
             raise manifest.error(f"{manifest.kind} {manifest.name}: {error.message}") from None
-        # An escaped variable is text, but one that is left in stands for an unknown value.
+        # An escaped variable is plain text. Any other that remains is an unknown value.
         self._has_unknowns |= filled.count("${") > text.count("$${")
         for result, other in results:
             paths = (edit.old_path for edit in differences(result.content, other.content))
@@ -175,7 +177,7 @@ class FluxKustomization(DeclaredUnit):
             yield name, is_on(entry, "optional")
 
     def _variables(self, own: Sequence[Manifest]) -> Variables | None:
-        """Return None if Flux substitutes nothing."""
+        """Return the variables to substitute, or None if Flux substitutes nothing."""
         found: dict[str, str | None] = {}
         is_complete = not self.is_assumed
         for name, _ in self._variable_holders():
@@ -197,7 +199,7 @@ class FluxKustomization(DeclaredUnit):
         )
 
     def _is_held(self, key: str, found: Mapping[str, str | None]) -> bool:
-        """The variables of setonce.yaml stand in only for those that the files do not give."""
+        """Tell whether a ConfigMap or Secret sets a variable, and so overrides setonce.yaml."""
         inline = map_at(self.spec, "postBuild", "substitute")
         return key not in inline and found.get(key) is not None
 
@@ -209,7 +211,10 @@ class FluxKustomization(DeclaredUnit):
         return "error" if running.has_gate("StrictPostBuildSubstitutions", is_strict) else "empty"
 
     def as_sent_after(self, old: Self | None, output: UnitOutput) -> UnitOutput:
-        """A Secret that was not decrypted before either says that we have missed something."""
+        """Reject the SOPS-encrypted Secrets of a Kustomization that does not decrypt.
+
+        If the old revision had such a Secret too, we must have missed something, so report nothing.
+        """
         if self._decrypts:
             return output
         before = old.output.manifests if old and old.output and not old._decrypts else ()
@@ -221,7 +226,7 @@ class FluxKustomization(DeclaredUnit):
         return replace(output, manifests=refused)
 
     def deployer(self, old: Self | None) -> Deployer:
-        """It may react to the new revision before its own settings have been updated."""
+        """Combine old and new settings, because Flux may apply the change before they update."""
         specs = [unit.spec for unit in (self, old) if unit]
         force, prune = (any(is_on(spec, key) for spec in specs) for key in ("force", "prune"))
         is_suspended = all(is_on(spec, "suspend") for spec in specs)
@@ -257,7 +262,11 @@ class FluxKustomization(DeclaredUnit):
         return deployer
 
     def _dependencies(self) -> frozenset[str]:
-        """Only with the same source does it wait until a dependency has the same revision."""
+        """Return the units that it waits for, directly or not.
+
+        Only a dependency with the same source counts, because only then does Flux wait for it to
+        reach the same revision.
+        """
         waiting: list[FluxKustomization] = [self]
         for unit in waiting:
             for entry in maps_at(unit.spec, "dependsOn"):

@@ -1,4 +1,4 @@
-"""The labels and annotations that Flux puts on the top level of every object."""
+"""Add the labels and annotations that Flux sets in the top-level metadata of every object."""
 
 from msgspec.structs import replace
 

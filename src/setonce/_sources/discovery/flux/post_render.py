@@ -23,7 +23,7 @@ _NUMBER = "metadata", "annotations", "setonce-number"
 def post_rendered(
     manifests: Sequence[Manifest], renderer: Object, tools: Toolbox
 ) -> list[Manifest]:
-    """Each object is numbered on its way through, so that it keeps what we know about it."""
+    """Run one post-renderer. Number the objects first, to match each result to its original."""
     numbered = (with_value(m.content, _NUMBER, str(n)) for n, m in enumerate(manifests))
     files = Snapshot({_INPUT: blob_of(_NAME, to_yaml_stream(numbered).encode())})
     settings = with_patches({"resources": [_INPUT]}, map_at(renderer, "kustomize"))

@@ -1,4 +1,4 @@
-"""A Flux HelmRelease, upgraded as helm-controller upgrades it."""
+"""Render a Flux HelmRelease as helm-controller would upgrade it."""
 
 import hashlib
 from functools import cached_property
@@ -69,7 +69,7 @@ class FluxRelease(DeclaredUnit):
 
     @property
     def _settings(self) -> Json:
-        """All but the chart that makes Flux upgrade the release when it changes."""
+        """Everything except the chart that makes Flux upgrade the release when it changes."""
         own = [self.spec.get(key) or None for key in ("postRenderers", "commonMetadata")]
         return self._values.known, self._values.missing, own, self._target
 
@@ -85,7 +85,10 @@ class FluxRelease(DeclaredUnit):
 
     @cached_property
     def _kinds_in_values(self) -> frozenset[str]:
-        """A chart may print objects that its values hold, but most values only refer to one."""
+        """The kinds of unit in its values, which a chart may output. Other kinds are ignored.
+
+        Most values that have a `kind` only refer to an object.
+        """
         return kinds_at_any_depth(self._spec_text) & {
             "Kustomization",
             "Application",
@@ -134,7 +137,7 @@ class FluxRelease(DeclaredUnit):
         )
 
     def _is_surely_unchanged(self, old: Self) -> bool:
-        """Tell without the chart that no upgrade is due."""
+        """Tell whether we know, without the chart, that Flux will not upgrade the release."""
         try:
             same = self._settings == old._settings and self._source.address == old._source.address
         except InputError:
@@ -144,7 +147,11 @@ class FluxRelease(DeclaredUnit):
     def _as_deployed(
         self, old: Self, before: ReleaseRevision, after: ReleaseRevision
     ) -> ReleaseRevision:
-        """Flux packs a chart again only for a new version, so an edit without one has to wait."""
+        """Return the revision that Flux really deploys.
+
+        Flux only packages a chart again when its version changes. An edit without a new version has
+        to wait for one.
+        """
         if before.chart.release != after.chart.release:
             return after
         is_edited = not self.inputs.is_same(old.inputs)
@@ -167,7 +174,11 @@ class FluxRelease(DeclaredUnit):
         return Ending(why, condition=condition, is_replaced=True)
 
     def _is_suspended(self, old: Self | None) -> bool:
-        """An edit to the HelmRelease arrives with `suspend`, but one to its chart may not."""
+        """Tell whether the release is suspended before the change reaches it.
+
+        An edit to the HelmRelease arrives together with `suspend`, but an edit to its chart may
+        arrive first.
+        """
         is_in_time = old is None or is_on(old.spec, "suspend") or self.inputs.is_same(old.inputs)
         return is_in_time and is_on(self.spec, "suspend")
 
@@ -197,7 +208,10 @@ class FluxRelease(DeclaredUnit):
         return deployer
 
     def _method(self, old: Self | None) -> Literal["server", "client"] | None:
-        """An upgrade keeps the method of the last release, which the files often do not show."""
+        """Return the apply method, or None if the files do not show it.
+
+        By default, an upgrade keeps the method of the previous release.
+        """
         chosen = text_at(self.spec, "upgrade", "serverSideApply") if old else ""
         running = controller(self.site, "helm-controller")
         is_helm_3 = running.version is not None and running.version < _SERVER_SIDE_FROM
@@ -228,8 +242,8 @@ class FluxRelease(DeclaredUnit):
         )
 
     def remover(self, ending: Ending) -> Deployer:
-        is_spared = is_on(self.spec, "suspend") and not ending.is_replaced
-        deletes = ending.is_deleted and not is_spared
+        is_kept = is_on(self.spec, "suspend") and not ending.is_replaced
+        deletes = ending.is_deleted and not is_kept
         deployer = HelmController(Settings(prune=deletes))
         deployer.removal, deployer.keeping = ending.why, _KEEP
         deployer.terms = ending.terms(

@@ -1,4 +1,4 @@
-"""The kustomization that Flux builds: a folder's own or a generated one, with Flux's settings."""
+"""Make the kustomization that Flux builds: the folder's or a generated one, plus Flux's fields."""
 
 import posixpath
 from collections.abc import Iterator
@@ -27,7 +27,7 @@ def kustomization_for(files: Snapshot, folder: str, spec: Object, merges_images:
 
 
 def _over_its_own(image: Object, settings: Object) -> Object:
-    """A tag and a digest are replaced together."""
+    """Merge an image override into the kustomization's. Tag and digest are replaced together."""
     own = next(
         (it for it in maps_at(settings, "images") if it.get("name") == image.get("name")), {}
     )
@@ -49,7 +49,7 @@ def with_patches(settings: Object, spec: Object) -> Object:
     for image in maps_at(spec, "images"):
         keys = "name", "newName", "newTag", "digest"
         settings = with_named(settings, "images", {k: v for k in keys if (v := text_at(image, k))})
-    # Kustomize takes a file with no keys for a mistake, and Flux for a unit with no objects.
+    # Kustomize rejects a file with no keys, but Flux treats it as a unit with no objects.
     return {**settings, "resources": settings.get("resources") or []}
 
 
@@ -58,7 +58,7 @@ def appended(settings: Object, key: str, items: list[Json]) -> Object:
 
 
 def with_named(settings: Object, key: str, entry: Object) -> Object:
-    """Add an entry to a list, or put it in place of the one of the same name."""
+    """Add an entry to a list, or replace the entry that has the same name."""
     entries = maps_at(settings, key)
     if all(each.get("name") != entry.get("name") for each in entries):
         return appended(settings, key, [entry])
@@ -71,7 +71,7 @@ def _only(entry: Object, *keys: str) -> Object:
 
 
 def _listed(files: Snapshot, folder: str) -> Iterator[str]:
-    """Yield each YAML file below the folder. A folder with a kustomization counts as one."""
+    """Yield each YAML file below the folder. Yield a folder with a kustomization as one entry."""
     start, built = len(folder) + bool(folder), None
     for parts in sorted(path[start:].split("/") for path in files.under(folder)):
         if built and parts[: len(built)] == built:

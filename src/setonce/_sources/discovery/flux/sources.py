@@ -1,4 +1,4 @@
-"""Get the files that a Flux source holds: its artifact."""
+"""Get the files in the artifact of a Flux source."""
 
 import functools
 import posixpath
@@ -40,7 +40,7 @@ def named_by(reference: Object, namespace: str, kind: str = "") -> ObjectName:
 
 
 class FluxSources:
-    """`wanted` is the path that a unit needs. Without `fetch`, only this repository is read."""
+    """Gets sources for a unit that needs the path `wanted`. It downloads only if `fetch` is set."""
 
     def __init__(self, site: SiteView, wanted: str, fetch: bool) -> None:
         self._site = site
@@ -72,7 +72,11 @@ class FluxSources:
         return files
 
     def included(self, name: ObjectName, depth: int) -> Snapshot:
-        """What is not fetched yet counts as empty, so that the files which we have are seen."""
+        """Return an included repository's files.
+
+        Without `fetch`, a remote repository counts as empty, so that the local files are still
+        seen.
+        """
         try:
             return self.files(name, depth + 1)
         except NeedsFetchingError:
@@ -128,7 +132,7 @@ _NOTHING = Snapshot({})
 
 @functools.cache
 def _artifact(files: Snapshot, ignore: str, sparse: tuple[str, ...]) -> Snapshot:
-    """Leave out what Flux does not pack: ignored files and symbolic links."""
+    """Leave out what Flux does not put in an artifact: ignored files and symbolic links."""
     patterns = [
         _in_folder(line, posixpath.dirname(path))
         for path in sorted(

@@ -75,7 +75,7 @@ def upgrade(
     new_site: SiteView,
     is_update: bool = False,
 ) -> tuple[UnitOutput, UnitOutput]:
-    """Without `is_update`, the new revision is a first install."""
+    """Render the old and the new revision. Without `is_update`, the new one is a first install."""
     tools, step = new_site.tools, "upgrade" if is_update else "install"
     policy = _crd_policy(new.spec, step) if new else "Skip"
     cluster = KnownCluster(
@@ -87,7 +87,7 @@ def upgrade(
 
     def render(was: ChartInstall | None, now: ChartInstall | None) -> Sequence[ChartOutput]:
         adopts = not (new and is_on(new.spec, step, "disableTakeOwnership"))
-        # Whoever skips the CRDs of a chart applies them in some other way.
+        # If a release skips its chart's CRDs, assume that they are applied in some other way.
         return render_upgrade(
             was, now, cluster, tools.config, tools.reader, take_ownership=adopts, applies_crds=True
         )
@@ -102,7 +102,7 @@ def upgrade(
         sides = (merged(side.chart.defaults, side.values.known) for side in (old, new))
         if undone := undoing_overridable(next(sides), next(sides), old.values, new.values):
             other = render(installed if is_update else None, new.install(undone))[1]
-            was, now = _doubting(was, now, _finished(new, other, new_site, step))
+            was, now = _with_unknowns(was, now, _finished(new, other, new_site, step))
     return _with_crds(was, now, policy)
 
 
@@ -141,14 +141,16 @@ def _renders_hooks(spec: Object, site: SiteView) -> bool:
     return strategy != "nohooks" if strategy else by_default
 
 
-def _doubting(was: UnitOutput, now: UnitOutput, other: UnitOutput) -> tuple[UnitOutput, UnitOutput]:
+def _with_unknowns(
+    was: UnitOutput, now: UnitOutput, other: UnitOutput
+) -> tuple[UnitOutput, UnitOutput]:
     """Mark as unknown whatever differs in `other`, which is another possible new revision."""
     if other.error:
         return was, now
     twins = {object_id(manifest, ""): manifest for manifest in other.manifests}
     only_there = twins.keys() - {object_id(manifest, "") for manifest in now.manifests}
 
-    def doubts(manifest: Manifest) -> Iterator[Unknown]:
+    def unknowns_in(manifest: Manifest) -> Iterator[Unknown]:
         twin = twins.get(object_id(manifest, ""))
         for edit in differences(manifest.content, twin.content) if twin else ():
             if all(known.path != edit.old_path for known in manifest.unknowns):
@@ -160,8 +162,8 @@ def _doubting(was: UnitOutput, now: UnitOutput, other: UnitOutput) -> tuple[Unit
         else m
         for m in was.manifests
     ]
-    doubted = [replace(m, unknowns=(*m.unknowns, *doubts(m))) for m in now.manifests]
-    return replace(was, manifests=kept), replace(now, manifests=doubted)
+    marked = [replace(m, unknowns=(*m.unknowns, *unknowns_in(m))) for m in now.manifests]
+    return replace(was, manifests=kept), replace(now, manifests=marked)
 
 
 def _crd_policy(spec: Object, step: str) -> str:
@@ -169,7 +171,7 @@ def _crd_policy(spec: Object, step: str) -> str:
 
 
 def _with_crds(was: UnitOutput, now: UnitOutput, policy: str) -> tuple[UnitOutput, UnitOutput]:
-    """Say which CRDs of the crds folders the cluster holds afterwards. None is ever deleted."""
+    """Work out which CRDs from the crds folders are in the cluster afterwards. None is deleted."""
     old, new = ({crd.name: crd for crd in side.crds} for side in (was, now))
     both = [name for name in new if name in old]
     if policy == "CreateReplace":

@@ -1,4 +1,4 @@
-"""Merge the values of a HelmRelease, and keep track of those that the files do not hold."""
+"""Merge the values of a HelmRelease, and keep track of those that are not in the files."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -25,12 +25,12 @@ _NOT_IN_THE_FILES = "${VALUE}"
 class ReleaseValues(msgspec.Struct):
     known: Object = {}
     missing: list[Json] = []
-    """What identifies each source of values that we cannot read."""
+    """An identifier for each source of values that we cannot read."""
     pinned: Object | None = None
-    """The values that come after the last such source, which it cannot override."""
+    """The values that come after the last unreadable source, so that it cannot override them."""
 
     def with_required(self, chart: Mapping[str, Blob], defaults: Object) -> Object:
-        """Fill in what the chart requires, since a source that we cannot read must give it."""
+        """Add placeholders for missing required values, which an unreadable source must supply."""
         values, given = self.known, merged(defaults, self.known)
         templates = (blob for path, blob in chart.items() if path.startswith("templates/"))
         for blob in templates if self.pinned is not None else ():
@@ -84,9 +84,9 @@ def values_of(site: SiteView, release: Object, namespace: str) -> ReleaseValues:
 
 
 def undoing_overridable(before: Object, after: Object, *sides: ReleaseValues) -> Object | None:
-    """Return values that undo each edit which a source that we cannot read may override.
+    """Return values that undo each edit that an unreadable source may override.
 
-    `before` and `after` include the chart's defaults. None means that there is no such edit.
+    `before` and `after` include the chart's defaults. Return None if there is no such edit.
     """
     undone: Object = {}
     for edit in differences(before, after):
@@ -99,7 +99,7 @@ def undoing_overridable(before: Object, after: Object, *sides: ReleaseValues) ->
 
 
 def _with_target(inline: Object, earlier: Object, target: FieldPath, value: Json) -> Object:
-    """The first targetPath wins over inline values, below a key that no earlier entry has set."""
+    """Let the first targetPath override inline values, if no earlier entry set its top key."""
     wins = len(target) > 1 and target[0] not in earlier and target[0] in inline
     return with_value(inline, target, value) if wins else inline
 

@@ -1,4 +1,4 @@
-"""Substitute Flux's variables, which are written like those of bash."""
+"""Substitute Flux's variables, which use the syntax of bash."""
 
 import fnmatch
 import re
@@ -18,9 +18,9 @@ _DEEPEST = 20
 class Variables(msgspec.Struct, frozen=True):
     values: Mapping[str, str]
     hidden: frozenset[str] = frozenset()
-    """Variables that are set, to values that we cannot read. They are left in the text."""
+    """The variables whose values are set but unreadable. They are left in the text."""
     unset: Literal["unknown", "empty", "error"] = "unknown"
-    """What becomes of a variable with no value and no default. An unknown one is left in."""
+    """How to treat a variable with no value and no default. "unknown" leaves it in the text."""
     takes_defaults: bool = True
 
     def substitute(self, text: str) -> str:
@@ -35,7 +35,7 @@ class Variables(msgspec.Struct, frozen=True):
         return "".join([*parts, text[position:]])
 
     def _expression(self, text: str, start: int, depth: int) -> tuple[str, int]:
-        """Return the value of the expression at `start`, and where the text goes on."""
+        """Return the value of the expression at `start`, and the position after it."""
         head = _HEAD.match(text, start)
         if head is None or depth > _DEEPEST:
             raise _malformed(text, start)
