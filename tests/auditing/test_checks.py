@@ -51,10 +51,10 @@ def test_a_false_proof_does_not_replay(client, tmp_path):
     faults = [msgspec.structs.replace(fault, proof=proof) for proof in forged]
     answers = [f.disagreement.partition(":")[0] for f in replayed(faults, client, lambda w, _: w)]
     assert answers == [
-        "step 2 is refused",
-        "the last step is not refused as invalid after step 1",
-        "step 1 is refused",
-        "the server installs the CRD",
+        "step 2 is rejected",
+        "the last step is not rejected as invalid after step 1",
+        "step 1 is rejected",
+        "the API server accepts the CRD",
     ]
 
 
@@ -127,7 +127,7 @@ def test_only_a_policy_that_enforces_a_promise_drops_it(expression, actions, exp
     assert (told(report), report.unchecked) == (expected, [])
 
 
-def test_a_policy_that_hangs_on_the_user_leaves_a_promise_unchecked(tmp_path):
+def test_a_policy_that_depends_on_the_user_leaves_a_promise_unchecked(tmp_path):
     definition = crd(PROMISED)
     expression = "object.spec == oldObject.spec || request.userInfo.username == 'admin'"
     report = audit_crds(tmp_path, [definition], *policy(definition, expression))
@@ -164,7 +164,7 @@ def test_what_cannot_be_built_is_counted_until_a_sample_is_given(tmp_path):
         (root(x={"type": "array"}), "spec.x is an array without items"),
         (root(x=text(default=5)), "spec.x has a default that must be of type string"),
         (root(x=text(pattern="(?=a)")), "spec.x has a bad pattern"),
-        (root(x=text("self.nothing()")), "the server refuses the rule on spec.x"),
+        (root(x=text("self.nothing()")), "the API server rejects the rule on spec.x"),
         (struct() | {"type": "string"}, "must have type: object"),
     ],
 )

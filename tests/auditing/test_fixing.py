@@ -9,11 +9,11 @@ from setonce._kube.objects import Manifest
 from tests.auditing.scenarios import SAME, SCENARIOS, audit_crds, crd, root, struct, text, told
 
 LEFT_OPEN = {
-    "unknown fields": "no CRD rule sees a renamed key",
-    "version without the field": "v2 lacks the field",
+    "unknown fields": "no CRD rule can detect a renamed key",
+    "version without the field": "v2 does not have the field",
     "counter that resets": "allows 0 on purpose",
-    "only while locked": "hangs on other fields",
-    "one of two absent": "hangs on other fields",
+    "only while locked": "depends on other fields",
+    "one of two absent": "depends on other fields",
 }
 BYPASSED = [
     name
@@ -43,7 +43,7 @@ def test_what_cannot_be_fixed_stays_a_finding_with_the_reason(name, tmp_path):
     assert LEFT_OPEN[name] in report.notes[0]
 
 
-def test_a_real_server_refuses_each_detour_but_takes_a_label(client, tmp_path):
+def test_a_real_server_rejects_each_bypass_but_accepts_a_label(client, tmp_path):
     # In a group of their own, as the unfixed CRDs are installed elsewhere.
     written = json.dumps([SCENARIOS[name][0] for name in FIXABLE if "webhook" not in name])
     crds = json.loads(written.replace("audit.example.org", "fixed.example.org"))
@@ -53,7 +53,7 @@ def test_a_real_server_refuses_each_detour_but_takes_a_label(client, tmp_path):
     assert len(faults) == len(crds)
     for fault in faults:
         first = fault.proof.steps[0]
-        assert proof_disagreement(client, fault.proof).startswith("step 2 is refused")
+        assert proof_disagreement(client, fault.proof).startswith("step 2 is rejected")
         assert client.replace(with_value(first, ("metadata", "labels"), {"a": "b"})).ok
         client.delete(first)
 
@@ -100,7 +100,7 @@ def wide():
 @pytest.mark.parametrize(
     ("options", "fixed"),
     [
-        ({}, {"a": (), "target": ("removing spec.backup while it is set",)}),
+        ({}, {"a": (), "target": ("removing spec.backup while the field is set",)}),
         ({"fix_fields": [("spec", "a")]}, {"a": ()}),
         ({"fix_fields": [("spec", "b")]}, {}),
     ],

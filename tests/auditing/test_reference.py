@@ -80,7 +80,7 @@ def test_after_fix_detours_are_refused_and_labels_are_not(reference, report, own
     refused = 0
     for steps in recorded:
         answer = proof_disagreement(own_client, Proof(steps, [], "detour"))
-        refused += answer.startswith(("step 2 is refused", "step 3 is refused"))
+        refused += answer.startswith(("step 2 is rejected", "step 3 is rejected"))
         own_client.delete(steps[0])
     ours = [f.proof.steps for f in report.faults if f.finding.code == "bypass"]
     objects = [step for steps in recorded + ours for step in steps[:2]]

@@ -40,7 +40,7 @@ def test_the_affected_objects_are_named(client, plane):
         ("upgrade-wedge", "error"): ["default/large", "kube-public/large"],
         ("upgrade-prunes", "error"): ["default/old-style"],
     }
-    assert f"stored objects judged: {PAGE_SIZE + 4}" in report["notes"][0]
+    assert f"stored objects checked: {PAGE_SIZE + 4}" in report["notes"][0]
     assert client.get(old).body["metadata"]["generation"] == 1
     client.delete(old)
 

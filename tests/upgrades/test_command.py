@@ -145,7 +145,7 @@ def test_base_with_a_new_crd_and_with_an_old_one_that_was_broken(tmp_path):
         ("--check upgrade-wedge", "needs --base, --against or --cluster"),
         ("--against missing.yaml", "missing.yaml"),
         ("--against setonce.yaml", "setonce.yaml"),
-        ("--context prod", "are for --cluster"),
+        ("--context prod", "need --cluster"),
         ("--policy missing.yaml", "missing.yaml"),
     ],
 )

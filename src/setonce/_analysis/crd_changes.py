@@ -162,7 +162,7 @@ def _of_rules(old: Schema, new: Schema, path: FieldPath) -> Iterator[CrdChange]:
         for node in (old, new)
     )
     for rule in (rule for key, rule in now.items() if key not in was):
-        text = f"{named(path)} gains the rule `{_cut(rule.source)}`"
+        text = f"{named(path)} gets the new rule `{_cut(rule.source)}`"
         yield CrdChange("rule", path, text, old, new, rule=rule)
     for rule in (rule for key, rule in was.items() if key not in now):
         yield CrdChange("loosened", path, f"{named(path)} loses the rule `{_cut(rule.source)}`")
@@ -205,7 +205,7 @@ def _of_parts(old: Schema, new: Schema, path: FieldPath) -> Iterator[CrdChange]:
                 text = f"{format_path(at)} is added with the default {_cut(to_json(now.default))}"
                 yield CrdChange("default", at, text, None, now, "default")
         elif now is None:
-            yield CrdChange("removed", at, f"{format_path(at)} leaves the schema", was)
+            yield CrdChange("removed", at, f"{format_path(at)} is removed from the schema", was)
         elif was is not None:
             yield from schema_changes(was, now, at)
     if old.items and new.items:
@@ -214,7 +214,7 @@ def _of_parts(old: Schema, new: Schema, path: FieldPath) -> Iterator[CrdChange]:
         if new.values:
             yield from schema_changes(others, new.values, (*path, EACH))
         elif not keeps_unknown(new) and old.type in ("object", None):
-            text = f"{named(path)} no longer keeps keys that its schema does not name"
+            text = f"{named(path)} no longer preserves unknown fields"
             yield CrdChange("removed", path, text, old, new)
 
 
@@ -233,7 +233,7 @@ def version_changes(old: Definition, new: Definition) -> Iterator[tuple[str, Crd
             yield from ((name, change) for change in _of_subresources(was, now))
     before, after = old.storage_version.name, new.storage_version.name
     if before != after:
-        text = f"the storage version moves from {before} to {after}"
+        text = f"the storage version changes from {before} to {after}"
         yield after, CrdChange("storage", place, text)
     if old.converts_by_webhook != new.converts_by_webhook:
         text = f"the conversion webhook is {'added' if new.converts_by_webhook else 'removed'}"
@@ -279,7 +279,7 @@ def _went(
         for value, is_exclusive in zip((was, now), exclusive, strict=True)
     )
     if before and after:
-        return f"{keyword} of {named(path)} goes from {before} to {after}"
+        return f"{keyword} of {named(path)} changes from {before} to {after}"
     return f"{named(path)} {'gains' if after else 'loses'} {keyword}: {after or before}"
 
 

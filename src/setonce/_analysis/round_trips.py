@@ -68,7 +68,7 @@ class Rewrite(msgspec.Struct, frozen=True):
 
     @property
     def way_out(self) -> str:
-        entry = [f"add {self.compare} to its compare"] if self.compare else []
+        entry = [f"add {self.compare} to the rule's compare list"] if self.compare else []
         return ", or ".join([*entry, *filter(None, [self.otherwise])])
 
 
@@ -107,7 +107,7 @@ def _of_node(root: Schema, path: FieldPath, encodings: Encodings) -> Iterator[Re
 
 def _of_optional(node: Schema, path: FieldPath, go: Encoded | None) -> Iterator[Rewrite]:
     """A field that is no pointer cannot tell its zero value from none."""
-    certain, pointer = go is not None, "make it a pointer"
+    certain, pointer = go is not None, "make the Go field a pointer"
     is_struct = bool(node.properties) or bool(go and go.is_struct)
     omits = go is None or go.omits_zero or (go.omits_empty and not is_struct)
     zero = _ZEROS.get(node.type, _EMPTY.get(node.type, ABSENT))
@@ -131,7 +131,9 @@ def _of_optional(node: Schema, path: FieldPath, go: Encoded | None) -> Iterator[
                 )
     elif go and not has_default and not isinstance(zero, list | dict):
         compare: Compare | None = "zero-is-absent" if node.type in _ZEROS else None
-        yield Rewrite(path, ABSENT, zero, compare, certain, "give it omitempty")
+        yield Rewrite(
+            path, ABSENT, zero, compare, certain, "add omitempty to the Go field's json tag"
+        )
 
 
 def _looks_like_a_duration(node: Schema, path: FieldPath) -> bool:

@@ -45,7 +45,7 @@ class Repairs(msgspec.Struct):
 def fix_files(
     as_built: AuditInputs, as_written: AuditInputs, minor: int, is_wanted: FixFilter, track: Track
 ) -> Repairs:
-    """Writes every file that can be mended or, if one cannot be written, none.
+    """Writes every file that can be fixed or, if one cannot be written, none.
 
     The rules are chosen for each CRD as its overlay patches it, and go into its own file.
     """
@@ -88,21 +88,21 @@ def _plan(
         grown = {**additions, **{key: new for each in found.values() for key, new in each.items()}}
         if grown == additions:
             break
-        mended = Definition(replace(definition.manifest, content=_with_rules(definition, grown)))
-        if not _installs(cluster, mended):
-            reason = "the server would refuse the CRD with the added rules"
+        fixed = Definition(replace(definition.manifest, content=_with_rules(definition, grown)))
+        if not _installs(cluster, fixed):
+            reason = "the API server would reject the CRD with the added rules"
             left_open |= {pending[number][1].path: reason for number in found}
             break
-        if wedging := set(wedging_rules(definition, mended, cluster.minor)):
+        if wedging := set(wedging_rules(definition, fixed, cluster.minor)):
             # The fields whose rules are at fault are left, and the round starts again.
             unsafe = {key[1] for key, each in grown.items() if each.rule["rule"] in wedging}
-            reason = "the rule that closes it would keep some stored objects from taking any update"
+            reason = "the rule that would fix it would reject every update to some stored objects"
             left_open |= dict.fromkeys(unsafe, reason)
             pending = [each for each in pending if each[1].path not in unsafe]
             continue
         # A rule that was copied to another version has holes of its own there.
         copied = {(version, field) for version, field, _, _ in grown.keys() - additions.keys()}
-        additions, subjects = grown, cluster.subjects(mended)
+        additions, subjects = grown, cluster.subjects(fixed)
         still_open = [pending[number] for number in found]
         pending = still_open + [
             (subject.version.name, guard)

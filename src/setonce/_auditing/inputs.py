@@ -111,7 +111,7 @@ def _useless(files: dict[str, list[Manifest]], inputs: AuditInputs) -> Iterator[
     for file, manifests in files.items():
         if not manifests:
             name = "<stdin>" if file == STANDARD_INPUT else file
-            yield InputError("holds no CustomResourceDefinition", name)
+            yield InputError("contains no CustomResourceDefinition", name)
         elif not may_be_parameters and not any(
             m.group == ADMISSION_GROUP or (m.group, m.kind) in kinds for m in manifests
         ):

@@ -45,7 +45,7 @@ class Addition(msgspec.Struct, frozen=True):
     leaves_open: str = ""
 
 
-class _Bite(msgspec.Struct, frozen=True):
+class _Exemptions(msgspec.Struct, frozen=True):
     """From which values the author's rule allows any change: these or, if `inverted`, others."""
 
     values: list[str | bool] = []
@@ -62,23 +62,31 @@ class _Bite(msgspec.Struct, frozen=True):
 def remedy(subject: Subject, builder: Builder, guard: Guard, bypass: Bypass) -> list[Addition]:
     """Raises NoRemedyError where a CRD rule cannot close it, or would change the meaning."""
     if bypass.via == "rename-key":
-        raise NoRemedyError("no CRD rule sees a renamed key; `setonce enforce` can write a policy")
+        raise NoRemedyError(
+            "no CRD rule can detect a renamed key; use `setonce enforce` to generate an "
+            "admission policy"
+        )
     if bypass.via == "other-version":
         other = subject.definition.versions[bypass.middle["apiVersion"].rpartition("/")[2]]
         return list(_in_other_version(other, guard, subject.cluster.minor))
     if is_conditional(guard):
-        raise NoRemedyError("its rule hangs on other fields, so its author must say when it can go")
+        raise NoRemedyError(
+            "its rule depends on other fields; add your own rule that says when it may be removed"
+        )
     if bypass.via == "empty" and guard.basis != "equality" and bypass.middle_is_zero:
-        raise NoRemedyError("its rule allows 0 on purpose, so its author must say what may follow")
+        raise NoRemedyError(
+            "its rule allows 0 on purpose; add your own rule that says which values may follow 0"
+        )
     drops_zero = _may_be_dropped(subject, guard.path)
     if drops_zero and is_only_from_zero(builder, bypass):
         raise NoRemedyError(
-            f"a Go client may drop {to_json(bypass.change.old)} as it adds a finalizer, so that "
-            "value has to stay removable; with a default, or as a required field, it need not"
+            f"a Go client may drop {to_json(bypass.change.old)} when it adds a finalizer, so that "
+            "value must stay removable; to avoid that, give the field a default or make it "
+            "required"
         )
-    bite, schema, minor = _bite(builder, guard), subject.schema, subject.cluster.minor
-    bite = msgspec.structs.replace(bite, drops_zero=drops_zero)
-    rules = list(_keeping(schema, guard.path, bite, bypass.via == "empty", minor))
+    exempt, schema, minor = _exemptions(builder, guard), subject.schema, subject.cluster.minor
+    exempt = msgspec.structs.replace(exempt, drops_zero=drops_zero)
+    rules = list(_keeping(schema, guard.path, exempt, bypass.via == "empty", minor))
     forbids = tuple(_also_forbidden(schema, guard.path, per_item=len(rules) > 1))
     leaves = _left_open(schema.at(guard.path) or UNTYPED) if drops_zero else ""
     return [Addition(subject.version.name, at, rule, "keep", forbids, leaves) for at, rule in rules]
@@ -88,7 +96,10 @@ def _left_open(node: Schema) -> str:
     if node.properties and not _can_be_zero_struct(node):
         return ""
     zero = "empty" if node.properties else "false" if node.type == "boolean" else "0"
-    return f"While it is {zero} it can still be removed, as a Go client does, and then set again."
+    return (
+        f"While the field is {zero}, it can still be removed and then set again, because Go "
+        "clients may drop that value."
+    )
 
 
 def _may_be_dropped(subject: Subject, path: FieldPath) -> bool:
@@ -107,15 +118,18 @@ def _also_forbidden(schema: Schema, path: FieldPath, per_item: bool) -> Iterator
     for length in range(len(path) - 1, 0, -1):
         parent, holder = path[:length], schema.at(path[: length - 1]) or UNTYPED
         if parent[-1] is EACH:
-            which = "any item" if per_item else "an item that has it"
+            which = "any item" if per_item else "an item that has the field"
             yield f"removing {which} from {format_path(parent[:-1])}, or changing its key"
         elif parent[-1] not in holder.required and parent[-1] not in holder.defaults:
-            yield f"removing {format_path(parent)} while it is set"
+            yield f"removing {format_path(parent)} while the field is set"
 
 
 def _in_other_version(version: Version, guard: Guard, minor: int) -> Iterator[Addition]:
     if version.schema.at(guard.path) is None:
-        raise NoRemedyError(f"{version.name} lacks the field, so any write through it erases it")
+        raise NoRemedyError(
+            f"version {version.name} does not have the field, so any write through {version.name} "
+            "erases it"
+        )
     plain = is_plain_equality(guard)
     if plain and (
         rule := freezing_rule(version.schema, guard.path, "set-once", minor, strict=False)
@@ -126,11 +140,11 @@ def _in_other_version(version: Version, guard: Guard, minor: int) -> Iterator[Ad
         yield Addition(version.name, own.place, own.declared, own.source)
 
 
-def _bite(builder: Builder, guard: Guard) -> _Bite:
+def _exemptions(builder: Builder, guard: Guard) -> _Exemptions:
     """Asks the model about each value that the schema or the rules single out."""
     node, held = builder.schema.at(guard.path) or UNTYPED, builder.holding(guard.path)
     if held is None or node.type not in ("string", "boolean") or node.format:
-        return _Bite()
+        return _Exemptions()
     ordinary = builder.examples.scalars(node)
     named = [c for c in scalars.constants([rule.tree for rule in guard.rules]) if type(c) is str]
     is_finite = node.type == "boolean" or "enum" in node.raw
@@ -142,14 +156,14 @@ def _bite(builder: Builder, guard: Guard) -> _Bite:
         return bool(changes) and not any(is_refused(change, guard) for change in changes)
 
     if is_plain_equality(guard):
-        return _Bite()
+        return _Exemptions()
     if not is_finite and any(is_free(value) for value in ordinary if value not in special):
-        return _Bite([value for value in special if not is_free(value)], inverted=True)
-    return _Bite([value for value in special if is_free(value)])
+        return _Exemptions([value for value in special if not is_free(value)], inverted=True)
+    return _Exemptions([value for value in special if is_free(value)])
 
 
 def _keeping(
-    schema: Schema, path: FieldPath, bite: _Bite, filled: bool, minor: int
+    schema: Schema, path: FieldPath, exempt: _Exemptions, filled: bool, minor: int
 ) -> Iterator[tuple[FieldPath, Object]]:
     """One rule on the root or, where its loop is too dear, one there and others on the items."""
 
@@ -158,22 +172,25 @@ def _keeping(
         if filled:
             stays = all_of(stays, negated(_is_empty(new, zero_too=True)))
         return any_of(
-            negated(old.present), _is_empty(old, filled or bite.drops_zero), bite.spares(old), stays
+            negated(old.present),
+            _is_empty(old, filled or exempt.drops_zero),
+            exempt.spares(old),
+            stays,
         )
 
-    if bite.inverted and not bite.values:
-        raise NoRemedyError("it is not clear for which values its rule is meant")
-    breach = f"cannot be {'emptied or ' if filled else ''}removed once it is set"
-    if rule := root_rule(schema, path, minor, Equivalence.LIST_TYPES, verdict, breach):
+    if exempt.inverted and not exempt.values:
+        raise NoRemedyError("setonce cannot tell which values its rule is meant to protect")
+    message = f"cannot be {'emptied or ' if filled else ''}removed once it is set"
+    if rule := root_rule(schema, path, minor, Equivalence.LIST_TYPES, verdict, message):
         yield (), rule
         return
     split = path.index(EACH) if EACH in path else None
     if split is None or not (rule := keeping_rule(schema, path[:split], minor)):
-        raise NoRemedyError(f"no CRD rule can hold {format_path(path)} in place")
+        raise NoRemedyError(f"no CRD rule can prevent the removal of {format_path(path)}")
     yield (), rule
     item, rest = path[: split + 1], path[split + 1 :]
     for place, inner in (
-        _keeping(schema.at(item) or UNTYPED, rest, bite, filled, minor) if rest else ()
+        _keeping(schema.at(item) or UNTYPED, rest, exempt, filled, minor) if rest else ()
     ):
         yield (*item, *place), inner
 

@@ -16,9 +16,7 @@ def disagreements(faults: Sequence[Fault], client: Client, track: Track) -> dict
     for batch in _batches(faults):
         crds = {faults[n].definition.name: crd_for(faults[n]) for n in batch}
         # All first: the server holds up each create for a CRD that is only seconds old.
-        installed = {
-            name: install_anew(client, crds[name]) for name in track([*crds], "Installing")
-        }
+        installed = {name: reinstall(client, crds[name]) for name in track([*crds], "Installing")}
         for number in track(batch, "Replaying"):
             fault = faults[number]
             said[number] = _disagreement(client, fault, installed[fault.definition.name])
@@ -63,7 +61,7 @@ def _batches(faults: Sequence[Fault]) -> Iterator[list[int]]:
         waiting = later
 
 
-def install_anew(client: Client, crd: Object) -> Response:
+def reinstall(client: Client, crd: Object) -> Response:
     if client.delete(crd).ok:
         wait_until(lambda: not client.get(crd).ok, f"CRD {crd['metadata']['name']} to go")
     return client.install_crd(crd)
@@ -71,9 +69,9 @@ def install_anew(client: Client, crd: Object) -> Response:
 
 def _disagreement(client: Client, fault: Fault, installed: Response) -> str:
     if fault.proof is None:
-        return "the server installs the CRD" if installed.ok else ""
+        return "the API server accepts the CRD" if installed.ok else ""
     if not installed.ok:
-        return f"the server refuses the CRD: {installed.message}"
+        return f"the API server rejects the CRD: {installed.message}"
     try:
         return proof_disagreement(client, fault.proof)
     finally:
@@ -87,14 +85,14 @@ def proof_disagreement(client: Client, proof: Proof) -> str:
     if answer.ok and proof.writes_status:
         answer = client.replace(first, subresource="status")
     if not answer.ok:
-        return f"step 1 is refused: {answer.message}"
+        return f"step 1 is rejected: {answer.message}"
     if proof.shows != "accepted":
         direct = _update(client, last, proof, dryRun="All")
         if direct.status != http.HTTPStatus.UNPROCESSABLE_ENTITY:
-            return f"the last step is not refused as invalid after step 1 {direct.message}".strip()
+            return f"the last step is not rejected as invalid after step 1 {direct.message}".strip()
     for number, step in enumerate([] if proof.shows == "refused" else [*middle, last], 2):
         if not (answer := _update(client, step, proof)).ok:
-            return f"step {number} is refused: {answer.message}"
+            return f"step {number} is rejected: {answer.message}"
     return ""
 
 

@@ -29,9 +29,9 @@ CHECKS = {
     "number-range": number_range,
 }
 UPGRADE_CHECKS = {
-    "upgrade-refused": "The server refuses to replace the old CRD with the new one.",
-    "upgrade-wedge": "A stored object can no longer take a metadata update, or a status update.",
-    "upgrade-prunes": "A stored value is pruned.",
+    "upgrade-refused": "The API server rejects the update from the old CRD to the new one.",
+    "upgrade-wedge": "A stored object's metadata or status can no longer be updated.",
+    "upgrade-prunes": "The API server prunes (drops) a value from stored objects.",
     "upgrade-tightens": "A manifest that was valid can no longer be created.",
 }
 """The checks that need the old CRDs, with their meanings."""
@@ -90,7 +90,7 @@ def _results(
 
 
 def _not_run(refusal: Fault) -> Unchecked:
-    reason = "the CRD cannot be installed, so no other check can prove anything on it"
+    reason = "the other checks were skipped, because the CRD cannot be installed"
     finding = msgspec.structs.replace(
         refusal.finding, code="all", severity="note", message=reason, path=()
     )

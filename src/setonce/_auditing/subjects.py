@@ -151,10 +151,10 @@ class Subject:
         """For a field that `builder_for` has no builder for."""
         builder = self._builders[0]
         what = f"with {format_path(path)} " if path and builder.base() else ""
-        reason = f"no valid object {what}could be built; add a sample to the inputs"
+        reason = f"no valid object {what}could be built; pass a sample object along with the CRD"
         if held := builder.holding(path):
-            doubt = builder.send(None, held.obj).findings[-1].message
-            reason = f"cannot tell whether the server takes an object {what.strip()}: {doubt}"
+            why = builder.send(None, held.obj).findings[-1].message
+            reason = f"cannot tell whether the API server accepts an object {what.strip()}: {why}"
         return self.unchecked(check, path, reason, at)
 
     def _located(self, finding: Finding, at: PlacedRule | str) -> Finding:

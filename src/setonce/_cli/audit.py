@@ -45,57 +45,77 @@ _BASELINES = ("base", "against", "cluster")
     required=True,
     type=_PATH,
 )
-@click.option("--base", metavar="REF", help="Audit the upgrade from the merge base with REF.")
+@click.option(
+    "--base",
+    metavar="REF",
+    help="Also audit the upgrade from the CRDs at the git merge base with REF.",
+)
 @click.option(
     "--against",
     metavar="OLD",
     type=_PATH,
     multiple=True,
-    help="Audit the upgrade from the CRDs in this file or folder. Repeatable.",
+    help="Also audit the upgrade from the CRDs in this file or folder. Repeatable.",
 )
-@click.option("--cluster", is_flag=True, help="Audit the upgrade of the live CRDs and objects.")
-@click.option("--kubeconfig", type=_PATH, metavar="FILE", help="For --cluster.")
-@click.option("--context", metavar="NAME", help="The kubeconfig's context, for --cluster.")
+@click.option(
+    "--cluster",
+    is_flag=True,
+    help="Also audit the upgrade from the CRDs and objects in the cluster. Read-only.",
+)
+@click.option(
+    "--kubeconfig", type=_PATH, metavar="FILE", help="The kubeconfig file to use with --cluster."
+)
+@click.option("--context", metavar="NAME", help="The kubeconfig context to use with --cluster.")
 @click.option("--check", type=_CHECK, multiple=True, help="Run only this check. Repeatable.")
-@click.option("--skip", type=_CHECK, multiple=True, help="Leave out this check. Repeatable.")
+@click.option("--skip", type=_CHECK, multiple=True, help="Skip this check. Repeatable.")
 @click.option(
     "--fail-on",
     type=click.Choice([*SEVERITIES, "never"]),
     default="error",
     show_default=True,
-    help="The least severity that gives status 1.",
+    help="Exit with status 1 for findings of this severity or higher.",
 )
-@click.option("--strict", is_flag=True, help="Let a field that could not be checked fail.")
-@click.option("--fix", is_flag=True, help="Add rules to the files that close the bypasses.")
+@click.option(
+    "--strict", is_flag=True, help="Also exit with status 1 if something could not be checked."
+)
+@click.option("--fix", is_flag=True, help="Edit the files to add rules that prevent the bypasses.")
 @click.option(
     "--fix-field",
     metavar="PATH",
     multiple=True,
-    help="Fix only at or below this field. Repeatable.",
+    help="Fix only this field and the fields below it. Repeatable.",
 )
 @click.option(
     "--fix-severity",
     type=click.Choice(SEVERITIES),
-    help="The least severity that --fix closes.  [default: note]",
+    help="Fix only bypasses of this severity or higher.  [default: note]",
 )
-@click.option("--verify", is_flag=True, help="Replay each finding on a throwaway API server.")
+@click.option(
+    "--verify", is_flag=True, help="Confirm each finding on a temporary local API server."
+)
 @click.option(
     "--reproduce",
     metavar="DIR",
     type=click.Path(file_okay=False, path_type=Path),
-    help="Write each finding's steps there, as manifests for a bug report.",
+    help="Write manifests and a script that reproduce each finding to DIR.",
 )
-@click.option("--suggest-policy", is_flag=True, help="Write a policy for the unenforced promises.")
+@click.option(
+    "--suggest-policy",
+    is_flag=True,
+    help="Write a policy file for fields that are documented as immutable but not enforced.",
+)
 @click.option(
     "--policy",
     metavar="FILE",
     type=click.Path(path_type=Path),
-    help=f"Has audit.waivers, or is where --suggest-policy writes.  [default: {DEFAULT_FILE}]",
+    help="The policy file to read audit.waivers from, or the file that --suggest-policy writes.  "
+    f"[default: {DEFAULT_FILE}]",
 )
 @click.option(
     "--kubernetes-version",
     metavar="VERSION",
-    help=f"The cluster's version.  [default: that of --cluster, or {DEFAULT_VERSION.text}]",
+    help="The Kubernetes version to check against.  [default: the cluster's with --cluster, "
+    f"otherwise {DEFAULT_VERSION.text}]",
 )
 @click.option(
     "-o",
@@ -103,14 +123,15 @@ _BASELINES = ("base", "against", "cluster")
     type=click.Choice(["text", "json", *FORMATS]),
     default="text",
     show_default=True,
+    help="The format of the report.",
 )
 def audit(paths: tuple[str, ...], **flags: Any) -> int:
-    """Prove where a CRD's immutability fails, and mend it.
+    """Find and fix the gaps in a CRD's immutability rules.
 
-    Each PATH is a file, a folder, or - for standard input. Admission policies, webhook
-    configurations and sample objects among them are taken into account.
+    Each PATH is a file, a folder, or - for standard input. Besides CRDs, the files may contain
+    admission policies, webhook configurations and sample objects, which the audit also uses.
 
-    With --base, --against or --cluster, also prove what the upgrade does to stored objects.
+    With --base, --against or --cluster, also show what upgrading the CRDs does to stored objects.
     """
     report = audit_paths(paths, _options(paths, flags), _track)
     if flags["reproduce"]:
@@ -121,7 +142,10 @@ def audit(paths: tuple[str, ...], **flags: Any) -> int:
     for error in report.errors:
         tell(f"setonce: {error}")
     if any(fault.replayed is False for fault in report.faults):
-        tell("setonce: the real server disagrees; is --kubernetes-version the version that it has?")
+        tell(
+            "setonce: the real API server did not confirm a finding; check that "
+            "--kubernetes-version matches the version of kube-apiserver"
+        )
         return EXIT_OUR_FAULT
     return EXIT_BAD_INPUT if report.errors else 0 if report.ok else EXIT_FINDINGS
 
@@ -131,9 +155,11 @@ def _options(paths: Sequence[str], flags: Mapping[str, Any]) -> AuditOptions:
     if len(baselines) > 1:
         raise click.UsageError(f"--{baselines[0]} and --{baselines[1]} cannot be combined")
     if not flags["cluster"] and (flags["kubeconfig"] or flags["context"]):
-        raise click.UsageError("--kubeconfig and --context are for --cluster")
+        raise click.UsageError("--kubeconfig and --context need --cluster")
     if STANDARD_INPUT in paths and STANDARD_INPUT in flags["against"]:
-        raise click.UsageError("standard input (-) can hold the old CRDs or the new, but not both")
+        raise click.UsageError(
+            "standard input (-) can supply the old CRDs or the new ones, but not both"
+        )
     possible = [*CHECKS, *(UPGRADE_CHECKS if baselines else ())]
     for name in (name for name in flags["check"] if name not in possible):
         raise click.UsageError(f"--check {name} needs --base, --against or --cluster")
@@ -144,11 +170,11 @@ def _options(paths: Sequence[str], flags: Mapping[str, Any]) -> AuditOptions:
         if flags[flag] and check not in checks:
             raise click.UsageError(f"--{flag.replace('_', '-')} needs the {check} check")
     if (flags["fix_field"] or flags["fix_severity"]) and not flags["fix"]:
-        raise click.UsageError("--fix-field and --fix-severity go with --fix")
+        raise click.UsageError("--fix-field and --fix-severity need --fix")
     policy_file = flags["policy"] or find_config_file()
     if flags["suggest_policy"]:
         if os.path.lexists(written := flags["policy"] or DEFAULT_FILE):
-            raise InputError("exists already; name another file with --policy", str(written))
+            raise InputError("already exists; name another file with --policy", str(written))
         policy_file = find_config_file()
     options = AuditOptions(
         checks=checks,
@@ -200,7 +226,7 @@ def _reproduce(report: AuditReport, folder: Path) -> None:
         for path in files:
             path.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise InputError(f"cannot write there: {error.strerror}", str(folder)) from None
+        raise InputError(f"cannot write to this folder: {error.strerror}", str(folder)) from None
     write_all(files)
     written = sum(path.suffix == ".sh" for path in files)
     report.notes.append(f"wrote {counted(written, 'reproduction')} to {folder}")
@@ -210,7 +236,11 @@ def _suggest(report: AuditReport, file: Path) -> None:
     text = suggested_policy(report.faults)
     if text:
         write_all({file: text.encode()})
-    report.notes.append(f"wrote {file}" if text else f"no promise is unenforced, so no {file}")
+    report.notes.append(
+        f"wrote {file}"
+        if text
+        else f"did not write {file}, because there is no unenforced field to put in it"
+    )
 
 
 def _render(report: AuditReport, output: str) -> str:

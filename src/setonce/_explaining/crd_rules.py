@@ -41,7 +41,10 @@ def described_restrictions(
         name = webhook_for(definition, each.name, manifests)
         webhook = f"the webhook {name}" if name else "a webhook"
         for path, sentence in described_only(each.schema).items():
-            text = f'No rule holds this field, but {webhook} may. It is described so: "{sentence}"'
+            text = (
+                f"No CRD rule protects this field, but {webhook} may. Its description says: "
+                f'"{sentence}"'
+            )
             yield Restriction(path=path, text=text, source="CRD description")
 
     return _by_version(definition, version, of)

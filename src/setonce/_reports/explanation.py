@@ -17,7 +17,7 @@ _WHOLE_OBJECT = "(the whole object)"
 
 def as_text(explanation: Explanation) -> str:
     if not explanation.restrictions:
-        return f"Nothing is frozen in {inert(_subject(explanation))}.\n"
+        return f"No immutable fields were found in {inert(_subject(explanation))}.\n"
     blocks = [click.style(inert(_subject(explanation)), bold=True)]
     for field, restrictions in _by_field(explanation):
         lines = [line for restriction in restrictions for line in _text_lines(restriction)]

@@ -60,7 +60,7 @@ def find_bypass(builder: Builder, guard: Guard) -> Search:
     """The most ordinary detour round a guard."""
     wanted = REFUSALS_TRIED if _values_matter(builder, guard) else 1
     refused = list(itertools.islice(_refused_changes(builder, guard), wanted))
-    proven = (b for b in _detours(builder, guard, refused) if builder.after(b.steps))
+    proven = (b for b in _candidates(builder, guard, refused) if builder.after(b.steps))
     return Search(builder.holding(guard.path) is not None, bool(refused), next(proven, None))
 
 
@@ -84,7 +84,7 @@ def _refused_changes(builder: Builder, guard: Guard) -> Iterator[TriedChange]:
         yield from itertools.islice(refused, 1)
 
 
-def _detours(builder: Builder, guard: Guard, refused: list[TriedChange]) -> Iterator[Bypass]:
+def _candidates(builder: Builder, guard: Guard, refused: list[TriedChange]) -> Iterator[Bypass]:
     depth = len(guard.path)
     is_spec = guard.path == ("spec",)
     for change in refused:

@@ -17,17 +17,21 @@ from setonce._search.builder import Builder
 from setonce._search.bypasses import Bypass, Via, find_bypass, is_only_from_zero
 from setonce._sources.gotypes.markers import K8S_IMMUTABLE_SINCE, generator_version
 
-MEANING = "A rule refuses a change, but the same change passes in two updates."
+MEANING = "A rule rejects a change, but the same change is accepted when made in two updates."
 
 # How ordinary the detour is, the detour in a message, and its middle step.
-_DETOURS: dict[Via, tuple[Severity, str, str]] = {
+_METHODS: dict[Via, tuple[Severity, str, str]] = {
     "remove-field": ("error", "by removing it first", "remove {at}"),
-    "null": ("error", "by way of null", "set {at}: null"),
-    "empty": ("error", "by way of {value}", "set {at}: {value}"),
-    "other-version": ("error", "through version {version}", "replace it as {version}"),
+    "null": ("error", "by setting it to null first", "set {at}: null"),
+    "empty": ("error", "by setting it to {value} first", "set {at}: {value}"),
+    "other-version": ("error", "through API version {version}", "replace it using {version}"),
     "remove-item": ("warning", "by removing its item and adding it again", "remove {at}"),
     "remove-parent": ("warning", "by removing {at} first", "remove {at}"),
-    "rename-key": ("warning", "by renaming an unknown key and back", "rename {at}"),
+    "rename-key": (
+        "warning",
+        "by renaming an unknown key and then renaming it back",
+        "rename {at}",
+    ),
     "remove-spec": ("note", "by removing all of spec first", "remove spec"),
 }
 
@@ -42,7 +46,7 @@ def run(subject: Subject) -> Iterator[Fault | Unchecked]:
         if search.bypass:
             yield _fault(subject, builder, guard, search.bypass)
         elif guard.basis == "equality" and not search.refused and not _is_constant(builder, guard):
-            reason = f"found no change of {format_path(guard.path)} that its rule refuses"
+            reason = f"could not find a change to {format_path(guard.path)} that its rule rejects"
             yield subject.unchecked("bypass", guard.path, reason, guard.rules[0])
 
 
@@ -56,7 +60,7 @@ def severity_of(builder: Builder, guard: Guard, bypass: Bypass) -> Severity:
     if guard.path[0] == "status":
         return "note"
     is_reset = bypass.via == "empty" and guard.basis != "equality" and bypass.middle_is_zero
-    return "warning" if is_reset or is_only_from_zero(builder, bypass) else _DETOURS[bypass.via][0]
+    return "warning" if is_reset or is_only_from_zero(builder, bypass) else _METHODS[bypass.via][0]
 
 
 def _shortest_fix(subject: Subject, guard: Guard, bypass: Bypass) -> str:
@@ -69,14 +73,17 @@ def _shortest_fix(subject: Subject, guard: Guard, bypass: Bypass) -> str:
     if not (bypass.via == "remove-field" and is_held and is_spelled and is_plain_equality(guard)):
         return ""
     go, version = subject.encodings(path), generator_version(subject.definition.manifest.content)
-    needs = ["controller-gen v0.21.0"] * (version is None or version < K8S_IMMUTABLE_SINCE)
-    needs += ["a pointer, as a Go client drops an empty value"] * (not (go and go.is_pointer))
-    condition = f"; it needs {' and '.join(needs)}" if needs else ""
-    return f"In Go, // +k8s:immutable on the field, in place of its rule, is enough{condition}."
+    needs = ["controller-gen v0.21.0 or later"] * (version is None or version < K8S_IMMUTABLE_SINCE)
+    if not (go and go.is_pointer):
+        needs.append("a pointer field, because Go clients drop empty values")
+    condition = f" It needs {' and '.join(needs)}." if needs else ""
+    return (
+        f"To fix it in Go, replace the field's rule with the marker // +k8s:immutable.{condition}"
+    )
 
 
 def _fault(subject: Subject, builder: Builder, guard: Guard, bypass: Bypass) -> Fault:
-    _, how, middle = _DETOURS[bypass.via]
+    _, how, middle = _METHODS[bypass.via]
     change = bypass.change
     value = value_at(bypass.middle, bypass.at, None)
     details = {
@@ -90,9 +97,9 @@ def _fault(subject: Subject, builder: Builder, guard: Guard, bypass: Bypass) -> 
     before, after = stories.before_and_after(change)
     proof = subject.proof(
         "detour",
-        (change.first, f"create it with {before}"),
+        (change.first, f"create an object with {before}"),
         (bypass.middle, middle),
-        (change.last, f"set {after}, which is refused straight after step 1"),
+        (change.last, f"set {after}, which would be rejected without step 2"),
     )
     message = f"{format_path(guard.path)} can be changed {how.format_map(details)}"
     severity = severity_of(builder, guard, bypass)

@@ -8,7 +8,7 @@ from setonce._auditing.subjects import Subject
 from setonce._fields.paths import format_path
 from setonce._findings import Severity
 
-MEANING = "A bound does not fit in the field's format, so the server rejects every value."
+MEANING = "A minimum or maximum does not fit the field's format, so every value is rejected."
 
 
 def run(subject: Subject) -> Iterator[Fault]:
@@ -17,8 +17,8 @@ def run(subject: Subject) -> Iterator[Fault]:
         if keyword := bound_out_of_range(node):
             wider = "int64" if node.type == "integer" else "double"
             message = (
-                f"{format_path(path)} has the {keyword} {node.raw[keyword]}, which does not fit in "
-                f"the format {node.format}, so from Kubernetes 1.{RANGES_SINCE} on every value is "
-                f"rejected; use format: {wider}"
+                f"{format_path(path)} has the {keyword} {node.raw[keyword]}, which does not fit "
+                f"in the format {node.format}, so Kubernetes 1.{RANGES_SINCE} and later reject "
+                f"every value; use format: {wider}"
             )
             yield subject.fault("number-range", severity, path, message, keyword)

@@ -15,7 +15,7 @@ from setonce._search.builder import Builder
 from setonce._search.changes import TriedChange, is_refused, starts
 from setonce._search.round_trips import round_trip
 
-MEANING = "A rule refuses an equal value that is written another way, as a Go client does."
+MEANING = "A rule rejects the same value written another way, which Go clients often send."
 
 _SPELLINGS = (("1024Mi", "1Gi"), ("1000m", "1"), ("0.5", "500m"))
 _QUANTITIES_TRIED = 3
@@ -48,12 +48,14 @@ def _round_trips(subject: Subject, guard: Guard) -> Iterator[Fault]:
         answer = builder.send(stored, objects[1])
         if is_refused(TriedChange(*objects, rewrite.path, stored, answer), guard):
             does = "will" if rewrite.is_certain else "may"
-            message = f"the rule refuses a Go client, which {does} {rewrite.action} in any update"
+            message = (
+                f"a Go client {does} {rewrite.action} in any update, and the rule rejects that"
+            )
             shape = stories.assignment(rewrite.path, rewrite.stored)
             proof = subject.proof(
                 "refused",
-                (objects[0], f"create it with {shape}"),
-                (objects[1], f"{rewrite.action}, which is refused"),
+                (objects[0], f"create an object with {shape}"),
+                (objects[1], f"{rewrite.action}, which is rejected"),
             )
             severity: Severity = "note" if rewrite.only_empties else "warning"
             yield subject.fault(
@@ -69,9 +71,11 @@ def _judged(
         builder = subject.builder_for(path)
         built = built or builder is not None
         if builder and (proof := _proof(subject, builder, Guard(path, guard.rules))):
-            message = f"{format_path(path)} refuses an equal quantity that is written another way"
+            message = (
+                f"the rule for {format_path(path)} rejects the same quantity written another way"
+            )
             if len(quantities) > 1:
-                message += f"; {format_path(guard.path)} holds {len(quantities)} quantities"
+                message += f"; {format_path(guard.path)} contains {len(quantities)} quantity fields"
             yield subject.fault("respelling", "warning", path, message, guard.rules[0], proof)
     if not built:
         yield subject.unbuilt("respelling", quantities[0], guard.rules[0])
@@ -88,8 +92,8 @@ def _proof(subject: Subject, builder: Builder, guard: Guard) -> Proof | None:
                 ):
                     return subject.proof(
                         "refused",
-                        (first, f"create it with {stories.assignment(held.path, written)}"),
-                        (last, f"write it as {canonical}, as a Go client does, which is refused"),
+                        (first, f"create an object with {stories.assignment(held.path, written)}"),
+                        (last, f"rewrite it as {canonical} like a Go client, which is rejected"),
                     )
                 break
     return None

@@ -14,7 +14,7 @@ from setonce._fields.values import ABSENT
 from setonce._search.builder import Builder
 from setonce._search.changes import TriedChange, changes_from, is_refused, starts
 
-MEANING = "A description promises that a field cannot change, and nothing in the files holds it."
+MEANING = "A field is documented as immutable, but nothing in the files enforces that."
 
 
 def run(subject: Subject) -> Iterator[Fault | Unchecked]:
@@ -29,8 +29,8 @@ def run(subject: Subject) -> Iterator[Fault | Unchecked]:
         if accepted := [change for change in changes if change.answer.verdict == "accepted"]:
             yield _fault(subject, path, sentence, accepted[0])
         elif open_ := [change for change in changes if change.answer.verdict == "unknown"]:
-            doubt = open_[0].answer.findings[-1].message
-            reason = f"cannot tell whether {format_path(path)} can change: {doubt}"
+            why = open_[0].answer.findings[-1].message
+            reason = f"cannot tell whether {format_path(path)} can change: {why}"
             yield subject.unchecked("unenforced", path, reason, "description")
         elif is_only_for_creation(subject.schema.at(path) or UNTYPED):
             yield from _set_late(subject, builder, path)
@@ -46,10 +46,10 @@ def _set_late(subject: Subject, builder: Builder, path: FieldPath) -> Iterator[F
         field = format_path(path)
         proof = subject.proof(
             "accepted",
-            (bare, f"create it without {format_path(held.path)}"),
+            (bare, f"create an object without {format_path(held.path)}"),
             (held.obj, f"set {stories.assignment(held.path, held.value)}, which is accepted"),
         )
-        message = f"{field} is described as only for creation, but it can be set later"
+        message = f"{field} is documented as settable only at creation, but it can be set later"
         said = " ".join((subject.schema.at(path) or UNTYPED).raw["description"].split())
         yield _reported(subject, path, message, proof, said)
 
@@ -81,10 +81,10 @@ def _fault(subject: Subject, path: FieldPath, sentence: str, change: TriedChange
     before, after = stories.before_and_after(change)
     proof = subject.proof(
         "accepted",
-        (change.first, f"create it with {before}"),
+        (change.first, f"create an object with {before}"),
         (change.last, f"set {after}, which is accepted"),
     )
-    message = f"{format_path(path)} is described as immutable, but no rule holds it"
+    message = f"{format_path(path)} is documented as immutable, but no rule enforces that"
     return _reported(subject, path, message, proof, sentence)
 
 

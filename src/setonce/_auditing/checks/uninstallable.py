@@ -9,7 +9,7 @@ from setonce._auditing.subjects import Subject
 from setonce._errors import InputError
 from setonce._fields.paths import format_path
 
-MEANING = "The server refuses the CRD because of a transition rule."
+MEANING = "The API server rejects the CRD because of a transition rule."
 
 
 def run(subject: Subject) -> Iterator[Fault]:
@@ -17,7 +17,7 @@ def run(subject: Subject) -> Iterator[Fault]:
     for rejected in rejected_rules(subject.schema, subject.cluster.minor):
         rule = rule_at(subject.schema, rejected.place, rejected.index)
         place = format_path(rule.place) or "the root"
-        message = f"the server refuses the rule on {place}: {rejected.reason}"
+        message = f"the API server rejects the rule on {place}: {rejected.reason}"
         fault = subject.fault("uninstallable", "error", rule.place, message, rule)
         if "oldSelf" not in rule.source and not rule.declared.get("optionalOldSelf"):
             message = f"CRD {subject.definition.name} is not valid: {message}"

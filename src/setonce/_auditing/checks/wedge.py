@@ -14,7 +14,7 @@ from setonce._findings import Violation
 from setonce._search.examples import concrete
 from setonce._search.wedges import Wedge, find_wedge
 
-MEANING = "A valid object refuses a metadata-only update, so its finalizer cannot be removed."
+MEANING = "Every update to a valid object is rejected, so its finalizer cannot be removed."
 
 
 def run(subject: Subject) -> Iterator[Fault | Unchecked]:
@@ -28,27 +28,27 @@ def run(subject: Subject) -> Iterator[Fault | Unchecked]:
 
 def _fault(subject: Subject, rule: PlacedRule, wedge: Wedge) -> Fault:
     obj, labelled = wedge.steps
-    path = _culprit(subject, rule, obj)
+    path = _field_at_fault(subject, rule, obj)
     at = concrete(obj, subject.schema, path)
     value = value_at(obj, at)
     shape = (
         f"without {format_path(at)}" if value is ABSENT else f"with {stories.assignment(at, value)}"
     )
     origin = wedge.error.origin if isinstance(wedge.error, Violation) else None
-    how = f"ends in an error ({origin.error})" if origin and origin.error else "is false"
+    how = f"fails with an error ({origin.error})" if origin and origin.error else "is false"
     proof = subject.proof(
         "refused",
-        (obj, f"create it {shape}" if path else "create it"),
-        (labelled, "add a label, which is refused"),
+        (obj, f"create an object {shape}" if path else "create an object"),
+        (labelled, "add a label, which is rejected"),
     )
     message = (
-        f"the rule on {format_path(rule.place) or 'the root'} {how} when nothing has changed, "
-        "so a finalizer cannot be removed"
+        f"the rule on {format_path(rule.place) or 'the root'} {how} even when nothing has "
+        "changed, so the object cannot be updated and its finalizers cannot be removed"
     )
     return subject.fault("wedge", "error", path, message, rule, proof)
 
 
-def _culprit(subject: Subject, rule: PlacedRule, obj: Object) -> FieldPath:
+def _field_at_fault(subject: Subject, rule: PlacedRule, obj: Object) -> FieldPath:
     """The field that the rule reads though the object lacks it, or else the first it reads."""
     named = mentions(rule.tree, {"self": rule.place, "oldSelf": rule.place})
     read = [mention.path for mention in named if mention.reads_value]

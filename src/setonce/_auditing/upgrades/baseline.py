@@ -65,7 +65,10 @@ def baseline_in_git(ref: str, paths: Sequence[str]) -> Baseline:
             inside = change.require_inside(str(path))
             copy = find_old(change, tree, inside)
             if copy is None and history.repository.ignores(inside):
-                problem = "git ignores it, so it has no old side; compare it with --against"
+                problem = (
+                    "git ignores this path, so it has no old revision; use --against instead of "
+                    "--base"
+                )
                 raise InputError(problem, str(path))
             if builder := builder_of(path, overlays=True):
                 # This copies the old chart or overlay too, which the path is read through.

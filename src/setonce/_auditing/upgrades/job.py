@@ -34,7 +34,7 @@ def audit_against(
     broken: list[Manifest] = []
     for crd in track(crds, "Comparing"):
         new = valid.get(id(crd))
-        old = _old_self(olds.get(crd.name), new, baseline, upgrades)
+        old = _old_definition(olds.get(crd.name), new, baseline, upgrades)
         if old is None or identical(old.manifest.content["spec"], crd.content.get("spec")):
             continue
         if refused := refusals(old, crd, minor):
@@ -58,7 +58,7 @@ def audit_against(
     return upgrades
 
 
-def _old_self(
+def _old_definition(
     crd: Manifest | None, new: Definition | None, baseline: Baseline, report: AuditReport
 ) -> Definition | None:
     reason = baseline.gap if crd is None else ""
@@ -68,7 +68,7 @@ def _old_self(
         except InputError as error:
             reason = error.message
     if reason and new:
-        message = f"its old self in {baseline.label} cannot be read: {reason}"
+        message = f"the old CRD in {baseline.label} cannot be read: {reason}"
         report.unchecked.append(not_checked(new, message))
     return None
 
@@ -112,9 +112,14 @@ def _unpaired(gone: Collection[str], crds: list[Manifest], baseline: Baseline) -
     added = {crd.name for crd in crds} - baseline.crds.keys()
     notes = []
     if added and not baseline.gap:
-        notes.append(f"not in {baseline.label}, so audited as new: {_some(added)}")
+        notes.append(
+            f"these CRDs are not in {baseline.label}, so they were audited as new: {_some(added)}"
+        )
     if gone:
-        notes.append(f"only in {baseline.label}: {_some(gone)}; deleting a CRD deletes its objects")
+        notes.append(
+            f"these CRDs are only in {baseline.label}: {_some(gone)}; deleting a CRD also deletes "
+            "its objects"
+        )
     return notes
 
 

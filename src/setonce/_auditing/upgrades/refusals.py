@@ -12,10 +12,10 @@ from setonce._kube.objects import Manifest
 
 _SCHEMA = ("schema", "openAPIV3Schema")
 _KEEP_THE_VERSION = Step(
-    "Safe form: keep the version with served: false. Remove it in a later release, once each "
-    "object has been written again and the version is out of status.storedVersions."
+    "Safe alternative: keep the version with served: false. Remove it in a later release, once "
+    "each object has been written again and the version is no longer in status.storedVersions."
 )
-_NEW_CRD = Step("Safe form: add a CRD under another name, and move the objects to it.")
+_NEW_CRD = Step("Safe alternative: add a CRD under another name, and move the objects to it.")
 
 
 def refusals(old: Definition, new: Manifest, minor: int) -> list[Violation]:
@@ -40,7 +40,7 @@ def refusal_faults(old: Definition, new: Manifest, found: list[Violation]) -> It
             what = f"a rule on {what}" if violation.path[-1] == "rule" else what
         elif violation.code == "immutable":
             advice = [_KEEP_THE_VERSION if path == ("spec", "versions") else _NEW_CRD]
-        message = f"the server refuses the new CRD: {what} {violation.message}"
+        message = f"the API server rejects the new CRD: {what} {violation.message}"
         finding = Finding(code="upgrade-refused", severity="error", message=message, path=path)
         yield Fault(
             finding=new.locate(finding, violation.path),

@@ -5,7 +5,7 @@ import string
 from collections.abc import Iterator, Sequence
 from http import HTTPStatus
 
-from setonce._auditing.replay import install_anew, installable
+from setonce._auditing.replay import installable, reinstall
 from setonce._auditing.results import Fault, Track, UpgradeProof
 from setonce._cluster.throwaway.client import Client, Response
 from setonce._fields.paths import value_at, with_value
@@ -32,9 +32,7 @@ def upgrade_disagreements(faults: Sequence[Fault], client: Client, track: Track)
     for batch in _batches(proofs):
         pairs = {proofs[n].old.name: crds_of(proofs[n]) for n in batch}
         # Each step for all: the server holds up each create for a CRD that is only seconds old.
-        olds = {
-            name: install_anew(client, pairs[name][0]) for name in track([*pairs], "Installing")
-        }
+        olds = {name: reinstall(client, pairs[name][0]) for name in track([*pairs], "Installing")}
         for number, witness in batch.items():
             said[number] = _store(client, proofs[number], witness, olds[proofs[number].old.name])
         news = {name: client.upgrade_crd(pairs[name][1]) for name in pairs if olds[name].ok}
@@ -85,7 +83,7 @@ def _renamed(harm: Harm, taken: set[tuple[str, str]]) -> Object | None:
 
 def _store(client: Client, proof: UpgradeProof, witness: Object, installed: Response) -> str:
     if not installed.ok:
-        return f"the server refuses the old CRD: {installed.message}"
+        return f"the API server rejects the old CRD: {installed.message}"
     if proof.harm is None:
         return ""
     has_status = proof.harm.upgrade.before.version.has_status
@@ -93,10 +91,14 @@ def _store(client: Client, proof: UpgradeProof, witness: Object, installed: Resp
     if answer.ok and has_status and "status" in witness:
         answer = client.replace(witness, subresource="status")
     if not answer.ok:
-        return f"the old CRD refuses the witness: {answer.message}"
+        return f"the old CRD rejects the sample object: {answer.message}"
     probes = _updates(client, answer.body, proof, has_status and bool(proof.harm.fate.on_status))
     stuck = next((probe for probe in probes if not probe.ok), None)
-    return f"the witness is stuck under the old CRD too: {stuck.message}" if stuck else ""
+    return (
+        f"the sample object cannot be updated under the old CRD either: {stuck.message}"
+        if stuck
+        else ""
+    )
 
 
 def _updates(client: Client, obj: Object, proof: UpgradeProof, status: bool) -> list[Response]:
@@ -110,9 +112,9 @@ def _updates(client: Client, obj: Object, proof: UpgradeProof, status: bool) -> 
 def _probe(client: Client, proof: UpgradeProof, witness: Object, upgraded: Response) -> str:
     harm = proof.harm
     if harm is None:
-        return "the server takes the new CRD" if upgraded.ok else ""
+        return "the API server accepts the new CRD" if upgraded.ok else ""
     if not upgraded.ok:
-        return f"the server refuses the new CRD: {upgraded.message}"
+        return f"the API server rejects the new CRD: {upgraded.message}"
     upgrade = harm.upgrade
     if not upgrade.is_served and (harm.effect == "tightens" or not upgrade.is_reachable):
         collection = f"/apis/{witness['apiVersion']}/{upgrade.old.plural}"
@@ -120,7 +122,7 @@ def _probe(client: Client, proof: UpgradeProof, witness: Object, upgraded: Respo
     address = witness | {"apiVersion": harm.fate.read["apiVersion"]}
     read = client.get(address)
     if not read.ok:
-        return f"the witness cannot be read: {read.message}"
+        return f"the sample object cannot be read: {read.message}"
     if harm.effect == "wedge":
         return _wedge_disagreement(client, proof, harm, read.body)
     if harm.effect == "prunes" and not harm.fate.lost_on_read:
@@ -129,17 +131,17 @@ def _probe(client: Client, proof: UpgradeProof, witness: Object, upgraded: Respo
     if harm.effect == "prunes":
         return "" if value_at(read.body, harm.lost) is ABSENT else "the value is still there"
     if not (update := client.replace(labelled(read.body), dryRun="All")).ok:
-        return f"the stored object is wedged as well: {update.message}"
+        return f"the stored object cannot be updated either: {update.message}"
     # A create is validated before its name is looked up.
     created = client.create(witness, dryRun="All")
-    return "" if created.status in _REFUSALS else "the witness can still be created"
+    return "" if created.status in _REFUSALS else "the sample object can still be created"
 
 
 def _wedge_disagreement(client: Client, proof: UpgradeProof, harm: Harm, obj: Object) -> str:
     status = bool(harm.fate.on_status)
     refused = [answer.status in _REFUSALS for answer in _updates(client, obj, proof, status)]
     if refused[0] != bool(harm.fate.on_metadata):
-        return f"a change of labels is {'refused' if refused[0] else 'accepted'}"
+        return f"a change of labels is {'rejected' if refused[0] else 'accepted'}"
     if status and not refused[1]:
         return "the status update is accepted"
     if proof.patch is None:
@@ -148,4 +150,6 @@ def _wedge_disagreement(client: Client, proof: UpgradeProof, harm: Harm, obj: Ob
     merge = {"Content-Type": "application/merge-patch+json"}
     patched = client.request("PATCH", path, proof.patch.body, headers=merge)
     answers = _updates(client, client.get(obj).body, proof, status) if patched.ok else [patched]
-    return next((f"the patch does not free it: {a.message}" for a in answers if not a.ok), "")
+    return next(
+        (f"the patch does not unblock the object: {a.message}" for a in answers if not a.ok), ""
+    )

@@ -146,10 +146,12 @@ def _add_stored_objects(
             )
     for name, reason in list(census.undecided.items())[:1]:
         others = f" and {len(census.undecided) - 1} more" * (len(census.undecided) > 1)
-        report.unchecked.append(not_checked(new, f"cannot judge {name}{others}: {reason}"))
-    note = f"{new.name}: stored objects judged: {len(census.judged)}"
+        report.unchecked.append(not_checked(new, f"cannot check {name}{others}: {reason}"))
+    note = f"{new.name}: stored objects checked: {len(census.judged)}"
     if stuck := sorted(census.stuck_already):
-        note += f"; {len(stuck)} of them take no update even now, such as {stuck[0]}"
+        note += (
+            f"; {len(stuck)} of them cannot be updated even with the old CRD, such as {stuck[0]}"
+        )
     report.notes.append(note)
 
 

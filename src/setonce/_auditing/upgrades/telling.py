@@ -16,7 +16,7 @@ from setonce._search.upgrades.fates import place_of
 from setonce._search.upgrades.freeing import Patch
 from setonce._search.upgrades.harms import Harm
 
-_ALSO = {"prunes": "also lose a stored value", "tightens": "cannot be created again either"}
+_ALSO = {"prunes": "also lose a stored value", "tightens": "cannot be recreated either"}
 _ALSO_SHOWN = 3
 _SPARE = "set optionalOldSelf: true and start the rule with `oldSelf.hasValue() || `"
 
@@ -24,13 +24,13 @@ _SPARE = "set optionalOldSelf: true and start the rule with `oldSelf.hasValue() 
 def message(harm: Harm) -> str:
     cause = harm.change.text if harm.change else "the schema changes"
     if harm.effect == "prunes":
-        when = "" if harm.fate.lost_on_read else " at the object's next write"
-        return f"{cause}, so a stored value is pruned{when}"
+        when = "" if harm.fate.lost_on_read else " when they are next written"
+        return f"{cause}, so the API server prunes a value from stored objects{when}"
     if harm.effect == "tightens":
         return f"{cause}, so a manifest that was valid can no longer be created"
     if not harm.fate.on_metadata:
-        return f"{cause}, so the status of a stored object can no longer be written"
-    return f"{cause}, so a stored object can no longer lose its finalizer"
+        return f"{cause}, so the status of some stored objects can no longer be updated"
+    return f"{cause}, so some stored objects can no longer be updated, even to remove a finalizer"
 
 
 def story(harm: Harm) -> list[str]:
@@ -38,22 +38,22 @@ def story(harm: Harm) -> list[str]:
     if "status" in harm.witness and harm.path[:1] != ("status",):
         shape += ", and give it a status"
     if harm.effect == "tightens":
-        return [f"the old CRD accepts an object {shape}", "the new CRD refuses to create it"]
+        return [f"the old CRD accepts an object {shape}", "the new CRD rejects it on create"]
     if harm.effect == "prunes":
         act = "read it" if fate.lost_on_read else "add a label and read it"
         last = f"{act}, and {format_path(harm.lost)} is gone"
     elif fate.on_metadata:
-        last = f"add a label{' or write its status' * bool(fate.on_status)}, which is refused"
+        last = f"add a label{' or update its status' * bool(fate.on_status)}, which is rejected"
     else:
-        last = "write its status, which is refused"
+        last = "update its status, which is rejected"
     if not harm.upgrade.is_served and harm.upgrade.is_reachable:
         last = f"through {harm.upgrade.after.version.name}, {last}"
-    return [f"under the old CRD, create it {shape}", "install the new CRD", last]
+    return [f"under the old CRD, create an object {shape}", "install the new CRD", last]
 
 
 def _shape(harm: Harm) -> str:
     if harm.change and not harm.change.in_schema:
-        return f"as {harm.upgrade.version}"
+        return f"using version {harm.upgrade.version}"
     at = harm.lost or concrete(harm.witness, harm.upgrade.before.version.schema, harm.path)
     if harm.error and not harm.error.origin and len(harm.error.path) == len(harm.path):
         at = harm.error.path
@@ -63,7 +63,7 @@ def _shape(harm: Harm) -> str:
     if harm.change and harm.change.keyword.endswith(("Length", "Items")):
         unit = "item" if isinstance(value, list) else "character"
         return f"with {len(value)} {unit}{'s' * (len(value) != 1)} in {format_path(at)}"
-    return f"with {stories.assignment(at, value)}" if at else "as it is"
+    return f"with {stories.assignment(at, value)}" if at else "with valid values"
 
 
 def advice(harm: Harm, minors: list[int], patch: Patch | None) -> Iterator[Step]:
@@ -71,20 +71,23 @@ def advice(harm: Harm, minors: list[int], patch: Patch | None) -> Iterator[Step]
     if harm.effect == "wedge":
         affected, safe = _wedge(harm)
         yield Step(f"Affected on Kubernetes {spanned(minors)}: {affected}.")
-        yield Step(f"Safe form: {safe}.")
+        yield Step(f"Safe alternative: {safe}.")
     elif harm.effect == "prunes":
         yield Step(f"Affected on every Kubernetes version: {_holders(harm)}.")
-        yield Step(f"Safe form: {_keep(harm)}.")
+        yield Step(f"Safe alternative: {_keep(harm)}.")
     elif minors:
-        yield Step(f"On Kubernetes {spanned(minors)}, a stored one's status cannot be written.")
+        yield Step(
+            f"On Kubernetes {spanned(minors)}, the status of such a stored object cannot be "
+            "updated."
+        )
         if harm.error and harm.error.origin:
-            yield Step(f"Safe form: {_spare(harm)}.")
+            yield Step(f"Safe alternative: {_spare(harm)}.")
     for effect, consequence in _ALSO.items():
         if causes := [text for lesser, text in harm.also if lesser == effect]:
             more = f"; and {len(causes) - _ALSO_SHOWN} more" if causes[_ALSO_SHOWN:] else ""
             yield Step(f"Such objects {consequence}: {'; '.join(causes[:_ALSO_SHOWN])}{more}.")
     if harm.effect != "tightens":
-        yield Step("To find them before the upgrade, read this field:", (_listing(harm),))
+        yield Step("To find the affected objects, run this before the upgrade:", (_listing(harm),))
     if harm.effect == "wedge":
         yield _freeing(harm, patch)
 
@@ -105,25 +108,32 @@ def _wedge(harm: Harm) -> tuple[str, str]:
         return told
     rule = error.origin
     if rule and rule.error:
-        affected = f"objects for which the rule ends in an error ({rule.error})"
+        affected = f"objects for which the rule fails with an error ({rule.error})"
         safe = f"test {field} with has() before reading it, or give it a default"
         if not rule.error.startswith("no such key"):
             safe = f"make the rule handle every value that the old schema allowed, or {_SPARE}"
-        return f"{affected}, which the server never forgives", safe
+        return f"{affected}; ratcheting never applies to such errors", safe
     if rule and uses_old_self(parsed(rule.expression)):
         affected = "objects for which the rule is false when nothing changes"
         safe = "make the rule true for an unchanged value, as in `self == oldSelf || …`"
         if compared_field(parsed(rule.expression)) is not None and "==" in rule.expression:
-            safe = "compare its fields one by one, as the server finds it unequal to itself"
-        return f"{affected}; a rule with oldSelf is never forgiven", safe
-    breakers = f"objects without {field}" if error.code == "required" else "objects that break it"
+            safe = (
+                "compare the fields one by one, because the API server treats the whole value as "
+                "unequal to itself"
+            )
+        return f"{affected}; ratcheting never applies to a rule that uses oldSelf", safe
+    failing = (
+        f"objects without {field}"
+        if error.code == "required"
+        else "objects that violate the constraint"
+    )
     safe = _spare(harm)
     if not harm.fate.on_metadata and harm.upgrade.minor < STATUS_RATCHETS_SINCE and place_of(error):
-        return f"{breakers}, since /status forgives nothing there", safe
+        return f"{failing}, because those versions do not ratchet this on /status", safe
     if len(place_of(error)) <= (error.code == "required"):
-        return f"{breakers}, since the server forgives nothing on the root", safe
-    unmatched = "hold unknown fields there, or list items with a missing or repeated key"
-    return f"{breakers} and {unmatched}, since the server never finds those unchanged", safe
+        return f"{failing}, because ratcheting does not apply at the root of the schema", safe
+    unmatched = "have unknown fields there, or list items with a missing or duplicate key"
+    return f"{failing}, if they {unmatched}; ratcheting never sees those as unchanged", safe
 
 
 def _by_alteration(change: CrdChange, field: str, harm: Harm) -> tuple[str, str] | None:
@@ -131,25 +141,42 @@ def _by_alteration(change: CrdChange, field: str, harm: Harm) -> tuple[str, str]
     rule = f"the rule on {named(by_rule.place)}" if by_rule else "another constraint"
     match change.kind:
         case "type" | "format" if by_rule:
-            affected = f"objects whose {field} lacks the new {change.kind}, as {rule} then fails"
-            return affected, f"keep the {change.kind}, and add a field under another name"
+            affected = (
+                f"objects whose {field} does not match the new {change.kind}, because {rule} then "
+                "fails"
+            )
+            return affected, f"keep the old {change.kind}, and add a new field under another name"
         case "list-type":
-            affected = f"objects whose {field} repeats or lacks a key, as {rule} then fails"
-            return affected, "keep the list's type, and ask for unique items in a rule on the list"
+            affected = (
+                f"objects whose {field} has an item with a duplicate or missing key, because "
+                f"{rule} then fails"
+            )
+            return (
+                affected,
+                "keep the old list type, and require unique items with a rule on the list",
+            )
         case "default":
-            affected = f"objects without {field}, as {rule} fails on its default"
-            return affected, "give every version the same default, and one that passes the rules"
+            affected = f"objects without {field}, because {rule} fails on the default value"
+            return (
+                affected,
+                "give every version the same default, and choose one that passes the rules",
+            )
         case "embedded":
-            affected = f"objects whose {field} is no valid resource, which is never forgiven"
-            return affected, f"ask for apiVersion and kind in a rule on {field}, and {_SPARE}"
+            affected = (
+                f"objects whose {field} is not a valid embedded resource; ratcheting never "
+                "applies to that"
+            )
+            return affected, f"require apiVersion and kind with a rule on {field}, and {_SPARE}"
         case "scale":
-            affected = f"objects whose {field} is negative or too large, which is never forgiven"
+            affected = (
+                f"objects whose {field} is negative or too large; ratcheting never applies to that"
+            )
             return (
                 affected,
                 "limit the field in one release, and add the subresource later",
             )
         case "removed" | "nullable":
-            return f"{_holders(harm)}, as {rule} fails once it is pruned", _keep(harm)
+            return f"{_holders(harm)}, because {rule} fails once the value is pruned", _keep(harm)
     return None
 
 
@@ -157,13 +184,15 @@ def _spare(harm: Harm) -> str:
     assert harm.error
     rule = harm.error.origin
     if rule is None:
-        as_rule = f"say it in a rule that spares stored objects: {_SPARE}"
+        as_rule = f"write the constraint as a rule that exempts stored objects: {_SPARE}"
         has_default = harm.error.code == "required"
         return f"give {named(harm.path)} a default, or {as_rule}" if has_default else as_rule
     home = () if rule.place else _common_parent(rule.expression)
     if home and home[0] not in ("metadata", "apiVersion", "kind"):
         since = f"on /status from Kubernetes 1.{STATUS_RATCHETS_SINCE}"
-        moved = f"move the rule to {named(home)}, where an unchanged value is forgiven ({since})"
+        moved = (
+            f"move the rule to {named(home)}, where ratcheting allows an unchanged value ({since})"
+        )
         return f"{moved}, or {_SPARE}"
     return _SPARE
 
@@ -188,12 +217,12 @@ def _holders(harm: Harm) -> str:
         return f"objects in which {field} is null"
     if change and change.kind == "removed" and change.new:
         return f"objects with other keys in {field}"
-    return f"objects that hold {field}"
+    return f"objects that have {field}"
 
 
 def _keep(harm: Harm) -> str:
     what = "the field" if harm.change and not harm.change.new else "the old schema of the field"
-    return f"keep {what} until the objects are migrated; any write makes the loss final"
+    return f"keep {what} until the objects are migrated; any write makes the loss permanent"
 
 
 def _listing(harm: Harm) -> str:
@@ -215,17 +244,25 @@ def _listing(harm: Harm) -> str:
 def _freeing(harm: Harm, patch: Patch | None) -> Step:
     if patch is None:
         reason = (
-            "No patch can change a name" if harm.path[:1] == ("metadata",) else "No patch is known"
+            "A patch cannot change an object's name"
+            if harm.path[:1] == ("metadata",)
+            else "No patch that helps was found"
         )
-        return Step(f"{reason}. To free one, put the old CRD back, then fix or recreate it.")
+        return Step(
+            f"{reason}. To unblock an object, restore the old CRD, and then fix or recreate the "
+            "object."
+        )
     new, metadata = harm.upgrade.new, harm.witness["metadata"]
     resource = f"{new.plural}.{harm.upgrade.after.version.name}.{new.group}"
     command = ["kubectl", "patch", resource, metadata["name"]]
     command += ["-n", metadata["namespace"]] if "namespace" in metadata else []
     command += [f"--subresource={patch.subresource}"] if patch.subresource else []
     command += ["--type=merge", "-p", to_json(patch.body)]
-    text = "This frees the object above; choose the values for yours:"
+    text = "This patch unblocks the object from step 1. Adapt the values for your own objects:"
     if patch.removes:
         removed = ", ".join(map(format_path, patch.removes))
-        text = f"This frees the object above by removing {removed}, so save that first:"
+        text = (
+            f"This patch unblocks the object from step 1. It removes {removed}, so back that up "
+            "first:"
+        )
     return Step(text, (shlex.join(command),))

@@ -13,7 +13,7 @@ from setonce._reports.formats.digest import Advice, Digest, DigestItem
 _UNCHECKED, _UNUSABLE = "not-checked", "unusable-input"
 _MEANINGS = {name: check.MEANING for name, check in CHECKS.items()} | {
     **UPGRADE_CHECKS,
-    _UNCHECKED: "The audit could not judge this field.",
+    _UNCHECKED: "The audit could not check this field.",
     _UNUSABLE: "An input could not be read, or is not a valid CRD.",
 }
 

@@ -16,10 +16,10 @@ from setonce._yaml.writing import to_yaml
 _LONGEST_NAME = 120
 _PREAMBLE = """\
 # This installs a CRD and writes objects: point kubectl at a throwaway cluster.
-# It ends with status 0 if the fault is there.
+# It exits with status 0 if it reproduces the finding.
 set -eu
 cd "$(dirname "$0")"
-refused() { if "$@"; then echo "accepted, against expectation" >&2; exit 1; fi; }
+rejected() { if "$@"; then echo "expected a rejection, but it was accepted" >&2; exit 1; fi; }
 """
 
 
@@ -77,7 +77,7 @@ def _heading(fault: Fault) -> Iterator[str]:
 
 def _commands(proof: Proof | None, crd: str) -> Iterator[str]:
     if proof is None:
-        yield f"refused kubectl apply --server-side --dry-run=server -f {crd}"
+        yield f"rejected kubectl apply --server-side --dry-run=server -f {crd}"
         return
     yield f"kubectl apply --server-side -f {crd}"
     yield f"sleep 1 && kubectl wait --for=condition=Established -f {crd}"
@@ -93,6 +93,6 @@ def _updates(proof: Proof) -> Iterator[str]:
     update = "update" if proof.writes_status else "kubectl replace"
     last = len(proof.steps)
     if proof.shows != "accepted":
-        yield f"refused {update} --dry-run=server -f step-{last}.yaml"
+        yield f"rejected {update} --dry-run=server -f step-{last}.yaml"
     if proof.shows != "refused":
         yield from (f"{update} -f step-{number}.yaml" for number in range(2, last + 1))

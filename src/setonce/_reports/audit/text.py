@@ -57,12 +57,14 @@ def _without_spec(group: list[Fault]) -> Iterator[str]:
 def _inside(group: list[Fault]) -> Iterator[str]:
     first, field = group[0], format_path(group[0].inside)
     yield _heading(first, ", ".join(dict.fromkeys(fault.finding.code for fault in group)))
-    yield f"  {len(group)} findings lie in {inert(field)}, whose type comes from elsewhere:"
+    yield (
+        f"  {len(group)} findings are inside {inert(field)}, whose type comes from another project:"
+    )
     yield from excerpt_lines(first.source) if first.source else ()
     for finding in (fault.finding for fault in group):
         yield f"  {_SIGNS[finding.severity]} {inert(finding.message)}"
     waiver = {"crd": first.definition.name, "check": "any", "field": field, "reason": "..."}
-    yield "  If it is meant to be edited freely, this entry of audit.waivers covers them all:"
+    yield "  If that field is meant to be editable, add this to audit.waivers to waive them all:"
     yield f"    - {inert(to_json(waiver))}"
 
 
@@ -91,7 +93,9 @@ def _changes(report: AuditReport) -> Iterator[list[str]]:
     for each in (each for each in report.changes if each.is_notable):
         notable.setdefault(wording.title(each), []).append(f"  {inert(each.change.text)}")
     for title, lines in notable.items():
-        heading = f"· {title}: changes that harm no stored object, but that a client may notice"
+        heading = (
+            f"· {title}: changes that are safe for stored objects, but that clients may notice"
+        )
         yield [click.style(inert(heading), fg="cyan", bold=True), *lines]
 
 

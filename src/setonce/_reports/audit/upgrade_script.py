@@ -19,7 +19,7 @@ def upgrade_commands(proof: UpgradeProof, old: str, new: str) -> Iterator[str]:
     yield f"trap 'kubectl delete -f {old}' EXIT"
     yield f"sleep 1 && kubectl wait --for=condition=Established -f {old}"
     if harm is None:
-        yield f"refused kubectl replace --dry-run=server -f {new}"
+        yield f"rejected kubectl replace --dry-run=server -f {new}"
         return
     yield "kubectl create -f witness.yaml"
     if "status" in harm.witness and harm.upgrade.before.version.has_status:
@@ -35,7 +35,7 @@ def _probes(proof: UpgradeProof, harm: Harm) -> Iterator[str]:
     patch = ["kubectl", "patch", *target, "--type=merge", "-p"]
     if harm.effect == "tightens":
         yield shlex.join(["kubectl", "delete", *target])
-        yield "refused kubectl create --validate=false -f witness.yaml"
+        yield "rejected kubectl create --validate=false -f witness.yaml"
     elif harm.effect == "prunes":
         if not harm.fate.lost_on_read:
             yield shlex.join([*patch, _LABEL])
@@ -47,7 +47,7 @@ def _probes(proof: UpgradeProof, harm: Harm) -> Iterator[str]:
         yield 'test -z "$found"'
     else:
         if harm.fate.on_metadata:
-            yield f"refused {shlex.join([*patch, _LABEL])}"
+            yield f"rejected {shlex.join([*patch, _LABEL])}"
         if harm.fate.on_status:
             update = to_json({"status": proof.status_update})
-            yield f"refused {shlex.join([*patch, update, '--subresource=status'])}"
+            yield f"rejected {shlex.join([*patch, update, '--subresource=status'])}"

@@ -25,13 +25,13 @@ def story(fault: Fault) -> list[str]:
     if fault.upgrade and fault.upgrade.objects is not None:
         lines.append(_stored(fault.upgrade.objects))
     if proof and proof.writes_status:
-        lines.append("Each step's status goes to the /status subresource.")
+        lines.append("In each step, also send the status to the /status subresource.")
     if fault.promise:
-        lines.insert(0, f"It says: {fault.promise}")
+        lines.insert(0, f"The description says: {fault.promise}")
     if fault.hint:
         lines.append(fault.hint)
     if fault.disagreement:
-        lines.append(f"This did not replay on the real server: {fault.disagreement}")
+        lines.append(f"The real API server did not confirm this: {fault.disagreement}")
     return lines
 
 
@@ -63,11 +63,13 @@ def marker_place(fix: Fix) -> str:
         return f"This marker is now on {owner}, in {', '.join(fix.go_files)}:"
     needed = needed_version(fix.rule)
     since = f" (it needs controller-gen v{'.'.join(map(str, needed))})" if needed else ""
-    return f"If the CRD is generated, put this on {owner}{since}:"
+    return f"If the CRD is generated, put this marker on {owner}{since}:"
 
 
 def consequences(fix: Fix) -> list[str]:
-    forbidden = f"It also forbids {'; '.join(fix.also_forbids)}." if fix.also_forbids else ""
+    forbidden = (
+        f"The new rule also forbids {'; '.join(fix.also_forbids)}." if fix.also_forbids else ""
+    )
     return list(filter(None, [forbidden, fix.leaves_open]))
 
 

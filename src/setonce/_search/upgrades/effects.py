@@ -13,7 +13,7 @@ from setonce._search.upgrades.fates import Effect, Upgrade
 from setonce._search.upgrades.harms import EFFECTS, Harm, Unsettled, UpgradeEffects
 from setonce._search.upgrades.inquiry import Inquiry
 
-_NOT_CALLED = "what the conversion webhook makes of stored objects cannot be told from the files"
+_NOT_CALLED = "the files do not show what the conversion webhook does to stored objects"
 
 
 def upgrade_effects(

@@ -98,7 +98,7 @@ class Upgrade:
         if not self.is_served:
             return msgspec.structs.replace(fate, on_create=[self._not_served])
         created = write(self.after, None, manifest, strict=False)
-        unknown = fate.unknown or _doubt(created)
+        unknown = fate.unknown or _why_unknown(created)
         return msgspec.structs.replace(fate, on_create=created.violations, unknown=unknown)
 
     def fate(self, stored: Object) -> Fate | None:
@@ -126,7 +126,7 @@ class Upgrade:
             status_update=update or {},
             lost=lost or self._lost_in_storage(before, read),
             lost_on_read=bool(lost),
-            unknown=_doubt(answer),
+            unknown=_why_unknown(answer),
         )
 
     def refusals_of(self, obj: Object, status_update: Object) -> list[Violation]:
@@ -286,5 +286,5 @@ def _depends_on_status(error: Violation) -> bool:
     return any(mention.path[:1] == ("status",) for mention in named)
 
 
-def _doubt(answer: Answer) -> str:
+def _why_unknown(answer: Answer) -> str:
     return next((unknown.message for unknown in answer.unknowns), "")

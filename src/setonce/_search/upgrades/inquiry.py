@@ -35,7 +35,7 @@ _ALTERATIONS = (
     "format",
     "default",
 )
-_NOT_SHOWN = "found no object that it harms, but cannot rule one out"
+_NOT_SHOWN = "the search found no object that this change breaks, but one may exist"
 
 
 class Inquiry:
@@ -69,7 +69,7 @@ class Inquiry:
             return
         case = _Case(change)
         if change.kind == "unserved":
-            self._hear_all(case, filter(None, [self._held(case, ())]))
+            self._record_all(case, filter(None, [self._held(case, ())]))
         elif change.rule:
             self._try_rule(case, change.rule)
         elif change.kind in ("required", "keyword", "format"):
@@ -87,7 +87,7 @@ class Inquiry:
     def _held(self, case: "_Case", path: FieldPath) -> Held | None:
         held = self._candidates.holding(path)
         if held is None:
-            case.doubt = _unbuilt(path)
+            case.unknown = _unbuilt(path)
         return held
 
     def _try_keyword(self, case: "_Case") -> None:
@@ -95,8 +95,8 @@ class Inquiry:
         if held := self._held(case, change.path):
             found = against_keyword(change, held.value, self._upgrade.examples)
             objects = self._candidates.realised(found, held, change.old or UNTYPED)
-            if not self._hear_all(case, objects) and (found.values or not found.is_complete):
-                case.doubt = case.doubt or _NOT_SHOWN
+            if not self._record_all(case, objects) and (found.values or not found.is_complete):
+                case.unknown = case.unknown or _NOT_SHOWN
 
     def _try_rule(self, case: "_Case", rule: PlacedRule) -> None:
         old, new = stored_at(self._old, rule.place), self._new.at(rule.place)
@@ -104,23 +104,23 @@ class Inquiry:
             return
         found = against_rule(rule, old, new, held.value, self._upgrade.examples)
         case.rule = rule
-        realised = self._hear_all(case, self._candidates.realised(found, held, old))
+        realised = self._record_all(case, self._candidates.realised(found, held, old))
         is_open = not realised and bool(found.values or not found.is_complete)
         if "wedge" not in case.proven:
-            self._hear_all(case, self._candidates.near_rule(rule, held, steer=is_open))
+            self._record_all(case, self._candidates.near_rule(rule, held, steer=is_open))
         if is_open:
-            said = "" if case.change.rule else f"the rule on {named(rule.place)} reads it; "
-            case.doubt = case.doubt or said + _NOT_SHOWN
+            said = "" if case.change.rule else f"the rule on {named(rule.place)} reads this field; "
+            case.unknown = case.unknown or said + _NOT_SHOWN
 
     def _try_alteration(self, case: "_Case") -> None:
         change = case.change
         objects = self._candidates.altered(change)
         if objects is None:
-            case.doubt = _unbuilt(change.path)
+            case.unknown = _unbuilt(change.path)
             return
         # An old schema may well demand a field that gains a default, or forbid a null.
-        if not self._hear_all(case, objects, alters=True) and not _may_have_no_object(change):
-            case.doubt = case.doubt or _unbuilt(change.path)
+        if not self._record_all(case, objects, alters=True) and not _may_have_no_object(change):
+            case.unknown = case.unknown or _unbuilt(change.path)
         if change.kind in ("type", "nullable", "format", "default"):
             for rule in self._readers.get(change.path, ()):
                 if "wedge" not in case.proven and (rule.place, rule.index) not in self._retried:
@@ -140,29 +140,29 @@ class Inquiry:
                     readers[path].append(rule)
         return readers
 
-    def _hear_all(self, case: "_Case", objects: Iterable[Held], alters: bool = False) -> bool:
+    def _record_all(self, case: "_Case", objects: Iterable[Held], alters: bool = False) -> bool:
         """Returns whether there was any object that the old CRD accepts."""
-        heard, escalated = False, False
+        any_valid, escalated = False, False
         for held in objects:
-            effect = self._hear(case, held, alters)
-            heard = heard or self._fate(held.obj) is not None
+            effect = self._record(case, held, alters)
+            any_valid = any_valid or self._fate(held.obj) is not None
             if effect == "tightens" and not escalated:
                 escalated = True
                 path = case.rule.place if case.rule else case.change.path
                 for obj in self._candidates.unforgiven(held, path):
-                    if self._hear(case, Held(obj, held.path), alters) == "wedge":
+                    if self._record(case, Held(obj, held.path), alters) == "wedge":
                         break
             # The gravest values come first, so only an alteration can still get worse.
             if "wedge" in case.proven or (case.proven and not alters and not case.rule):
                 break
-        return heard
+        return any_valid
 
-    def _hear(self, case: "_Case", held: Held, alters: bool) -> Effect | None:
+    def _record(self, case: "_Case", held: Held, alters: bool) -> Effect | None:
         """Records what the change does to one object, and returns the gravest of that."""
         fate = self._fate(held.obj)
         if fate is None:
             return None
-        case.doubt = case.doubt or fate.unknown
+        case.unknown = case.unknown or fate.unknown
 
         def blamed(error: Violation, effect: Effect) -> bool:
             if harms.is_own(error, case.change):
@@ -253,8 +253,8 @@ class Inquiry:
         self._overshadowed += [h for h in shadowed if h.effect == "prunes" or not proven]
         if proven or shadowed:
             return
-        if case.doubt:
-            effects.unsettled.append(Unsettled(change, version, case.doubt))
+        if case.unknown:
+            effects.unsettled.append(Unsettled(change, version, case.unknown))
         else:
             effects.others.append((version, change))
 
@@ -308,7 +308,7 @@ class _Case:
         self.proven: dict[Effect, Harm] = {}
         self.shadowed: dict[Effect, Harm] = {}
         """The harms that were only seen in objects with a graver one."""
-        self.doubt = ""
+        self.unknown = ""
 
 
 def _may_have_no_object(change: CrdChange) -> bool:
@@ -319,4 +319,7 @@ def _may_have_no_object(change: CrdChange) -> bool:
 
 def _unbuilt(path: FieldPath) -> str:
     what = f"with {named(path)} " if path else ""
-    return f"no object {what}could be built that the old CRD accepts; add a sample to the inputs"
+    return (
+        f"could not build an object {what}that the old CRD accepts; pass a sample object along "
+        "with the CRD"
+    )

@@ -39,7 +39,10 @@ def with_marked_fields(
                 _require_same(marked.setdefault(path, rule), rule)
         for rule in (rule for rule in policy.kinds.get(name, ()) if rule.path in marked):
             where = f"{rule.origin.file}:{rule.origin.line}"
-            raise marked[rule.path].origin.error(f"{rule.field} is already given at {where}")
+            raise marked[rule.path].origin.error(
+                f"{rule.field} is already given in the policy file, at {where}; remove one of the "
+                "two"
+            )
         if marked:
             kinds[name] = (*policy.kinds.get(name, ()), *marked.values())
     return msgspec.structs.replace(policy, kinds=kinds)
@@ -81,7 +84,9 @@ def _rule(
     text = "\n" * (marker.line - 1) + to_json(written)
     [rule] = parse_policy(text, os.fspath(file.path), policy.unlocks).rules
     if rule.engine == "webhook":
-        raise _error("the webhook reads only the policy file, so declare it there", marker, file)
+        raise _error(
+            "the webhook reads only the policy file, so declare this field there", marker, file
+        )
     return rule
 
 
@@ -93,7 +98,9 @@ def _require_same(first: FieldRule, other: FieldRule) -> None:
     ]
     if terms[0] != terms[1]:
         where = f"{first.origin.file}:{first.origin.line}"
-        raise other.origin.error(f"{other.field} has a different marker at {where}")
+        raise other.origin.error(
+            f"{other.field} has a different marker at {where}; make the two the same"
+        )
 
 
 def _error(problem: str, marker: Marker, file: GoFile) -> InputError:
