@@ -1,4 +1,6 @@
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 
@@ -168,6 +170,15 @@ def test_what_enforce_wrote_is_listed_once_with_or_without_the_policy():
     expected = ["spec.disks", "spec.disks[*].size", "spec.free", "spec.zone"]
     assert listed(explain("Widget", *plan.crds, policy=POLICY)) == expected
     assert listed(explain("Widget", *plan.crds)) == expected
+
+
+def test_what_enforce_wrote_from_go_markers_is_listed(tmp_path, program):
+    program("kustomize")
+    project = shutil.copytree(Path(__file__).parents[2] / "examples/kubebuilder", tmp_path / "go")
+    assert setonce("enforce", "--crds", "config/crd", "--write", cwd=project).returncode == 0
+    done = setonce("explain", "Bucket.spec.encrypted", "--crds", "config/crd/bases", cwd=project)
+    assert "spec.encrypted is immutable." in done.stdout
+    assert "spec.expires" not in done.stdout
 
 
 def test_a_policy_without_the_crd_is_explained_with_a_note():

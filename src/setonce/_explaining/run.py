@@ -5,7 +5,11 @@ from collections.abc import Iterator, Sequence
 from setonce._apiserver.builtin.registry import frozen_fields
 from setonce._apiserver.builtin.served import served_kinds
 from setonce._apiserver.catalog import Catalog
-from setonce._explaining.crd_rules import crd_restrictions, described_restrictions
+from setonce._explaining.crd_rules import (
+    crd_restrictions,
+    described_restrictions,
+    generated_restrictions,
+)
 from setonce._explaining.results import Explanation, Restriction
 from setonce._explaining.targets import ExplainedTarget, KnownKind, find_field, find_target
 from setonce._fields.paths import EACH, FieldPath, starts_with, value_at
@@ -61,6 +65,10 @@ class Explainer:
         yield from enforced
         if definition:
             by_policy = [each.path for each in enforced if each.source.startswith("policy")]
+            for each in generated_restrictions(definition, target.version):
+                # The rule's fieldPath can stop short of its field, since it cannot enter a list.
+                if not any(starts_with(path, each.path) for path in by_policy):
+                    yield each
             for each in described_restrictions(definition, target.version, self._manifests):
                 if not any(starts_with(each.path, path) for path in by_policy):
                     yield each
