@@ -124,7 +124,7 @@ def test_an_unsupported_field_may_be_dropped(load, related, observed, expected):
 def test_a_related_object_that_was_left_out_is_named(load):
     policy = load({"spec.host": {"mode": "immutable", "unsupported": UNSUPPORTED}})
     (conflict,) = policy.compare(disk({"host": "%", "pool": "p"}), {}).conflicts
-    assert conflict.message.endswith("its Pool was not given.")
+    assert conflict.message.endswith("the related Pool was not given.")
 
 
 def test_normalizers(load):
@@ -230,5 +230,5 @@ def test_bad_input(load):
         policy.compare(disk({}), None)
     with pytest.raises(setonce.InputError, match="observed: a value of type set is not JSON"):
         policy.compare(disk({}), {"spec": {"zone": {"a"}}})
-    with pytest.raises(setonce.InputError, match="record is not"):
+    with pytest.raises(setonce.InputError, match="record must be"):
         policy.compare(disk({}), {}, record="{}")

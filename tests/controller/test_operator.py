@@ -103,7 +103,7 @@ def test_a_rewrite_that_no_policy_foresaw_is_tolerated(user):
     assert conditions["Ready"]["status"] == "True"
     assert conditions["ImmutableFieldsInSync"]["message"] == (
         'spec.username is "Shop" in the spec and "shop" in the backend. '
-        "The backend rewrote what it was sent."
+        "The backend rewrote the value that it was sent."
     )
 
 

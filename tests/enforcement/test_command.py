@@ -100,7 +100,7 @@ def test_copies_of_a_crd_are_all_edited_unless_they_differ(folder):
     assert enforce(folder, "--write").returncode == 0
     assert "setonce:v1" in first.read_text() == second.read_text()
     second.write_text(second.read_text().replace("Namespaced", "Cluster"))
-    assert "and differs; pass only one" in enforce(folder, "--check").stderr
+    assert "differs from its copy in" in enforce(folder, "--check").stderr
 
 
 def test_a_webhook_comes_with_what_runs_it_and_is_unregistered_first(folder):

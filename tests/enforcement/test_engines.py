@@ -71,7 +71,7 @@ def plan_of(path, minor=34, definition=BOX, **entry):
         ("spec.volumes[*].v", {}, "over the cost budget"),
         ("spec.values", {}, "unknown field is renamed"),
         ("spec.set", {"compare": ["exact"]}, "over the cost budget"),
-        ('spec["1st"]', {}, "cannot spell the name"),
+        ('spec["1st"]', {}, "cannot escape its name"),
     ],
 )
 def test_auto_takes_a_crd_rule_where_it_is_exact(path, entry, reason):
@@ -101,7 +101,7 @@ def test_auto_takes_a_crd_rule_where_it_is_exact(path, entry, reason):
             "spec.text",
             34,
             {"recreate": "never", "when": "int(object.spec.text) > 1"},
-            "fail at int",
+            "an error at int",
         ),
     ],
 )
@@ -190,7 +190,7 @@ def test_a_403_comes_before_the_422_of_a_field_that_overlaps_it():
 def test_a_pod_template_keeps_its_quantities_when_it_is_too_large_to_unroll():
     plan = compiled({"version": 1, "kinds": {"Job.batch": {"spec.template": "immutable"}}}, [])
     [warning] = plan.warnings
-    assert "so dropping an empty value inside can be refused" in warning.message
+    assert "so removing an empty value inside it may be rejected" in warning.message
 
 
 def test_for_1_25_a_rule_has_only_the_keys_that_it_knows():
@@ -220,7 +220,7 @@ def test_the_search_finds_nothing_in_our_rules_but_does_in_the_obvious_one():
     assert [(finding.code, finding.field) for finding in found] == [("bypass", "spec.guarded")]
 
 
-def test_rules_for_mending_carry_no_mark():
+def test_rules_for_fixing_carry_no_mark():
     schema = Schema(BOX["spec"]["versions"][0]["schema"]["openAPIV3Schema"])
     assert freezing_rule(schema, ("spec", "text"), "set-once")["rule"] == (
         "!(has(oldSelf.spec) && has(oldSelf.spec.text))"

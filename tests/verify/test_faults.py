@@ -237,8 +237,8 @@ def test_a_refusal_by_the_crds_own_rule_is_not_put_down_to_the_policy(verificati
     [
         ("on-the-leaf", "  FAILED: remove: the server accepted it"),
         ("lacking", "  FAILED: erase through v2, which lacks the field: the server accepted it"),
-        ("answers-first", "  FAILED: change: recreate: never cannot hold"),
-        ("stays-locked", "  FAILED: change with the unlock: the unlock cannot open it"),
+        ("answers-first", "  FAILED: change: recreate: never has no effect"),
+        ("stays-locked", "  FAILED: change with the unlock: the unlock has no effect"),
         ("converted", "  not tried: change through v2: it needs the CRD's conversion webhook"),
         ("never-valid", "  not tried: everything: found no valid object that has the field"),
     ],

@@ -22,7 +22,7 @@ UNLOCKS = {
     "replace": {"annotation": "example.com/replace", "verb": "replace-value"},
 }
 # No rule can mend these, and enforce warns of both.
-HOLES_IN_THE_CRD = ("which lacks the field", "the kind's own rule answers first")
+HOLES_IN_THE_CRD = ("which lacks the field", "the kind's own rule rejects the change first")
 
 
 def sampled_fields(definition, chance):

@@ -32,24 +32,39 @@ def _print_schema(context: click.Context, _: click.Parameter, wanted: bool) -> N
 
 
 @click.command()
-@click.option("--policy", "policy_file", type=_PATH, default=config_file, show_default=CONFIG_FILE)
+@click.option(
+    "--policy",
+    "policy_file",
+    type=_PATH,
+    default=config_file,
+    show_default=CONFIG_FILE,
+    help="The policy file.",
+)
 @click.option("--crds", type=_PATH, multiple=True, help="A file or folder of CRDs. Repeatable.")
-@click.option("--write", is_flag=True, help="Edit the CRD files, and write the other objects.")
-@click.option("--check", is_flag=True, help="Exit with 1 if --write would change a file.")
+@click.option("--write", is_flag=True, help="Edit the CRDs and write the other objects to a file.")
+@click.option("--check", is_flag=True, help="Exit with status 1 if --write would change a file.")
 @click.option(
     "--out",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="Where --write puts the other objects.  [default: POLICY.generated.yaml]",
+    help="The file for the other objects.  [default: POLICY.generated.yaml]",
 )
 @click.option(
     "--kubernetes-version",
     metavar="VERSION",
     default=DEFAULT_VERSION.text,
     show_default=True,
-    help="The oldest cluster that must take the result, from 1.25.",
+    help="The oldest Kubernetes version that must accept the result (1.25 or later).",
 )
-@click.option("-n", "--namespace", default=DEFAULT_NAMESPACE, help="For the webhook, if any.")
-@click.option("--image", help="For the webhook, if any.  [default: setonce:VERSION]")
+@click.option(
+    "-n",
+    "--namespace",
+    default=DEFAULT_NAMESPACE,
+    help="The namespace of the webhook, if a field has engine: webhook.",
+)
+@click.option(
+    "--image",
+    help="The image of the webhook, if a field has engine: webhook.  [default: setonce:VERSION]",
+)
 @click.option(
     "--schema",
     is_flag=True,
@@ -69,12 +84,13 @@ def enforce(
 ) -> int:
     """Compile a policy into CRD rules and admission policies.
 
-    Prints everything to apply. The engine chosen for each field goes to standard error.
+    By default, prints the manifests to apply. The engine that enforces each field, and the
+    reason for choosing it, go to standard error.
     """
     if write and check:
         raise click.UsageError("--write and --check cannot be combined")
     if out and not (write or check):
-        raise click.UsageError("--out goes with --write or --check")
+        raise click.UsageError("--out needs --write or --check")
     sources = GoSources()
     policy, plan = plan_files(policy_file, crds, kubernetes_version, write or check, sources)
     for name in list(sources.unread)[:1]:
@@ -113,7 +129,10 @@ def _summary(update: FileUpdates, written: bool) -> str:
     elif not written:
         lines.append("run the same command with --write instead of --check")
     if update.obsolete:
-        lines.append("no longer generated, but in force until you delete them from each cluster:")
+        lines.append(
+            "these objects are no longer generated, but stay active until you delete them from "
+            "each cluster:"
+        )
     lines += [f"  kubectl delete {shlex.join(target)}" for target in _deletions(update.obsolete)]
     return "".join(f"{inert(line)}\n" for line in lines)
 

@@ -15,24 +15,38 @@ _PATH = click.Path(allow_dash=True, readable=False)
 
 
 @click.command()
-@click.option("--policy", type=_PATH, metavar="FILE", default=config_file, show_default=CONFIG_FILE)
-@click.option("--crds", type=_PATH, multiple=True, help="CRDs: a file or a folder. Repeatable.")
+@click.option(
+    "--policy",
+    type=_PATH,
+    metavar="FILE",
+    default=config_file,
+    show_default=CONFIG_FILE,
+    help="The policy file.",
+)
+@click.option("--crds", type=_PATH, multiple=True, help="A file or folder of CRDs. Repeatable.")
 @click.option(
     "--samples",
     type=_PATH,
     multiple=True,
-    help="Valid objects to start from, where the schema is not enough to build one. Repeatable.",
+    help="A file or folder of valid objects, for kinds whose schema is not enough to build one. "
+    "Repeatable.",
 )
-@click.option("--strict", is_flag=True, help="Fail if anything could not be tried.")
+@click.option("--strict", is_flag=True, help="Fail if any check could not be run.")
 @click.option(
-    "-o", "--output", type=click.Choice(["text", "json"]), default="text", show_default=True
+    "-o",
+    "--output",
+    type=click.Choice(["text", "json"]),
+    default="text",
+    show_default=True,
+    help="The format of the report.",
 )
 def verify(
     policy: str, crds: tuple[str, ...], samples: tuple[str, ...], strict: bool, output: str
 ) -> int:
     """Prove a policy on a throwaway API server. No cluster or kubeconfig is used.
 
-    It runs the etcd and kube-apiserver found in KUBEBUILDER_ASSETS or on PATH.
+    Starts the etcd and kube-apiserver found in KUBEBUILDER_ASSETS or on PATH, installs the
+    policy, and tries to change each field.
     """
     sources = GoSources()
     rules, definitions = policy_and_crds(policy, crds, sources)

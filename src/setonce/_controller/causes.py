@@ -16,13 +16,13 @@ Cause: TypeAlias = Literal[
 ]
 
 CAUSES: dict[Cause, tuple[Severity, str]] = {
-    "equivalent": ("note", "These are two spellings of one value."),
-    "filled-in": ("note", "The backend filled in what the spec leaves open."),
+    "equivalent": ("note", "These are two ways to write the same value."),
+    "filled-in": ("note", "The backend filled in a value that the spec does not set."),
     "dropped": ("warning", "The backend does not support it, so it has no effect."),
-    "rewritten": ("warning", "The backend rewrote what it was sent."),
+    "rewritten": ("warning", "The backend rewrote the value that it was sent."),
     "unlocked": ("warning", "The change is unlocked."),
     "spec-changed": ("error", "The spec has changed since it was sent to the backend."),
-    "backend-changed": ("error", "The spec is as it was sent, but the backend has changed since."),
+    "backend-changed": ("error", "The spec is unchanged, but the backend's value has changed."),
     "conflict": ("error", ""),
 }
 """An error is a conflict. A warning is tolerated, but the user should know."""

@@ -132,4 +132,4 @@ def _ask_for_related(rule: FieldRule, pair: FieldPair) -> str:
     related = rule.unsupported and rule.unsupported.related
     if not (related and is_unset(pair.old, rule.equivalence)):
         return ""
-    return f" The backend may not support it, but its {related.kind.kind} was not given."
+    return f" The backend may not support it, but the related {related.kind.kind} was not given."

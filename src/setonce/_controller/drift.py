@@ -51,7 +51,7 @@ class Drift(msgspec.Struct, frozen=True, kw_only=True):
             "status": "False" if self.conflicts else "True",
             "reason": reason,
             "message": message.encode()[:_LONGEST_MESSAGE].decode(errors="ignore")
-            or "The backend matches the spec in every frozen field.",
+            or "The backend matches the spec in every immutable field.",
         }
         return stamped(condition, self.generation, self.previous_condition)
 

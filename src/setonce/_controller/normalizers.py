@@ -20,7 +20,9 @@ class Normalizers:
             path = parse_path(field)
             if not any(starts_with(path, rule.path) for rule in policy.rules):
                 hint = did_you_mean(field, [rule.field for rule in policy.rules])
-                raise InputError(f"the normalizer for {field} is for no frozen field{hint}")
+                raise InputError(
+                    f"the normalizer for {field} does not match any field of the policy{hint}"
+                )
             self._by_path[path] = normalizer
 
     def has_one_for(self, path: FieldPath) -> bool:

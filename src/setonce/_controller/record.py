@@ -81,7 +81,7 @@ class Record:
         try:
             self._stored = msgspec.json.decode(text, type=_Stored) if text else _Stored(1, {})
         except (ValueError, TypeError, RecursionError):
-            raise InputError("record is not a string that Policy.record returned") from None
+            raise InputError("record must be a string that Policy.record returned") from None
 
     def recall(
         self, pair: FieldPair, observed: Object, desired: Object, schema: Schema | None

@@ -52,13 +52,19 @@ def _strict_comparison(rule: FieldRule, approximations: list[Approximation]) -> 
         return
     more = f" and {len(paths) - _MOST_NAMED} more" if len(paths) > _MOST_NAMED else ""
     grave = any(each.grave for each in approximations)
-    effect = "an equal value spelled another way" if grave else "dropping an empty value inside"
+    effect = (
+        "writing the same value in another way" if grave else "removing an empty value inside it"
+    )
     where = "" if paths == [rule.field] else f" at {', '.join(paths[:_MOST_NAMED])}{more}"
     looser = any(each.looser for each in approximations)
-    also = "; a new order, a null or a time spelled another way can also pass" if looser else ""
+    also = (
+        "; it may also accept a reordered list, a null, or a time written in another way"
+        if looser
+        else ""
+    )
     yield (
-        f"{rule.field} is compared strictly{where}, by the server's own ==, "
-        f"so {effect} can be refused{also}"
+        f"{rule.field} is compared strictly{where}, with the API server's own ==, so {effect} may "
+        f"be rejected{also}"
     )
 
 
@@ -69,21 +75,21 @@ def _free_conditions(policy: PolicyRules, rule: FieldRule) -> Iterator[str]:
         if read.steps and read.root and is_free and not _guarded_by_author(policy, rule, read.path):
             how = "an earlier update" if read.root == "oldObject" else "the same update"
             yield (
-                f"the when of {rule.field} hangs on {format_path(read.path)}, which is itself "
-                f"free, so changing that in {how} lifts the rule; give it a mode too, unless "
-                "that is the intended way to unlock"
+                f"the when condition of {rule.field} depends on {format_path(read.path)}, which "
+                f"is mutable, so changing that field in {how} turns the rule off; give it a mode "
+                "too, unless this is the intended way to unlock"
             )
 
 
 def _own_rules(policy: PolicyRules, rule: FieldRule) -> Iterator[str]:
     if rule.recreate == "never" or rule.unsupported:
-        effect = "with 422, so a deployer with force on would still recreate the object"
+        effect = "and returns 422, so a deployer with force on would still recreate the object"
     elif rule.unlock or rule.action == "warn":
-        effect = "so it may refuse a change that the policy lets through"
+        effect = "so it may reject a change that the policy allows"
     else:
         return
     if _guarded_by_author(policy, rule, rule.path):
-        yield f"the CRD's own rule on {rule.field} answers first, {effect}; remove that rule"
+        yield f"the CRD's own rule on {rule.field} runs first, {effect}; remove that rule"
 
 
 def _guarded_by_author(policy: PolicyRules, rule: FieldRule, path: FieldPath) -> bool:
@@ -130,7 +136,10 @@ def _unsupported_default(policy: PolicyRules, rule: FieldRule) -> Iterator[str]:
     for kind in policy.served[rule.kind].values() if rule.unsupported else ():
         field = kind.schema.at(rule.path)
         if field and not is_unset(field.default, rule.equivalence):
-            yield f"{rule.field} has a default, so leaving it out does not get past unsupported"
+            yield (
+                f"{rule.field} has a default, so the unsupported rule also rejects an object that "
+                "leaves it out"
+            )
 
 
 def _related_namespace(policy: PolicyRules, choice: Choice) -> Iterator[str]:
@@ -145,21 +154,22 @@ def _related_namespace(policy: PolicyRules, choice: Choice) -> Iterator[str]:
         own = ["its own namespace"] * any(kind.namespaced for kind in kinds)
         covered = ", ".join([*own, *related.namespaces]) or "no namespace"
         yield (
-            f"{rule.field} is judged only by a {related.kind.kind} in {covered}, as an admission "
-            "policy cannot look everywhere; list others under related.namespaces, or use "
-            "engine: webhook"
+            f"{rule.field} is only checked if the related {related.kind.kind} is in {covered}, "
+            "because an admission policy cannot search every namespace; list more namespaces "
+            "under related.namespaces, or use engine: webhook"
         )
     elif not related.namespace_path and has_sibling:
         yield (
-            f"{rule.field} is judged by a {related.kind.kind} in its own namespace, whatever "
-            f"{format_path(sibling)} says; name that field as related.namespace"
+            f"{rule.field} is checked against the {related.kind.kind} in the object's own "
+            f"namespace, and {format_path(sibling)} is ignored; set related.namespace to that "
+            "field"
         )
 
 
 def _undeclared(policy: PolicyRules, rule: FieldRule) -> Iterator[str]:
     roots = [kind.schema for kind in policy.served[rule.kind].values()]
     if all(schema_at(root, rule.path) in (UNTYPED, None) for root in roots):
-        yield f"the schema does not name {rule.field}, so its spelling could not be checked"
+        yield f"the schema does not declare {rule.field}, so its spelling could not be checked"
 
 
 def _status_never_set(policy: PolicyRules, rule: FieldRule) -> Iterator[str]:
@@ -180,16 +190,17 @@ def _may_not_be_a_size(policy: PolicyRules, rule: FieldRule) -> Iterator[str]:
     fields = (schema_at(kind.schema, rule.path) for kind in policy.served[rule.kind].values())
     if any(field and field.int_or_string and not field.is_quantity for field in fields):
         yield (
-            f"{rule.field} can hold text that is no quantity, such as 50%, and from that it can "
-            "change freely; if it holds only quantities, add compare: [quantity]"
+            f"{rule.field} can hold text that is not a quantity, such as 50%, and grow-only "
+            "allows any change from such a value; if it holds only quantities, add compare: "
+            "[quantity]"
         )
 
 
 def _all_annotations(rule: FieldRule) -> Iterator[str]:
     if rule.path == ("metadata", "annotations") and rule.mode not in (None, "fixed-keys"):
         yield (
-            f"{rule.field} holds kubectl's copy of the manifest, so a client-side apply of any "
-            "change will be refused; name single annotations instead"
+            f"{rule.field} includes kubectl's copy of the manifest, so every client-side apply "
+            "that changes anything will be rejected; name individual annotations instead"
         )
 
 
@@ -197,6 +208,6 @@ def _secret_in_unlock(rule: FieldRule) -> Iterator[str]:
     unlock = rule.unlock
     if rule.sensitive and unlock and unlock.annotation and unlock.opens == "for-old-value":
         yield (
-            f"{rule.field} is sensitive, yet the unlock {unlock.name} asks for its old value in "
-            "an annotation, which tools show in the clear; give the unlock opens: while-set"
+            f"{rule.field} is sensitive, but the unlock {unlock.name} needs its old value in an "
+            "annotation, which tools show as plain text; set opens: while-set on the unlock"
         )

@@ -100,12 +100,16 @@ def _spell(condition: Condition, schema: Schema, minor: int) -> str:
         if read.variable not in _VARIABLES and not read.steps:
             return read.variable
         if read.variable not in _VARIABLES or not read.steps:
-            raise InexpressibleError("its when reads more than plain fields")
+            raise InexpressibleError(
+                "a CRD rule needs a when condition that reads only plain fields"
+            )
         field = RuleReference(_VARIABLES[read.variable], schema).at(read.steps)
         if read.tests_presence:
             return f"({field.present})"
         if not traits.is_native(field.schema) or field.schema.format in ("byte", "date"):
-            raise InexpressibleError(f"a CRD rule would read {format_path(read.path)} differently")
+            raise InexpressibleError(
+                f"a CRD rule would read {format_path(read.path)} differently from the policy"
+            )
         return field.or_else(read.zero(schemas))
 
     return f"({condition.rewritten(spell)})"

@@ -20,7 +20,8 @@ from setonce._policy.binding import schema_at
 from setonce._policy.marks import unmarked
 from setonce._policy.rules import FieldRule, KindName, PolicyRules
 
-_ONLY_CRD = "engine: crd-only allows nothing else"
+_ONLY_CRD = "engine: crd-only allows only CRD rules"
+_PINNED = "set in the policy"
 
 
 class Compiled(msgspec.Struct, frozen=True):
@@ -42,17 +43,17 @@ class Chooser:
 
     def choose(self, rule: FieldRule) -> tuple[Choice, Compiled]:
         if rule.engine == "webhook":
-            return Choice(rule, "webhook", "pinned"), Compiled()
+            return Choice(rule, "webhook", _PINNED), Compiled()
         exact = self._as_crd(rule, efforts(rule.path)[0])
         if isinstance(exact, Compiled) and not exact.approximations:
             if rule.engine != "admission-policy":
                 return self._take_crd(rule, exact, "a CRD rule is exact and fits the cost budget")
-            shortfall = "pinned"
+            shortfall = _PINNED
         else:
             shortfall = exact if isinstance(exact, str) else _inexact(exact)
         in_policy = _ONLY_CRD if rule.engine == "crd-only" else self._as_admission_policy(rule)
         if rule.engine != "crd" and isinstance(in_policy, Compiled):
-            reason = shortfall if rule.engine == "auto" else "pinned"
+            reason = shortfall if rule.engine == "auto" else _PINNED
             strict = bool(in_policy.approximations)
             return Choice(rule, "admission-policy", reason, strict), in_policy
         in_crd = exact
@@ -68,7 +69,7 @@ class Chooser:
     def _take_crd(self, rule: FieldRule, found: Compiled, reason: str) -> tuple[Choice, Compiled]:
         for version, each in found.crd_rules.items():
             self._spent[rule.kind, version] += each.cost
-        reason = "pinned" if rule.engine in ("crd", "crd-only") else reason
+        reason = _PINNED if rule.engine in ("crd", "crd-only") else reason
         return Choice(rule, "crd", reason, bool(found.approximations)), found
 
     def _versions(self, rule: FieldRule) -> list[str]:
@@ -91,7 +92,7 @@ class Chooser:
             except InexpressibleError as error:
                 return str(error)
             if rules[version].content["rule"] in self._barred:
-                return "a CRD rule would keep some stored objects from taking any update"
+                return "a CRD rule would reject every update of some stored objects"
             if (rule.kind, version) not in self._spent:
                 own = Schema(unmarked(kind.version.schema.raw))
                 self._spent[rule.kind, version] = estimate_schema(own, self._minor).total
@@ -119,14 +120,14 @@ def _crd_obstacle(rule: FieldRule, siblings: tuple[FieldRule, ...]) -> str | Non
     paths = [rule.path, *reads, *([unlock.path] if unlock else [])]
     obstacles = {
         "a CRD rule cannot warn": rule.action == "warn",
-        "recreate: never needs a 403, and a CRD rule answers 422": rule.recreate == "never",
-        "unsupported needs a 403, and a CRD rule answers 422": rule.unsupported,
-        "a CRD rule would answer 422 ahead of the 403 for a field that it overlaps": any(
+        "recreate: never needs a 403, but a CRD rule returns 422": rule.recreate == "never",
+        "unsupported needs a 403, but a CRD rule returns 422": rule.unsupported,
+        "a CRD rule would return 422 before an overlapping field could return its 403": any(
             overlaps(rule.path, other.path) and other.action == "deny"
             for other in siblings
             if other.recreate == "never" or other.unsupported
         ),
-        "a CRD rule cannot ask for an RBAC verb": unlock and unlock.verb,
+        "a CRD rule cannot check an RBAC verb": unlock and unlock.verb,
         "a CRD rule cannot read annotations or labels": any(
             path[:1] == ("metadata",) and path[1:] != ("name",) for path in paths
         ),
@@ -149,9 +150,15 @@ def _cannot(
     able = [name for name, outcome in outcomes.items() if isinstance(outcome, Compiled)]
     advice = f"use engine: {able[0] if able else 'webhook'}{or_else}"
     if rule.engine == "crd-only":
-        advice = "leave it out, or give it another engine and ship that apart"
+        advice = (
+            "remove the field from the policy, or give it another engine and ship the result "
+            "separately"
+        )
     if rule.engine == "auto":
-        problem = f"no engine that needs no webhook can enforce {rule.field}: {in_crd}; {in_policy}"
+        problem = (
+            f"neither a CRD rule nor an admission policy can enforce {rule.field}: {in_crd}; "
+            f"{in_policy}"
+        )
     else:
         problem = f"engine: {rule.engine} cannot enforce {rule.field}: {outcomes[rule.engine]}"
     return rule.origin.error(f"{problem}; {advice}", "engine")

@@ -59,7 +59,9 @@ def _edited_crds(revisions: Iterable[RevisedCrd], sources: GoSources) -> dict[Pa
 def _generated(output: Path) -> list[Manifest]:
     text = read_text(output) if os.path.lexists(output) else ""
     if text.strip() and _HEADER not in text:
-        raise InputError("setonce did not write this file; name another with --out", str(output))
+        raise InputError(
+            "setonce did not write this file; choose another file with --out", str(output)
+        )
     return Reader().read_text(text, str(output))
 
 

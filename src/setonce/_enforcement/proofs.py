@@ -54,8 +54,13 @@ def _wedges(rule: FieldRule, before: Builder, after: Builder) -> Iterator[Findin
     wedges = list(wedges_near(before, after, rule.path))
     for wedge in wedges:
         if (origin := origin_of(wedge.error)) and origin.policy:
-            problem = f"its admission policy would wedge stored objects: {wedge.error.message}"
+            problem = (
+                "its admission policy would reject every update of some stored objects: "
+                f"{wedge.error.message}"
+            )
             raise rule.origin.error(f"{rule.field} cannot be enforced, since {problem}")
     for wedge in wedges[:1]:
-        message = f"some objects will refuse even a change of labels: {wedge.error.message}"
+        message = (
+            f"some objects will reject every update, even a label change: {wedge.error.message}"
+        )
         yield rule.origin.finding("wedge", "warning", message, rule.path)

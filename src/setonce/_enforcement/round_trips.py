@@ -48,9 +48,9 @@ def _warnings(rule: FieldRule, schema: Schema, encodings: Encodings) -> Iterator
     for rewrite in refused_rewrites(rule, schema, encodings):
         by_way_out.setdefault((rewrite.way_out, rewrite.is_certain), []).append(rewrite)
     for (way_out, is_certain), (first, *others) in by_way_out.items():
-        more = f", and do the like in {len(others)} more fields" if others else ""
+        more = f", and do the same in {len(others)} more fields" if others else ""
         message = (
             f"a Go client that only adds a finalizer {'will' if is_certain else 'may'} "
-            f"{first.action}{more}, which the rule for {rule.field} refuses; {way_out}"
+            f"{first.action}{more}, which the rule for {rule.field} rejects; {way_out}"
         )
         yield rule.origin.finding("round-trip", "warning", message, rule.path)

@@ -67,7 +67,7 @@ def policy_and_crds(
     policy = with_marked_fields(written, definitions, sources)
     for name in (name for name, has_markers in sources.unread.items() if has_markers):
         # Its markers would be missed, and the rules made from them taken out.
-        raise InputError(f"{name} has markers of setonce, but {NEEDS_EXTRA}")
+        raise InputError(f"{name} has setonce markers, but {NEEDS_EXTRA}")
     had_markers = any(sources.kinds_of(d) and has_marks(d.manifest.content) for d in definitions)
     if is_missing and not policy.rules and not had_markers:
         return load_policy(policy_file), crds
@@ -88,5 +88,5 @@ def _other_revisions(crds: list[Manifest], plan: EnforcementPlan) -> Iterable[Re
             specs = [without(each.content["spec"], "conversion") for each in (crd, revision.source)]
             if not identical(*specs):
                 other = revision.source.document.file if revision.source.document else "elsewhere"
-                raise crd.error(f"CRD {crd.name} is also in {other}, and differs; pass only one")
+                raise crd.error(f"CRD {crd.name} differs from its copy in {other}; pass only one")
             yield RevisedCrd(crd, with_value(crd.content, _VERSIONS, versions))

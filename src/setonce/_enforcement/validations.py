@@ -67,7 +67,8 @@ def _require_no_failure(rule: FieldRule, target: ServedField) -> None:
     for condition in conditions:
         if condition and (culprit := condition.can_fail(target.schemas)):
             raise InexpressibleError(
-                f"its when could fail at {culprit}, and the server would then answer 422, not 403"
+                f"its when condition could fail with an error at {culprit}, and the API server "
+                "would then return 422, not 403"
             )
 
 

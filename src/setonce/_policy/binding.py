@@ -101,7 +101,9 @@ def _bind_rule(rule: FieldRule, served: Mapping[KindName, _Versions]) -> FieldRu
         root = versions[version].schema
         _check_lists(rule, root)
         if problem := _misfit(rule, field):
-            raise rule.origin.error(f"{rule.mode} does not fit {rule.field}: {problem}", "mode")
+            raise rule.origin.error(
+                f"{rule.mode} cannot be used on {rule.field}: {problem}", "mode"
+            )
     if rule.unlock:
         _check_unlock(rule, fields, versions)
     if rule.when:
@@ -159,9 +161,9 @@ def _check_lists(rule: FieldRule, root: Schema) -> None:
         parent = root.at(rule.path[:depth])
         if step is EACH and parent and parent.items and parent.list_type != "map":
             raise rule.origin.error(
-                f"the items of {format_path(rule.path[:depth])} have no keys, so [*] cannot tell "
-                "which is which; give the list itself a mode, such as append-only, or declare "
-                "x-kubernetes-list-type: map"
+                f"the items of {format_path(rule.path[:depth])} have no keys, so [*] cannot match "
+                "an old item with a new one; give the list itself a mode, such as append-only, "
+                "or declare x-kubernetes-list-type: map in the CRD"
             )
 
 
@@ -187,7 +189,10 @@ def _check_unlock(rule: FieldRule, fields: Mapping[str, Schema], versions: _Vers
     unlock = rule.unlock
     assert unlock
     if starts_with(unlock.path, rule.path):
-        message = f"the unlock {unlock.name} lies inside {rule.field}, which it is to unlock"
+        message = (
+            f"the unlock {unlock.name} lies inside {rule.field}, the field that it unlocks; use "
+            "an annotation or a field outside it"
+        )
         raise rule.origin.error(message, "unlock")
     keys = _resolve(unlock.path, rule.kind, versions, unlock.origin, "field")
     for version in keys.keys() & fields.keys() if unlock.opens == "for-old-value" else ():
@@ -197,7 +202,7 @@ def _check_unlock(rule: FieldRule, fields: Mapping[str, Schema], versions: _Vers
             holder = "an annotation" if unlock.annotation else format_path(unlock.path)
             raise rule.origin.error(
                 f"{holder} cannot hold the old value of {rule.field}, which is of type "
-                f"{field.type}; give the unlock {unlock.name} opens: while-set",
+                f"{field.type}; set opens: while-set on the unlock {unlock.name}",
                 "unlock",
             )
 
@@ -211,15 +216,23 @@ def _check_unsupported(rule: FieldRule, served: Mapping[KindName, _Versions]) ->
         for key, path in zip(("name", "namespace"), related.paths, strict=False):
             names = _resolve(path, rule.kind, versions, rule.origin, *keys, key)
             if any(name.type not in ("string", None) for name in names.values()):
-                message = f"{format_path(path)} is not a string, so it holds no {key}"
+                message = (
+                    f"{format_path(path)} is not a string, so it cannot hold the related object's "
+                    f"{key}"
+                )
                 raise rule.origin.error(message, *keys, key)
         kinds["related"] = related.kind
         in_namespace = any(kind.namespaced for kind in served.get(related.kind, {}).values())
         if related.namespace_path and served.get(related.kind) and not in_namespace:
-            raise rule.origin.error(f"a {related.kind} has no namespace", *keys, "namespace")
+            raise rule.origin.error(
+                f"{related.kind} is cluster-scoped; remove related.namespace", *keys, "namespace"
+            )
         has_namespace = related.namespace_path or any(k.namespaced for k in versions.values())
         if in_namespace and not has_namespace:
-            message = f"{rule.kind} has no namespace in which to look for a {related.kind}"
+            message = (
+                f"{rule.kind} is cluster-scoped, so it has no namespace in which to look for a "
+                f"{related.kind}; set related.namespace to the field that names one"
+            )
             raise rule.origin.error(message, *keys, "kind")
     _check_condition(rule.unsupported.when, rule, kinds, served, "unsupported")
 
@@ -242,4 +255,6 @@ def _check_condition(
     try:
         condition.check_types(schemas, NEWEST_MINOR)
     except CompileError as error:
-        raise rule.origin.error(f"when does not fit the schema: {error}", *keys, "when") from None
+        raise rule.origin.error(
+            f"the when condition does not fit the schema: {error}", *keys, "when"
+        ) from None

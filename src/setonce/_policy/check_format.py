@@ -10,17 +10,17 @@ _Release: TypeAlias = Annotated[str, Meta(description='The Kubernetes version, s
 
 
 class ClusterEntry(msgspec.Struct, forbid_unknown_fields=True, rename="kebab"):
-    """One cluster, and the folder from which all that it runs is deployed."""
+    """One cluster, and the folder from which it is deployed."""
 
     path: Annotated[_Location, Meta(description="The folder of its entry point.")]
     variables: Annotated[
-        dict[str, str], Meta(description="Values for Flux variables that the files do not hold.")
+        dict[str, str], Meta(description="Values of Flux variables that are not in the files.")
     ] = {}
     kubernetes_version: _Release | None = None
 
 
 class CheckEntry(msgspec.Struct, forbid_unknown_fields=True, rename="kebab"):
-    """Settings for setonce check. A flag wins over its setting."""
+    """Settings for setonce check. A command-line flag overrides its setting."""
 
     kubernetes_version: _Release | None = None
     exclude: Annotated[
@@ -31,7 +31,7 @@ class CheckEntry(msgspec.Struct, forbid_unknown_fields=True, rename="kebab"):
         list[_Location], Meta(description="Folders or URLs of JSON schemas, for kinds with no CRD.")
     ] = []
     holds_data: Annotated[
-        dict[str, bool], Meta(description="By Kind.group: whether deleting an object loses data.")
+        dict[str, bool], Meta(description="For each Kind.group, whether deleting it loses data.")
     ] = {}
     clusters: Annotated[dict[str, ClusterEntry], Meta(description="The clusters, by name.")] = {}
     mirrors: Annotated[

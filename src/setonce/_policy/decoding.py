@@ -24,9 +24,11 @@ _Problem = tuple[FieldPath, str]
 def decode(text: str, file: str) -> tuple[PolicyFile, Document]:
     documents = split_documents(text, file)
     if not documents:
-        raise InputError("the policy is empty; it starts with version: 1", file, 1)
+        raise InputError("the policy is empty; start it with version: 1", file, 1)
     if len(documents) > 1:
-        raise documents[1].error("a policy is one YAML document; join this one with the first")
+        raise documents[1].error(
+            "a policy is one YAML document; merge this document into the first"
+        )
     _refuse_repeated_keys(text, file)
     document = documents[0]
     try:

@@ -40,23 +40,26 @@ class _Entry(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class UnlockEntry(_Entry):
-    """A way to permit a change: an annotation or a field."""
+    """An annotation or a field that a user sets to allow a change."""
 
-    annotation: Annotated[_Text, Meta(description="The annotation that opens it.")] | None = None
-    field: Annotated[_Text, Meta(description="The field that opens it.")] | None = None
+    annotation: Annotated[_Text, Meta(description="The annotation to set.")] | None = None
+    field: Annotated[_Text, Meta(description="The field to set.")] | None = None
     opens: Annotated[
-        Opens, Meta(description="for-old-value: it must hold the value being replaced.")
+        Opens, Meta(description="With for-old-value, it must hold the value being replaced.")
     ] = "for-old-value"
-    verb: Annotated[_Text, Meta(description="An RBAC verb that the user needs too.")] | None = None
+    verb: Annotated[_Text, Meta(description="An RBAC verb that the user also needs.")] | None = None
 
 
 class RelatedEntry(_Entry):
-    """Another object, which a field of this one names."""
+    """Another object, whose name is in a field of this one."""
 
     kind: Annotated[_Text, Meta(description="Kind.group")]
     name: Annotated[_Text, Meta(description="The field that holds its name.")]
     namespace: (
-        Annotated[_Text, Meta(description="The field that holds its namespace. Unset: our own.")]
+        Annotated[
+            _Text,
+            Meta(description="The field that holds its namespace. Default: the same namespace."),
+        ]
         | None
     ) = None
     namespaces: Annotated[
@@ -65,27 +68,33 @@ class RelatedEntry(_Entry):
 
 
 class UnsupportedEntry(_Entry):
-    """While `when` holds, setting the field is refused, on create too."""
+    """While `when` is true, setting the field is rejected, even on create."""
 
-    when: Annotated[_Text, Meta(description="CEL over object, and related if given.")]
+    when: Annotated[_Text, Meta(description="A CEL condition on object and related.")]
     related: RelatedEntry | None = None
     why: _Why | None = None
 
 
 class FieldEntry(_Entry):
-    """What may happen to a field. It needs a mode, `unsupported`, or both."""
+    """The rule for one field. It needs a mode, `unsupported`, or both."""
 
     mode: Mode | None = None
-    when: Annotated[_Text, Meta(description="CEL over object and oldObject.")] | None = None
-    unlock: Annotated[_Text, Meta(description="A name from unlocks.")] | None = None
-    action: Annotated[PolicyAction, Meta(description="warn lets the change through.")] = "deny"
+    when: Annotated[_Text, Meta(description="A CEL condition on object and oldObject.")] | None = (
+        None
+    )
+    unlock: Annotated[_Text, Meta(description="The name of an entry in unlocks.")] | None = None
+    action: Annotated[PolicyAction, Meta(description="warn allows the change, with a warning.")] = (
+        "deny"
+    )
     recreate: Annotated[
-        Recreate, Meta(description="allow answers 422; never answers 403, so nothing is deleted.")
+        Recreate, Meta(description="allow returns 422. never returns 403, so nothing is deleted.")
     ] = "allow"
     engine: Engine | None = None
     unsupported: UnsupportedEntry | None = None
-    compare: Annotated[list[Compare], Meta(description="Which spellings are the same.")] = []
-    why: Annotated[_Why, Meta(description="Shown in every message.")] | None = None
+    compare: Annotated[
+        list[Compare], Meta(description="Which ways to write a value count as equal.")
+    ] = []
+    why: Annotated[_Why, Meta(description="A reason to show in every message.")] | None = None
     sensitive: Annotated[bool, Meta(description="Never show the field's values.")] = False
 
 
@@ -95,19 +104,26 @@ class WaiverEntry(_Entry):
     kind: Annotated[_Text, Meta(description="Kind.group")]
     name: _Text
     reason: _Text
-    field: Annotated[_Text, Meta(description="Left out: the object as a whole.")] | None = None
+    field: (
+        Annotated[_Text, Meta(description="The field to waive. Default: the whole object.")] | None
+    ) = None
     namespace: _Text | None = None
-    expires: Annotated[datetime.date, Meta(description="Its last day.")] | None = None
+    expires: Annotated[datetime.date, Meta(description="The last day it applies.")] | None = None
 
 
 class AuditWaiverEntry(_Entry):
-    """A finding of `audit` that may stay for now."""
+    """A finding of `audit` that is accepted for now."""
 
     crd: Annotated[_Text, Meta(description="The CRD's name, such as widgets.example.com.")]
     check: AuditCheck
     reason: _Text
-    field: Annotated[_Text, Meta(description="With all below it. Left out: any.")] | None = None
-    expires: Annotated[datetime.date, Meta(description="Its last day.")] | None = None
+    field: (
+        Annotated[
+            _Text, Meta(description="The field to waive, with all fields below it. Default: any.")
+        ]
+        | None
+    ) = None
+    expires: Annotated[datetime.date, Meta(description="The last day it applies.")] | None = None
 
 
 class AuditEntry(_Entry):
@@ -117,18 +133,18 @@ class AuditEntry(_Entry):
 
 
 class PolicyFile(_Entry):
-    """Which fields of which Kubernetes kinds may not change."""
+    """A policy says which fields of which Kubernetes kinds may not change."""
 
     version: Literal[1]
     name: Annotated[_Text, Meta(description="Prefix of the generated objects' names.")] = (
         DEFAULT_NAME
     )
-    engine: Annotated[Engine, Meta(description="The default for all fields.")] = "auto"
+    engine: Annotated[Engine, Meta(description="The default engine for all fields.")] = "auto"
     unlocks: dict[str, UnlockEntry] | None = None
     kinds: (
         Annotated[
             dict[str, dict[str, Mode | FieldEntry] | None],
-            Meta(description="By Kind.group, then by field path."),
+            Meta(description="The rules, by Kind.group and then by field path."),
         ]
         | None
     ) = None

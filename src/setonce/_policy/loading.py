@@ -123,7 +123,7 @@ def _path(text: str, origin: Origin, *keys: str) -> FieldPath:
     except InputError as error:
         raise origin.error(error.message, *keys) from None
     if len(path) > _MAX_STEPS:
-        raise origin.error(f"a field path has at most {_MAX_STEPS} steps", *keys)
+        raise origin.error(f"a field path can have at most {_MAX_STEPS} steps", *keys)
     return path
 
 
@@ -189,12 +189,18 @@ def _field_rules(
 def _guarded_path(text: str, origin: Origin) -> FieldPath:
     path = _path(text, origin)
     if path[0] is EACH or any(isinstance(step, int) for step in path):
-        raise origin.error(f"{text}: write [*] after a list, for each item; positions can shift")
+        raise origin.error(
+            f"{text}: write [*] after a list to mean each item; an index is not allowed, because "
+            "items can move"
+        )
     if path[0] in ("apiVersion", "kind", "metadata") and path[1:2] not in (
         ("labels",),
         ("annotations",),
     ):
-        raise origin.error(f"{text} is the server's to guard; only labels and annotations can be")
+        raise origin.error(
+            f"{text} cannot have a mode, because the API server manages it; in metadata, only "
+            "labels and annotations can have one"
+        )
     return path
 
 
@@ -222,7 +228,10 @@ def _unsupported(entry: UnsupportedEntry, field: Origin) -> Unsupported:
 
 def _related(entry: RelatedEntry, origin: Origin) -> Related:
     if entry.namespaces and not entry.namespace:
-        message = "namespaces needs namespace, the field that says which of them is meant"
+        message = (
+            "related.namespaces also needs related.namespace, the field that holds the related "
+            "object's namespace"
+        )
         raise origin.error(message, "related", "namespaces")
     for name in entry.namespaces:
         for problem in names.dns1123_label(name):
@@ -244,7 +253,7 @@ def _condition(source: str, variables: tuple[str, ...], origin: Origin) -> Condi
     except CompileError as error:
         is_undeclared = isinstance(error, UndeclaredVariableError)
         hint = f"; it can read {' and '.join(variables)}" if is_undeclared else ""
-        raise origin.error(f"when is not valid CEL: {error}{hint}", "when") from None
+        raise origin.error(f"the when condition is not valid CEL: {error}{hint}", "when") from None
 
 
 def _one_line(text: str | None) -> str:

@@ -20,13 +20,13 @@ _ENGINES = {
 _STATES: dict[ProofState, tuple[str, str, str]] = {
     "failed": ("✗", "red", "failed"),
     "unproved": ("?", "yellow", "not proved"),
-    "incomplete": ("~", "cyan", "proved in part"),
+    "incomplete": ("~", "cyan", "partly proved"),
     "proved": ("✓", "green", "proved"),
 }
 _HEADINGS = {
-    "refused": "refused with {status}",
+    "refused": "rejected with {status}",
     "warned": "accepted with a warning",
-    "closed": "refused even without the policy",
+    "closed": "rejected even without the policy",
     "accepted": "accepted",
 }
 
@@ -54,7 +54,7 @@ def _field(field: FieldReport) -> Iterator[str]:
     for heading, labels in checks.items():
         line = inert(f"  {heading}: {', '.join(labels)}")
         yield from textwrap.wrap(line, _WIDTH, subsequent_indent="    ", break_on_hyphens=False)
-    yield from (f"  in doubt: {_with_detail(r)}" for r in field.results if r.outcome == "doubted")
+    yield from (f"  unknown: {_with_detail(r)}" for r in field.results if r.outcome == "doubted")
     yield from (f"  not tried: {_with_detail(r)}" for r in field.results if r.outcome == "untried")
 
 

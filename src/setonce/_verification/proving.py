@@ -25,7 +25,7 @@ from setonce._verification.trials import Claim, Trial
 _TRIALS = 16
 _SPARE_TRIALS = 3
 _LONGEST_MESSAGE = 300
-_NO_EFFECT = "the server stores the field as it was"
+_NO_EFFECT = "the request does not change the stored value of the field"
 
 
 class Rehearsed(msgspec.Struct, frozen=True):
@@ -116,17 +116,17 @@ class Prover:
         if check.needs != "nothing" and all(identical(at.old, at.new) for at in places):
             return _NO_EFFECT
         if check.needs == "breach" and not own:
-            return "found no such request that goes against the policy"
+            return "found no such request that violates the policy"
         against_mode = rule.mode and not all(
             permits(rule.mode, p, rule.equivalence) for p in places
         )
         if check.needs == "exception" and not against_mode:
-            return "found no such request that goes against the mode"
+            return "found no such request that violates the mode"
         if own and check.needs in ("exception", "nothing"):
             return "found no such request that the policy allows"
         refusing = [breach for breach in found if breach.refuses]
         if refusing and not own:
-            return f"the policy for {refusing[0].rule.field} refuses it"
+            return f"the policy for {refusing[0].rule.field} rejects it"
         return None
 
     def _refused_anyway(
@@ -144,8 +144,8 @@ class Prover:
         said = self._said(trial, answer)
         recreates = check.label == CHANGE and answer.status == INVALID
         if unlocked or (recreates and self._rule.recreate == "never"):
-            promise = "the unlock cannot open it" if unlocked else "recreate: never cannot hold"
-            detail = f"{promise}, as the kind's own rule answers first: {said}"
+            promise = "the unlock has no effect" if unlocked else "recreate: never has no effect"
+            detail = f"{promise}, because the kind's own rule rejects the change first: {said}"
             return Result(check.label, "failed", answer.status, detail)
         return Result(check.label, "closed", answer.status, said)
 
@@ -166,7 +166,7 @@ class Prover:
         except StagingError as error:
             return self._restaging_failed(rehearsed, error.response)
         if rehearsed.rewrite and not answer.ok:
-            detail = f"refused with {answer.status}; {rehearsed.rewrite.way_out}"
+            detail = f"rejected with {answer.status}; {rehearsed.rewrite.way_out}"
             outcome: TrialResult = "failed" if rehearsed.rewrite.is_certain else "doubted"
             return Result(label, outcome, answer.status, detail)
         refusing = [breach for breach in rehearsed.breaches if breach.refuses]
@@ -184,7 +184,10 @@ class Prover:
 
     def _restaging_failed(self, rehearsed: Rehearsed, answer: Response) -> Result:
         """A kind that allows only one name cannot keep its objects from before the policy."""
-        detail = f"cannot make its object under the policy: {self._said(rehearsed.trial, answer)}"
+        detail = (
+            "cannot create the test object while the policy is installed: "
+            f"{self._said(rehearsed.trial, answer)}"
+        )
         return Result(rehearsed.label, "untried", answer.status, detail)
 
     def _untried(self, label: str, trial: Trial, answer: Response) -> Result:
@@ -195,7 +198,7 @@ class Prover:
         """The server's words, which may quote a sample's secrets."""
         policy = self._of.builders.policy
         if answer.message and any(rule.sensitive for rule in policy.kinds[self._rule.kind]):
-            return f"status {answer.status} (the message may hold a secret)"
+            return f"status {answer.status} (message hidden, as it may hold a secret)"
         secrecy = Secrecy([trial.start, trial.goal], self._of.builder.kind.schema)
         said = secrecy.scrub(Finding(code="", severity="note", message=answer.message)).message
         # Names are ours and numbered, so they tell the reader nothing.
@@ -208,19 +211,19 @@ def _fault_in_refusal(expected: list[Breach], answer: Response) -> str | None:
         return "the server accepted it"
     statuses = sorted({breach.status for breach in expected})
     if answer.status not in statuses:
-        return f"refused with {answer.status}, not {statuses[0]}"
+        return f"rejected with {answer.status}, not {statuses[0]}"
     if "resulted in error" in answer.message or "evaluating rule" in answer.message:
-        return "refused only because an expression fails with an error"
+        return "rejected only because an expression fails with an error"
     if not any(breach.rule.field in answer.message for breach in expected):
-        return "the refusal does not name the field"
+        return "the error message does not name the field"
     if answer.status != INVALID and re.search(wording.DELETION_CUE, answer.message):
-        return "the refusal has words for which Flux deletes the object"
+        return "the error message contains words that make Flux delete the object"
     return None
 
 
 def _fault_in_acceptance(expected: list[Breach], answer: Response) -> str | None:
     if not answer.ok:
-        return f"refused with {answer.status}"
+        return f"rejected with {answer.status}"
     by_webhook = any(breach.rule.engine == "webhook" for breach in expected)
     ours = [warning for warning in answer.warnings if by_webhook or "AdmissionPolicy" in warning]
     warnings = [re.sub(r"\\(.)", r"\1", warning) for warning in ours]

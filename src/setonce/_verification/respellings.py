@@ -25,7 +25,7 @@ _PLACES = 6
 
 def respelling_checks(of: Specimens, held: Held, strict: bool) -> Iterator[Claim]:
     if strict:
-        reason = "enforce warns that it compares strictly"
+        reason = "enforce warns that this field is compared strictly"
         yield Claim("write the same value another way", "change", (), reason)
         return
     ways: dict[str, _Spellings] = {

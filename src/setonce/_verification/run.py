@@ -133,12 +133,18 @@ def _obstacle(of: Specimens, choice: Choice, prover: Prover) -> str | None:
     rule = choice.rule
     related = rule.unsupported and rule.unsupported.related
     if choice.engine == "webhook" and not prover.has_webhook:
-        return "the webhook enforces it, and to run one setonce needs its [webhook] extra"
+        return "the webhook enforces this field; install setonce's [webhook] extra to test it"
     for kind in (rule.kind, *([related.kind] if related else [])):
         if kind.group in _NEVER_CREATED:
-            return f"a {kind.kind} is never created here, as it could make the server call out"
+            return (
+                f"verify never creates a {kind.kind}, because it could make the API server call a "
+                "real service"
+            )
     if of.plain is None:
         return "found no valid object that has the field; pass one with --samples"
     if refusal := prover.refusal_of(of.plain.obj):
-        return f"pass a valid object with --samples; of the one tried, the server says: {refusal}"
+        return (
+            "pass a valid object with --samples; the server rejected the one that was tried: "
+            f"{refusal}"
+        )
     return None

@@ -89,7 +89,7 @@ def _keeps_items(comparer: Comparer, old: Reference, new: Reference) -> str:
         return lists.holds_all(comparer, old, new)
     in_order = lists.starts_with(comparer, old, new)
     if in_order is None:
-        raise InexpressibleError("before 1.34 a CRD rule cannot go through a long list in order")
+        raise InexpressibleError("before 1.34 a CRD rule cannot loop over a long list in order")
     return all_of(f"size({new.value}) >= size({old.value})", in_order)
 
 

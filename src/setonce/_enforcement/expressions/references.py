@@ -137,10 +137,13 @@ class RuleReference(Reference):
         child, spelled = self.schema.properties.get(name), escape(name)
         if child is None or is_untyped(child):
             raise InexpressibleError(
-                f"a CRD rule cannot see {format_path(path)}, which has no type"
+                f"a CRD rule cannot read {format_path(path)}, which has no type"
             )
         if spelled is None:
-            raise InexpressibleError(f"a CRD rule cannot spell the name of {format_path(path)}")
+            raise InexpressibleError(
+                f"a CRD rule cannot refer to {format_path(path)}, because CEL cannot escape its "
+                "name"
+            )
         value = f"{self.value}.{spelled}"
         return RuleReference(value, child, path, all_of(self.present, f"has({value})"))
 

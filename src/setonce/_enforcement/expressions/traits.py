@@ -141,15 +141,15 @@ def own_defect(schema: Schema) -> str | None:
     if schema.preserves_unknown or schema.embedded_resource or is_open(schema):
         return "a CRD rule does not notice when an unknown field is renamed"
     if any(escape(name) is None or unescape(name) != name for name in properties):
-        return "a CRD rule overlooks a field whose name it cannot spell"
+        return "a CRD rule ignores a field whose name CEL cannot escape"
     if any(child.nullable for child in properties.values()) or (element and element.nullable):
-        return "a CRD rule miscompares values that hold null"
+        return "a CRD rule compares values that contain null incorrectly"
     if any(escape(key) != key for key in schema.list_map_keys):
-        return "a CRD rule mismatches the items of a list whose key needs escaping"
+        return "a CRD rule cannot match the items of a list whose key needs escaping"
     if schema.list_type == "set" and element:
         converted = element.type == "number" or element.format in (*_TIMES, "date", "byte")
         if converted or element.type in ("object", "array"):
-            return "a CRD rule finds such a set unequal to itself"
+            return "a CRD rule cannot compare sets of this item type correctly"
     return None
 
 
