@@ -83,5 +83,5 @@ def test_check_and_the_controller_library_follow_it_anywhere(namespace, tmp_path
 def test_a_namespace_that_the_policy_overlooks_gets_a_warning():
     [warning] = compiled({"version": 1, "kinds": kinds()}, CRDS).warnings
     assert "spec.ref.namespace is ignored" in warning.message
-    with pytest.raises(InputError, match="namespaces needs namespace"):
+    with pytest.raises(InputError, match=r"also needs related\.namespace"):
         compiled({"version": 1, "kinds": kinds(namespaces=["a"])}, CRDS)

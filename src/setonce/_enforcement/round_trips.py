@@ -48,7 +48,8 @@ def _warnings(rule: FieldRule, schema: Schema, encodings: Encodings) -> Iterator
     for rewrite in refused_rewrites(rule, schema, encodings):
         by_way_out.setdefault((rewrite.way_out, rewrite.is_certain), []).append(rewrite)
     for (way_out, is_certain), (first, *others) in by_way_out.items():
-        more = f", and do the same in {len(others)} more fields" if others else ""
+        fields = "field" if len(others) == 1 else "fields"
+        more = f", and do the same in {len(others)} more {fields}" if others else ""
         message = (
             f"a Go client that only adds a finalizer {'will' if is_certain else 'may'} "
             f"{first.action}{more}, which the rule for {rule.field} rejects; {way_out}"
