@@ -12,7 +12,7 @@ from setonce._sources.trees.snapshot import Blob, Snapshot
 _ADDRESS = re.compile(
     r"(?:[\w+]+://(?:[^/]*@)?([^/:]+)(?::\d*)?|(?:[^/]*@)?([^/:]+):)/*(.+?)(?:\.git)?/*"
 )
-_COMMIT = re.compile(r"[0-9a-f]{7,64}")
+COMMIT_ID = re.compile(r"[0-9a-f]{7,64}")
 
 
 class Checkout:
@@ -60,7 +60,7 @@ class Checkout:
 
     def pinned(self, revision: str) -> Snapshot | None:
         """Return the files of a tag or a commit, if this clone has it."""
-        name = revision if _COMMIT.fullmatch(revision) else f"refs/tags/{revision}"
+        name = revision if COMMIT_ID.fullmatch(revision) else f"refs/tags/{revision}"
         commit = self.history.commit_named(name)
         return self.history.commit(commit) if commit else None
 

@@ -2,11 +2,11 @@
 
 import re
 
+from setonce._sources.discovery.checkout import COMMIT_ID
 from setonce._sources.discovery.declared import SiteView
 from setonce._sources.fetch.fetcher import GitRef
 from setonce._sources.trees.snapshot import Snapshot
 
-_COMMIT = re.compile(r"[0-9a-f]{7,64}")
 _RANGE = re.compile(r"[*^~<>=|]|\d\.[xX]\b")
 _VERSION = re.compile(r"v?\d+\.\d+.*")
 
@@ -23,7 +23,7 @@ def own_files(site: SiteView, url: str, revision: str, wanted: str) -> Snapshot 
     if name not in ("", "HEAD", "main", "master") and not name.startswith("refs/heads/"):
         if pinned := checkout.pinned(name):
             return pinned.with_links_followed
-        if name != revision or _COMMIT.fullmatch(name) or _VERSION.fullmatch(name):
+        if name != revision or COMMIT_ID.fullmatch(name) or _VERSION.fullmatch(name):
             return None
     return checkout.files.with_links_followed
 

@@ -14,7 +14,7 @@ import msgspec
 from setonce._fields.values import Object
 from setonce._kube.objects import Manifest, looks_like_object
 from setonce._sources.discovery.checkout import Checkout
-from setonce._sources.discovery.fields import map_at, text_at
+from setonce._sources.discovery.fields import list_at, map_at, text_at
 from setonce._sources.discovery.flux.data import entries_of
 from setonce._sources.render.kustomize.inputs import leaves
 from setonce._sources.trees.snapshot import Blob
@@ -46,7 +46,7 @@ def settings_near(checkout: Checkout, folder: str) -> dict[str, str]:
 
 def _settings_in(blob: Blob) -> Iterator[tuple[str, str]]:
     for document in blob.readable_documents:
-        patched = [text_at(step, "path") for step in _steps(document.value)]
+        patched = [text_at(step, "path") for step in list_at(document.value)]
         for path, leaf in leaves(document.value):
             key = str(path[-1]) if path else ""
             if not isinstance(leaf, str):
@@ -60,10 +60,6 @@ def _settings_in(blob: Blob) -> Iterator[tuple[str, str]]:
                 written = "|".join(map(re.escape, _KEYS[:3]))
                 pattern = rf"""(?m)(?:^ *|/)({written})(?:=|: +|\s+value: +)["']?([^"'\n]*)"""
                 yield from re.findall(pattern, leaf)
-
-
-def _steps(patch: object) -> list[object]:
-    return patch if isinstance(patch, list) else []
 
 
 @functools.cache

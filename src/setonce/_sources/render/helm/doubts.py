@@ -172,8 +172,8 @@ class Prober(msgspec.Struct, frozen=True, kw_only=True):
         objects, varying = [], []
         for (template, manifest), twin in zip(ours, self._twins(ours, theirs), strict=True):
             found = list(differences(manifest.content, twin.content)) if twin else []
-            doubted = [each for each in found if not (trusts_chance and _always_changes(each))]
-            unknowns = [_unstable(each.old_path, _UNSTABLE) for each in doubted]
+            unstable = [each for each in found if not (trusts_chance and _always_changes(each))]
+            unknowns = [_unstable(each.old_path, _UNSTABLE) for each in unstable]
             objects.append((template, _with(manifest, unknowns if twin else [_UNSTABLE_NAME])))
             varying.append({each.old_path for each in found})
         return objects, varying
