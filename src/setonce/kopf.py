@@ -1,4 +1,4 @@
-"""For operators written with kopf: report a `Drift` from a handler. It writes only to status."""
+"""Report a `Drift` from a kopf handler, as a status condition and an event."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -14,9 +14,10 @@ __all__ = ["report", "set_condition"]
 
 
 def report(drift: Drift, *, body: kopf.Body, patch: kopf.Patch) -> None:
-    """Set the ImmutableFieldsInSync condition, and warn with one event when its message is new.
+    """Set the ImmutableFieldsInSync condition, and post a Warning event if its message is new.
 
-    A conflict raises kopf.PermanentError, so the handler next runs when the object changes.
+    A conflict raises kopf.PermanentError, so the handler does not run again until the object
+    changes.
     """
     condition = drift.condition()
     before = find_condition(_conditions(body, patch), condition["type"]) or {}

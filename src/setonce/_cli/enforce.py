@@ -138,7 +138,11 @@ def _summary(update: FileUpdates, written: bool) -> str:
 
 
 def _deletions(obsolete: list[Manifest]) -> list[list[str]]:
-    """A webhook's registration goes first, or updates would wait for a server that is gone."""
+    """Return the arguments of `kubectl delete` for each obsolete object.
+
+    A webhook's registration is deleted first. Otherwise updates would wait for a server that is
+    gone.
+    """
     roles = [manifest.name for manifest in obsolete if manifest.kind == "ClusterRole"]
     return [["validatingwebhookconfiguration", name] for name in roles] + [
         [each.kind.lower(), each.name, *(["-n", each.namespace] if each.namespace else [])]

@@ -1,1 +1,1 @@
-"""The policy for controllers: compare what a user asks for with what a backend holds."""
+"""The policy for controllers: compare an object's spec with the state of its backend."""

@@ -1,4 +1,4 @@
-"""How a difference came about, and what to tell the user of it."""
+"""The possible causes of a difference, with the severity and explanation of each."""
 
 from typing import Literal, TypeAlias
 
@@ -25,4 +25,4 @@ CAUSES: dict[Cause, tuple[Severity, str]] = {
     "backend-changed": ("error", "The spec is unchanged, but the backend's value has changed."),
     "conflict": ("error", ""),
 }
-"""An error is a conflict. A warning is tolerated, but the user should know."""
+"""An error is a conflict. A warning is tolerated, but is reported to the user."""

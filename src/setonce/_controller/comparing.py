@@ -1,4 +1,4 @@
-"""Compare a spec with a backend, field by field, and word each difference."""
+"""Compare a spec with a backend, field by field, and write a message for each difference."""
 
 from collections.abc import Iterator, Sequence
 
@@ -31,7 +31,7 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
         found: dict[tuple[str, str], FieldDrift] = {}
         for rule in self.policy.rules_for(self.desired):
             for each in self._differences(rule):
-                # Two rules may cover one value.
+                # Two rules may cover the same value, so report it only once.
                 found.setdefault((each.field, each.code), each)
         conditions = value_at(self.desired, ("status", "conditions"))
         return Drift(
@@ -79,7 +79,11 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
         return rule.when is None or rule.when.holds(values, schemas) is not False
 
     def _is_unlocked(self, rule: FieldRule, pair: FieldPair, exchange: Exchange | None) -> bool:
-        """Admission asks for the spec's old value, which the backend may have rewritten."""
+        """Tell whether the field's unlock is open.
+
+        Admission requires the unlock to hold the spec's old value. The backend may have rewritten
+        that value, so the recorded one is accepted too.
+        """
         olds = [pair]
         if exchange and rule.unlock:
             olds.append(msgspec.structs.replace(pair, old=exchange.sent_value(pair)))

@@ -1,4 +1,4 @@
-"""How a backend differs from a spec in its frozen fields."""
+"""The result of comparing the policy's fields in a spec with those in a backend."""
 
 import time
 from typing import Any
@@ -14,19 +14,19 @@ _LONGEST_MESSAGE = 32_768  # of a metav1.Condition, in bytes
 
 
 class FieldDrift(Finding, frozen=True, kw_only=True):
-    """One difference. `code` says how it came about, and `message` what to do."""
+    """One difference. `code` gives its cause, and `message` says what to do."""
 
     unlock: str | None = None
-    """The open unlock that allows this change, which the controller may now carry out."""
+    """The name of the open unlock that allows this change. The controller may now apply it."""
 
     @property
     def desired(self) -> Any:
-        """None where absent or sensitive."""
+        """The value in the spec, or None if it is absent or sensitive."""
         return self.new
 
     @property
     def observed(self) -> Any:
-        """None where absent or sensitive."""
+        """The value in the backend, or None if it is absent or sensitive."""
         return self.old
 
 
@@ -35,15 +35,15 @@ class Drift(msgspec.Struct, frozen=True, kw_only=True):
     tolerated: list[FieldDrift]
     generation: int | None = None
     previous_condition: dict[str, Any] | None = None
-    """As it stood in the status of the desired object."""
+    """The condition that the status of the desired object already had."""
 
     @property
     def unlocked(self) -> list[FieldDrift]:
-        """The tolerated changes that the controller may now migrate."""
+        """The tolerated changes that an unlock allows, which the controller may now migrate."""
         return [each for each in self.tolerated if each.unlock]
 
     def condition(self) -> dict[str, Any]:
-        """A metav1.Condition. Its lastTransitionTime moves only when its status does."""
+        """Return a metav1.Condition. Its lastTransitionTime changes only when its status does."""
         reason = "Conflict" if self.conflicts else "Tolerated" if self.tolerated else "InSync"
         message = " ".join(each.message for each in self.conflicts or self.tolerated)
         condition = {
@@ -57,7 +57,7 @@ class Drift(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def stamped(condition: Object, generation: int | None, previous: Object | None) -> Object:
-    """The condition with its observedGeneration and lastTransitionTime."""
+    """Return the condition with observedGeneration and lastTransitionTime filled in."""
     stays = previous is not None and previous.get("status") == condition["status"]
     since = value_at(previous, ("lastTransitionTime",)) if stays else None
     stamps: Object = {} if generation is None else {"observedGeneration": generation}

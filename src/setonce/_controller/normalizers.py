@@ -1,4 +1,4 @@
-"""The caller's own equivalences: functions that give a value its one true spelling."""
+"""Apply the caller's normalizers, which convert a value to its canonical form."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
@@ -29,12 +29,12 @@ class Normalizers:
         return any(len(own) == len(path) and starts_with(path, own) for own in self._by_path)
 
     def apply(self, value: Json, path: FieldPath) -> Json:
-        """The value that stands at `path`, with every normalizer at or below it applied."""
+        """Apply every normalizer for `path`, or for a path below it, to the value at `path`."""
         for own, normalizer in self._by_path.items():
             if len(own) < len(path) or not starts_with(path, own[: len(path)]):
                 continue
             for place, found in list(values_at(value, own[len(path) :])):
                 if found is not ABSENT and found is not None:
-                    # On a copy, in case it works in place.
+                    # Pass a copy, in case the normalizer changes its argument.
                     value = with_value(value, place, as_sent(normalizer(as_sent(found))))
         return value

@@ -1,4 +1,4 @@
-"""`setonce.Policy`."""
+"""`setonce.Policy`, the public class through which a controller uses a policy file."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -19,12 +19,13 @@ from setonce._sources.crds import read_crds
 from setonce._sources.files import Sources
 from setonce._yaml.json_values import as_sent
 
-# A backend rarely holds these, so unless `observed` has them they are as in the desired object.
+# A backend rarely stores these, so they are copied from the desired object if `observed` lacks
+# them.
 _KEPT_BY_KUBERNETES = ("metadata", "status")
 
 
 class Policy:
-    """A policy file, for a controller. Get one from `load`; it is safe to share among threads."""
+    """A policy file, loaded for a controller. Create one with `load`. Threads can share it."""
 
     def __init__(self, bound: rules.PolicyRules) -> None:
         self._policy = bound
@@ -33,9 +34,10 @@ class Policy:
     def load(
         cls, path: str | os.PathLike[str] = DEFAULT_FILE, *, crds: Sources | None = None
     ) -> Self:
-        """`crds` are objects, files or folders. Raises InputError for a fault in any input.
+        """Load a policy file. Raise InputError if any input is invalid.
 
-        A kind's CRD lets its paths be checked, and tells quantities, sets and keyed lists.
+        `crds` are objects, files or folders. With a kind's CRD, its paths are checked, and its
+        quantities, sets and keyed lists are recognised.
         """
         policy = load_policy(path)
         catalog = Catalog(NEWEST_MINOR, read_crds(crds or ()))
@@ -53,12 +55,12 @@ class Policy:
         record: str | None = None,
         normalizers: Mapping[str, Normalizer] | None = None,
     ) -> Drift:
-        """Sort the differences in frozen fields into conflicts and tolerated ones.
+        """Sort the differences in the policy's fields into conflicts and tolerated differences.
 
         `observed` is the backend's state in the object's shape, such as `{"spec": {...}}`.
-        `related` are the objects that `unsupported` may ask about. `record` is what `record()`
-        returned. `normalizers` maps a field to a function that gives a value its one spelling.
-        No argument is changed.
+        `related` are the objects that an `unsupported` condition may read. `record` is the string
+        that `record()` returned. `normalizers` maps a field to a function that converts a value to
+        its canonical form. No argument is changed.
         """
         spec = _typed(desired, "desired")
         others = [related] if isinstance(related, Mapping) else related or ()
@@ -72,9 +74,10 @@ class Policy:
         ).drift()
 
     def record(self, sent: Mapping[str, Any], returned: Mapping[str, Any]) -> str:
-        """What to keep in status after creating or migrating: see `compare`'s `record`.
+        """Return a string to store in the status and to pass to `compare` as `record`.
 
-        `sent` is the object, and `returned` the backend's answer in the same shape.
+        Call it after creating or migrating a resource. `sent` is the object, and `returned` is the
+        backend's response in the same shape.
         """
         spec = _typed(sent, "sent")
         return write_record(self._policy, spec, _in_shape_of(spec, _copied(returned, "returned")))

@@ -1,7 +1,7 @@
-"""What a controller sent to its backend for each frozen field, and what came back.
+"""Record what a controller sent to its backend for each field of the policy, and what came back.
 
-It is one string, so that a status schema needs one property and a merge patch replaces it
-whole. Users store it: a later release must go on reading version 1.
+The record is one string, so that a status schema needs only one property for it and a merge patch
+replaces all of it. Users store it, so later releases must keep reading version 1.
 """
 
 import hashlib
@@ -22,7 +22,7 @@ _DIGEST = "$scrypt"
 
 
 class Exchange(msgspec.Struct, frozen=True):
-    """Both sides as recorded, with a digest in place of each sensitive value."""
+    """The recorded request and response, with a digest in place of each sensitive value."""
 
     sent: Json
     returned: Json
@@ -39,11 +39,11 @@ class Exchange(msgspec.Struct, frozen=True):
 
 
 class _RecordedField(msgspec.Struct, frozen=True, omit_defaults=True):
-    """Each side is a list of its value, or empty if there was none."""
+    """The stored form of one field. Each list holds the value, or is empty if it was absent."""
 
     sent: list[Any] = []
     returned: list[Any] | None = None
-    """None where it came back as it was sent."""
+    """None if the backend returned the value unchanged."""
 
 
 class _Stored(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -94,7 +94,7 @@ class Record:
 
 
 def _label(pair: FieldPair, backend: Object, spec: Object, schema: Schema | None) -> str:
-    """The pair's path with items named by their keys, since their positions may change."""
+    """Return the pair's path with list items named by key, because their positions may change."""
     obj = backend if pair.item_removed else spec
 
     def step_at(path: FieldPath) -> Json:
@@ -109,7 +109,7 @@ def _label(pair: FieldPair, backend: Object, spec: Object, schema: Schema | None
 
 
 def _digest(value: Json, salt: str) -> Object:
-    """Slow on purpose: anyone who can read the status could otherwise guess at great speed."""
+    """Hash a value slowly, so that someone who can read the status cannot try many guesses."""
     key = hashlib.scrypt(canonical(value), salt=salt.encode(), n=2**14, r=8, p=1, dklen=16)
     return {_DIGEST: key.hex()}
 
@@ -123,7 +123,7 @@ def _child(kept: Json, key: str) -> Json:
 
 
 def _restored(kept: Json, at_hand: list[Json], salt: str) -> Json:
-    """With each digest turned back into the value at hand that has it, if one does."""
+    """Replace each digest with the value in `at_hand` that matches it, or else with FORGOTTEN."""
     if _is_digest(kept):
         matches = (v for v in at_hand if v is not ABSENT and _digest(v, salt) == kept)
         return next(matches, FORGOTTEN)

@@ -1,7 +1,7 @@
-"""Sort the differences in one frozen field by their cause.
+"""Sort the differences in one field of the policy by their cause.
 
-The policy's modes judge a change from an old value to a new one. Here the old value is the
-backend's, and the new one the spec's.
+A mode decides whether an old value may change to a new one. Here the old value is the backend's,
+and the new value is the spec's.
 """
 
 from collections.abc import Iterator
@@ -25,16 +25,16 @@ _replace = msgspec.structs.replace
 class Sorter(msgspec.Struct, frozen=True, kw_only=True):
     rule: FieldRule
     mode: Mode | None
-    """None while the field is not frozen."""
+    """None if the field has no mode, or its `when` is false."""
     unsupported: bool
     normalizers: Normalizers
 
     def sort(self, pair: FieldPair, exchange: Exchange | None) -> Iterator[tuple[FieldPair, Cause]]:
-        """Leaves out a change that the mode permits: that is the controller's ordinary work."""
+        """Yield each difference with its cause, except for the changes that the mode allows."""
         if identical(pair.old, pair.new):
             return
         if self._has_parts(pair):
-            # What a set-once object holds is frozen, absence included.
+            # Once a set-once object is set, all of it is immutable, including absent fields.
             inner = _replace(self, mode="immutable")
             for key in pair.new | pair.old:
                 old, new = pair.old.get(key, ABSENT), pair.new.get(key, ABSENT)
@@ -68,7 +68,7 @@ class Sorter(msgspec.Struct, frozen=True, kw_only=True):
         )
 
     def _guess(self, pair: FieldPair) -> Cause | None:
-        """With no record, what the spec leaves open is taken to be the backend's doing."""
+        """Guess the cause, assuming that the backend filled in what the spec does not set."""
         if self._permits(pair):
             return None
         return "filled-in" if self._permits(self._without_fills(pair)) else "conflict"
@@ -85,21 +85,23 @@ class Sorter(msgspec.Struct, frozen=True, kw_only=True):
             if self._unset(sent):  # the backend filled it in first
                 return "spec-changed"
             return "rewritten" if self._backend_holds(pair, returned) else "backend-changed"
-        # What looks filled in was removed from the spec, unless the backend never took it.
+        # A value that looks filled in was removed from the spec, unless the backend never stored
+        # it.
         if guess == "conflict" or (guess and self._backend_holds(pair, sent)):
             return "spec-changed"
         return guess
 
     def _backend_holds(self, pair: FieldPair, value: Json) -> bool:
-        """Whether it has this value, and beyond it only what it filled in."""
+        """Tell whether the backend has this value, apart from the parts that it filled in."""
         bare = self._without_fills(_replace(pair, new=value, item_removed=False))
         return self._same(pair, bare.old, value)
 
     def _without_fills(self, pair: FieldPair) -> FieldPair:
-        """The pair with those values taken from the backend's side that the other leaves open."""
+        """Return the pair without the backend's values for the parts that the spec does not set."""
         if pair.item_removed:
             return pair
-        # To these modes an entry that the spec lacks is the very thing that they forbid.
+        # These modes forbid removing an entry, so an entry that the spec lacks is not a filled-in
+        # value.
         entry_depth = 1 if self.mode in ("append-only", "fixed-keys") else None
         old = pair.old
         for found in differences(pair.old, pair.new, pair.schema, self.rule.equivalence):

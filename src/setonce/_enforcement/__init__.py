@@ -1,1 +1,1 @@
-"""Compile a policy into CRD rules and admission policies, and keep files in step with it."""
+"""Compile a policy into CRD rules and admission policies, and keep their files up to date."""

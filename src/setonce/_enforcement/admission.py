@@ -1,7 +1,7 @@
-"""Gather checks into ValidatingAdmissionPolicies, each with its bindings.
+"""Group the checks of fields into ValidatingAdmissionPolicies, each with its bindings.
 
-The fields of a kind share a policy where they can: dropping one then needs only a new apply,
-and a 403 can be put before a 422, which across policies would be left to chance.
+The fields of a kind share one admission policy if they can. Removing a field then needs only a new
+apply. It also lets a 403 come before a 422, whereas separate policies run in no fixed order.
 """
 
 import zlib
@@ -25,7 +25,7 @@ _LONGEST_NAME = 253
 
 
 class _Audience(NamedTuple):
-    """Checks can share a policy only if all of this is the same."""
+    """The settings that checks must have in common to share an admission policy."""
 
     kind: KindName
     versions: tuple[str, ...]
@@ -34,13 +34,13 @@ class _Audience(NamedTuple):
     on_scale: bool
     parameters: tuple[str, str] | None
     namespaces: tuple[str, ...]
-    """Where parameters are looked for, besides the namespace of the request."""
+    """The namespaces to search for parameters, besides the namespace of the request."""
 
 
 def admission_objects(
     policy: PolicyRules, fields: Iterable[Mapping[str, list[FieldCheck]]]
 ) -> list[Object]:
-    """`fields` holds each field's checks by apiVersion."""
+    """Return the policies and bindings. `fields` holds each field's checks by apiVersion."""
     grouped: defaultdict[_Audience, list[FieldCheck]] = defaultdict(list)
     for by_version in fields:
         for audience, check in _audiences(by_version):
@@ -70,7 +70,10 @@ def admission_objects(
 def _audiences(
     by_version: Mapping[str, list[FieldCheck]],
 ) -> Iterator[tuple[_Audience, FieldCheck]]:
-    """Versions whose schemas differ each get their own code, and must not run the other's."""
+    """Pair each check with its audience.
+
+    Versions whose schemas differ get separate expressions, and must not run each other's.
+    """
     variants: list[tuple[list[FieldCheck], list[str]]] = []
     for api_version, checks in by_version.items():
         known = next((versions for code, versions in variants if code == checks), None)
@@ -86,10 +89,10 @@ def _audiences(
 
 
 def _namespaces(policy: PolicyRules, audience: _Audience, checks: list[FieldCheck]) -> list[str]:
-    """A binding looks in one namespace: a named one or, if that is empty, that of the request."""
+    """Return the namespace of each binding. An empty one means the namespace of the request."""
     is_namespaced = any(kind.namespaced for kind in policy.served[audience.kind].values())
     related = [c.rule.unsupported.related for c in checks if c.parameters and c.rule.unsupported]
-    # The server fails a request that has no namespace to look in.
+    # The API server fails a request if the binding has no namespace to search.
     has_own = is_namespaced or not any(each and each.namespace_path for each in related)
     return [*[""] * has_own, *audience.namespaces]
 
@@ -139,7 +142,8 @@ def _policy_spec(policy: PolicyRules, audience: _Audience, checks: list[FieldChe
         "resources": _resources(policy, audience, checks),
         "scope": "*",
     }
-    # The server owns this map as one value, so without its defaults every apply would differ.
+    # Server-side apply treats this map as one value. If its defaults were left out, every apply
+    # would be a change.
     spec["matchConstraints"] = {
         "matchPolicy": "Exact" if audience.exact else "Equivalent",
         "namespaceSelector": {},

@@ -1,4 +1,4 @@
-"""Warnings: where a policy will not do all that its author probably expects."""
+"""Warn about the cases in which a policy does not do what its author probably expects."""
 
 from collections.abc import Iterator
 
@@ -99,7 +99,7 @@ def _guarded_by_author(policy: PolicyRules, rule: FieldRule, path: FieldPath) ->
 
 
 def _old_values(schema: Schema, near: FieldPath, at: FieldPath = ()) -> Iterator[FieldPath]:
-    """What the author's rules on, above and below a path read of the old object."""
+    """Yield the old fields that the CRD's own rules read, for rules on, above or below `near`."""
     for written in schema.rules:
         if "oldSelf" in written["rule"] and not is_generated(written):
             yield from _read_by(written["rule"], at, near)

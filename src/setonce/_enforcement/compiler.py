@@ -1,4 +1,4 @@
-"""From a policy, bound to its schemas, to the objects that enforce it."""
+"""Compile a policy that is bound to its schemas into the objects that enforce it."""
 
 from collections.abc import Iterable
 
@@ -29,7 +29,7 @@ def compile_policy(
     minor: int = DEFAULT_MINOR,
     sources: GoSources | None = None,
 ) -> EnforcementPlan:
-    """Raises InputError for a field that its engine cannot enforce."""
+    """Compile the policy. Raise InputError for a field that its engine cannot enforce."""
     barred: set[str] = set()
     while True:
         plan = _plan(policy, catalog, Chooser(policy, minor, barred), sources or GoSources())
@@ -40,7 +40,10 @@ def compile_policy(
 
 
 def _wedging(revision: RevisedCrd, minor: int) -> list[str]:
-    """Objects may have been stored before any rule of ours, so that is the CRD to start from."""
+    """Return the generated rules that would reject every update of some stored object.
+
+    An object may be older than any generated rule, so the search starts from the CRD without them.
+    """
     plain = Definition(Manifest(revise(Definition(revision.source)).content))
     return list(wedging_rules(plain, Definition(Manifest(revision.content)), minor))
 
@@ -73,9 +76,9 @@ def _plan(
 def revise(
     definition: Definition, fields: Iterable[tuple[FieldRule, Compiled]] = (), from_go: bool = False
 ) -> RevisedCrd:
-    """The CRD with our rules and sentences for these fields, and with none from before.
+    """Return the CRD with its generated rules and descriptions replaced by those for `fields`.
 
-    One that is generated `from_go` gets only what its markers will generate again.
+    A CRD that is generated `from_go` gets only what its markers will generate again.
     """
     content, fields = definition.manifest.content, list(fields)
     for version in definition.versions.values():
@@ -86,7 +89,8 @@ def revise(
             if found := compiled.crd_rules.get(f"{definition.group}/{version.name}"):
                 ours.append(as_generated(found.content, content) if from_go else found.content)
         if ours:
-            # Ours stay where they were, so that no rule of the author's has to move.
+            # Keep the generated rules in their old position, so that the author's rules do not
+            # move.
             before, theirs = version.schema.rules, schema.get(_RULES) or []
             at = next((n for n, each in enumerate(before) if is_generated(each)), len(theirs))
             schema = {**schema, _RULES: [*theirs[:at], *ours, *theirs[at:]]}
@@ -95,7 +99,10 @@ def revise(
 
 
 def _described(schema: Object, rule: FieldRule) -> Object:
-    """The sentence goes on the field or, for a key that the schema does not name, its parent."""
+    """Add the rule's sentence to the field's description.
+
+    If the schema does not declare the field, the sentence goes on its nearest parent.
+    """
     node, location, depth = Schema(schema), [], 0
     for step in rule.path:
         if step in node.properties and not (step == "metadata" and _is_resource(node, depth)):
@@ -113,5 +120,5 @@ def _described(schema: Object, rule: FieldRule) -> Object:
 
 
 def _is_resource(node: Schema, depth: int) -> bool:
-    """The server allows no description in a resource's metadata."""
+    """Tell whether a node is a resource, in whose metadata the API server allows no description."""
     return depth == 0 or node.embedded_resource

@@ -1,4 +1,4 @@
-"""One field as a rule on the root of a CRD's schema, where removing a parent cannot dodge it."""
+"""Write the CRD rule for a field. It goes on the root, so removing a parent cannot bypass it."""
 
 import re
 
@@ -23,7 +23,7 @@ from setonce._policy.marks import marked
 from setonce._policy.rules import FieldRule
 
 OVER_BUDGET = "an exact CRD rule would be over the cost budget"
-# Before this, kubectl refuses a CRD whose rules have fieldPath or messageExpression.
+# Before this version, kubectl rejects a CRD whose rules have fieldPath or messageExpression.
 _RICH_RULES_SINCE = 29
 _LONGEST = 20_000
 _FULL_DEPTH = 64
@@ -37,7 +37,7 @@ class CrdRule(msgspec.Struct, frozen=True):
 
 
 def efforts(path: FieldPath) -> list[Effort]:
-    """From exact to strict."""
+    """Return the efforts to try, from an exact comparison to a strict one."""
     return [Effort(_FULL_DEPTH), Effort(_FULL_DEPTH, loops=False), Effort(len(path), loops=False)]
 
 
@@ -46,7 +46,7 @@ def roots(schema: Schema) -> tuple[RuleReference, RuleReference]:
 
 
 def crd_rule(rule: FieldRule, schema: Schema, minor: int, effort: Effort) -> CrdRule:
-    """Raises InexpressibleError where the server would refuse the rule, or it would be wrong."""
+    """Write the rule. Raise InexpressibleError if it would be wrong or could not be installed."""
     comparer = Comparer(Traits(rule.equivalence, Dialect(in_crd=True, minor=minor)), effort)
     old, new = roots(schema)
     conditions = FieldConditions(rule, comparer, old, new, lambda when: _spell(when, schema, minor))
@@ -82,7 +82,7 @@ def estimated_cost(expression: str, schema: Schema, minor: int) -> int:
 
 
 def _field_path(path: FieldPath) -> str:
-    """As far as the server's syntax reaches, which is not into a list."""
+    """Return the rule's fieldPath, cut short where its syntax cannot go on, such as at a list."""
     text = ""
     for step in path:
         if not (isinstance(step, str) and re.fullmatch(r"[\w./ -]+", step, re.ASCII)):
@@ -93,7 +93,7 @@ def _field_path(path: FieldPath) -> str:
 
 def _spell(condition: Condition, schema: Schema, minor: int) -> str:
     schemas = dict.fromkeys(_VARIABLES, schema)
-    # Sets and times must compare as they would in any other engine.
+    # Sets and times must be compared in the same way as in the other engines.
     traits = Traits(Equivalence.EXACT, Dialect(in_crd=True, minor=minor))
 
     def spell(read: Read) -> str:

@@ -1,4 +1,4 @@
-"""Choose the engine for each field: the first that is exact, unless the policy pins one."""
+"""Choose the engine for each field: the first that is exact, unless the policy names one."""
 
 from collections.abc import Collection
 
@@ -25,7 +25,7 @@ _PINNED = "set in the policy"
 
 
 class Compiled(msgspec.Struct, frozen=True):
-    """A field in one engine, by apiVersion."""
+    """The CRD rules or admission checks for one field, by apiVersion."""
 
     crd_rules: dict[str, CrdRule] = {}
     checks: dict[str, list[FieldCheck]] = {}
@@ -33,10 +33,10 @@ class Compiled(msgspec.Struct, frozen=True):
 
 
 class Chooser:
-    """Keeps count of each CRD version's cost budget, which its fields share."""
+    """Chooses engines, and tracks the cost budget that the fields of a CRD version share."""
 
     def __init__(self, policy: PolicyRules, minor: int, barred: Collection[str] = ()) -> None:
-        """`barred` are CEL rules that would wedge a stored object."""
+        """`barred` are CEL rules that would reject every update of some stored object."""
         self._policy, self._minor = policy, minor
         self._spent: dict[tuple[KindName, str], int] = {}
         self._barred = barred
@@ -61,7 +61,7 @@ class Chooser:
             in_crd = self._as_crd(rule, effort) if isinstance(in_crd, str) else in_crd
         if rule.engine == "admission-policy" or isinstance(in_crd, str):
             raise _cannot(rule, in_crd, in_policy)
-        # Where only empty values deep inside are at stake, a warning will do.
+        # If the only inexact comparison is of nested empty values, a warning is enough.
         if _is_grave(in_crd) and isinstance(in_policy, Compiled) and not _is_grave(in_policy):
             raise _cannot(rule, shortfall, in_policy, ", or engine: crd-only to compare strictly")
         return self._take_crd(rule, in_crd, str(in_policy))
@@ -77,7 +77,7 @@ class Chooser:
         return [name for name, kind in served.items() if schema_at(kind.schema, rule.path)]
 
     def _as_crd(self, rule: FieldRule, effort: Effort) -> Compiled | str:
-        """The rules, or why there can be none."""
+        """Return the field's CRD rules, or the reason why it cannot have any."""
         if obstacle := _crd_obstacle(rule, self._policy.kinds[rule.kind]):
             return obstacle
         rules, served, versions = {}, self._policy.served[rule.kind], self._versions(rule)

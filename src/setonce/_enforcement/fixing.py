@@ -1,4 +1,4 @@
-"""Rules for `audit --fix`. They carry no mark: they become the author's own."""
+"""Write the rules for `audit --fix`. They have no setonce mark, so the CRD's author owns them."""
 
 import contextlib
 from collections.abc import Callable
@@ -24,7 +24,7 @@ FixTest = Callable[[Comparer, Reference, Reference], str]
 def freezing_rule(
     schema: Schema, path: FieldPath, mode: Mode, minor: int = 34, strict: bool = True
 ) -> Object | None:
-    """A rule for the root of the schema. `strict` compares as `self == oldSelf` does."""
+    """Return a root rule that enforces a mode. `strict` compares as `self == oldSelf` does."""
 
     def verdict(comparer: Comparer, old: Reference, new: Reference) -> str:
         return modes.permits(mode, comparer, old, new)
@@ -34,7 +34,7 @@ def freezing_rule(
 
 
 def keeping_rule(schema: Schema, path: FieldPath, minor: int = 34) -> Object | None:
-    """A rule for the root under which no item can be removed from a keyed list or a map."""
+    """Return a root rule that rejects the removal of an item from a keyed list or a map."""
 
     def verdict(comparer: Comparer, old: Reference, new: Reference) -> str:
         if isinstance(new, Missing):

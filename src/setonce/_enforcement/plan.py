@@ -1,4 +1,4 @@
-"""What a policy compiles to."""
+"""The result of compiling a policy."""
 
 from typing import Literal
 
@@ -11,17 +11,17 @@ from setonce._policy.rules import FieldRule
 
 
 class Choice(msgspec.Struct, frozen=True):
-    """The engine that enforces a field, and why it is that one."""
+    """The engine that enforces a field, and the reason for choosing it."""
 
     rule: FieldRule
     engine: Literal["crd", "admission-policy", "webhook"]
     reason: str
     strict: bool = False
-    """Some part is compared by the server's own `==`, and there is a warning that says so."""
+    """Whether some part is compared with the API server's own `==`, which causes a warning."""
 
 
 class RevisedCrd(msgspec.Struct, frozen=True):
-    """A CRD as it was read, and as it should be."""
+    """A CRD as it was read, and its content with the generated rules."""
 
     source: Manifest
     content: Object
@@ -30,9 +30,9 @@ class RevisedCrd(msgspec.Struct, frozen=True):
 class EnforcementPlan(msgspec.Struct, frozen=True):
     choices: list[Choice]
     revisions: list[RevisedCrd]
-    """The CRD of each kind that the policy names, related ones too."""
+    """The CRD of each kind that the policy names, including related kinds."""
     admission: list[Object]
-    """Each admission policy, followed by its binding."""
+    """Each admission policy, followed by its bindings."""
     warnings: list[Finding]
 
     @property

@@ -1,4 +1,4 @@
-"""Attack a plan on the model of the server, with the search that `audit` uses."""
+"""Search a compiled policy for faults, using the model of the API server as `audit` does."""
 
 from collections.abc import Iterator
 
@@ -18,7 +18,7 @@ from setonce._search.wedges import wedges_near
 
 
 def weaknesses(policy: PolicyRules, plan: EnforcementPlan, minor: int) -> Iterator[Finding]:
-    """A warning for each field that can be changed by a detour, or that can block an update."""
+    """Warn about each field whose rule can be bypassed, or can block every update of an object."""
     manifests = [Manifest(obj) for obj in (*plan.crds, *plan.admission)]
     server = Server(manifests, minor, admission_policies(manifests, minor, complete=True))
     unguarded = Server([Manifest(crd) for crd in plan.crds], minor)
@@ -31,7 +31,7 @@ def weaknesses(policy: PolicyRules, plan: EnforcementPlan, minor: int) -> Iterat
         version = next(name for name, kind in served if schema_at(kind.schema, rule.path))
         builder = Builder(server, version, rule.kind.kind, minor=minor)
         yield from _bypasses(rule, builder)
-        # The search adds a label, which such a policy refuses on purpose.
+        # The search adds a label, and a policy on all labels is meant to reject that.
         if all(other.path != ("metadata", "labels") for other in policy.kinds[rule.kind]):
             yield from _wedges(
                 rule, Builder(unguarded, version, rule.kind.kind, minor=minor), builder
@@ -39,7 +39,7 @@ def weaknesses(policy: PolicyRules, plan: EnforcementPlan, minor: int) -> Iterat
 
 
 def _bypasses(rule: FieldRule, builder: Builder) -> Iterator[Finding]:
-    # The other modes allow some changes, which the search would take for a way round.
+    # The other modes allow some changes, which the search would mistake for a bypass.
     freezes = rule.mode in ("immutable", "set-once") and not rule.unsupported
     if freezes and (bypass := find_bypass(builder, Guard(rule.path)).bypass):
         message = (
@@ -50,7 +50,11 @@ def _bypasses(rule: FieldRule, builder: Builder) -> Iterator[Finding]:
 
 
 def _wedges(rule: FieldRule, before: Builder, after: Builder) -> Iterator[Finding]:
-    """A wedge by the CRD's own rule is a warning. One by our admission policy ends the run."""
+    """Report the objects that reject every update.
+
+    That is a warning if the CRD's own rule causes it, and an error if the generated admission
+    policy does.
+    """
     wedges = list(wedges_near(before, after, rule.path))
     for wedge in wedges:
         if (origin := origin_of(wedge.error)) and origin.policy:

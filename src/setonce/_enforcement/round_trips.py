@@ -1,4 +1,4 @@
-"""Find the round trips of a Go client that a field's mode would refuse."""
+"""Find the changes that a Go client makes in a round trip and that a field's mode rejects."""
 
 from collections.abc import Iterator
 
@@ -16,7 +16,11 @@ from setonce._sources.gotypes.project import GoSources
 
 
 def refused_rewrites(rule: FieldRule, schema: Schema, encodings: Encodings) -> list[Rewrite]:
-    """`compare: [exact]` says that every spelling counts, so there a guess is not raised."""
+    """Return the rewrites that the rule rejects.
+
+    With `compare: [exact]` the author wants every difference to count, so only the rewrites that
+    are certain are returned.
+    """
     if rule.mode is None or rule.action == "warn":
         return []
     examples, found = Examples(), []
@@ -43,7 +47,7 @@ def round_trips_refused(policy: PolicyRules, sources: GoSources) -> Iterator[Fin
 
 
 def _warnings(rule: FieldRule, schema: Schema, encodings: Encodings) -> Iterator[Finding]:
-    """One for each way out, with the first field that needs it."""
+    """Yield one warning for each fix, naming the first field that needs it."""
     by_way_out: dict[tuple[str, bool], list[Rewrite]] = {}
     for rewrite in refused_rewrites(rule, schema, encodings):
         by_way_out.setdefault((rewrite.way_out, rewrite.is_certain), []).append(rewrite)

@@ -1,4 +1,4 @@
-"""From the paths that `enforce` is given to its plan."""
+"""Read the files that `enforce` is given, and compile them into a plan."""
 
 import contextlib
 import os
@@ -55,7 +55,10 @@ def plan_files(
 def policy_and_crds(
     policy_file: str, crd_paths: Iterable[str], sources: GoSources, editable: bool = False
 ) -> tuple[PolicyRules, list[Manifest]]:
-    """The policy is that of the file and the markers. With markers, the usual file is optional."""
+    """Read the CRDs, and the policy from both its file and the Go markers.
+
+    If there are markers, the default policy file does not have to exist.
+    """
     is_missing = policy_file == DEFAULT_FILE and not os.path.lexists(policy_file)
     written = parse_policy("version: 1") if is_missing else load_policy(policy_file)
     crds = list(filter(is_crd, read_crds(crd_paths, editable=editable)))
@@ -66,7 +69,7 @@ def policy_and_crds(
             definitions.append(Definition(crd).read_in_full())
     policy = with_marked_fields(written, definitions, sources)
     for name in (name for name, has_markers in sources.unread.items() if has_markers):
-        # Its markers would be missed, and the rules made from them taken out.
+        # Otherwise its markers would be missed, and the rules generated from them removed.
         raise InputError(f"{name} has setonce markers, but {NEEDS_EXTRA}")
     had_markers = any(sources.kinds_of(d) and has_marks(d.manifest.content) for d in definitions)
     if is_missing and not policy.rules and not had_markers:
@@ -75,7 +78,7 @@ def policy_and_crds(
 
 
 def _other_revisions(crds: list[Manifest], plan: EnforcementPlan) -> Iterable[RevisedCrd]:
-    """Further copies of the policy's CRDs, and CRDs that it has dropped."""
+    """Revise any other copies of the policy's CRDs, and the CRDs that it no longer names."""
     planned = {defined_kind(revision.source): revision for revision in plan.revisions}
     for crd in crds:
         revision = planned.get(defined_kind(crd))
@@ -84,7 +87,7 @@ def _other_revisions(crds: list[Manifest], plan: EnforcementPlan) -> Iterable[Re
                 yield compiler.revise(Definition(crd))
         elif crd is not revision.source:
             versions = revision.content["spec"]["versions"]
-            # An overlay or a chart may add labels, and the conversion webhook.
+            # A copy from an overlay or a chart may add labels and the conversion webhook.
             specs = [without(each.content["spec"], "conversion") for each in (crd, revision.source)]
             if not identical(*specs):
                 other = revision.source.document.file if revision.source.document else "elsewhere"

@@ -1,7 +1,7 @@
-"""Checks for `/scale`, whose requests hold a Scale: a name and a number, and nothing else.
+"""Write the checks for `/scale`, whose requests hold only a name and a replica count.
 
-Whatever else a rule needs, such as an unlock, comes from the scaled object itself, which the
-policy takes as a parameter.
+Anything else that a rule needs, such as an unlock, comes from the scaled object, which the
+admission policy takes as a parameter.
 """
 
 from msgspec.structs import replace
@@ -25,7 +25,7 @@ from setonce._policy.conditions import Condition
 from setonce._policy.rules import FieldRule, Unlock
 from setonce._policy.subresources import replicas_path
 
-# A Scale leaves out a zero.
+# A Scale omits a replica count of zero.
 _OLD, _NEW = (f"{name}.?spec.?replicas.orValue(0)" for name in ("oldObject", "object"))
 _ANOTHER = "params.metadata.name != object.metadata.name"
 _COUNT = Schema({"type": "integer"})
@@ -58,8 +58,8 @@ class _Scale:
         full = self._check("Kept", any_of(_ANOTHER, self._kept(), exempt), refusal, rule.unlock)
         if rule.when or rule.unlock:
             return [full]
-        # Parameters come from a cache, so refuse at once what can be told without them. They
-        # then only have to tell an absent count from zero.
+        # Parameters come from a cache, so a separate check rejects what it can without them. The
+        # parameters are then needed only to distinguish an absent count from zero.
         plain = replace(self._check("Kept", self._plainly_kept(), refusal), parameters=None)
         if self._target.built_in or rule.mode == "grow-only":
             return [plain]
@@ -86,7 +86,7 @@ class _Scale:
         return any_of(equal(_OLD, _NEW), maybe_unset)
 
     def _kept(self) -> str:
-        """A rule on a parent of the count sees a change in that one place."""
+        """Test the mode. For a rule on a parent of the replica count, only the count changes."""
         rule, comparer, depth = self._rule, self._comparer, len(self._rule.path)
         assert rule.mode
         items = [self._path[: n + 1] for n, step in enumerate(rule.path) if step is EACH]

@@ -1,4 +1,4 @@
-"""What an admission policy's checks are made for, and what they consist of."""
+"""The types for an admission policy's checks, and for the field that they are written for."""
 
 import re
 from collections.abc import Mapping
@@ -21,24 +21,24 @@ class Refusal(msgspec.Struct, frozen=True):
 
 
 class FieldCheck(msgspec.Struct, frozen=True, kw_only=True):
-    """The part of one admission policy that serves one field."""
+    """The part of an admission policy that enforces one field."""
 
     rule: FieldRule
     variables: dict[str, str]
     validations: list[tuple[str, Refusal]]
-    """Each is an expression that must be true, and the answer if it is not."""
+    """Each is an expression that must be true, and the rejection to return if it is not."""
     record: str | None = None
-    """True when an unlock is used, which the audit log is to show."""
+    """An expression that is true when an unlock is used, so that the audit log can record it."""
     on_create: bool = False
     on_scale: bool = False
     fails_open: bool = False
-    """Whether a request may pass when the server cannot run it, as when `parameters` is gone."""
+    """Whether to allow a request if the check cannot run, as when the parameter kind is missing."""
     parameters: tuple[str, str] | None = None
-    """The apiVersion and kind of the objects that it runs once for, as `params`."""
+    """The apiVersion and kind of `params`. The check runs once for each such object."""
 
 
 class ServedField:
-    """One served version of a field's kind."""
+    """A field in one served version of its kind."""
 
     def __init__(self, policy: PolicyRules, rule: FieldRule, api_version: str, minor: int) -> None:
         self.api_version, self.minor = api_version, minor
@@ -56,7 +56,7 @@ class ServedField:
         return PolicyReference(variable, self.kind.schema, certain=True, built_in=self.built_in)
 
     def variable_prefix(self, rule: FieldRule) -> str:
-        """A name after the field's last step, numbered if another field would share it."""
+        """Name a variable after the last step of the path, with a number if fields share it."""
         namesakes = [other for other in self._siblings if _word(other) == _word(rule)]
         return _word(rule) + (str(namesakes.index(rule) + 1) if len(namesakes) > 1 else "")
 
@@ -64,7 +64,7 @@ class ServedField:
 def make_check(
     rule: FieldRule, prefix: str, conditions: dict[str, str], refusal: Refusal
 ) -> FieldCheck:
-    """A request passes if the first condition holds, or the second, which is the unlock's."""
+    """Build a check that passes if the first condition is true, or the second (the unlock) is."""
     variables = {prefix + suffix: condition for suffix, condition in conditions.items()}
     kept, *unlocked = (f"variables.{name}" for name in variables)
     passes = any_of(kept, *(all_of(each, _has_verb(rule)) for each in unlocked))
@@ -75,7 +75,7 @@ def make_check(
 
 
 def _has_verb(rule: FieldRule) -> str:
-    """The verb is granted on the resource, also for a request to one of its subresources."""
+    """Test the unlock's RBAC verb on the resource, even if the request is for a subresource."""
     if not (rule.unlock and rule.unlock.verb):
         return TRUE
     verb = string_literal(rule.unlock.verb)

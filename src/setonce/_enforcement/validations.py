@@ -1,4 +1,4 @@
-"""One field as validations of an admission policy. `admission` gathers them into objects."""
+"""Write the admission policy validations for one field. `admission` groups them into policies."""
 
 from collections.abc import Mapping
 
@@ -27,9 +27,11 @@ from setonce._policy import wording
 from setonce._policy.conditions import Condition
 from setonce._policy.rules import FieldRule
 
-# The server takes 100,000 characters, but the time it needs to compile them grows as the square.
+# The API server accepts 100,000 characters, but its compile time grows with the square of the
+# length.
 _LONGEST = 28_000
-# How deep below the field to unroll, and whether to go on towards quantities and free orders.
+# Each is a depth to unroll below the field, and whether to go deeper for quantities and unordered
+# lists.
 _EFFORTS = [(depth, True) for depth in (32, 8, 6, 5, 4, 3, 2, 1, 0)] + [
     (depth, False) for depth in (6, 4, 2, 0)
 ]
@@ -41,7 +43,7 @@ class FieldChecks(msgspec.Struct, frozen=True):
 
 
 def field_checks(rule: FieldRule, target: ServedField) -> FieldChecks:
-    """As exact as the length of an expression allows. Raises InexpressibleError."""
+    """Write the most exact checks that fit the length limit, or raise InexpressibleError."""
     _require_no_failure(rule, target)
     dialect = Dialect(in_crd=False, minor=target.minor, built_in=target.built_in)
     for depth, pursues_grave in _EFFORTS:
@@ -60,7 +62,10 @@ def field_checks(rule: FieldRule, target: ServedField) -> FieldChecks:
 
 
 def _require_no_failure(rule: FieldRule, target: ServedField) -> None:
-    """The server answers an error in an expression with 422, whatever the reason asked for."""
+    """Reject a condition that could fail when the rule needs a 403.
+
+    The API server returns 422 for an error in an expression, whatever its `reason` is.
+    """
     conditions = [rule.when] if rule.recreate == "never" and rule.action == "deny" else []
     if rule.unsupported and not rule.unsupported.related:
         conditions.append(rule.unsupported.when)
@@ -106,8 +111,8 @@ class _Builder:
         refuses_filling_in = rule.mode in ("immutable", "fixed-keys") and rule.recreate == "allow"
         if not (rule.unsupported and rule.unsupported.related and refuses_filling_in):
             return check
-        # Policies answer in no fixed order, and the one that can see the related object must
-        # not be overtaken by a 422.
+        # Admission policies run in no fixed order. Return 403 here too, so that a 422 cannot come
+        # before the 403 of the policy that reads the related object.
         unfilled = any_of(check.validations[0][0], self._conditions.fills_nothing_in())
         first = unfilled, self._refusal(forbidden=True)
         return msgspec.structs.replace(check, validations=[first, *check.validations])

@@ -1,4 +1,4 @@
-"""Check a policy against the schemas of its kinds. A misspelt path would allow everything."""
+"""Check a policy against its kinds' schemas, because a misspelt path would protect nothing."""
 
 from __future__ import annotations
 
@@ -22,14 +22,17 @@ if TYPE_CHECKING:
     from setonce._policy.conditions import Condition
 
 _Versions = Mapping[str, Kind]
-# So near to a declared name that it is a slip, even where unknown fields are kept.
+# A name this similar to a declared one is a typo, even where unknown fields are preserved.
 _SLIP = 0.85
-# So near to the name of a CRD that it is a slip, and not some kind whose CRD was left out.
+# A kind this similar to a known one is a typo, and not a kind whose CRD was not given.
 _KIND_SLIP = 0.8
 
 
 def bind(policy: PolicyRules, catalog: Catalog, *, partial: bool = False) -> PolicyRules:
-    """With `partial`, a kind that the catalog lacks stays without a schema instead of failing."""
+    """Check the policy and attach its schemas.
+
+    With `partial`, a kind that is not in the catalog is left without a schema and is not an error.
+    """
     served: dict[KindName, _Versions] = {}
 
     def find(name: KindName, origin: Origin, *keys: str) -> None:
@@ -53,7 +56,7 @@ def bind(policy: PolicyRules, catalog: Catalog, *, partial: bool = False) -> Pol
 
 
 def misspelt_kinds(policy: PolicyRules, catalog: Catalog) -> Iterator[tuple[KindName, InputError]]:
-    """After a partial binding: kinds that were probably meant, but that no rule would match."""
+    """After a partial binding, yield each known kind that the policy probably misspells."""
     unnamed = [KindName(*each) for each in catalog.known_kinds() if each not in policy.served]
     for rule in (rule for rule in policy.rules if rule.kind not in policy.served):
         for known in unnamed:
@@ -64,13 +67,13 @@ def misspelt_kinds(policy: PolicyRules, catalog: Catalog) -> Iterator[tuple[Kind
 
 
 def _is_slip(written: KindName, known: KindName) -> bool:
-    """A word more, as in HeatAPI and HeatCfnAPI, makes another kind."""
+    """Tell whether a kind is a typo. HeatAPI and HeatCfnAPI differ by a word, so they are not."""
     alike = written.group == known.group and abs(len(written.kind) - len(known.kind)) <= 1
     return alike and bool(did_you_mean(written.kind, [known.kind], _KIND_SLIP))
 
 
 def schema_at(root: Schema, path: FieldPath) -> Schema | None:
-    """Like `Schema.at`, but a field that is kept without being declared is `UNTYPED`."""
+    """Work like `Schema.at`, but return `UNTYPED` for an unknown field that is preserved."""
     schema = root
     for step in path:
         child = schema.child(step)
@@ -117,7 +120,7 @@ def _bind_rule(rule: FieldRule, served: Mapping[KindName, _Versions]) -> FieldRu
 def _resolve(
     path: FieldPath, kind: KindName, versions: _Versions, origin: Origin, *keys: str
 ) -> dict[str, Schema]:
-    """The field's schema in each version that has it."""
+    """Return the field's schema in each version that has it."""
     found = {name: schema_at(version.schema, path) for name, version in versions.items()}
     fields = {name: schema for name, schema in found.items() if schema}
     if all(schema is UNTYPED for schema in fields.values()):
@@ -149,7 +152,7 @@ def _misspelling(path: FieldPath, roots: list[Schema], only_slips: bool) -> str:
 
 
 def _one_level_down(path: FieldPath, depth: int, parent: Schema) -> FieldPath | None:
-    """The path with a step put in that was left out, such as `spec`."""
+    """Return the path with one missing step, such as `spec`, inserted, if that makes it valid."""
     for name, child in parent.properties.items():
         if path[depth] in child.properties and child.at(path[depth:]):
             return (*path[:depth], name, *path[depth:])

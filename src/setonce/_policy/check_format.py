@@ -1,4 +1,4 @@
-"""The `check:` section of `setonce.yaml`, as written. Its paths start at the file's folder."""
+"""The format of the `check:` section of `setonce.yaml`. Its paths are relative to that file."""
 
 from typing import Annotated, Literal, TypeAlias
 

@@ -1,7 +1,7 @@
-"""The CEL of a `when`, in which an absent or null field reads as its type's zero value.
+"""Compile and evaluate `when` conditions, in which an absent or null field reads as a zero value.
 
-CEL cannot catch an error, and `no such key` would turn a 403 into a 422. So every engine runs
-the expression with each read of a field replaced by one that cannot fail.
+CEL cannot catch an error, and `no such key` would turn a 403 into a 422. So for every engine, each
+read of a field is replaced with an expression that cannot fail.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -38,20 +38,20 @@ _NEVER_FAIL |= {"sets.contains", "sets.equivalent", "sets.intersects", "split", 
 
 
 class Read(msgspec.Struct, frozen=True):
-    """A variable and the fields selected from it, with where that stands in the source."""
+    """A read of a variable or of a field in it, with its position in the source."""
 
     variable: str
     steps: tuple[str, ...]
     root: str
     path: FieldPath
-    """From `root`; it differs from `steps` where the variable is that of a macro."""
+    """The path from `root`. It differs from `steps` if the variable belongs to a macro."""
     start: int
     end: int
     tests_presence: bool
     fallback: str | None
-    """The author's own `orValue`."""
+    """The argument of `orValue`, if the author wrote one."""
     guess: str
-    """The zero value that its use suggests, for a field that has no schema."""
+    """The zero value to use if the field has no schema, guessed from how the field is used."""
     any_type_will_do: bool
 
     def schema(self, schemas: Schemas) -> Schema | None:
@@ -64,17 +64,17 @@ class Read(msgspec.Struct, frozen=True):
 
 
 def select(source: str, name: str, parent: Schema | None) -> str:
-    """How an admission policy selects a field that may be absent. It escapes no names."""
+    """Select a field that may be absent, in an admission policy, where names are not escaped."""
     plain = name.isascii() and name.isidentifier() and name not in RESERVED
     step = f".?{name}" if plain else f"[?{string_literal(name)}]"
     if parent is None or parent.type:
         return source + step
-    # Without a type the parent could be a list, and selecting from that is an error.
+    # A parent with no type could be a list, and selecting a field from a list is an error.
     return f"[dyn({source}.orValue(null))].map(v, type(v) == map ? v{step} : optional.none())[0]"
 
 
 class Condition:
-    """Raises CompileError for a source that is not a condition over these variables."""
+    """A parsed condition. Raises CompileError if the source is not valid for these variables."""
 
     def __init__(self, source: str, variables: tuple[str, ...]) -> None:
         if len(source) > _MAX_CHARACTERS:
@@ -87,7 +87,7 @@ class Condition:
         scope = {name: (name, ()) for name in variables}
         self.reads = sorted(finder.reads(parse(self.source), None, scope), key=lambda r: r.start)
         self.optional_paths = finder.optional_paths
-        """The variable and path of each chain with `.?` that is left as the author wrote it."""
+        """The variable and path of each chain with `.?` that is not rewritten."""
         self._partial = finder.partial
         self._compiled: dict[tuple[Schema | None, ...], Expression] = {}
 
@@ -103,7 +103,10 @@ class Condition:
         renamed: Mapping[str, str] | None = None,
         given: Mapping[tuple[str, FieldPath], str] | None = None,
     ) -> str:
-        """As an admission policy runs it, with variables `renamed` and some fields `given`."""
+        """Return the source for an admission policy.
+
+        `renamed` maps variables to other names, and `given` replaces some fields with expressions.
+        """
 
         def spell(read: Read) -> str:
             if value := (given or {}).get((read.root, read.path)):
@@ -126,7 +129,7 @@ class Condition:
         return self.rewritten(spell)
 
     def check_types(self, schemas: Schemas, minor: int) -> None:
-        """Raises CompileError where, say, a number is compared with text."""
+        """Raise CompileError for a type error, such as comparing a number with a string."""
 
         anything = f"dyn({self.variables[0]})"
 
@@ -140,7 +143,7 @@ class Condition:
             raise CompileError("it must be true or false")
 
     def can_fail(self, schemas: Schemas) -> str | None:
-        """What in it could end in an error, if anything."""
+        """Describe the part of the condition that could fail with an error, if there is one."""
         for read in self.reads:
             schema = read.schema(schemas)
             if not (read.tests_presence or read.any_type_will_do or (schema and schema.type)):
@@ -148,7 +151,7 @@ class Condition:
         return self._partial
 
     def holds(self, values: Mapping[str, Object], schemas: Schemas) -> bool | None:
-        """None if it ends in an error."""
+        """Evaluate the condition. Return None if it fails with an error."""
         key = tuple(schemas.get(name) for name in self.variables)
         if key not in self._compiled:
             source = self.for_admission(schemas)
@@ -164,7 +167,7 @@ class Condition:
 
 
 def _on_one_line(source: str) -> str:
-    """Without comments, which would swallow whatever is joined to it."""
+    """Join the source into one line. Remove comments, which would hide any text appended later."""
     return "".join(
         token.text + " " * (following.offset > token.offset + len(token.text))
         for token, following in pairwise(tokenize(source))
@@ -223,7 +226,7 @@ class _Finder:
         end = self._end(node)
         text = "".join(t.text for t in self._tokens if start <= t.offset < end and t.text in "()")
         if text != ("()" if chain is not node else ""):
-            return None  # brackets inside it, as in (object.spec).x: its parts are read instead
+            return None  # It has parentheses, as in (object.spec).x, so read its parts instead.
         root, prefix = scope[variable.name]
         return Read(
             variable=variable.name,
@@ -252,7 +255,7 @@ class _Finder:
 
 
 def _chain(node: syntax.Node) -> tuple[syntax.Name | None, tuple[str, ...], bool]:
-    """The variable and fields of `a.b['c']`, and whether any is selected with `?`."""
+    """Return the variable and fields of `a.b['c']`, and whether any is selected with `?`."""
     match node:
         case syntax.Name():
             return node, (), False

@@ -1,4 +1,4 @@
-"""Turn a policy's text into its typed form, or say which line is wrong and what was meant."""
+"""Decode a policy's text into its types, or report the wrong line and suggest a correction."""
 
 import contextlib
 import datetime
@@ -40,7 +40,7 @@ def decode(text: str, file: str) -> tuple[PolicyFile, Document]:
 
 
 def suggestion(name: str, known: Collection[str]) -> str:
-    """A clause with the nearest valid name, or with all of them if they are few."""
+    """Return a clause that suggests the nearest valid name, or lists them all if they are few."""
     if nearest := did_you_mean(name, known):
         return nearest
     if 0 < len(known) <= _MOST_LISTED:
@@ -49,10 +49,10 @@ def suggestion(name: str, known: Collection[str]) -> str:
 
 
 def _refuse_repeated_keys(text: str, file: str) -> None:
-    """YAML readers keep the last, which would drop a rule without a word."""
+    """Reject a repeated key. YAML parsers keep the last one, which would silently drop a rule."""
     keys: list[dict[str, int] | None] = [None]
     counts = [0]
-    # JSON may hold characters that libyaml refuses.
+    # JSON may contain characters that libyaml rejects.
     with contextlib.suppress(yaml.YAMLError):
         for event in events(text):
             seen = keys[-1]

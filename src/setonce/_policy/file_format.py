@@ -1,4 +1,4 @@
-"""Version 1 of the policy file, as written. The JSON Schema is made from these types."""
+"""The format of version 1 of the policy file. The JSON Schema is generated from these types."""
 
 import datetime
 from typing import Annotated, Literal, TypeAlias

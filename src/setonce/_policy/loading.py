@@ -1,4 +1,4 @@
-"""Read a policy file. Nothing here needs a schema; `binding` checks the rest."""
+"""Read a policy file, and check what needs no schema. `binding` checks the rest."""
 
 from __future__ import annotations
 
@@ -63,7 +63,7 @@ def load_policy(path: str | os.PathLike[str] = DEFAULT_FILE) -> PolicyRules:
 def parse_policy(
     text: str, file: str = DEFAULT_FILE, known: Mapping[str, Unlock] | None = None
 ) -> PolicyRules:
-    """`known` are unlocks that are defined elsewhere."""
+    """Parse a policy. `known` are unlocks that are defined elsewhere."""
     written, document = decode(text, file)
     if problems := names.dns1123_label(written.name):
         raise document.error(f"name {problems[0]}", ("name",))
@@ -257,7 +257,7 @@ def _condition(source: str, variables: tuple[str, ...], origin: Origin) -> Condi
 
 
 def _one_line(text: str | None) -> str:
-    """The server refuses a line break in a message, and a terminal would obey a control code."""
+    """Remove line breaks, which the API server rejects in a message, and terminal control codes."""
     return " ".join(without_controls(text or "").split())
 
 

@@ -1,7 +1,8 @@
-"""How our own rules and sentences are told from the author's. This format is stored: keep it.
+"""Mark generated rules and descriptions, so that they can be distinguished from the author's.
 
-A rule ends in a CEL comment, and a sentence stands in square brackets. Both are part of the
-value, so they survive JSON, kustomize, Helm and a trip through the cluster.
+A generated rule ends in a CEL comment, and a generated sentence is in square brackets. Both marks
+are part of the value, so they survive JSON, kustomize, Helm and storage in a cluster. Users' files
+contain these marks, so their format must not change.
 """
 
 import re
@@ -31,12 +32,12 @@ def is_generated_policy(policy: Object) -> bool:
 
 
 def has_marks(crd: Object) -> bool:
-    """A quick test, which may say yes wrongly but never no."""
+    """Test quickly whether a CRD may have marks. Only a false result is certain."""
     return bool(re.search(rb"setonce(:v[0-9]|\.)", canonical(crd.get("spec"))))
 
 
 def with_promise(description: str, promise: str) -> str:
-    """The sentence goes before a final line break, so that a block scalar keeps its form."""
+    """Append the sentence. It goes before a final line break, so a block scalar keeps its style."""
     if _closing(promise) is not None or _closing(f"{promise}]") is None:
         promise = promise.replace("[", "(").replace("]", ")")
     text = description.rstrip("\n")
@@ -60,7 +61,7 @@ def promises(description: str) -> Iterator[str]:
 
 
 def _closing(text: str) -> int | None:
-    """Where the bracket that is open before the text closes."""
+    """Return the offset after the `]` that closes a bracket opened before the text, if any."""
     depth = 1
     for bracket in re.finditer(r"[][]", text):
         depth += 1 if bracket[0] == "[" else -1
@@ -70,7 +71,7 @@ def _closing(text: str) -> int | None:
 
 
 def unmarked(schema: Object) -> Object:
-    """A schema without anything of ours. What had nothing is shared, not copied."""
+    """Return the schema without generated rules and sentences. Unchanged parts are not copied."""
     changes: Object = {}
     for key, value in schema.items():
         if key == "properties" and isinstance(value, dict):

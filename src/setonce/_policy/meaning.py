@@ -1,4 +1,4 @@
-"""The plain meaning of a policy: what it says of one create or update. Engines must agree."""
+"""Decide what a policy says about one create or update. Every engine must agree with this."""
 
 from collections.abc import Callable, Iterator
 from typing import Literal
@@ -15,19 +15,25 @@ from setonce._policy.rules import FieldRule, KindName, PolicyRules
 
 
 class Context(msgspec.Struct, frozen=True, kw_only=True):
-    """What the two objects do not hold. Each is asked only when needed; None is "cannot tell"."""
+    """Looks up what is not in the two objects, only when it is needed. None means unknown."""
 
     related: Callable[[KindName, str, str], Object | Absent | None] = lambda *_: None
-    """The object of a kind, name and namespace; `ABSENT` if there is none. An empty namespace
-    stands for that of the judged object, or for none."""
+    """Returns the object with a kind, name and namespace, or `ABSENT` if there is none. An empty
+    namespace means that of the object being checked, or no namespace.
+    """
     has_verb: Callable[[str], bool | None] = lambda verb: None
     direct_lookup: bool = False
     """True for a webhook or a controller. An admission policy's rule for a mode cannot see a
-    related object, so it lets no field be shed and cannot promise that recreating would help."""
+    related object. So it does not let an unsupported value be removed, and cannot promise that
+    recreating the object would help.
+    """
 
 
 class Breach(msgspec.Struct, frozen=True, kw_only=True):
-    """A change against a rule. `old` and `new` may be `ABSENT`; hide both if it is sensitive."""
+    """A change that violates a rule.
+
+    `old` and `new` may be `ABSENT`. Do not show either if the field is sensitive.
+    """
 
     rule: FieldRule
     cause: Literal["mode", "unsupported"]
@@ -37,9 +43,9 @@ class Breach(msgspec.Struct, frozen=True, kw_only=True):
     status: int
     message: str
     unlocked: bool = False
-    """An open unlock lets it through."""
+    """Whether an open unlock allows the change."""
     doubt: str | None = None
-    """Why we cannot tell whether it is one."""
+    """If it is unknown whether this is a violation, the reason."""
 
     @property
     def refuses(self) -> bool:
@@ -49,7 +55,10 @@ class Breach(msgspec.Struct, frozen=True, kw_only=True):
 def breaches(
     policy: PolicyRules, old: Object | None, new: Object, context: Context | None = None
 ) -> list[Breach]:
-    """Every breach, in the policy's order. Both objects are of one version, with defaults."""
+    """Return every violation, in the policy's order.
+
+    Both objects must be of the same version and have their defaults.
+    """
     return [
         breach
         for rule in policy.rules_for(new)
@@ -60,7 +69,7 @@ def breaches(
 def is_unsupported(
     policy: PolicyRules, rule: FieldRule, obj: Object, context: Context
 ) -> bool | None:
-    """Whether the field's `unsupported.when` holds. It does not where the related is missing."""
+    """Tell whether `unsupported.when` is true. It is false if the related object does not exist."""
     if rule.unsupported is None:
         return False
     values = {"object": obj}
@@ -119,7 +128,7 @@ class _Judgement:
         return breach if holds else msgspec.structs.replace(breach, doubt=self._related_doubt())
 
     def _already_had(self, pair: FieldPair) -> bool:
-        """Whether the update leaves the field no more unsupported than it was."""
+        """Tell whether the old object already had this value, and it was as unsupported then."""
         assert self._rule.unsupported
         if not self._old or not equivalent(pair.old, pair.new, pair.schema, self._rule.equivalence):
             return False
@@ -158,7 +167,7 @@ class _Judgement:
         )
 
     def _sheds(self, pair: FieldPair) -> bool | None:
-        """Whether an object only drops a value that it had no use for."""
+        """Tell whether the update only removes an unsupported value. None means unknown."""
         if self._blind or self._is_set(pair.new) or not self._is_set(pair.old):
             return False
         if pair.item_removed and self._rule.mode in ("immutable", "fixed-keys"):
@@ -166,7 +175,7 @@ class _Judgement:
         return self._is_unsupported(self._new)
 
     def _opening_value(self, pair: FieldPair) -> str | None:
-        """A list or an object is not spelled out: it could hold a password."""
+        """Return the value for the unlock. A list or object may hold a secret, so is hidden."""
         if self._rule.unlock is None or isinstance(pair.old, dict | list):
             return None
         value = unlocks.opening_value(self._rule.unlock, pair.old, self._rule.equivalence)

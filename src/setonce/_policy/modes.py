@@ -1,4 +1,4 @@
-"""What each mode permits, and which values a path with `[*]` pairs up."""
+"""Define which changes each mode allows, and pair the old and new values for a path with `[*]`."""
 
 from collections.abc import Callable, Hashable, Iterator
 
@@ -26,7 +26,7 @@ class FieldPair(msgspec.Struct, frozen=True):
 def pairs(
     old: Json, new: Json, schema: Schema | None, path: FieldPath, rules: Equivalence
 ) -> Iterator[FieldPair]:
-    """Every place that the path reaches in either object, with items matched by their keys."""
+    """Yield a pair for everything that the path matches in either object. Items match by key."""
     return _descend(FieldPair((), old, new, schema or UNTYPED), path, rules)
 
 
@@ -45,7 +45,7 @@ def _descend(pair: FieldPair, rest: FieldPath, rules: Equivalence) -> Iterator[F
     before, after = _entries(pair.old, pair.schema), _entries(pair.new, pair.schema)
     for key, (step, _) in (before | after).items():
         old, new = (side[key][1] if key in side else ABSENT for side in (before, after))
-        # Where the path ends at a map's value, an empty one is no entry at all.
+        # If the path ends at a map's value, an empty value counts as no entry.
         is_item = len(rest) > 1 or isinstance(step, int)
         added = key not in before or (not is_item and is_unset(old, rules))
         removed = key not in after
@@ -68,7 +68,11 @@ def _entries(collection: Json, schema: Schema) -> dict[Hashable, tuple[PathStep,
 
 
 def permits(mode: Mode, pair: FieldPair, rules: Equivalence) -> bool:
-    """An item may always be added. It may go only if coming back could not change the field."""
+    """Tell whether a mode allows a change.
+
+    An item can always be added. It can be removed only if adding it back could not change the field
+    in a way that the mode forbids.
+    """
     if pair.item_added:
         return True
     if pair.item_removed and mode in ("immutable", "fixed-keys"):
@@ -90,7 +94,7 @@ def _append_only(old: Json, new: Json, schema: Schema, rules: Equivalence) -> bo
         return old is None or _set_once(old, new, schema, rules)
     new = new if isinstance(new, list) else []
     if ignores_order(schema, rules):
-        # What is left is new items, each of which differs as a whole.
+        # The only differences may be new items, each of which is reported as a whole.
         found = differences(old, new, schema, rules)
         return all(len(each.path) == 1 and each.old is ABSENT for each in found)
     return equivalent(old, new[: len(old)], schema, rules)

@@ -1,4 +1,4 @@
-"""A policy as the rest of the program sees it: names resolved, paths parsed, lines kept."""
+"""A loaded policy, with its names resolved, its paths parsed and its line numbers kept."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ class KindName(NamedTuple):
 
 
 class Origin(msgspec.Struct, frozen=True):
-    """Where something stands in the policy file."""
+    """A position in the policy file."""
 
     document: Document
     path: FieldPath
@@ -78,7 +78,7 @@ class Origin(msgspec.Struct, frozen=True):
 class Unlock(msgspec.Struct, frozen=True, kw_only=True):
     name: str
     path: FieldPath
-    """Where its value stands in an object, be it an annotation or a field."""
+    """The path of the unlock's annotation or field in an object."""
     annotation: str | None
     opens: Opens
     verb: str | None
@@ -90,15 +90,15 @@ class Related(msgspec.Struct, frozen=True):
     name_path: FieldPath
     namespace_path: FieldPath | None = None
     namespaces: tuple[str, ...] = ()
-    """Where an admission policy looks, besides the object's own namespace."""
+    """The namespaces that an admission policy searches, besides the object's own."""
 
     @property
     def paths(self) -> list[FieldPath]:
-        """The fields that together say which object is meant."""
+        """The fields that identify the related object."""
         return [self.name_path, *filter(None, [self.namespace_path])]
 
     def namespace_in(self, obj: Object) -> str:
-        """The namespace that the reference names. Empty for the object's own."""
+        """Return the namespace that the reference names, or "" for the object's own."""
         named = value_at(obj, self.namespace_path) if self.namespace_path else ""
         return named if isinstance(named, str) else ""
 
@@ -110,7 +110,7 @@ class Unsupported(msgspec.Struct, frozen=True):
 
 
 class FieldRule(msgspec.Struct, frozen=True, kw_only=True):
-    """One field of one kind. `mode` is None for a field that is only `unsupported`."""
+    """The rule for one field of one kind. `mode` is None if the field is only `unsupported`."""
 
     kind: KindName
     path: FieldPath
@@ -161,7 +161,9 @@ class PolicyRules(msgspec.Struct, frozen=True, kw_only=True):
     audit_waivers: tuple[AuditWaiver, ...] = ()
     check: CheckEntry = msgspec.field(default_factory=CheckEntry)
     served: Mapping[KindName, Mapping[str, Kind]] = {}
-    """Once bound: each kind that it names, related ones too, by apiVersion, the stored first."""
+    """Set by `bind`: each kind that the policy names, including related kinds, by apiVersion. The
+    storage version comes first.
+    """
 
     @property
     def rules(self) -> list[FieldRule]:

@@ -1,4 +1,4 @@
-"""Values in the messages of a webhook or a controller, which both see real objects."""
+"""Show values in the messages of a webhook or a controller, which see real objects and secrets."""
 
 from setonce._fields.paths import FieldPath, starts_with
 from setonce._fields.values import ABSENT, Json, Object, to_json
@@ -6,12 +6,12 @@ from setonce._kube.objects import LAST_APPLIED
 from setonce._policy.rules import PolicyRules
 
 _LONGEST_VALUE = 200
-# It repeats the whole manifest, secrets and all.
+# This annotation repeats the whole manifest, including its secrets.
 _LAST_APPLIED = ("metadata", "annotations", LAST_APPLIED)
 
 
 def is_hidden(policy: PolicyRules, obj: Object, path: FieldPath) -> bool:
-    """Whether the value at a path is sensitive, lies in one that is, or holds one."""
+    """Tell whether the value at a path is sensitive, is inside such a value, or contains one."""
     secret_paths = [_LAST_APPLIED, *(rule.path for rule in policy.rules_for(obj) if rule.sensitive)]
     if any(starts_with(path, secret[: len(path)]) for secret in secret_paths):
         return True
@@ -21,7 +21,7 @@ def is_hidden(policy: PolicyRules, obj: Object, path: FieldPath) -> bool:
 
 
 def shown(value: Json, hidden: bool = False) -> str:
-    """Short, on one line, and with nothing that a terminal would act on."""
+    """Format a value as one short line with no terminal control codes."""
     if value is ABSENT:
         return "unset"
     if hidden:

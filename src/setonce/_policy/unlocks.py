@@ -1,4 +1,4 @@
-"""Whether an object holds what opens an unlock. The RBAC verb is a separate question."""
+"""Decide whether an object opens an unlock. The RBAC verb is checked elsewhere."""
 
 import re
 
@@ -9,7 +9,7 @@ from setonce._policy.modes import FieldPair
 from setonce._policy.rules import Unlock
 
 NUMBER = "^-?[0-9]{1,30}([.][0-9]{1,30})?([eE][-+]?[0-9]{1,2})?$"
-"""How text must spell a value of type `number`: CEL and JSON print those differently."""
+"""Text that can be parsed as a `number`. CEL and JSON print numbers differently."""
 
 _BLANK = Equivalence.EMPTY_IS_ABSENT | Equivalence.ZERO_IS_ABSENT
 
@@ -19,7 +19,7 @@ def is_open(unlock: Unlock, obj: Object, pair: FieldPair, rules: Equivalence) ->
     if unlock.opens == "while-set":
         return not is_unset(key, _BLANK) and key != "false"
     if pair.old is None or is_unset(pair.old, rules):
-        # A field that a client sends empty must not open anything; an annotation is deliberate.
+        # Clients send empty fields unasked, so only an empty annotation counts as deliberate.
         return unlock.annotation is not None and key == ""
     if not isinstance(key, str) or isinstance(pair.old, str):
         return key is not ABSENT and equivalent(pair.old, key, pair.schema, rules)
@@ -30,7 +30,7 @@ def is_open(unlock: Unlock, obj: Object, pair: FieldPair, rules: Equivalence) ->
 
 
 def opening_value(unlock: Unlock, old: Json, rules: Equivalence) -> Json:
-    """What to set the unlock to, as text if it is an annotation. `ABSENT` if nothing opens it."""
+    """Return the value that opens the unlock (text for an annotation), or else `ABSENT`."""
     if unlock.opens == "while-set":
         return "true" if unlock.annotation else True
     if old is None or is_unset(old, rules):

@@ -1,4 +1,4 @@
-"""The one wording of a refusal, whichever engine gives it: the field, why, and how to proceed."""
+"""Write the rejection message that all engines share: the field, the reason, and what to do."""
 
 import re
 
@@ -8,7 +8,7 @@ from setonce._policy.rules import FieldRule, Unlock
 from setonce._system.text import without_controls
 
 DELETION_CUE = r"(?i)is\simmutable|immutable\sfield"
-"""Text for which Flux, with force on, deletes an object whatever the status."""
+"""Text that makes Flux, with force on, delete an object whatever the status code is."""
 
 BREACHES: dict[Mode, str] = {
     "immutable": "is immutable",
@@ -24,14 +24,14 @@ _PROMISES: dict[Mode, str] = BREACHES | {
 
 
 def without_cues(text: str) -> str:
-    """The same sense, in words that no deployer takes as a cue to delete."""
+    """Reword the text so that it cannot make a deployer delete the object."""
     while re.search(DELETION_CUE, text):
         text = re.sub(DELETION_CUE, lambda cue: re.sub("(?i)immutable", "frozen", cue[0]), text)
     return text
 
 
 def refusal(rule: FieldRule, old: str | None = None, *, forbidden: bool = False) -> str:
-    """`old` is the value being replaced, quoted, where it is known. `forbidden` means a 403."""
+    """Write a rejection. `old` is the quoted old value, if known, and `forbidden` means a 403."""
     assert rule.mode
     forbidden = forbidden or rule.recreate == "never"
     breach = (_PROMISES if forbidden else BREACHES)[rule.mode]
@@ -56,7 +56,7 @@ def unsupported_refusal(rule: FieldRule) -> str:
 
 
 def promise(rule: FieldRule, subject: str = "This field") -> str:
-    """What holds for a field, for its documentation."""
+    """Describe a field's rule, for the field's documentation."""
     parts = []
     if rule.mode:
         parts += [f"{subject} {_PROMISES[rule.mode]}{_scope(rule)}", _items(rule), rule.why]
@@ -68,7 +68,7 @@ def promise(rule: FieldRule, subject: str = "This field") -> str:
 
 
 def way_out(rule: FieldRule, old: str | None = None) -> str:
-    """How to make the change after all."""
+    """Say how the user can still make the change."""
     if rule.unlock:
         return f"To change it, {_unlocking(rule.unlock, old)}"
     if rule.recreate == "never":

@@ -1,4 +1,4 @@
-"""What the throwaway server did with each field of a policy."""
+"""Format the results of `setonce verify` as text or JSON."""
 
 import textwrap
 from collections import Counter, defaultdict

@@ -1,1 +1,1 @@
-"""The verify job: try a compiled policy on a throwaway API server."""
+"""`setonce verify`: test a compiled policy on a throwaway API server."""

@@ -1,4 +1,4 @@
-"""Send trials to the server. Each starts from a stored object, which is made once and kept."""
+"""Send trials to the API server. The object that a trial starts from is created once and reused."""
 
 import itertools
 
@@ -12,7 +12,7 @@ _REPLICAS = ("spec", "replicas")
 
 
 class StagingError(Exception):
-    """The server refuses the object that a trial starts from."""
+    """The API server rejected the object that a trial starts from."""
 
     def __init__(self, response: Response) -> None:
         super().__init__(response.message)
@@ -26,7 +26,9 @@ class Bench:
         self._staged: dict[tuple[bytes, bool], Object] = {}
 
     def run(self, trial: Trial, replicas: FieldPath) -> tuple[Object | None, Response]:
-        """The stored object and the answer. Raises StagingError."""
+        """Send a trial, and return the stored object and the response. Raise StagingError if the
+        trial's first object is rejected.
+        """
         for related in trial.related:
             self.stored(related)
         if trial.route == "create":
@@ -44,7 +46,7 @@ class Bench:
         return self._create(obj, dryRun="All").ok
 
     def stored(self, related: Object) -> Object:
-        """An object that others refer to, and which so keeps its name."""
+        """Store a related object under its own name, because other objects refer to it."""
         return self._stage(related, rename=False)
 
     def _send(self, trial: Trial, seen: Object, replicas: FieldPath) -> Response:
@@ -73,7 +75,7 @@ class Bench:
             if not answer.ok:
                 raise StagingError(answer)
             self._staged[key] = created
-        # The server's own controllers, or a new CRD, may have touched it since.
+        # The server's own controllers, or an updated CRD, may have changed the object since.
         current = self._client.get(self._staged[key])
         if not current.ok:
             raise StagingError(current)
@@ -84,13 +86,13 @@ class Bench:
         if identical(created.get("status"), status):
             return Response(200, created)
         answer = self._client.replace({**created, "status": status}, subresource="status")
-        # Without that subresource the status was stored with the rest.
+        # If there is no status subresource, the status was stored with the object.
         return Response(200, created) if answer.status == 404 else answer
 
     def _create(self, obj: Object, **query: str) -> Response:
-        """Under a new name or, for a kind that insists on its own, in place of its holder.
+        """Create the object under a new name or, if that fails, replace the one with its name.
 
-        Applied rather than posted, since the server delays each POST to a fresh CRD by 2 s.
+        This uses apply, because the API server delays each POST to a new CRD by 2 seconds.
         """
         name = f"{obj['metadata']['name'][:40].rstrip('.-')}-{next(self._numbers)}"
         answer = self._client.apply(with_value(obj, ("metadata", "name"), name), **query)
@@ -107,7 +109,7 @@ class Bench:
 
 
 def _carried_over(start: Json, goal: Json, stored: Json) -> Json:
-    """The stored object with the edit from `start` to `goal`, as a client would send it back."""
+    """Apply the edit from `start` to `goal` to the stored object, as a client would."""
     if not (isinstance(start, dict) and isinstance(goal, dict) and isinstance(stored, dict)):
         return goal
     edited = {key: value for key, value in stored.items() if key in goal or key not in start}

@@ -1,4 +1,4 @@
-"""Checks that a mode holds: changes of the field, and every detour round it."""
+"""Generate the checks that a mode is enforced: changes of the field, and attempts to bypass it."""
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator
@@ -46,7 +46,7 @@ def change_checks(of: Specimens, held: Held) -> Iterator[Claim]:
 
 
 def _deep_changes(of: Specimens, held: Held) -> Iterator[Trial]:
-    """The least object has little inside the field, and a comparison may stop short."""
+    """Change the field's deepest parts, which a minimal object lacks and a comparison may miss."""
     paths = sorted((path for path, _ in of.schema.walk(held.path)), key=len, reverse=True)
     for path in paths[:_DEEP_PLACES] if len(paths[0]) > len(held.path) + 1 else ():
         place = concrete(held.obj, of.builder.schema, path)
@@ -65,7 +65,7 @@ def _grows(trial: Trial, path: FieldPath) -> bool:
 
 
 def detour_checks(of: Specimens, held: Held) -> Iterator[Claim]:
-    """A detour is closed by refusing its first step."""
+    """Yield the first step of each possible bypass. Rejecting that step prevents the bypass."""
     yield Claim("remove", "detour", _setting(of, held, held.path, ABSENT))
     yield Claim("set to null", "detour", _setting(of, held, held.path, None))
     empty = EMPTY.get(of.schema.type, "")
@@ -107,14 +107,15 @@ def _reversed(of: Specimens, trials: Iterable[Trial]) -> Iterator[Trial]:
 
 
 def _item_removals(of: Specimens, held: Held, item: FieldPath) -> Iterator[Trial]:
-    """First with another item left, so that the list itself stays."""
+    """Remove the item, first from a list with another item, so that the list itself remains."""
     owner = item[:-1]
     items, schema = value_at(held.obj, owner), of.builder.schema.at(owner)
     if schema:
         larger = of.builder.examples.resized(items, schema, max(len(items), 2))
         if start := of.builder.setting(held.obj, owner, larger):
             yield of.trial(start, with_value(start, item, ABSENT))
-    # A built-in kind's schema does not say what a new item needs, so copy one under another key.
+    # A built-in kind's schema does not say what a new item needs, so copy an item under another
+    # key.
     for renamed in _item_renamings(of, held, item) if isinstance(items, list) else ():
         start = with_value(held.obj, owner, [*items, value_at(renamed.goal, item)])
         yield of.trial(start, with_value(start, item, ABSENT))
@@ -138,7 +139,7 @@ def _is_optional(of: Specimens, path: FieldPath) -> bool:
 
 
 def route_checks(of: Specimens, held: Held) -> Iterator[Claim]:
-    """The same change through the other ways to the object."""
+    """Try the same change through the other served versions, /status and /scale."""
     served = of.builders.policy.served[of.rule.kind]
     for api_version in (other for other in served if other != held.obj["apiVersion"]):
         version = api_version.rpartition("/")[2]

@@ -1,4 +1,4 @@
-"""Checks that a rule lets through what it should: other edits, deletion, and its exceptions."""
+"""Generate the checks that a rule allows other edits, deletion, and its own exceptions."""
 
 import itertools
 from collections.abc import Iterator
@@ -39,7 +39,7 @@ def _labellings(held: Held) -> list[Trial]:
 
 
 def _neighbouring_edits(of: Specimens, held: Held) -> Iterator[Trial]:
-    """Of fields that no rule of the policy names, the nearest first."""
+    """Edit the fields that have no rule in the policy, starting with the nearest."""
     ruled = [rule.path for rule in of.builders.policy.kinds[of.rule.kind]]
     free = (
         (*held.path[:depth], name)
@@ -83,7 +83,7 @@ def _unlocked(
         named = value_at(trial.goal if stale else trial.start, held.path)
         key = opening_value(unlock, named, of.rule.equivalence)
         goal = _holding_key(of, trial.goal, unlock, key)
-        # A write to /status changes nothing else, so the unlock must be there already.
+        # A write to /status changes nothing else, so the unlock must already be set.
         start = _holding_key(of, trial.start, unlock, key) if of.route == "status" else trial.start
         if start and goal:
             yield msgspec.structs.replace(trial, start=start, goal=goal, has_verb=has_verb)

@@ -1,4 +1,4 @@
-"""Put CRDs, policies and users into the throwaway server, and wait until each is in effect."""
+"""Install CRDs, admission policies and users in the throwaway server, and wait for each to work."""
 
 import secrets
 from collections.abc import Iterator, Sequence
@@ -14,14 +14,14 @@ _RBAC = "rbac.authorization.k8s.io"
 
 
 def install_crd(client: Client, crd: Object) -> Response:
-    # A conversion webhook is somebody's real service, which must not be called.
+    # A conversion webhook is a real service, which must not be called.
     spec = without(crd["spec"], "conversion")
     metadata = {key: crd["metadata"].get(key) for key in ("name", "annotations")}
     return client.upgrade_crd(without(crd, "status") | {"metadata": metadata, "spec": spec})
 
 
 def install_policies(client: Client, objects: Sequence[Object]) -> Iterator[str]:
-    """What the server says of each that it refuses."""
+    """Create the objects, and yield the server's message for each one that it rejects."""
     for obj in objects:
         if not (answer := client.create(obj)).ok:
             yield answer.message
@@ -31,7 +31,10 @@ def install_policies(client: Client, objects: Sequence[Object]) -> Iterator[str]
 
 
 def _await_policies(client: Client, param_kind: Object | None) -> None:
-    """Policies take effect in order, so one more, which refuses one ConfigMap, tells when."""
+    """Wait until the admission policies are active.
+
+    Policies become active in order, so this adds one more and waits for it to reject a ConfigMap.
+    """
     name = f"setonce-verify-{secrets.token_hex(4)}"
     rule = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["configmaps"]}
     rule |= {"operations": ["CREATE"], "resourceNames": [name]}
@@ -44,13 +47,13 @@ def _await_policies(client: Client, param_kind: Object | None) -> None:
     )
     client.create(_named(ADMISSION_GROUP, BINDING_KIND, name, spec=binding))
     probe = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}}
-    # That no such parameter is found shows that the parameters have been listed.
+    # The error for a missing parameter shows that the server has listed the parameters.
     sign = "no params found" if param_kind else "in effect"
     wait_until(lambda: sign in client.create(probe, dryRun="All").message, "the admission policies")
 
 
 def install_users(client: Client, policy: PolicyRules) -> None:
-    """Both may edit anything; one also has each unlock's verb, on just the kinds that use it."""
+    """Create two users who may edit anything. One also has each unlock's verb on its kinds."""
     unlocking = [
         {"apiGroups": [rule.kind.group], "resources": [kind.plural], "verbs": [rule.unlock.verb]}
         for rule in policy.rules

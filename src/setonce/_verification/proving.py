@@ -1,5 +1,7 @@
-"""Run a check twice: first without the policy, to find a request that puts it to the test, and
-then with it. Whatever differs between the two answers is the policy's doing."""
+"""Run each check twice: without the policy, to find a request that tests it, and then with it.
+
+Any difference between the two responses is caused by the policy.
+"""
 
 import itertools
 import re
@@ -29,7 +31,7 @@ _NO_EFFECT = "the request does not change the stored value of the field"
 
 
 class Rehearsed(msgspec.Struct, frozen=True):
-    """A request that the server accepts without the policy, and what the policy says of it."""
+    """A request that the server accepts without the policy, and the rules that it violates."""
 
     label: str
     trial: Trial
@@ -45,14 +47,17 @@ class Prover:
         self._bench = bench
 
     def refusal_of(self, obj: Object) -> str:
-        """What the server has against an object, if anything."""
+        """Return the server's reason for rejecting an object, or "" if it accepts the object."""
         trial = Trial(obj, obj, "create")
         return self._said(trial, self._run(trial)[1])
 
     def rehearse(self, check: Claim) -> Rehearsed | Result | None:
-        """A result where that is already the end of it, and None if the check does not apply."""
+        """Find a request for a check, before the policy is installed.
+
+        Return a Result if the check is already decided, and None if it does not apply.
+        """
         if check.rewrite:
-            # One that the kind's own rules refuse is for `audit` to report.
+            # If the kind's own rules reject the round trip, `audit` reports that.
             passing = (trial for trial in check.trials if self._passes(trial))
             return next((Rehearsed(check.label, t, [], check.rewrite) for t in passing), None)
         shared: list[Rehearsed] = []
@@ -64,7 +69,7 @@ class Prover:
                 continue
             if all(breach.rule is self._rule for breach in found.breaches):
                 return found
-            # Another rule refuses it too, and could hide a fault in this one.
+            # Another rule also rejects this request, which could hide a fault in this rule.
             shared.append(found)
             if len(shared) == _SPARE_TRIALS:
                 break
@@ -109,7 +114,7 @@ class Prover:
     def _shortfall(
         self, check: Claim, old: Object | None, new: Object, found: list[Breach]
     ) -> str | None:
-        """Why a request does not show what the check is for."""
+        """Return the reason, if any, why a request does not test what the check is for."""
         rule = self._rule
         own = [breach for breach in found if breach.rule is rule]
         places = list(pairs(old, new, self._of.builder.kind.schema, rule.path, rule.equivalence))
@@ -132,7 +137,10 @@ class Prover:
     def _refused_anyway(
         self, check: Claim, trial: Trial, old: Object | None, answer: Response
     ) -> Result:
-        """It counts only if the edit is what is refused, and not the objects on either side."""
+        """Judge a request that is rejected even without the policy.
+
+        It counts only if the edit itself is rejected, and not the old or the new object.
+        """
         untried = self._untried(check.label, trial, answer)
         unlocked = check.label == UNLOCKED_CHANGE
         if old is None or (check.needs in ("exception", "nothing") and not unlocked):
@@ -150,7 +158,7 @@ class Prover:
         return Result(check.label, "closed", answer.status, said)
 
     def _is_valid(self, trial: Trial, obj: Object) -> bool:
-        """Whether the object can be stored, and sent back unchanged the way the trial goes."""
+        """Tell whether the object can be stored, and sent back unchanged by the trial's route."""
         return self._passes(msgspec.structs.replace(trial, start=obj, goal=obj))
 
     def _passes(self, trial: Trial) -> bool:
@@ -183,7 +191,10 @@ class Prover:
         return Result(label, "warned" if warned else "accepted", answer.status)
 
     def _restaging_failed(self, rehearsed: Rehearsed, answer: Response) -> Result:
-        """A kind that allows only one name cannot keep its objects from before the policy."""
+        """Report an object that could not be created again under the policy.
+
+        A kind that allows only one name cannot keep all its test objects from before the policy.
+        """
         detail = (
             "cannot create the test object while the policy is installed: "
             f"{self._said(rehearsed.trial, answer)}"
@@ -195,13 +206,13 @@ class Prover:
         return Result(label, "untried", answer.status, detail)
 
     def _said(self, trial: Trial, answer: Response) -> str:
-        """The server's words, which may quote a sample's secrets."""
+        """Return the server's message without any secrets that it quotes from a sample."""
         policy = self._of.builders.policy
         if answer.message and any(rule.sensitive for rule in policy.kinds[self._rule.kind]):
             return f"status {answer.status} (message hidden, as it may hold a secret)"
         secrecy = Secrecy([trial.start, trial.goal], self._of.builder.kind.schema)
         said = secrecy.scrub(Finding(code="", severity="note", message=answer.message)).message
-        # Names are ours and numbered, so they tell the reader nothing.
+        # Test objects have generated names, which mean nothing to the reader.
         said = re.sub(r'^\S+ "[^"]*" is (?:invalid|forbidden): ', "", said)
         return said if len(said) <= _LONGEST_MESSAGE else f"{said[: _LONGEST_MESSAGE - 1]}…"
 

@@ -1,4 +1,4 @@
-"""Checks that a value may be written another way, as clients do when they send an object back."""
+"""Generate the checks that an equal value may be written differently, as clients often do."""
 
 import itertools
 from collections.abc import Callable, Iterator
@@ -18,7 +18,7 @@ from setonce._verification.specimens import EMPTY, Specimens
 from setonce._verification.trials import Claim, Trial
 
 _Spellings = Callable[[Specimens, Schema], tuple[Json, Json] | None]
-"""Two ways to write one value of a node, if the rule takes them to be the same."""
+"""Returns two ways to write one value of a node, if the rule treats them as equal."""
 
 _PLACES = 6
 
@@ -42,8 +42,11 @@ def respelling_checks(of: Specimens, held: Held, strict: bool) -> Iterator[Claim
 
 
 def round_trip_checks(of: Specimens, held: Held, sources: GoSources) -> Iterator[Claim]:
-    """What a Go client sends back and the mode forbids. The other spellings are tried above."""
-    # The policy's own kinds know the file of their CRD, and so its project.
+    """Yield a check for each rewrite by a Go client that the mode forbids.
+
+    `respelling_checks` covers the rewrites that it allows.
+    """
+    # Use the policy's own kind, which knows the file of its CRD and therefore its Go project.
     kind = of.builders.policy.served[of.rule.kind][held.obj["apiVersion"]]
     if not isinstance(kind, CustomKind):
         return
@@ -105,7 +108,7 @@ def _respellings(of: Specimens, held: Held, spellings: _Spellings) -> Iterator[T
 
 
 def _respelt(of: Specimens, held: Held, path: FieldPath, old: Json, new: Json) -> Trial | None:
-    """None unless both spellings are valid, and are still two once the server has stored them."""
+    """Return a trial if both forms are valid, and still differ after the server stores them."""
     start = of.builder.setting(held.obj, path, old)
     if start is None:
         return None

@@ -1,4 +1,4 @@
-"""What a verification comes to. All text is plain and unescaped."""
+"""The results of a verification. All text in them is plain and unescaped."""
 
 from typing import Literal, TypeAlias
 
@@ -7,14 +7,16 @@ import msgspec
 from setonce._policy.rules import FieldRule
 
 CHANGE = "change"
-"""The check without which the others say little."""
+"""The label of the main check. The other checks prove little without it."""
 UNLOCKED_CHANGE = "change with the unlock"
 
 TrialResult: TypeAlias = Literal[
     "refused", "warned", "accepted", "closed", "untried", "doubted", "failed"
 ]
-"""`closed`: the server refuses it even without the policy. `doubted`: the policy refuses a round
-trip that the kind's Go types, which are not at hand, may or may not make."""
+"""`closed` means that the server rejects the request even without the policy. `doubted` means that
+the policy rejects a round trip that a Go client may make, and the Go types are not available to
+settle it.
+"""
 
 ProofState: TypeAlias = Literal["proved", "incomplete", "unproved", "failed"]
 
@@ -46,10 +48,10 @@ class Verification(msgspec.Struct, frozen=True):
     server_version: str
     fields: tuple[FieldReport, ...]
     refusals: tuple[str, ...] = ()
-    """What the server said of anything that it would not install."""
+    """The server's message for each object that it would not install."""
 
     def passes(self, strict: bool) -> bool:
-        """A field left to the webhook may be impossible to try, which only `strict` minds."""
+        """Tell whether the run passes. An unproved webhook field fails it only with `strict`."""
         enough = ("proved",) if strict else ("proved", "incomplete")
         judged = [
             f for f in self.fields if strict or (f.engine, f.state) != ("webhook", "unproved")

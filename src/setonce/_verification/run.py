@@ -1,4 +1,4 @@
-"""Verify a policy: rehearse every check without it, install it, and run them again."""
+"""Verify a policy: run every check without it, install it, and run the checks again."""
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
@@ -30,7 +30,8 @@ from setonce._verification.unsupported import unsupported_checks
 from setonce._verification.webhook import serving
 from setonce._webhook.settings import has_extra
 
-# Storing one of these could make the server call a real service, or change what it admits.
+# Storing an object of these groups could make the server call a real service, or change what it
+# admits.
 _NEVER_CREATED = ("admissionregistration.k8s.io", "apiregistration.k8s.io", "apiextensions.k8s.io")
 _EVERYTHING = "everything"
 
@@ -42,7 +43,7 @@ def verify(
     progress: Callable[[str], None],
     sources: GoSources | None = None,
 ) -> Verification:
-    """Raises InputError for a faulty policy, if it can before anything is started."""
+    """Verify the policy. If it is invalid, raise InputError, if possible before a server starts."""
     kinds = bind(policy, Catalog(NEWEST_MINOR, crds)).served
     if samples and not any(KindName.of(sample) in kinds for sample in samples):
         progress("warning: no sample is of a kind that the policy names")
@@ -78,7 +79,7 @@ class Verifier:
         self._bench = Bench(client)
 
     def run(self, enforcement: EnforcementPlan, plane: ControlPlane | None = None) -> Verification:
-        """Hold these CRDs and admission policies, and on a `plane` the webhook, to the policy."""
+        """Test these CRDs and admission policies, and with `plane` also the webhook."""
         is_needed = any(choice.engine == "webhook" for choice in self.plan.choices)
         plane = plane if is_needed and has_extra() else None
         if refusals := self._install_crds(self._bare_crds):
@@ -97,7 +98,7 @@ class Verifier:
         return tuple(answer.message for answer in answers if not answer.ok)
 
     def _rehearsed(self, choice: Choice, has_webhook: bool) -> Callable[[], FieldReport]:
-        """What is left to do once the policy is installed."""
+        """Run a field's checks without the policy, and return a function that runs them with it."""
         of = Specimens(choice.rule, self._builders, self._bench.accepts)
         prover = Prover(of, self._bench, has_webhook)
         steps = list(filter(None, map(prover.rehearse, _checks(of, choice, prover, self._sources))))

@@ -1,4 +1,4 @@
-"""Valid objects for one rule of a policy: with its field, and with its conditions met or not."""
+"""Build valid objects that have a rule's field, and that make its conditions true or false."""
 
 import itertools
 import re
@@ -26,7 +26,7 @@ _OTHER_STARTS = 3
 
 
 class Builders:
-    """Objects are built against the CRDs without the policy's rules."""
+    """Provides a builder for each kind. Objects are built against the CRDs without the policy."""
 
     def __init__(self, policy: PolicyRules, server: Server, samples: Sequence[Object]) -> None:
         self.policy = policy
@@ -35,7 +35,7 @@ class Builders:
         self._made: dict[tuple[str, str, int], Builder] = {}
 
     def of(self, name: KindName, path: FieldPath) -> Builder:
-        """From a sample that has the field if there is one, in a version that has it."""
+        """Return a builder for a version that has the field, preferring a sample that sets it."""
         served = self.policy.served[name]
         versions = [version for version, kind in served.items() if schema_at(kind.schema, path)]
         samples = [
@@ -55,7 +55,7 @@ class Builders:
 
 
 def _as_new(sample: Object) -> Object:
-    """Only what bears on validation. A sample may be an export, from any namespace."""
+    """Keep only what affects validation, because a sample may be an export from any namespace."""
     fresh = metadata.carry_over(sample, None)
     for name in ("namespace", "finalizers", "ownerReferences", "generateName"):
         fresh = with_value(fresh, ("metadata", name), ABSENT)
@@ -66,7 +66,7 @@ class Specimens:
     def __init__(
         self, rule: FieldRule, builders: Builders, accepts: Callable[[Object], bool]
     ) -> None:
-        """`accepts` asks the server, which knows more of built-in kinds than the model does."""
+        """`accepts` asks the real server, which knows more about built-in kinds than the model."""
         self.rule = rule
         self._accepts = accepts
         self.builders = builders
@@ -84,7 +84,7 @@ class Specimens:
 
     @cached_property
     def plain(self) -> Held | None:
-        """An object that has the field, whatever the conditions say."""
+        """An object that has the field, whether the rule's conditions are true or false."""
         held = self.builder.holding(self.rule.path)
         if held is None or self.custom:
             return held
@@ -93,7 +93,7 @@ class Specimens:
 
     @cached_property
     def held(self) -> Held | None:
-        """One for which the mode is in force, and the field is supported."""
+        """An object to which the mode applies, and in which the field is supported."""
         held = self.plain
         unsupported = self.rule.unsupported
         if held and unsupported and not unsupported.related:
@@ -101,7 +101,7 @@ class Specimens:
         return self.making(held, self.rule.when, True) if held and self.rule.when else held
 
     def making(self, held: Held, condition: Condition, outcome: bool) -> Held | None:
-        """The object, edited so that a condition on it has that outcome."""
+        """Edit the object so that a condition evaluates to `outcome`, or return None."""
         schemas = dict.fromkeys(("object", "oldObject"), self.builder.kind.schema)
 
         def comes_out(obj: Object) -> bool:
@@ -116,7 +116,7 @@ class Specimens:
         return next((Held(obj, held.path) for obj in found if comes_out(obj)), None)
 
     def _others(self, held: Held) -> Iterator[Object]:
-        """The object with other values of the field, those of the samples first."""
+        """Yield the object with other values of the field, starting with those of the samples."""
         for sample in self.builders.samples_like(held.obj):
             value = value_at(sample, held.path, held.value)
             if not identical(value, held.value):
@@ -124,18 +124,18 @@ class Specimens:
         yield from itertools.islice(self.builder.changed(held), _VALUES)
 
     def changes(self, held: Held) -> Iterator[Trial]:
-        """To other values of the field, and back from each."""
+        """Yield a change to each other value of the field, and the change back."""
         for other in self._others(held):
             yield self.trial(held.obj, other)
             yield self.trial(other, held.obj)
 
     def starts(self, held: Held) -> Iterator[Object]:
-        """The object and, as its value may be the default or zero, some with another."""
+        """Yield the object, and some with other values in case its own is the default or zero."""
         yield held.obj
         yield from itertools.islice(self._others(held), _OTHER_STARTS)
 
     def edits(self, obj: Object, path: FieldPath, value: Json) -> Iterator[Object]:
-        """The object with that value: with what else it takes to stay valid, and without."""
+        """Set a value, first with the other edits that keep the object valid, and then alone."""
         plain = with_value(obj, path, value)
         mended = self.builder.setting(obj, path, value)
         yield from [mended] if mended and not identical(mended, plain) else []
@@ -153,7 +153,10 @@ def steered(
     outcome: bool,
     keeps: Callable[[Object], bool],
 ) -> Iterator[Object]:
-    """The object, then edits that may give a condition its outcome where `variables` are it."""
+    """Yield the object, and then edits of it that may make a condition evaluate to `outcome`.
+
+    `variables` is a regular expression for the names by which the condition reads this object.
+    """
     yield obj
     source = re.sub(rf"(?<![\w.'\"])(?:{variables})\b", "self", condition.source)
     yield from builder.steered(obj, (), source, outcome, keeps)

@@ -1,4 +1,4 @@
-"""What verify asks of the server, and what a request must amount to for it to count."""
+"""The requests that `verify` sends, and what a request must do to count for a check."""
 
 from collections.abc import Iterable
 from typing import Literal, TypeAlias
@@ -18,23 +18,28 @@ class Trial(msgspec.Struct, frozen=True):
     goal: Object
     route: Route = "update"
     api_version: str | None = None
-    """The version to send it to, if not the object's own."""
+    """The API version to send the request to, if it is not the object's own."""
     has_verb: bool | None = None
-    """Whether the user has the unlock's RBAC verb. None for the administrator."""
+    """Whether the user has the unlock's RBAC verb. None means the administrator."""
     terminating: bool = False
     related: tuple[Object, ...] = ()
 
 
 class Claim(msgspec.Struct, frozen=True):
-    """Something to show, and requests that might show it, of which the first that does is used."""
+    """A check, with the requests that might test it. The first one that does is used."""
 
     label: str
     needs: Literal["breach", "change", "detour", "exception", "nothing", "round-trip"]
-    """A breach of the rule; any change of the field, breach or not; the same, but where an invalid
-    result closes the way too; a change against the mode that is let through all the same; or no
-    more than a request that the policy allows. A round trip must pass, whatever the policy says."""
+    """What a request must do to count.
+
+    `breach`: violate the rule. `change`: change the field, whether or not that is allowed.
+    `detour`: the same, but it also counts if the resulting object is invalid. `exception`: violate
+    the mode and still be allowed. `nothing`: be allowed by the policy. `round-trip`: be a client's
+    rewrite, which must be accepted whatever the policy says.
+    """
     trials: Iterable[Trial]
     lacking: str | None = "found no valid object for it"
-    """Why it is not tried if there are no trials. None if it then does not apply, nor if none of
-    them reaches the field."""
+    """The reason to report if there are no trials. If it is None, the check does not apply when
+    there are no trials or none of them changes the field.
+    """
     rewrite: Rewrite | None = None

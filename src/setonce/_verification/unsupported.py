@@ -1,4 +1,4 @@
-"""Checks of `unsupported`: the field is refused while its condition holds, and only then."""
+"""Generate the checks that an `unsupported` field is rejected only while its condition is true."""
 
 import itertools
 import zlib
@@ -59,7 +59,7 @@ def _with_related(
     base = builder.base()
     referring = of.builder.setting(held.obj, related.name_path, "related")
     if base and referring and related.namespace_path:
-        # The related object stands where every object of a verification does.
+        # The related object is in the same namespace as all other test objects.
         place = base["metadata"]["namespace"]
         referring = of.builder.setting(referring, related.namespace_path, place)
     if base is None or referring is None:
@@ -88,6 +88,6 @@ def _with_related(
 
 
 def _name_for(related: Object) -> str:
-    """Different objects get different names, so that all can exist before the policy does."""
+    """Name an object by its content, so that all can be created before the policy is installed."""
 
     return f"related-{zlib.crc32(canonical(related)):08x}"

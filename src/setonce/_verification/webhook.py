@@ -1,4 +1,4 @@
-"""Run `setonce serve` on loopback, against the throwaway server and no other."""
+"""Run `setonce serve` on loopback, connected only to the throwaway server."""
 
 import contextlib
 import os
@@ -19,13 +19,13 @@ _CANARY = "setonce-verify-webhook"
 
 @contextlib.contextmanager
 def serving(plane: ControlPlane, client: Client, policy: PolicyRules) -> Iterator[None]:
-    """The fields with `engine: webhook` are enforced until the block ends."""
+    """Enforce the fields with `engine: webhook` until the block ends."""
     [port], file = free_ports(1), plane.folder / "policy.yaml"
     url, log = f"https://127.0.0.1:{port}", plane.folder / "webhook.log"
     file.write_text(policy.text, encoding="utf-8")
     client.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": _NAMESPACE}})
     command = [sys.executable, "-m", "setonce", "serve", "--pinned-only", f"--policy={file}"]
-    # Nothing that leads to the user's own cluster, or through a proxy, is passed on.
+    # Remove the variables that could lead to the user's own cluster or through a proxy.
     env = {
         name: value
         for name, value in os.environ.items()
@@ -50,7 +50,11 @@ def serving(plane: ControlPlane, client: Client, policy: PolicyRules) -> Iterato
 
 
 def _await_webhooks(client: Client, url: str) -> None:
-    """Registrations take effect in order, so one more, which fails one ConfigMap, tells when."""
+    """Wait until the webhook is active.
+
+    Registrations become active in order, so this adds one more and waits for it to fail a
+    ConfigMap.
+    """
     rule = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["configmaps"]}
     hook = {
         "name": "canary.verify.setonce",

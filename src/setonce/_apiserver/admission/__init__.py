@@ -1,1 +1,1 @@
-"""ValidatingAdmissionPolicies and their bindings."""
+"""Model ValidatingAdmissionPolicies, MutatingAdmissionPolicies and their bindings."""

@@ -1,4 +1,4 @@
-"""A request as policies are matched against it."""
+"""The attributes of a request that admission policies are matched against."""
 
 from typing import Literal
 
@@ -21,7 +21,7 @@ class Attempt(msgspec.Struct, frozen=True, kw_only=True):
     kind_name: str
     name: str
     namespace: str
-    """Empty for a cluster-scoped object, except that a Namespace counts as its own."""
+    """Empty for a cluster-scoped object. For a Namespace, it is the object's own name."""
 
     @property
     def is_namespace(self) -> bool:
@@ -29,12 +29,12 @@ class Attempt(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def is_exempt(self) -> bool:
-        """No policy can keep an administrator from repairing a policy."""
+        """Whether the request is for an admission policy or binding, which no policy can block."""
         return self.group == ADMISSION_GROUP and "AdmissionPolicy" in self.kind_name
 
     @property
     def labels(self) -> list[dict[str, str]]:
-        """Those of each side that there is. A Scale has none."""
+        """The labels of the new and the old object, for each that exists. A Scale has none."""
         sides = [obj["metadata"] for obj in (self.new, self.old) if obj is not None]
         return [{}] if self.subresource == "scale" else [text_map(m, "labels") for m in sides]
 

@@ -1,4 +1,4 @@
-"""Policies and bindings as typed values, with the server's defaults."""
+"""The types of admission policies and bindings, with the API server's defaults."""
 
 from typing import Literal, TypeVar
 
@@ -128,7 +128,7 @@ _Spec = TypeVar("_Spec", bound=_Declared)
 
 
 def read_spec(manifest: Manifest, shape: type[_Spec]) -> _Spec:
-    """Raises InputError, naming the line, for a policy or binding that no server would take."""
+    """Decode a policy's or binding's spec. Raise InputError, with the line, if it is invalid."""
     try:
         return msgspec.convert(_without_nulls(manifest.content.get("spec")), shape)
     except msgspec.ValidationError as error:

@@ -20,14 +20,14 @@ _MAX_MESSAGE_BYTES = 5 * 1024
 
 
 class Objection(msgspec.Struct, frozen=True):
-    """A validation that did not pass, or an error on the way to it."""
+    """A validation that failed, or an error that occurred while evaluating the policy."""
 
     cause: Literal["failed", "error", "fatal"]
-    """An error falls under `failurePolicy`. A fatal one also overrides `validationActions`."""
+    """`failurePolicy` applies to both kinds of error. A fatal one ignores `validationActions`."""
     message: str
     status: int = INVALID
     doubt: str | None = None
-    """Why it may not come to this."""
+    """If it is unknown whether this happens, the reason."""
     expression: str = ""
 
     def doubted(self, doubt: str | None) -> "Objection":
@@ -35,11 +35,11 @@ class Objection(msgspec.Struct, frozen=True):
 
 
 class _OutOfBudgetError(Exception):
-    """Ends all of a policy's evaluation, where any other error ends one expression."""
+    """The cost budget is used up. This ends the whole policy; other errors end one expression."""
 
 
 class CompiledPolicy:
-    """Raises CompileError for a policy that the server would not have taken."""
+    """A compiled policy. Raises CompileError if the API server would have rejected it."""
 
     def __init__(self, spec: PolicySpec, minor: int, mutates: bool = False) -> None:
         self._spec = spec
@@ -96,7 +96,7 @@ class CompiledPolicy:
         return matches and not errors, errors
 
     def value_of(self, expression: Expression, given: Object) -> object:
-        """Evaluate one of a mutating policy's patches, with a budget of its own."""
+        """Evaluate one patch of a mutating policy, with its own cost budget."""
         budget = Budget()
         try:
             return _evaluate(expression, self._composed(given, budget), budget)
@@ -104,9 +104,9 @@ class CompiledPolicy:
             raise EvaluationError(str(error)) from None
 
     def _match(self, given: Object) -> tuple[bool, str | None, list[Objection]]:
-        """One false condition decides, whatever becomes of the others."""
+        """Evaluate the match conditions. If one is false, errors in the others do not matter."""
         budget, doubt, errors = Budget(_CONDITION_BUDGET), None, []
-        # Conditions see no Namespace, and the resource that was asked for, not the one matched.
+        # Conditions see no Namespace, and see the requested resource instead of the matched one.
         request = given["request"] | {"resource": given["request"]["requestResource"]}
         variables = {**given, "request": request, "namespaceObject": None}
         for declared, condition in zip(self._spec.match_conditions, self._conditions, strict=True):
@@ -158,7 +158,7 @@ class CompiledPolicy:
             except EvaluationError as error:
                 yield Objection("fatal", _error(declared.value_expression, error).message)
             except Undecidable:
-                continue  # What goes into the audit log has no bearing on the verdict.
+                continue  # The audit log does not affect the verdict.
 
     def _composed(self, given: Object, budget: Budget) -> Object:
         def compute(name: str) -> object:
@@ -182,7 +182,7 @@ def _evaluate(expression: Expression, variables: Object, budget: Budget) -> obje
 
 
 def _anonymous(given: Object) -> Object:
-    """Messages and audit annotations run without an authorizer, even inside a variable."""
+    """Remove the authorizer. Messages and audit annotations lack it, even inside a variable."""
     return without(given, "authorizer")
 
 

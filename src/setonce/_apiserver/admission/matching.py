@@ -1,4 +1,4 @@
-"""Whether a policy's `matchConstraints`, or a binding's `matchResources`, cover a request."""
+"""Match a request against a policy's `matchConstraints` or a binding's `matchResources`."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ class Match(msgspec.Struct, frozen=True):
     version: str
     """The version that the rule names, to which the objects are converted."""
     doubt: str | None = None
-    """Why the request may not match after all."""
+    """If it is unknown whether the request matches, the reason."""
 
 
 def match(criteria: MatchResources, attempt: Attempt, cluster: Surroundings) -> Match | None:
@@ -39,7 +39,7 @@ def match(criteria: MatchResources, attempt: Attempt, cluster: Surroundings) -> 
 
 
 def _covers(rule: ResourceRule, attempt: Attempt) -> bool:
-    """Everything but the version."""
+    """Tell whether a rule matches the request in everything except the version."""
     return (
         _lists(rule.api_groups, attempt.group)
         and _lists(rule.operations, attempt.operation)

@@ -1,4 +1,4 @@
-"""The server's MutatingAdmissionPolicy step, which comes between decoding and validation."""
+"""Model the MutatingAdmissionPolicy step, which runs between decoding and validation."""
 
 import contextlib
 from collections.abc import Iterator, Mapping
@@ -42,7 +42,7 @@ class MutatingPlugin:
         self._cluster = cluster
         self._bound: list[_BoundPolicy] = []
         for _, manifest in sorted(bindings.items()):
-            # One that cannot be read is rejected on its own account, and so mutates nothing.
+            # An invalid policy or binding is itself rejected, so it mutates nothing.
             with contextlib.suppress(InputError):
                 binding = read_spec(manifest, MutatingBindingSpec)
                 if policy := policies.get(binding.policy_name):
@@ -51,7 +51,7 @@ class MutatingPlugin:
         self._bound.sort(key=lambda bound: bound.name)
 
     def __call__(self, request: Request) -> Answer:
-        """A policy that asks for it runs once more if a later one has changed the object."""
+        """Run the policies. One with `IfNeeded` runs again if a later one changed the object."""
         namespace = self._cluster.default_namespace
         attempt = attempt_at(request.kind, request.new, request.old, request.subresource, namespace)
         obj, findings = request.new, list[Finding]()
@@ -86,7 +86,7 @@ class _BoundPolicy:
         return policy, [policy.compiled(each.expression) for each in self._spec.mutations]
 
     def mutated(self, attempt: Attempt, findings: list[Finding]) -> Object:
-        """Return the object as the policy leaves it, and add to the findings."""
+        """Return the object as the policy mutates it, and append to `findings`."""
         assert attempt.new is not None
         obj = attempt.new
         matched = match(self._spec.match_constraints, attempt, self._cluster)
@@ -96,7 +96,7 @@ class _BoundPolicy:
 
         def evaluate(params: object) -> list[Objection]:
             nonlocal obj
-            if isinstance(params, Partial):  # It is only supposed, so its effect is open.
+            if isinstance(params, Partial):  # It is not in the files, so its effect is unknown.
                 return [Objection("error", "")]
             current = msgspec.structs.replace(attempt, new=obj)
             obj, errors = self._run(current, matched.version, params)
@@ -127,7 +127,7 @@ class _BoundPolicy:
     def _run(
         self, attempt: Attempt, version: str, params: object
     ) -> tuple[Object, list[Objection]]:
-        """Each mutation sees what the ones before it have made of the object."""
+        """Apply the mutations in order, each to the result of the previous one."""
         assert attempt.new is not None
         (policy, expressions), obj, kind = self._compiled, attempt.new, attempt.kind
 
@@ -151,7 +151,10 @@ class _BoundPolicy:
 
 
 def _patched(obj: Object, patch: Json, kind: Kind) -> Object:
-    """A built-in object is patched as Go writes it out, and must then decode strictly."""
+    """Apply a JSON patch.
+
+    A built-in object is patched in the form that Go serializes, and must then decode strictly.
+    """
     if isinstance(kind, CustomKind):
         return kind.decode(with_json_patch(obj, patch))[0]
     patched, findings = kind.decode(with_json_patch(serialized(obj, kind.schema), patch))

@@ -1,4 +1,4 @@
-"""Evaluate a policy once for each parameter of a binding, those the files may lack included."""
+"""Evaluate a policy for each parameter of a binding, including any that are not in the files."""
 
 from collections.abc import Callable, Iterator
 
@@ -17,7 +17,7 @@ _NOBODYS_NAME = "/"
 
 
 class Parameters:
-    """Those that one binding selects for one request."""
+    """The parameters that one binding selects for one request."""
 
     def __init__(
         self, of_kind: ParamKind, reference: ParamRef, attempt: Attempt, cluster: Surroundings
@@ -67,10 +67,11 @@ class Parameters:
     def _of_others(
         self, known: dict[str, Object], any_chosen: bool, evaluate: Evaluate
     ) -> list[Objection]:
-        """A selector may also match objects that only the cluster holds.
+        """Evaluate the policy for parameters that a selector may match only in the cluster.
 
-        Where the policy picks its parameter by a name that the object gives, that one counts.
-        Otherwise the matches among the files, if there are any, are taken to be all.
+        If the policy picks its parameter by a name in the object, the parameter with that name is
+        considered. Otherwise, if any parameters in the files match, they are assumed to be the only
+        ones.
         """
         whichever = self._supposing("", evaluate)
         if not whichever:
@@ -82,7 +83,7 @@ class Parameters:
         return [objection for name in names for objection in self._supposing(name, evaluate)]
 
     def _supposing(self, name: str, evaluate: Evaluate) -> list[Objection]:
-        """What a parameter of which we know at most the name could lead to."""
+        """Return the possible violations for a parameter of which at most the name is known."""
         reason = self._lack(name)
         metadata = Partial({"name": name} if name else {}, reason)
         return [o.doubted(reason) for o in evaluate(Partial({"metadata": metadata}, reason))]

@@ -1,4 +1,4 @@
-"""Apply what a mutating policy's expression gives: an apply configuration or a JSON patch."""
+"""Apply the result of a mutating policy's expression: an apply configuration or a JSON patch."""
 
 import binascii
 
@@ -12,7 +12,7 @@ from setonce._fields.values import ABSENT, Json, Object, identical
 
 
 def as_json(value: object) -> Json:
-    """Raise Undecidable for a value that holds something which the files do not."""
+    """Convert a CEL value to JSON. Raise Undecidable if part of it is not in the files."""
     if isinstance(value, dict) and all(isinstance(key, str) for key in value):
         return {key: as_json(part) for key, part in value.items()}
     if isinstance(value, list):
@@ -29,7 +29,7 @@ def as_json(value: object) -> Json:
 
 
 def with_configuration(obj: Object, configuration: Json, schema: Schema) -> Object:
-    """Merge as server-side apply does, except that nothing is removed or replaced whole."""
+    """Merge as server-side apply does, except that nothing is removed or replaced as a whole."""
     if not isinstance(configuration, dict):
         raise EvaluationError("an apply configuration must be an Object")
     for finding in typing_errors(configuration, schema):
@@ -48,7 +48,7 @@ def _require_granular(value: Json, schema: Schema, path: FieldPath) -> None:
 
 
 def with_json_patch(obj: Object, operations: Json) -> Object:
-    """If a `test` fails, the whole patch is skipped without an error."""
+    """Apply a JSON patch. If a `test` fails, the whole patch is skipped without an error."""
     if not isinstance(operations, list) or not all(isinstance(each, dict) for each in operations):
         raise EvaluationError("a JSON patch must be a list of JSONPatch")
     patched: Json = obj
@@ -75,7 +75,7 @@ def with_json_patch(obj: Object, operations: Json) -> Object:
 
 
 def _path(obj: Json, pointer: Json) -> FieldPath:
-    """Every step but the last must exist."""
+    """Convert a JSON pointer to a path. Every step except the last must exist."""
     if not isinstance(pointer, str) or pointer[:1] not in ("", "/"):
         raise EvaluationError("a patch's path must start with '/'")
     path: FieldPath = ()
@@ -91,7 +91,7 @@ def _path(obj: Json, pointer: Json) -> FieldPath:
 
 
 def _existing(obj: Json, pointer: Json, may_be_new: bool = False) -> FieldPath:
-    """The server lets `replace` add a key to a map."""
+    """Return the path of an existing value. The API server also lets `replace` add a map key."""
     path = _path(obj, pointer)
     if value_at(obj, path) is ABSENT and not (may_be_new and isinstance(path[-1], str)):
         raise EvaluationError(f"the object has no {pointer}")

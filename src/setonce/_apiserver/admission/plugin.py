@@ -1,4 +1,4 @@
-"""The server's ValidatingAdmissionPolicy step: every binding of every policy, in turn."""
+"""Model the API server's ValidatingAdmissionPolicy step, which runs each binding of each policy."""
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
@@ -45,8 +45,8 @@ class Plugin:
         attempt = attempt_at(kind, new, old, sub, self._cluster.default_namespace)
         policies = () if attempt.is_exempt else self._policies
         bindings = [results for policy in policies for results in policy.results(attempt)]
-        # The server answers with the first denial of whichever binding it happens to take first.
-        # Of those, a 422 is the one to reckon with, since it can make a deployer delete the object.
+        # The API server returns the first denial, and takes the bindings in no fixed order. Assume
+        # the worst case, a 422, because that can make a deployer delete the object.
         bindings.sort(key=lambda results: Answer(results, {}).status != INVALID)
         findings = dict.fromkeys(finding for results in bindings for finding in results)
         return Answer(list(findings), new or old or {})
@@ -68,7 +68,7 @@ class _Policy:
             return error
 
     def results(self, attempt: Attempt) -> Iterator[list[Finding]]:
-        """For each binding that matches, its findings."""
+        """Yield the findings of each binding that matches."""
         matched = match(self._spec.match_constraints, attempt, self._cluster)
         for binding in self._bindings if matched else ():
             bound = match(binding.match_resources, attempt, self._cluster)
@@ -83,7 +83,7 @@ class _Policy:
             yield self._findings(doubted, binding)
 
     def _findings(self, objections: list[Objection], binding: BindingSpec) -> list[Finding]:
-        """Each reason for doubt is given once, however many validations hang on it."""
+        """Return the findings. A reason for an unknown result is reported only once."""
         found: dict[Objection | str, Finding] = {}
         for objection in objections:
             if finding := self._finding(objection, binding):

@@ -1,4 +1,4 @@
-"""Turn the admission policies among some manifests into a step of the server model."""
+"""Turn the admission policies in a set of manifests into a step of the API server model."""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -19,7 +19,7 @@ from setonce._kube.versions import DEFAULT_MINOR
 
 
 class PolicyAdmission(Protocol):
-    """A `server.Admission` that can also be asked about a DELETE."""
+    """A `server.Admission` that can also check a DELETE."""
 
     def __call__(self, request: Request, /) -> Answer: ...
 
@@ -33,10 +33,11 @@ def admission_policies(
     namespace: str = "default",
     complete: bool = False,
 ) -> list[PolicyAdmission]:
-    """Of two manifests for one object the later counts; `namespace` is for those that name none.
+    """Return the admission step for the validating policies in the manifests.
 
-    With `complete`, the cluster holds nothing else, so a parameter, a Namespace's label or a
-    status that is missing here is missing there too, rather than unknown.
+    If two manifests define one object, the later one is used. `namespace` applies to manifests that
+    name none. `complete` means that the cluster holds nothing else, so a parameter, a Namespace's
+    label or a status that is not in the manifests is absent instead of unknown.
     """
     policies, bindings = (_by_name(manifests, kind) for kind in (POLICY_KIND, BINDING_KIND))
     if not (policies and bindings):
@@ -54,7 +55,10 @@ def _by_name(manifests: Sequence[Manifest], kind: str) -> dict[str, Manifest]:
 def mutating_policies(
     manifests: Sequence[Manifest], minor: int, namespace: str
 ) -> Admission | None:
-    """A cluster that holds such policies serves them, be it through the beta API."""
+    """Return the admission step for the mutating policies in the manifests, if there are any.
+
+    A cluster that has such policies is assumed to serve them, if only through the beta API.
+    """
     kinds = MUTATING_POLICY_KIND, MUTATING_BINDING_KIND
     policies, bindings = (_by_name(manifests, kind) for kind in kinds)
     if not (policies and bindings):

@@ -1,4 +1,4 @@
-"""Label selectors, over labels of which only some may be known."""
+"""Evaluate label selectors, even if only some of the labels are known."""
 
 from collections.abc import Mapping
 
@@ -6,7 +6,7 @@ from setonce._apiserver.admission.declarations import Requirement, Selector
 
 
 def selects(selector: Selector, labels: Mapping[str, str], *, partial: bool = False) -> bool | None:
-    """None if the labels are `partial` and the answer hangs on one that is not among them."""
+    """Tell whether the selector matches, or None if that depends on a label that is not known."""
     equalities = (Requirement(key, "In", (value,)) for key, value in selector.match_labels.items())
     answers = {
         None if partial and requirement.key not in labels else _holds(requirement, labels)

@@ -1,7 +1,8 @@
-"""A built-in object as Go writes it out for a policy to read.
+"""Serialize a built-in object as Go does, which is the form that an admission policy reads.
 
-The model leaves out every zero. Go keeps those of structs and of fields that are not `omitempty`,
-so `container.resources.limits` is a missing key only at its last step. It also respells quantities.
+The model omits all zero values. Go keeps empty structs and fields that are not `omitempty`, so in
+`container.resources.limits` only the last key can be missing. Go also writes quantities in their
+canonical form.
 """
 
 from setonce._apiserver.builtin.schemas import POINTER
@@ -29,7 +30,10 @@ def serialized(value: Json, schema: Schema) -> Json:
 
 
 def _zero(name: str, parent: Schema) -> Json:
-    """OpenAPI shows a field that is always written by giving it its zero as a default."""
+    """Return the value that Go writes for an unset field, or `ABSENT`.
+
+    OpenAPI marks a field that is always written by giving it its zero value as a default.
+    """
     field = parent.properties[name]
     if POINTER in field.raw:
         return ABSENT
@@ -43,7 +47,7 @@ def _zero(name: str, parent: Schema) -> Json:
 
 
 def _canonical_quantity(text: str) -> str:
-    """In the notation that it came in, with the largest unit that leaves a whole number."""
+    """Write a quantity in its original notation, with the largest unit that gives an integer."""
     size = parse_quantity(text)
     if not size:
         return text if size is None else "0"

@@ -1,4 +1,4 @@
-"""What else the cluster holds, as far as the files tell: kinds, Namespaces and parameters."""
+"""The cluster's other kinds, Namespaces and parameters, as far as they are known from the files."""
 
 import contextlib
 from collections import defaultdict
@@ -39,13 +39,13 @@ class Surroundings:
         return None
 
     def has_version(self, attempt: Attempt, version: str) -> bool:
-        """A version of a CRD stands for the others even if it is not served."""
+        """Tell whether a kind has a version. A CRD's version counts even if it is not served."""
         if definition := self._server.catalog.definition(attempt.group, attempt.kind_name):
             return version in definition.versions
         return self.kind(attempt.api_version(version), attempt.kind_name) is not None
 
     def objects(self, api_version: str, kind: str) -> dict[tuple[str, str], Object]:
-        """By namespace and name, with their defaults, as a request for this version reads them."""
+        """Return a kind's objects by namespace and name, in this version and with defaults."""
         if (api_version, kind) not in self._objects:
             served = self.kind(api_version, kind)
             stored = (self._stored(m, served) for m in self._manifests[group_of(api_version), kind])
@@ -62,7 +62,7 @@ class Surroundings:
         return obj
 
     def namespace(self, name: str) -> Object | None:
-        """None if it is not known."""
+        """Return a Namespace, or None if it is not known."""
         found = self.objects("v1", "Namespace").get(("", name))
         if found is None and not self.complete:
             return None
@@ -71,7 +71,7 @@ class Surroundings:
         return labelled
 
     def namespace_labels(self, name: str) -> tuple[dict[str, str], bool]:
-        """The labels that are known, and whether there may be others."""
+        """Return a Namespace's known labels, and whether it may have others."""
         found = self.namespace(name)
         return (
             (text_map(found["metadata"], "labels"), False) if found else ({NAME_LABEL: name}, True)

@@ -1,4 +1,4 @@
-"""The values of `object`, `oldObject`, `request` and `namespaceObject`, with what is unknown."""
+"""Build `object`, `oldObject`, `request` and `namespaceObject`, and mark their unknown parts."""
 
 from collections.abc import Iterator
 
@@ -29,7 +29,7 @@ _KEPT_IN_A_SCALE = ("name", "namespace", "uid", "resourceVersion", "creationTime
 
 
 class Partial(View):
-    """A map of which only some entries are known, so that even `has` cannot tell of the others."""
+    """A map in which only some entries are known. For any other key, even `has` is undecidable."""
 
     type_name = "map"
 
@@ -53,7 +53,7 @@ class Partial(View):
 
 
 def request_variables(attempt: Attempt, version: str, cluster: Surroundings) -> dict[str, object]:
-    """As a policy that matched `version` sees them."""
+    """Return the variables as a policy that matched `version` sees them."""
     return {
         "object": _as_matched(_new(attempt, cluster), attempt, version),
         "oldObject": _as_matched(_old(attempt, cluster), attempt, version),
@@ -64,7 +64,7 @@ def request_variables(attempt: Attempt, version: str, cluster: Surroundings) -> 
 
 
 def as_live(obj: Object, kind: Kind | None, cluster: Surroundings) -> Object:
-    """An object that exists, of which a manifest lacks what the server and controllers add."""
+    """Return a stored object, marking as unknown what the server and controllers add to it."""
     live = _as_written(obj, kind) | {"metadata": _SET_BY_THE_SERVER | obj["metadata"]}
     if cluster.complete or is_export(obj) or not (kind and _keeps_status(kind)):
         return live
@@ -104,7 +104,7 @@ def _new(attempt: Attempt, cluster: Surroundings) -> Object | None:
 
 
 def _generation(new: Object, old: Object | None, kind: Kind) -> object:
-    """Each built-in kind has its own idea of what counts as a change."""
+    """Return the new generation. It is unknown for built-in kinds, whose rules for it vary."""
     before = 0 if old is None else old["metadata"].get("generation")
     if before is None or not isinstance(kind, CustomKind):
         return _SET_BY_THE_SERVER["generation"]

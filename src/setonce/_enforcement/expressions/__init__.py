@@ -1,1 +1,1 @@
-"""The CEL for one field, in the dialect of a CRD rule or of an admission policy."""
+"""Write the CEL for one field, in the dialect of a CRD rule or of an admission policy."""

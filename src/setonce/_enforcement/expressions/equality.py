@@ -1,7 +1,8 @@
-"""`_fields.comparison` in CEL: whether a value is unset, and whether two are the same.
+"""Write `_fields.comparison` in CEL: test whether a value is unset, and whether two are equal.
 
-CEL has no recursion, so the comparison is unrolled along the schema, down to where the engine's
-own `==` is right. Where that has to stop early, the place is noted and `==` is used anyway.
+CEL has no recursion, so the comparison is unrolled along the schema until the engine's own `==`
+gives the right answer. If unrolling has to stop earlier, `==` is used anyway and the path is
+recorded as an approximation.
 """
 
 from collections import defaultdict
@@ -37,27 +38,27 @@ from setonce._policy.modes import ignores_order
 
 QUANTITIES_SINCE = 29
 _MOST_COMPARISONS = 20_000
-# A property with less code than this is written out by name, for the reader's sake.
+# A property whose code is shorter than this is written out by name, which is easier to read.
 _WORTH_SHARING = 200
 
 
 class Effort(msgspec.Struct, frozen=True):
-    """How far to unroll: the deepest path, and whether to loop over collections."""
+    """How far to unroll a comparison: the greatest depth, and whether to loop over collections."""
 
     depth: int
     loops: bool = True
     pursues_grave: bool = False
-    """Whether to go deeper all the same towards quantities and lists whose order is free."""
+    """Whether to go beyond `depth` to reach quantities and lists whose order is ignored."""
 
 
 class Approximation(msgspec.Struct, frozen=True):
-    """A place that is compared by the engine's own `==`."""
+    """A path that is compared with the engine's own `==`, although that is not exact there."""
 
     path: FieldPath
     grave: bool
-    """False if that affects only empty values inside it, or the spelling of a time."""
+    """False if this affects only empty values inside it, or the way that a time is written."""
     looser: bool = False
-    """Whether it can also let through what the policy calls a change."""
+    """Whether `==` may also accept something that the policy counts as a change."""
 
 
 class Comparer:
@@ -119,7 +120,7 @@ class Comparer:
         if too_deep and not self._is_grave(old):
             self._approximate(old)
             return old.identical(new)
-        # Cheap where nothing changed, which keeps an update of metadata from ever failing.
+        # This is cheap if nothing changed, so an update of only the metadata never fails.
         shortcut = FALSE if traits.dialect.in_crd else old.identical(new)
         if traits.empty_is_absent and schema.type in ("array", "object") and self.unrolls(old):
             if isinstance(old, PolicyReference) and isinstance(new, PolicyReference):
@@ -130,7 +131,7 @@ class Comparer:
         return any_of(shortcut, all_of(self.unset(old), self.unset(new)), both_there)
 
     def _same_once_named(self, old: PolicyReference, new: PolicyReference) -> str:
-        """With a short name for each side, in which absent reads as empty."""
+        """Compare two values after binding each to a short name, with absent read as empty."""
         with self.names as number:
             (was, name_old), (now, name_new) = old.named(f"a{number}"), new.named(f"b{number}")
             return name_old(name_new(self._same_values(was, now)))
@@ -140,7 +141,7 @@ class Comparer:
             return False
         if self._effort.pursues_grave and self._is_grave(field):
             return True
-        # An object that cannot be compared whole still can be, field by field.
+        # An object that cannot be compared as a whole can still be compared field by field.
         return not self._out_of_effort(field) or bool(
             field.schema.properties and self.traits.defect(field.schema)
         )
@@ -150,7 +151,7 @@ class Comparer:
         return len(field.path) >= self._effort.depth or bool(needs_loop and not self._effort.loops)
 
     def _same_values(self, old: Reference, new: Reference) -> str:
-        """For two values that are there; in an admission policy, two that are not identical."""
+        """Compare two values that are present and, in an admission policy, not identical."""
         schema = old.schema
         if is_untyped(schema) and not self.traits.is_native(schema):
             self._approximate(old)
@@ -168,7 +169,7 @@ class Comparer:
         )
 
     def native(self, field: Reference, expression: str) -> str:
-        """An expression that leans on the engine's own equality for this value."""
+        """Return an expression that uses the engine's `==`, and record it if that is inexact."""
         if not self.traits.is_native(field.schema):
             if defect := self.traits.defect(field.schema):
                 raise InexpressibleError(defect)
@@ -200,7 +201,7 @@ class Comparer:
         )
 
     def each_entry(self, field: Reference, condition: Callable[[str], str]) -> str:
-        """For each key of a map, or each undeclared key of an object that keeps those."""
+        """Require a condition for each key of a map, or each unknown field that is preserved."""
         schema = field.schema
         if not (schema.values or is_open(schema) or self._is_opaque(schema)):
             return all_of()
@@ -216,7 +217,10 @@ class Comparer:
         return self.traits.dialect.built_in and schema.type == "object" and not schema.properties
 
     def each_property(self, fields: list[Reference], condition: Callable[..., str]) -> str:
-        """In an admission policy, properties that need the same code share one copy of it."""
+        """Require a condition for each declared property.
+
+        In an admission policy, properties that need the same code share one copy of it.
+        """
         properties = fields[0].schema.properties
         if self.traits.dialect.in_crd:
             if fields[0].schema.embedded_resource:
@@ -272,7 +276,7 @@ def is_quantity(field: Reference) -> str:
 
 
 def compare_quantities(left: Reference, right: Reference, operator: str) -> str:
-    """False, not an error, where either is no quantity. Both must be there."""
+    """Compare two present values. If either is not a quantity, it is false, not an error."""
     first, second = (f"quantity({quantity_text(side)})" for side in (left, right))
     return all_of(
         is_quantity(left), is_quantity(right), f"{first}.compareTo({second}) {operator} 0"

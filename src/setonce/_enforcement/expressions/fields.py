@@ -1,4 +1,4 @@
-"""All that a policy says of one field, as conditions that are true where a request may pass."""
+"""Write the policy for one field as CEL conditions that are true if a request is allowed."""
 
 from collections.abc import Callable
 
@@ -12,26 +12,26 @@ from setonce._policy.conditions import Condition
 from setonce._policy.rules import FieldRule
 
 Spelling = Callable[[Condition], str]
-"""A `when` in the engine's dialect."""
+"""A function that writes a `when` condition in the engine's dialect."""
 
 
 class FieldConditions:
     def __init__(
         self, rule: FieldRule, comparer: Comparer, old: Reference, new: Reference, spell: Spelling
     ) -> None:
-        """`old` and `new` are the whole objects."""
+        """`old` and `new` refer to the whole objects."""
         self._rule, self._comparer, self._old, self._new = rule, comparer, old, new
         self._spell = spell
 
     def kept(self) -> str:
-        """The mode is respected, or does not hold just now."""
+        """Return a condition that is true if the mode allows the update, or `when` is false."""
         rule = self._rule
         merged = kept_by_merging(self._comparer, self._old, self._new, rule.path, rule.mode)
         exempt = negated(self._spell(rule.when)) if rule.when else FALSE
         return any_of(merged or self._everywhere(self._permitted), exempt)
 
     def unlocked(self) -> str:
-        """Whatever goes against the mode has an open unlock."""
+        """Return a condition that is true if every change that violates the mode is unlocked."""
         unlock = self._rule.unlock
         if unlock is None:
             return FALSE

@@ -1,7 +1,8 @@
-"""A field of a keyed list's items in a CRD rule, with no loop inside a loop.
+"""Write a CRD rule for a field of a keyed list's items, without a nested loop.
 
-There, `new + old` is the new list with each old item put in its namesake's place, or at the end
-if it has none. So the field is kept exactly if both lists show the same values for it.
+In a CRD rule, `new + old` is the new list in which each old item replaces the item with the same
+key, or is appended if there is none. So the field is unchanged exactly if that list and the new
+list have the same values for it.
 """
 
 from setonce._enforcement.expressions import lists
@@ -12,14 +13,15 @@ from setonce._fields.paths import EACH, FieldPath
 from setonce._policy.binding import is_scalar
 from setonce._policy.file_format import Mode
 
-# An older server cannot tell how long the result of `map` is, and refuses to compare two.
+# An older API server cannot estimate the size of the result of `map`, so it rejects a rule that
+# compares two such results.
 _SIZED_RESULTS_SINCE = 30
 
 
 def kept_by_merging(
     comparer: Comparer, old: Reference, new: Reference, path: FieldPath, mode: Mode | None
 ) -> str | None:
-    """None where that does not apply, or would not be exact."""
+    """Return the condition, or None if this method does not apply or would not be exact."""
     if path.count(EACH) != 1 or mode not in ("immutable", "set-once"):
         return None
     split, traits = path.index(EACH), comparer.traits

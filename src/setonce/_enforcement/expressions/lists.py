@@ -1,4 +1,4 @@
-"""Loops that compare two lists, both of which are there."""
+"""Write the CEL loops that compare two lists. Both lists must be present."""
 
 from typing import Protocol
 
@@ -27,9 +27,9 @@ class ItemComparer(Protocol):
 
 
 def starts_with(comparer: ItemComparer, old: Reference, new: Reference) -> str | None:
-    """Each old item is the same as the new one at its position. The new list must be no shorter.
+    """Require each old item to equal the new item at its index. The new list must not be shorter.
 
-    None where the engine has no way to count positions.
+    Return None if the engine has no way to loop over the indexes.
     """
     dialect, most = comparer.traits.dialect, old.schema.raw.get("maxItems", _BASE + 1)
     size = f"size({old.value})"
@@ -44,7 +44,7 @@ def starts_with(comparer: ItemComparer, old: Reference, new: Reference) -> str |
     body = any_of(f"{index} >= {size}", same)
     if dialect.in_crd:
         return for_all(str(list(range(max(most, 1)))), index, body)
-    # Positions as three digits, which reaches further than the server's limit on cost does.
+    # Build each index from three digits. That covers more items than the cost limit allows.
     digits, high, middle = f"d{number}", f"h{number}", f"m{number}"
     start = f"({high} * {_BASE} + {middle}) * {_BASE}"
     body = for_all(f"{digits}.map(x, {start} + x)", index, body)
@@ -58,7 +58,7 @@ def same_items(comparer: ItemComparer, old: Reference, new: Reference) -> str:
 
 
 def holds_all(comparer: ItemComparer, old: Reference, new: Reference) -> str:
-    """Each old item has a new one of its own that is the same, in any order."""
+    """Require each old item to have its own equal item in the new list, in any order."""
     traits = comparer.traits
     with comparer.names as number:
         was, now = old.item(f"o{number}"), new.item(f"n{number}")
@@ -76,7 +76,7 @@ def holds_all(comparer: ItemComparer, old: Reference, new: Reference) -> str:
 
 
 def is_unchanged(comparer: ItemComparer, item: Reference, others: Reference) -> str:
-    """A shortcut that an admission policy is charged 1 for, however long the list."""
+    """Test whether an item is in a list. In an admission policy this costs 1 for any length."""
     return FALSE if comparer.traits.dialect.in_crd else f"{item.value} in {others.dynamic}"
 
 
@@ -88,7 +88,7 @@ def same_key(parent: Reference, was: Reference, now: Reference) -> str:
 
 
 def keeps_keys(comparer: ItemComparer, old: Reference, new: Reference) -> str:
-    """Each old item's key, or each member of a set, is still there."""
+    """Require each old item's key, or each old member of a set, to be in the new list."""
     if merges(comparer, old):
         return equal(f"size({new.value} + {old.value})", f"size({new.value})")
     with comparer.names as number:
@@ -98,6 +98,6 @@ def keeps_keys(comparer: ItemComparer, old: Reference, new: Reference) -> str:
 
 
 def merges(comparer: ItemComparer, field: Reference) -> bool:
-    """Whether `+` joins such lists by identity, at a cost that needs no `maxItems`."""
+    """Tell whether `+` merges such lists by key, at a cost that does not need `maxItems`."""
     is_keyed = comparer.traits.dialect.in_crd and field.schema.list_type != "atomic"
     return is_keyed and not own_defect(field.schema)

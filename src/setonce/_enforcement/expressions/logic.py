@@ -1,6 +1,6 @@
-"""Join CEL conditions with no more brackets than needed, folding constants away.
+"""Join CEL conditions with as few parentheses as possible, and simplify constants.
 
-A plain `str` is taken to bind at least as tightly as a comparison.
+A plain `str` is assumed to bind at least as tightly as a comparison.
 """
 
 import re

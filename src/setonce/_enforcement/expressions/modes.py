@@ -1,4 +1,4 @@
-"""`_policy.modes` in CEL: true where a mode permits going from one value to another."""
+"""Write `_policy.modes` in CEL, as conditions that are true if a mode allows a change."""
 
 from collections.abc import Callable
 from functools import partial
@@ -26,13 +26,14 @@ from setonce._policy.file_format import Mode
 from setonce._policy.modes import ignores_order
 
 ModeTest = Callable[[Reference, Reference], str]
-"""Given a field before and after. The second is `Missing` if the item that held it is gone."""
+"""Writes a condition on a field's old and new value. The new one is `Missing` if its item is gone.
+"""
 
 
 def at_each(
     comparer: Comparer, old: Reference, new: Reference, path: FieldPath, holds: ModeTest
 ) -> str:
-    """The verdict for every place that the path reaches in the old object."""
+    """Require `holds` for every value that the path matches in the old object."""
     if EACH not in path:
         return holds(old.at(path), new.at(path))
     split = path.index(EACH)
@@ -101,7 +102,7 @@ def _fixed_keys(comparer: Comparer, old: Reference, new: Reference) -> str:
             return for_all(source.value, f"k{number}", f"k{number} in {target.dynamic}")
 
     same_size = equal(f"size({old.value})", f"size({new.value})")
-    # The lists of built-in kinds can repeat a key.
+    # The lists of built-in kinds can repeat a key, so comparing sizes is not enough.
     none_added = kept(new, old) if comparer.traits.dialect.built_in else same_size
     return any_of(
         all_of(comparer.holds_nothing(old), comparer.holds_nothing(new)),

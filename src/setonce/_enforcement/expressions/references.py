@@ -1,7 +1,7 @@
-"""How each engine reaches a value that may be absent, without an error.
+"""Read a value that may be absent without causing an error, in each engine's dialect.
 
-A CRD rule is typed by the schema and needs `has()` chains, since `.?` is refused for cost. An
-admission policy sees plain JSON, in which null is a value and no name is escaped.
+A CRD rule is typed by the schema. It needs chains of `has()`, because `.?` is rejected for its
+cost. An admission policy sees plain JSON, in which null is a value and names are not escaped.
 """
 
 from __future__ import annotations
@@ -27,11 +27,11 @@ from setonce._policy.conditions import select
 
 
 class InexpressibleError(Exception):
-    """Why this engine cannot say it, as a clause for the user."""
+    """An engine cannot express a rule. The message is a clause that gives the user the reason."""
 
 
 def is_open(schema: Schema) -> bool:
-    """Whether it may hold fields that the schema does not name."""
+    """Tell whether an object may have fields that its schema does not declare."""
     keeps = schema.preserves_unknown or schema.raw.get("additionalProperties") is True
     return schema.type == "object" and schema.values is None and keeps
 
@@ -41,7 +41,7 @@ def is_untyped(schema: Schema) -> bool:
 
 
 def element_of(schema: Schema) -> Schema:
-    """The schema of a list's items or a map's values."""
+    """Return the schema of a list's items or a map's values."""
     if schema.items and schema.items.type == "object" and schema.preserves_unknown:
         return schema.nested({**schema.items.raw, "x-kubernetes-preserve-unknown-fields": True})
     return schema.items or schema.values or UNTYPED
@@ -51,39 +51,39 @@ class Reference(abc.ABC):
     schema: Schema
     path: FieldPath
     exists: str
-    """True if it is there, if only as a null that this engine can see."""
+    """A condition that is true if the value is present, or is a null that this engine can see."""
     present: str
-    """True if it is there and not null."""
+    """A condition that is true if the value is present and not null."""
     value: str
-    """Safe only where `present` holds."""
+    """The expression for the value. It is safe only if `present` is true."""
 
     @abc.abstractmethod
     def field(self, name: str) -> Reference:
-        """A property, or a map's value by a literal key."""
+        """Refer to a property, or to a map's value by a literal key."""
 
     @abc.abstractmethod
     def entry(self, key: str, schema: Schema | None = None) -> Reference:
-        """A map's value by a computed key."""
+        """Refer to a map's value by a computed key."""
 
     @abc.abstractmethod
     def own_entry(self, key: str) -> Reference:
-        """The same for a key that is known to be in the map."""
+        """Refer to a map's value by a computed key that is known to be in the map."""
 
     @abc.abstractmethod
     def item(self, expression: str) -> Reference:
-        """An item of this list, which the expression holds."""
+        """Refer to the item of this list that `expression` evaluates to."""
 
     @abc.abstractmethod
     def or_else(self, fallback: str) -> str:
-        """Its value, or the fallback where it is absent or null."""
+        """Return an expression for the value, or for the fallback if it is absent or null."""
 
     @abc.abstractmethod
     def identical(self, other: Reference) -> str:
-        """By the engine's own `==`, with absent equal only to absent."""
+        """Compare with the engine's own `==`. An absent value equals only another absent one."""
 
     @property
     def dynamic(self) -> str:
-        """The value, for a function whose overload must be chosen at run time."""
+        """The expression for the value, for a function whose overload is chosen at run time."""
         return self.value
 
     def at(self, path: FieldPath) -> Reference:
@@ -94,7 +94,7 @@ class Reference(abc.ABC):
 
 
 class Missing(Reference):
-    """What stands in an item that has been removed."""
+    """A value inside an item that has been removed."""
 
     exists = present = FALSE
     value = "null"
@@ -122,7 +122,7 @@ class Missing(Reference):
 
 
 class RuleReference(Reference):
-    """In a CRD rule, where `has()` is false for null."""
+    """A value in a CRD rule, where `has()` is false for null."""
 
     def __init__(self, value: str, schema: Schema, path: FieldPath = (), guard: str = TRUE) -> None:
         self.value, self.schema, self.path = value, schema, path
@@ -175,7 +175,7 @@ class RuleReference(Reference):
 
 
 class PolicyReference(Reference):
-    """In an admission policy. `source` is an optional, unless the value is `certain`."""
+    """A value in an admission policy. `source` is a CEL optional, unless `certain` is true."""
 
     def __init__(
         self,
@@ -214,7 +214,10 @@ class PolicyReference(Reference):
         return self._child(expression, element_of(self.schema), None, certain=True)
 
     def named(self, name: str) -> tuple[Reference, Callable[[str], str]]:
-        """This list or object as a variable, empty if absent, and what binds that variable."""
+        """Return this list or object as a variable, and a function that binds the variable.
+
+        The variable is empty if the value is absent.
+        """
         if self.present == TRUE and self._source.isidentifier():
             return self, lambda condition: condition
         schema = self.schema.nested({**self.schema.raw, "nullable": False})
@@ -238,18 +241,21 @@ class PolicyReference(Reference):
 
     @property
     def dynamic(self) -> str:
-        # Otherwise the checker settles on one overload, from the first use that it sees.
+        # Without `dyn`, the type checker picks one overload from the first use that it sees.
         return f"dyn({self.value})"
 
 
 def may_be_null(schema: Schema, built_in: bool) -> bool:
-    """A built-in kind comes from Go, where a nil list, map, pointer or time prints as null."""
+    """Tell whether a value can be null.
+
+    Built-in kinds come from Go, which writes a nil list, map, pointer or time as null.
+    """
     from_go = built_in and (schema.type in ("array", "object") or schema.format == "date-time")
     return schema.nullable or is_untyped(schema) or from_go
 
 
 class Names:
-    """Variables for nested macros. Equal code gets equal names, so that it can be shared."""
+    """Names the variables of nested macros. Equal code gets equal names, so it can be shared."""
 
     def __init__(self) -> None:
         self.depth = 0

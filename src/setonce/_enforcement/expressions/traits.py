@@ -1,4 +1,4 @@
-"""What a schema's values can be like, and where an engine's own `==` already says enough."""
+"""Work out which values a schema allows, and where an engine's own `==` is already exact."""
 
 import msgspec
 
@@ -14,7 +14,7 @@ EMPTINESS = Equivalence.EMPTY_IS_ABSENT | Equivalence.ZERO_IS_ABSENT
 _BY_SCHEMA = Equivalence.LIST_TYPES | Equivalence.SCHEMA_QUANTITIES
 _ZEROS = {"integer": "0", "number": "0.0", "boolean": "false"}
 _TIMES = ("date-time", "duration")
-# Only built-in schemas refer to themselves; what lies deeper is taken to need care.
+# Only built-in schemas are recursive. Below this depth, `==` is assumed not to be exact.
 _DEEPEST = 16
 
 
@@ -28,14 +28,14 @@ class Traits(msgspec.Struct, frozen=True):
     rules: Equivalence
     dialect: Dialect
     times_by_value: bool = False
-    """Whether it will do that a CRD rule takes `1h` and `60m` for the same."""
+    """Whether it is acceptable that a CRD rule treats `1h` and `60m` as equal."""
 
     @property
     def empty_is_absent(self) -> bool:
         return Equivalence.EMPTY_IS_ABSENT in self.rules
 
     def zeros(self, schema: Schema) -> list[str]:
-        """The scalars that count as absent, as literals."""
+        """Return the scalars that count as absent, as CEL literals."""
         zeros = []
         typed_text = self.dialect.in_crd and schema.format in (*_TIMES, "date")
         if self.empty_is_absent and schema.type in ("string", None) and not typed_text:
@@ -55,21 +55,21 @@ class Traits(msgspec.Struct, frozen=True):
         return Equivalence.CASE_INSENSITIVE in self.rules and schema.type in ("string", None)
 
     def is_retyped(self, schema: Schema) -> bool:
-        """Whether a CRD rule sees a time where the policy sees text."""
+        """Tell whether a CRD rule compares this value as a time, but the policy as text."""
         by_value = self.times_by_value or self.clock_readings(schema)
         return self.dialect.in_crd and schema.format in _TIMES and not by_value
 
     def clock_readings(self, schema: Schema) -> list[Equivalence]:
-        """The ways in which the policy reads this text: as a duration, as a time, or neither."""
+        """Return the ways in which the policy parses this text: as a duration or a time."""
         ways = Equivalence.DURATIONS, Equivalence.TIMES
         return [way for way in ways if reads_as(way, schema, self.rules)]
 
     def must_parse(self, schema: Schema) -> list[Equivalence]:
-        """Those that the expression has to spell out. A CRD rule reads a format by itself."""
+        """Return the readings that the expression must parse. A CRD rule parses a format itself."""
         return [] if self.dialect.in_crd and schema.format else self.clock_readings(schema)
 
     def is_looser(self, schema: Schema) -> bool:
-        """Whether this engine's `==` overlooks a difference that the policy sees."""
+        """Tell whether this engine's `==` misses a difference that the policy counts."""
         return self.dialect.in_crd and any(
             self.is_retyped(node)
             or (node.list_type != "atomic" and not ignores_order(node, self.rules))
@@ -77,7 +77,7 @@ class Traits(msgspec.Struct, frozen=True):
         )
 
     def can_be_blank(self, schema: Schema) -> bool:
-        """Whether a valid value that is there can count as absent."""
+        """Tell whether a valid value that is present can count as absent."""
         if self.empty_is_absent and (schema.nullable or is_untyped(schema)):
             return True
         if schema.type == "array":
@@ -88,7 +88,7 @@ class Traits(msgspec.Struct, frozen=True):
         return any(zero != "''" or _allows_empty_text(schema) for zero in self.zeros(schema))
 
     def is_native(self, schema: Schema, depth: int = 0) -> bool:
-        """Whether `==` gives the policy's answer for any two values that are there."""
+        """Tell whether `==` agrees with the policy for any two values that are present."""
         if depth > _DEEPEST or (self.dialect.in_crd and own_defect(schema)):
             return False
         if is_untyped(schema) or is_open(schema):
@@ -121,12 +121,12 @@ class Traits(msgspec.Struct, frozen=True):
         return self._is_native_part(element_of(schema), depth, always_there=True)
 
     def defect(self, schema: Schema) -> str | None:
-        """Why this engine's `==` cannot be trusted at all on such a value."""
+        """Return the reason, if any, why this engine's `==` cannot be used on such a value."""
         nodes = schema.walk() if self.dialect.in_crd else ()
         return next(filter(None, (own_defect(node) for _, node in nodes)), None)
 
     def has_distinct_items(self, schema: Schema) -> bool:
-        """Whether no two items of a list can count as the same."""
+        """Tell whether no two items of a list can count as equal."""
         if self.dialect.built_in or schema.list_type == "atomic":
             return False
         items = element_of(schema)
@@ -136,7 +136,7 @@ class Traits(msgspec.Struct, frozen=True):
 
 
 def own_defect(schema: Schema) -> str | None:
-    """What is wrong with a CRD rule's `==` on this node, leaving aside those below it."""
+    """Return what is wrong with a CRD rule's `==` on this node, ignoring the nodes below it."""
     element, properties = schema.items or schema.values, schema.properties
     if schema.preserves_unknown or schema.embedded_resource or is_open(schema):
         return "a CRD rule does not notice when an unknown field is renamed"

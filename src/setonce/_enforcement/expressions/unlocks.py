@@ -1,4 +1,4 @@
-"""`_policy.unlocks` in CEL, and the message that names the value to set."""
+"""Write `_policy.unlocks` in CEL, along with the message that names the value to set."""
 
 from setonce._cel.syntax.literals import string_literal
 from setonce._enforcement.expressions.equality import Comparer, Effort
@@ -28,7 +28,7 @@ _ANY_DEPTH = Effort(depth=64)
 
 
 def is_open(comparer: Comparer, unlock: Unlock, obj: Reference, old: Reference) -> str:
-    """`obj` is the new object, and `old` the value being replaced."""
+    """Test whether the unlock is open. `obj` is the new object, and `old` the replaced value."""
     key = obj.at(unlock.path)
     if unlock.opens == "while-set":
         is_text = key.schema.type in ("string", None)
@@ -42,7 +42,7 @@ def is_open(comparer: Comparer, unlock: Unlock, obj: Reference, old: Reference) 
 
 
 def _is_nothing(comparer: Comparer, old: Reference) -> str:
-    """Null is no value to name, even where it is not the same as absent."""
+    """Test whether the old value is unset or null. An unlock cannot name either as a value."""
     is_null = FALSE if comparer.traits.empty_is_absent else negated(old.present)
     return any_of(comparer.unset(old), is_null)
 
@@ -68,7 +68,10 @@ def _holds_value(comparer: Comparer, key: Reference, old: Reference) -> str:
 def message_expression(
     comparer: Comparer, rule: FieldRule, old_object: Reference, forbidden: bool
 ) -> str | None:
-    """The refusal with the old value in it. The server falls back on the plain message."""
+    """Return a message expression that includes the old value, or None if it cannot be shown.
+
+    If the expression fails, the API server uses the plain message.
+    """
     unlock = rule.unlock
     if not unlock or unlock.opens != "for-old-value" or rule.sensitive or EACH in rule.path:
         return None
@@ -85,7 +88,7 @@ def message_expression(
         quoted = unlock.annotation or old.schema.type == "string"
         shown = f"strings.quote({text})" if quoted else text
     spelled = f"{string_literal(before)} + {shown} + {string_literal(after)}"
-    # The value could hold the very words that a deployer takes as a cue to delete.
+    # The value could contain the words that make a deployer delete the object.
     is_cue = f"{text}.matches({string_literal(wording.DELETION_CUE)})" if forbidden else FALSE
     for_nothing = before + '""' + after if unlock.annotation else plain
     return choice(

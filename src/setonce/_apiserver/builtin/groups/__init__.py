@@ -1,1 +1,1 @@
-"""One file for each API group: its kinds' defaults and update rules, in a table called KINDS."""
+"""The defaults and update rules of built-in kinds. Each API group has a file with a KINDS table."""

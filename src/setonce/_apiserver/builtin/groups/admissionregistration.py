@@ -1,4 +1,4 @@
-"""Webhook configurations and admission policies. Nothing in them is frozen."""
+"""Webhook configurations and admission policies. They have no immutable fields."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""APIService. Nothing in it is frozen."""
+"""APIService. It has no immutable fields."""
 
 from setonce._apiserver.builtin.rules import Rules
 

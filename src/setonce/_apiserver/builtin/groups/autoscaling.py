@@ -1,4 +1,4 @@
-"""HorizontalPodAutoscaler. Nothing in it is frozen."""
+"""HorizontalPodAutoscaler. It has no immutable fields."""
 
 from setonce._apiserver.builtin.rules import Gate, Rules
 from setonce._fields.values import Object

@@ -60,7 +60,7 @@ def _job_spec(spec: Object) -> Object:
 def _generated_labels(job: Object) -> Object:
     name, uid = job["metadata"].get("name", ""), job["metadata"].get("uid", _UID)
     if len(name) > _LONGEST_LABEL:
-        name = "too-long"  # The name has a finding of its own, which the labels need not repeat.
+        name = "too-long"  # The name is already reported, so do not report the labels too.
     return {
         "job-name": name,
         "batch.kubernetes.io/job-name": name,
@@ -74,7 +74,7 @@ def _prepare(update: Update) -> Object:
     if update.old:
         return job
     if update.minor < 32:
-        # JobManagedBy is off, but only a create drops the field.
+        # The JobManagedBy feature gate is off, but the field is dropped only on create.
         job = job | {"spec": without(update.spec, "managedBy")}
     return job if update.spec["manualSelector"] else _with_generated_selector(job)
 
@@ -99,7 +99,7 @@ def _free_while_suspended(update: Update) -> list[FieldPath]:
 
 def _free_in_the_template(update: Update) -> list[FieldPath]:
     free = _free_while_suspended(update) if update.old_spec["suspend"] else []
-    # The generated labels are lost along with the selector, which is reported already.
+    # The generated labels are lost with the selector, and that is already reported.
     generated = _generated_labels(update.old) if _loses_generated_selector(update) else ()
     return [*free, *((*TEMPLATE_LABELS, key) for key in generated)]
 
@@ -145,7 +145,7 @@ def _frozen_versions(applied: Applied) -> Iterator[Finding]:
 
 
 def _with_condition_status(update: Update) -> Object:
-    """Before 1.34 only a Job gets this default, so a CronJob must write it out."""
+    """Default the status of pod conditions. Before 1.34, a Job gets this but a CronJob does not."""
     cron_job = update.new
     for path, pattern in values_at(update.new, _CONDITIONS) if update.minor >= 34 else ():
         cron_job = with_value(cron_job, path, _CONDITION | pattern)

@@ -1,4 +1,4 @@
-"""CertificateSigningRequest, whose spec the server puts back without a word, and its relatives."""
+"""CertificateSigningRequest and related kinds. The server silently ignores a change to its spec."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""Lease. Nothing in it is frozen."""
+"""Lease. It has no immutable fields."""
 
 from setonce._apiserver.builtin.rules import Gate, Rules
 

@@ -1,4 +1,4 @@
-"""FlowSchema and PriorityLevelConfiguration. Nothing in them is frozen."""
+"""FlowSchema and PriorityLevelConfiguration. They have no immutable fields."""
 
 from setonce._apiserver.builtin.rules import Rules
 

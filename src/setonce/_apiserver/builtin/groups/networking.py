@@ -1,4 +1,4 @@
-"""IngressClass, NetworkPolicy, IPAddress and ServiceCIDR. Nothing in an Ingress is frozen."""
+"""IngressClass, NetworkPolicy, IPAddress and ServiceCIDR. An Ingress has no immutable fields."""
 
 from setonce._apiserver.builtin.rules import Frozen, Rules, Update
 from setonce._fields.values import Object

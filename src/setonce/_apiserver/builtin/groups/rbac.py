@@ -1,4 +1,4 @@
-"""RoleBinding and ClusterRoleBinding. Nothing in a role is frozen."""
+"""RoleBinding and ClusterRoleBinding. Roles have no immutable fields."""
 
 from setonce._apiserver.builtin.rules import Frozen, Rules
 from setonce._fields.values import Object

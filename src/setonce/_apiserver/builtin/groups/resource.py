@@ -25,7 +25,7 @@ _OF_A_REQUEST = {
 _REQUEST_GATES: Gates = {
     "ExactDeviceRequest": _OF_A_REQUEST,
     "DeviceSubRequest": _OF_A_REQUEST,
-    # 1.34 keeps this too, although its gate is off.
+    # 1.34 keeps this field too, although its feature gate is off.
     "DeviceConstraint": {"distinctAttribute": Gate(_CAPACITY.name, on_since=36, dropped_since=35)},
 }
 _GATES: Gates = {

@@ -34,7 +34,10 @@ def unknown_keywords(crd: Object) -> Iterator[Finding]:
 
 
 def _in_schema(schema: Json, path: FieldPath) -> Iterator[Finding]:
-    """Below `items` and `additionalProperties` the server drops them without a word."""
+    """Yield the unknown keywords.
+
+    Below `items` and `additionalProperties`, the API server drops them without a warning.
+    """
     if not isinstance(schema, dict):
         return
     yield from _unknown(schema, _KEYWORDS, path)

@@ -62,7 +62,7 @@ def _prepare(update: Update) -> Object:
 
 
 def _with_both_sources(spec: Object, old_spec: Object) -> Object:
-    """dataSource and dataSourceRef mirror each other; alone, the former takes only two kinds."""
+    """Copy dataSource and dataSourceRef to each other. Alone, dataSource allows only two kinds."""
     if spec.get("dataSourceRef", {}).get("namespace") and "dataSourceRef" not in old_spec:
         spec = without(spec, "dataSourceRef")  # CrossNamespaceVolumeDataSource is off
     source, reference = spec.get("dataSource"), spec.get("dataSourceRef")
@@ -99,7 +99,7 @@ def _class_moves_to_the_field(update: Update) -> bool:
 
 
 def _grows(update: Update) -> bool:
-    """Whether the claim may grow is left to admission, as on the server."""
+    """Tell whether the claim grows. As on the server, admission checks that its class allows it."""
     return not _is_unbound(update) and _size(update.new) > _size(update.old)
 
 
@@ -112,7 +112,7 @@ def _stays_above_capacity(update: Update) -> bool:
 def _attributes_can_change(update: Update) -> bool | If:
     is_named = bool(update.spec.get("volumeAttributesClassName"))
     if not update.knows_live_state:
-        # A claim that was created with a class has it in effect from the moment it is bound.
+        # If a claim was created with a class, that class takes effect as soon as it is bound.
         had_one = bool(update.old_spec.get("volumeAttributesClassName"))
         return (is_named or not had_one) and If("the claim is bound")
     in_effect = "currentVolumeAttributesClassName" in update.old.get("status", {})

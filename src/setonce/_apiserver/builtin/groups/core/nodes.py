@@ -5,7 +5,7 @@ from setonce._fields.values import Object, without
 
 
 def _node_spec(spec: Object) -> Object:
-    """podCIDR is the first of podCIDRs, and wins where they differ."""
+    """Keep podCIDR equal to the first of podCIDRs. If they differ, podCIDR is used."""
     spec = without(spec, "configSource")
     ranges = spec.get("podCIDRs", [])
     if "podCIDR" in spec and ranges[:1] != [spec["podCIDR"]]:

@@ -1,4 +1,4 @@
-"""What the server adds to a Pod, and not to a template. A later update must leave it there."""
+"""Add what the API server adds to a Pod, but not to a template. Later updates must keep it."""
 
 from setonce._apiserver.builtin.groups.core.pod_spec import (
     each_container,
@@ -56,7 +56,7 @@ def _with_host_ports(container: Object) -> Object:
 
 
 def admitted(update: Update) -> Object:
-    """After the admission plugins that are on by default, but for ServiceAccount."""
+    """Return the Pod after the default admission plugins, except ServiceAccount, have run."""
     spec = _with_default_tolerations(update.spec)
     if update.old:
         kept = {k: v for k, v in update.old_spec.items() if k in ("priority", "preemptionPolicy")}
@@ -87,7 +87,7 @@ def _with_default_tolerations(spec: Object) -> Object:
 
 
 def _with_profile(container: Object, spec: Object, annotations: Object) -> Object:
-    """An AppArmor annotation is copied into the field that replaced it."""
+    """Copy an AppArmor annotation into the field that replaced it."""
     text = annotations.get(APP_ARMOR + container.get("name", ""), "")
     if text.startswith("localhost/"):
         profile = {"type": "Localhost", "localhostProfile": text.removeprefix("localhost/")}
@@ -100,7 +100,7 @@ def _with_profile(container: Object, spec: Object, annotations: Object) -> Objec
 
 
 def _profile_annotations(spec: Object) -> Object:
-    """Until 1.34 the field was copied back too, for older kubelets."""
+    """Copy AppArmor fields back to annotations, as servers before 1.34 do for older kubelets."""
     texts = {kind: text for text, kind in _PROFILE_TYPES.items()}
     return {
         APP_ARMOR + container.get("name", ""): texts.get(profile.get("type"))

@@ -1,4 +1,4 @@
-"""The pod spec, wherever it stands: in a Pod or in a template."""
+"""The defaults and warnings for a pod spec, in a Pod or in a template."""
 
 import re
 from collections.abc import Callable, Collection, Iterator
@@ -34,7 +34,7 @@ def _pod_spec(spec: Object) -> Object:
 
 
 def _without_gated_volumes(spec: Object) -> Object:
-    """The gate ImageVolume leaves an empty source, whose volume goes along with its mounts."""
+    """Drop each image volume that the ImageVolume feature gate has emptied, and its mounts."""
     images = {volume.get("name") for volume in spec.get("volumes", ()) if volume.get("image") == {}}
     if not images:
         return spec
@@ -52,7 +52,7 @@ def each_container(spec: Object, change: Callable[[Object], Object]) -> Object:
 
 
 def _pull_policy(image: str) -> str:
-    """A reference that cannot be parsed has no tag, not even the implied one."""
+    """Return the default pull policy. An invalid image reference does not imply `latest`."""
     name, _, digest = image.partition("@")
     tag = name.rpartition("/")[2].partition(":")[2]
     is_latest = tag == "latest" or not (tag or digest)

@@ -29,7 +29,7 @@ _TERMS = paths(f"{_REQUIRED_NODES}.nodeSelectorTerms")[0]
 def _free_fields(update: Update) -> list[FieldPath]:
     if "schedulingGates" not in update.old_spec:
         return _FREE
-    # Only along with nodeAffinity can an otherwise empty affinity come or go.
+    # An otherwise empty affinity can be added or removed only together with nodeAffinity.
     return _FREE + [path for path in _FREE_WHILE_GATED if update.changes(path)]
 
 

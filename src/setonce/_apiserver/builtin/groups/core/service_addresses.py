@@ -1,4 +1,4 @@
-"""A Service's cluster IPs and IP families, which the server keeps in step with each other."""
+"""A Service's cluster IPs and IP families, which the API server keeps consistent."""
 
 from collections.abc import Iterator
 
@@ -27,7 +27,10 @@ def _family(address: str) -> str:
 
 
 def _is_unbacked(spec: Object) -> bool:
-    """Headless and without a selector, it may name families that the cluster does not have."""
+    """Tell whether a Service is headless and has no selector.
+
+    Such a Service may name IP families that the cluster does not have.
+    """
     return is_headless(spec) and "selector" not in spec
 
 
@@ -78,7 +81,7 @@ def address_can_move(update: Update) -> bool | If:
 
 
 def addresses_can_move(update: Update) -> bool | If:
-    # What moves clusterIP moves the first of clusterIPs too, and one finding is enough.
+    # A change to clusterIP also changes the first of clusterIPs, and one finding is enough.
     if _had_or_has_none(update) or update.changes(("spec", "clusterIP")):
         return True
     if "clusterIPs" not in update.old_spec:
@@ -117,7 +120,7 @@ def fits_the_policy(update: Update) -> Iterator[Finding]:
 
 
 def _cluster_has_the_families(update: Update) -> Iterator[Finding]:
-    """The families that a Service had without a selector are now checked against the cluster."""
+    """Check the IP families against the cluster, which was skipped while there was no selector."""
     needed, path = set(update.spec.get("ipFamilies", ())), ("spec", "selector")
     if update.spec["ipFamilyPolicy"] == "RequireDualStack":
         needed = set(_FAMILIES)

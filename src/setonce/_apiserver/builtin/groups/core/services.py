@@ -1,7 +1,7 @@
 """Service and Endpoints.
 
-Nothing is allocated here: where a plain manifest names no address or port, the stored object has
-none either, and the rules take that to mean one that we do not know.
+The model allocates nothing. If a manifest names no address or port, the stored object has none
+either, and the rules treat it as an unknown allocated value.
 """
 
 from collections.abc import Callable, Iterator
@@ -38,7 +38,7 @@ def _is_health_checked(spec: Object) -> bool:
     return _is_balanced(spec) and spec["externalTrafficPolicy"] == "Local"
 
 
-# A field that a change of type leaves without a use is cleared, unless it changes too.
+# If a change of type makes a field unused, the server clears it, unless the update also changes it.
 _IN_USE: dict[str, Callable[[Object], bool]] = {
     "allocateLoadBalancerNodePorts": _is_balanced,
     "loadBalancerClass": _is_balanced,
@@ -82,7 +82,7 @@ def _prepare(update: Update) -> Object:
 
 
 def _with_node_ports(spec: Object, old: Object) -> list[Object]:
-    """A port keeps its node port by name, and loses it when the type has no more use for it."""
+    """Keep each port's node port, matched by name, or drop it if the new type does not use it."""
     ports: list[Object] = spec["ports"]
     had = {
         port.get("name"): port["nodePort"] for port in old.get("ports", ()) if "nodePort" in port

@@ -16,11 +16,14 @@ _VERSION_LABELS = ("app.kubernetes.io/version", "helm.sh/chart", "chart")
 
 
 def version_labels(applied: Applied, *places: FieldPath) -> Iterator[Finding]:
-    """Only for a new object: once it exists, taking the label out is refused too."""
+    """Warn about version labels in immutable fields.
+
+    Only a new object gets the warning, because removing the label later is also rejected.
+    """
     for place in () if applied.update.old else places:
         for path, labels in values_at(applied.update.new, place):
             for key, value in labels.items():
-                # A bare `version: v1` names one of several workloads that run side by side.
+                # A plain `version: v1` identifies one of several workloads that run side by side.
                 if key in _VERSION_LABELS or (key == "version" and re.search(r"\d\.\d", value)):
                     message = (
                         "cannot change later, so the next version will be refused; leave it out"
@@ -29,7 +32,7 @@ def version_labels(applied: Applied, *places: FieldPath) -> Iterator[Finding]:
 
 
 def with_template_labels(obj: Object) -> Object:
-    """An object without labels takes those of its pods."""
+    """Give an object that has no labels the labels of its pod template."""
     labels = value_at(obj, TEMPLATE_LABELS)
     return obj | {"metadata": {"labels": labels} | obj.get("metadata", {})} if labels else obj
 

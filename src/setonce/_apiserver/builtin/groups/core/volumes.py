@@ -31,7 +31,7 @@ _ATTRIBUTES = Gate("VolumeAttributesClass", on_since=34, dropped_since=31)
 
 
 def _attributes_need_csi(update: Update) -> Iterator[Finding]:
-    """With its gate off, the field is validated only once it is stored."""
+    """Require a CSI source. With the gate off, this is checked only once the field is stored."""
     if "volumeAttributesClassName" in update.old_spec and "csi" not in update.spec:
         yield violation("invalid", ("spec", "volumeAttributesClassName"), "needs a csi source")
 
