@@ -13,13 +13,13 @@ from setonce._cel.syntax.literals import string_literal
 from setonce._enforcement.expressions.logic import choice
 from setonce._enforcement.targets import FieldCheck, Refusal
 from setonce._fields.values import Object
+from setonce._kube.kinds import ADMISSION_GROUP, BINDING_KIND, POLICY_KIND
 from setonce._policy.file_format import PolicyAction
 from setonce._policy.marks import CREATED_BY
 from setonce._policy.rules import KindName, PolicyRules
 from setonce._policy.subresources import subresources_writing
 
-API_VERSION = "admissionregistration.k8s.io/v1"
-POLICY_KIND = "ValidatingAdmissionPolicy"
+_API_VERSION = f"{ADMISSION_GROUP}/v1"
 SINCE = 30
 _LONGEST_NAME = 253
 
@@ -53,7 +53,7 @@ def admission_objects(
         }
         name = _name(policy, audience)
         bindings = [
-            (f"{POLICY_KIND}Binding", _binding_name(name, at), _binding_spec(name, audience, at))
+            (BINDING_KIND, _binding_name(name, at), _binding_spec(name, audience, at))
             for at in _namespaces(policy, audience, checks)
         ]
         for kind, called, spec in (
@@ -62,7 +62,7 @@ def admission_objects(
         ):
             metadata = {"name": called, "labels": labels}
             objects.append(
-                {"apiVersion": API_VERSION, "kind": kind, "metadata": metadata, "spec": spec}
+                {"apiVersion": _API_VERSION, "kind": kind, "metadata": metadata, "spec": spec}
             )
     return objects
 

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 DEFAULT_EQUIVALENCE = (
     Equivalence.LIST_TYPES | Equivalence.SCHEMA_QUANTITIES | Equivalence.EMPTY_IS_ABSENT
 )
+EMPTINESS = Equivalence.EMPTY_IS_ABSENT | Equivalence.ZERO_IS_ABSENT
 
 
 class KindName(NamedTuple):

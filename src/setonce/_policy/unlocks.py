@@ -6,18 +6,16 @@ from setonce._fields.comparison import Equivalence, equivalent, is_unset
 from setonce._fields.paths import value_at
 from setonce._fields.values import ABSENT, Json, Object, to_json
 from setonce._policy.modes import FieldPair
-from setonce._policy.rules import Unlock
+from setonce._policy.rules import EMPTINESS, Unlock
 
 NUMBER = "^-?[0-9]{1,30}([.][0-9]{1,30})?([eE][-+]?[0-9]{1,2})?$"
 """Text that can be parsed as a `number`. CEL and JSON print numbers differently."""
-
-_BLANK = Equivalence.EMPTY_IS_ABSENT | Equivalence.ZERO_IS_ABSENT
 
 
 def is_open(unlock: Unlock, obj: Object, pair: FieldPair, rules: Equivalence) -> bool:
     key = value_at(obj, unlock.path)
     if unlock.opens == "while-set":
-        return not is_unset(key, _BLANK) and key != "false"
+        return not is_unset(key, EMPTINESS) and key != "false"
     if pair.old is None or is_unset(pair.old, rules):
         # Clients send empty fields unasked, so only an empty annotation counts as deliberate.
         return unlock.annotation is not None and key == ""

@@ -29,12 +29,13 @@ from setonce._enforcement.expressions.references import (
     is_open,
     is_untyped,
 )
-from setonce._enforcement.expressions.traits import EMPTINESS, Traits
+from setonce._enforcement.expressions.traits import Traits
 from setonce._fields.clock import DURATION, INSTANT
 from setonce._fields.comparison import Equivalence
 from setonce._fields.paths import FieldPath
 from setonce._fields.schemas import Schema
 from setonce._policy.modes import ignores_order
+from setonce._policy.rules import EMPTINESS
 
 QUANTITIES_SINCE = 29
 _MOST_COMPARISONS = 20_000

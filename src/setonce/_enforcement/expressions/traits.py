@@ -10,7 +10,6 @@ from setonce._fields.comparison import Equivalence, reads_as
 from setonce._fields.schemas import Schema
 from setonce._policy.modes import ignores_order
 
-EMPTINESS = Equivalence.EMPTY_IS_ABSENT | Equivalence.ZERO_IS_ABSENT
 _BY_SCHEMA = Equivalence.LIST_TYPES | Equivalence.SCHEMA_QUANTITIES
 _ZEROS = {"integer": "0", "number": "0.0", "boolean": "false"}
 _TIMES = ("date-time", "duration")

@@ -16,12 +16,12 @@ from setonce._enforcement.expressions.references import (
     RuleReference,
     is_untyped,
 )
-from setonce._enforcement.expressions.traits import EMPTINESS, Traits
+from setonce._enforcement.expressions.traits import Traits
 from setonce._fields.paths import EACH
 from setonce._fields.schemas import Schema
 from setonce._policy import wording
 from setonce._policy.binding import is_scalar
-from setonce._policy.rules import FieldRule, Unlock
+from setonce._policy.rules import EMPTINESS, FieldRule, Unlock
 from setonce._policy.unlocks import NUMBER
 
 _ANY_DEPTH = Effort(depth=64)
