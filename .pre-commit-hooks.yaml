@@ -1,6 +1,6 @@
 - id: setonce
   name: setonce check
-  description: Say which Kubernetes updates will be rejected, or will destroy data
+  description: Report which Kubernetes updates will be rejected, or will destroy data
   language: python
   entry: setonce check
   args: [--base=HEAD, .]

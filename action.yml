@@ -1,21 +1,21 @@
 name: setonce
-description: Say which Kubernetes updates in a pull request will be rejected, or will destroy data
+description: Report which Kubernetes updates in a pull request will be rejected, or will destroy data
 branding:
   icon: lock
   color: blue
 
 inputs:
   paths:
-    description: Manifests, overlays or charts, one on each line. By default, the whole repository
+    description: Manifests, overlays or charts, one per line. By default, the whole repository
     default: ""
   base:
-    description: The git ref to compare with. By default, what the pull request or push started from
+    description: The git ref to compare with. By default, the commit that the pull request or push started from
     default: ""
   deployer:
-    description: kubectl, flux, argocd, helm or helm3. By default, what the repository's files say
+    description: kubectl, flux, argocd, helm or helm3. By default, it is detected from the repository's files
     default: ""
   args:
-    description: Further arguments of setonce check, one on each line, such as --crds=crds
+    description: Extra arguments for setonce check, one per line, such as --crds=crds
     default: ""
   cache:
     description: Whether to keep downloaded charts and renders between runs
@@ -29,7 +29,7 @@ inputs:
 
 outputs:
   status:
-    description: 0 if nothing blocks, 1 for findings, 2 for a wrong call or unreadable input
+    description: 0 if the check passes, 1 if it fails, 2 for wrong arguments or unreadable input
     value: ${{ steps.check.outputs.status }}
   sarif:
     description: The path of the report as SARIF; empty if there is no report
@@ -60,7 +60,7 @@ runs:
       uses: actions/cache/restore@v4
       with:
         path: ${{ runner.temp }}/setonce-cache/setonce
-        key: setonce-newest # which no cache has, so that the newest with the prefix is taken
+        key: setonce-newest # No cache has this key, so the newest one with the prefix is restored.
         restore-keys: setonce-
     - id: check
       shell: bash
@@ -84,7 +84,7 @@ runs:
         TOKEN: ${{ inputs.token }}
       run: |
         "$RUNNER_TEMP/setonce/bin/python" -I "$GITHUB_ACTION_PATH/integrations/github/comment.py"
-    # Also after findings, which is when the next run comes soonest.
+    # Save after a failed check too, because another run is likely to follow soon.
     - id: save
       if: ${{ !cancelled() && inputs.cache == 'true' && steps.check.outputs.cache && steps.check.outputs.cache != steps.restore.outputs.cache-matched-key }}
       uses: actions/cache/save@v4

@@ -54,6 +54,6 @@ if [[ -f $reports/setonce.sarif ]]; then
   cat "$reports/setonce.md" >>"$GITHUB_STEP_SUMMARY"
   printf 'sarif=%s\nmarkdown=%s\n' "$reports/setonce.sarif" "$reports/setonce.md" >>"$GITHUB_OUTPUT"
 else
-  echo "::error title=setonce::The check could not be made; the log says why."
+  echo "::error title=setonce::The check could not run. See the log for details."
 fi
 exit "$status"

@@ -12,9 +12,7 @@ from typing import Any
 API = os.environ["GITHUB_API_URL"]
 ISSUES = f"{API}/repos/{os.environ['GITHUB_REPOSITORY']}/issues"
 COMMENTS = f"{ISSUES}/{os.environ['PULL_REQUEST']}/comments"
-NO_REPORT = (
-    "<!-- setonce check -->\n## ❌ setonce check\n\nThe check could not be made; see the log.\n"
-)
+NO_REPORT = "<!-- setonce check -->\n## ❌ setonce check\n\nThe check could not run. See the log for details.\n"
 
 
 def ask(url: str, method: str = "GET", body: str | None = None) -> Any:

@@ -110,9 +110,9 @@ def test_a_hook_must_still_be_valid():
     ("options", "complaint"),
     [
         ({"deployer": "argocd", "sync_options": "Replace"}, "is written like"),
-        ({"deployer": "flux", "sync_options": "Replace=true"}, "are Argo CD's"),
+        ({"deployer": "flux", "sync_options": "Replace=true"}, "only to Argo CD"),
         ({"deployer": "argo"}, "must be one of"),
-        ({"apply": "server", "force": True}, "does not take --force"),
+        ({"apply": "server", "force": True}, "does not allow --force"),
     ],
 )
 def test_wrong_settings(options, complaint):

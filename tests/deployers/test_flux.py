@@ -68,7 +68,7 @@ def test_a_skipped_object_has_no_errors():
 def test_force_deletes_over_a_plain_mistake_and_then_fails():
     result = judged(widget(b="1"), widget(FORCED, b="too long"), deployer="flux")
     assert (result.outcome, codes(result)) == ("fails", ["invalid", "recreate-fails"])
-    assert "leaves it deleted" in result.findings[-1].message
+    assert "leaves the old one deleted" in result.findings[-1].message
 
 
 def test_an_unknown_field_is_no_cue():

@@ -27,9 +27,12 @@ def remarks(old, new, *objects, **options):
 def test_a_crd_freezes_and_frees():
     [(kind, code, message)] = remarks([OPEN], [A_FROZEN])
     assert (kind, code) == ("CustomResourceDefinition", "field-frozen")
-    assert message.startswith("This freezes spec.a of widgets.example.com")
+    assert message.startswith("This change restricts spec.a of widgets.example.com")
     [(_, code, message)] = remarks([BOTH_FROZEN], [A_FROZEN])
-    assert (code, message.startswith("This frees spec.b of")) == ("field-freed", True)
+    assert (code, message.startswith("This change lifts the restriction on spec.b of")) == (
+        "field-freed",
+        True,
+    )
 
 
 def test_a_rule_that_only_moves_changes_nothing():
@@ -61,14 +64,14 @@ def test_a_rule_that_is_rewritten(old, new, codes):
 def test_a_frozen_parent_that_is_narrowed():
     whole = crd_of(fields(spec=fields({"rule": "self == oldSelf"}, a=TEXT, b=TEXT)))
     [(_, _, message)] = remarks([whole], [A_FROZEN])
-    assert message.endswith("can now change in place, except spec.a.")
+    assert message.endswith("can now be updated in place, except spec.a.")
 
 
 def test_force_is_left_with_nothing_to_trigger_it():
     for annotations in (FORCED, {SYNC: "Force=true"}):
         _, (kind, code, message) = remarks([A_FROZEN], [OPEN], widget(annotations, a="1"))
         assert (kind, code) == ("Widget", "idle-force")
-        assert "no frozen field is left" in message
+        assert "no immutable field is left" in message
     _, (_, _, message) = remarks([BOTH_FROZEN], [A_FROZEN], widget(FORCED, a="1"))
     assert message == "A change to spec.b no longer makes force recreate this object."
     assert len(remarks([A_FROZEN], [OPEN], widget(a="1"))) == 1
@@ -100,7 +103,7 @@ def test_variables_are_followed():
     [(_, _, message)] = remarks(
         [OPEN], [OPEN, edited(policy, "spec.variables", variables), binding]
     )
-    assert message.startswith("This freezes spec.a of")
+    assert message.startswith("This change restricts spec.a of")
 
 
 def test_a_pruned_policy_no_longer_judges():

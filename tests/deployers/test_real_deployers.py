@@ -58,9 +58,9 @@ def test_kubectl_with_force(client, kubectl, verb):
         assert result.outcome == observed(before, after, done.returncode == 0), name
         told = " ".join(f.message for f in result.findings if f.code == "recreate-fails")
         if result.outcome == "fails":
-            assert ("leaves it deleted" in told) == (not after.ok), name
+            assert ("leaves the old one deleted" in told) == (not after.ok), name
             restored = observed(before, after, True) == "recreated"
-            assert ("puts the old one back" in told) == restored, name
+            assert ("restores the old one" in told) == restored, name
         seen.add(result.outcome)
     assert seen >= {"recreated", "fails"}
 

@@ -179,7 +179,7 @@ class TestComment:
         assert [c["body"].split("\n")[0] for c in comments[1:]] == ["second", "another job"]
         assert comments[0]["body"] == copied
         post(None)
-        assert "could not be made" in comments[1]["body"]
+        assert "could not run" in comments[1]["body"]
         assert {authorization for _, authorization in site.requests} == {"Bearer t0ken"}
 
     def test_a_token_that_may_not_comment_fails_nothing(self, post, site):

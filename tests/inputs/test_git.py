@@ -206,6 +206,6 @@ def test_a_changed_policy_file_says_what_it_freezes_and_frees():
     write({"setonce.yaml": policy.format("b", "{mode: set-once, recreate: never}")})
     done = setonce("check", "--base", "main", "apps", "--deployer", "flux")
     assert done.returncode == 0
-    assert "setonce.yaml: this change freezes data.b of ConfigMap" in done.stdout
-    assert "setonce.yaml: this change frees data.a of ConfigMap" in done.stdout
+    assert "setonce.yaml: this change restricts data.b of ConfigMap" in done.stdout
+    assert "setonce.yaml: this change lifts the restriction on data.a of ConfigMap" in done.stdout
     assert "data.a no longer makes force recreate this object" in done.stdout

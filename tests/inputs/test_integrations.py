@@ -68,7 +68,7 @@ def test_other_shells_complete_too(shell, script, expected, tmp_path):
         (["", "b"], "A path is empty"),
         (["--cluster"], "Missing argument"),
         (["--base=main", "--cluster", "a"], "not both"),
-        (["--context=prod", "a", "b"], "are for --cluster"),
+        (["--context=prod", "a", "b"], "require --cluster"),
         (["--base=main", "-"], "has no history"),
         (["-", "b", "--values=-"], "only one input"),
     ],

@@ -123,7 +123,7 @@ def test_a_command_names_only_a_namespace_that_was_given():
     assert "add -n" in words(judged(*sides, deployer="helm"))
     assert "add -n" not in words(judged(*sides))
     variable = [edited(side, "metadata.namespace", "${TEAM}") for side in sides]
-    assert "value of each variable" in words(judged(*variable, deployer="flux"))
+    assert "each variable with its value" in words(judged(*variable, deployer="flux"))
 
 
 @pytest.mark.slow

@@ -114,7 +114,7 @@ def test_a_claim_template_that_grows(here):
         bound(here, claim(name=f"data-one-{number}"), number, storage="roomy")
     here.refused(old, new)
     here.follow("delete only the StatefulSet")
-    here.follow("Grow each existing claim")
+    here.follow("Expand each existing claim")
     here.finish(new)
     assert [c["spec"]["resources"]["requests"]["storage"] for c in here.items(CLAIMS)] == [
         "2Gi"
@@ -216,7 +216,7 @@ def test_scaling_to_zero(here, policy):
     here.running(scaled(2, "Delete"), claims=2)
     assert here.check(scaled(2, "Delete"), scaled(0, "Delete")).data_loss
     here.follow("whenScaled to Retain")
-    here.follow("If the loss is meant")
+    here.follow("If the loss is intended")
     assert here.deploy(scaled(0, policy))
     here.until(lambda: not here.uids("pods"), "the pods to go")
     here.finish(scaled(0, policy), keeps_claims=policy == "Retain")
@@ -228,7 +228,7 @@ def test_a_switch_to_the_recreate_strategy(here):
     new = edited(old, "spec.strategy.type", "Recreate")
     pods = here.running(old)
     here.refused(old, new)
-    here.follow("Patch that once")
+    here.follow("Patch the live object once")
     here.finish(new)
     assert here.uids("pods") == pods
 
@@ -239,7 +239,7 @@ def test_a_later_change_to_a_field_that_a_patch_has_set(here):
     here.how = "server"
     assert here.deploy(old)
     assert "--force-conflicts" in here.refused(old, new).remedy.risk
-    here.follow("Patch that once")
+    here.follow("Patch the live object once")
     here.finish(new)
     assert not here.deploy(back)
     assert here.deploy(back, "--force-conflicts")
@@ -285,7 +285,7 @@ def test_what_a_client_side_apply_leaves_over(here, drift):
     assert here.client.patch(here.placed(old), {"spec": by_hand["spec"]}).ok
     uid = here.uid_of(old)
     here.refused(here.live(old), new)
-    here.follow("Patch that once")
+    here.follow("Patch the live object once")
     here.finish(new)
     assert here.uid_of(new) == uid
 
@@ -345,7 +345,7 @@ def test_a_stored_status_that_breaks_a_new_rule(here, kind):
     here.until(lambda: not here.client.apply(here.placed(new), dryRun="All").ok, "the new rule")
     result = here.refused(here.live(old), new, crds=crd)
     assert [finding.field for finding in result.findings] == ["status.phase"]
-    here.follow("The stored status is at fault")
+    here.follow("The stored status causes the rejection")
     here.finish(new)
     assert here.live(new)["status"]["id"] == "7"
     assert 'phase: ""' in (here.folder / "one.backup.yaml").read_text()
@@ -385,7 +385,7 @@ def test_a_conversion_webhook_that_is_dropped(here):
     new = crd_of(FREE, kind="Dropped")
     result = here.refused(injected(here, converting(new)), new)
     assert result.verdict == "rejected"
-    here.follow("Patch that once")
+    here.follow("Patch the live object once")
     here.finish(new)
     assert here.live(new)["spec"]["conversion"] == {"strategy": "None"}
 
@@ -395,7 +395,7 @@ def test_a_placeholder_over_an_injected_ca_bundle(here, how):
     here.how, plain = how, crd_of(FREE, kind=f"Via{how}")
     crd = converting(plain, "Cg==")
     assert here.refused(injected(here, crd), crd).verdict == "rejected"
-    here.follow("Take caBundle out of the manifest")
+    here.follow("remove it from the manifest")
     here.finish(converting(plain))
 
 
@@ -408,11 +408,11 @@ def test_a_stored_version_that_is_dropped(here):
     assert here.deploy(object_of({"size": 1}, kind="Moved"))
     here.refused(old, new)
     here.follow("Back up the objects")
-    here.follow("First deploy the CRD with the old versions")
+    here.follow("First deploy the CRD with v2 as the storage version")
     assert here.deploy(both)
     moved = object_of({}, kind="Moved", version="v2")
     here.until(lambda: here.live(moved), "the new version")
-    here.follow("Store every object in v2")
+    here.follow("Rewrite every object in v2")
     here.finish(new)
     assert here.live(moved)["spec"] == {"size": 1}
     assert "size: 1" in (here.folder / "moveds.example.com.backup.yaml").read_text()
@@ -428,7 +428,7 @@ def test_a_version_that_was_stored_long_ago_and_has_no_objects(here):
     new = edited(both, "spec.versions[0]", ABSENT)
     here.refused(here.live(both), new)
     here.follow("Back up the objects")
-    here.follow("Store every object in v2")
+    here.follow("Rewrite every object in v2")
     here.finish(new)
 
 
@@ -451,7 +451,7 @@ def test_a_claim_of_another_class(here):
     disk = bound(here, claim(), "disk")
     here.refused(claim(), claim("fast"))
     here.follow("add a claim under a new name")
-    here.follow("make its volume outlive it")
+    here.follow("reclaim policy to Retain")
     here.finish(claim("fast", name="two"))
     assert reclaim_policy(here, disk) == "Retain"
 
@@ -497,7 +497,7 @@ def test_a_custom_resource_that_owns_a_claim_unknown_to_the_files(here):
     )
     assert not any(step.commands for step in seen.objects[0].remedy.steps)
     result = here.refused(widget(a="1"), widget(a="2"), crds=WIDGETS)
-    assert "deletes any claims that it owns" in result.remedy.risk
+    assert "deletes any claims it owns" in result.remedy.risk
     here.follow("delete it and then deploy")
     here.finish(widget(a="2"), keeps_claims=False)
 
@@ -541,7 +541,7 @@ def test_commands_that_lack_a_namespace_and_a_name(here):
     assert here.deploy(job())
     sides = (edited(side, "metadata.name", "${APP}") for side in (job(), job("app:2")))
     here.check(*sides, deployer="flux")
-    here.follow("put the value of each variable in its place")
+    here.follow("replace each variable with its value")
     here.follow("add -n to the commands")
     here.follow("Suspend the Kustomization")
     here.follow("delete it", lambda line: f"{line.replace('${APP}', 'one')} -n {here.name}")
@@ -581,8 +581,8 @@ def test_a_forced_replace_of_a_claim(here):
     labelled = edited(claim(), "metadata.labels", {"a": "b"})
     assert here.deploy(claim(), how="client")
     assert here.check(claim(), labelled, apply="replace", force=True).data_loss
-    here.follow("Leave --force out")
-    here.follow("If the loss is meant")
+    here.follow("without --force")
+    here.follow("If the loss is intended")
     here.finish(labelled, "replace")
 
 
@@ -591,7 +591,7 @@ def test_a_claim_that_kubectl_would_prune(here):
     assert here.deploy(claim())
     assert here.check([claim(), sealed("1")], [sealed("1")], prune=True).data_loss
     here.follow("apply without --prune")
-    here.follow("If the loss is meant")
+    here.follow("If the loss is intended")
     here.finish(sealed("1"))
 
 

@@ -87,7 +87,7 @@ def test_a_claim_that_leaves_the_chart(release, here):
     release.check(fails=False)
     here.follow("first deploy it with the annotation helm.sh/resource-policy: keep")
     release.upgrade(claim(annotations={"helm.sh/resource-policy": "keep"}))
-    here.follow("If the loss is meant")
+    here.follow("If the loss is intended")
     release.finish()
 
 
@@ -96,7 +96,7 @@ def test_a_claim_that_is_a_hook(release, here):
     release.install(hook)
     release.check(hook, fails=False)
     here.follow("Make it an ordinary object rather than a hook, and upgrade once with --take-own")
-    here.follow("If the loss is meant")
+    here.follow("If the loss is intended")
     release.finish(claim(), flags=["--take-ownership"])
 
 

@@ -152,18 +152,27 @@ def _conflict(
     together = service.unit.key == other.unit.key
     if not together and cluster.name is None:
         stays = claim in other.wants
-        message = f"is also claimed by {holder} in {other.unit.id}; one cluster cannot run both"
+        message = (
+            f"is also requested by {holder} in {other.unit.id}, so they cannot share a cluster"
+        )
         return _Conflict("possible", message) if stays else None
     if any(not reason.path for each in (service, other) for reason in each.change.subject.unknowns):
-        return _Conflict("open", f"is also claimed by {holder}, if both are deployed")
+        return _Conflict("open", f"conflicts with {holder} if both Services are deployed")
     if claim not in other.had:
         comes_first = other.turn < service.turn if together else other.name < service.name
-        taken = _Conflict("certain", f"is also claimed by {holder}; each Service needs its own")
+        taken = _Conflict(
+            "certain", f"is also requested by {holder}; give each Service a different value"
+        )
         return taken if comes_first else None
     if is_stuck or not _gives_up(model, other.change, claim):
-        return _Conflict("certain", f"is already allocated to {holder}; each Service needs its own")
-    late = f"is still allocated to {holder} when this one is sent; free it in an earlier deploy"
-    race = _Conflict("open", f"is accepted only once {holder} has given it up")
+        return _Conflict(
+            "certain", f"is already allocated to {holder}; give each Service a different value"
+        )
+    late = (
+        f"is still allocated to {holder} when this Service is applied; release it in an earlier "
+        "deploy"
+    )
+    race = _Conflict("open", f"is accepted only if {holder} has released it first")
     handover = _SENDING.get(service.change.deployer.name, _AS_WRITTEN).handover
     if not together or (
         handover == "race" and (not other.change.new or other.turn[0] == service.turn[0])

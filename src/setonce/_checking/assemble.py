@@ -89,6 +89,6 @@ def _install_only_notes(group: Group) -> Iterator[str]:
     for rendered in (each for each in group.new if installed and each.unit.key[0] >= 0):
         if any(manifest.content not in installed for manifest in rendered.install_only):
             yield (
-                f"Helm does not upgrade the crds folder of {rendered.unit.source}, so its old CRDs "
-                "are used; if you apply the new ones yourself, pass them as --crds"
+                f"Helm does not upgrade the crds folder of {rendered.unit.source}, so the check "
+                "uses its old CRDs; if you apply the new ones yourself, pass them with --crds"
             )

@@ -70,12 +70,16 @@ class _ChangedCrd:
     def warnings(self) -> Iterator[Finding]:
         harms = upgrade_effects(self._old, self.new, self._minor, stored_only=True).harms
         for effect, code, what in (
-            ("wedge", _WEDGE, "keep stored objects from taking updates or losing a finalizer"),
+            (
+                "wedge",
+                _WEDGE,
+                "prevent stored objects from being updated or from losing a finalizer",
+            ),
             ("prunes", _PRUNES, "prune values from stored objects"),
         ):
             if causes := _causes([harm for harm in harms if harm.effect == effect]):
-                hint = "setonce audit with --base, --against or --cluster shows which"
-                yield remark(code, "warning", f"this can {what}: {causes}; {hint}")
+                hint = "to see which objects, run setonce audit with --base, --against or --cluster"
+                yield remark(code, "warning", f"this change can {what}: {causes}; {hint}")
 
     @cached_property
     def _is_accepted(self) -> bool:
@@ -114,7 +118,7 @@ class _ChangedCrd:
 
 def _migrate_first() -> Remedy:
     first = Step("Change this object in one commit, and upgrade its CRD in a later one.")
-    then = Step("For a safe form of the CRD's change, run setonce audit --against with both CRDs.")
+    then = Step("To find a safe way to change the CRD, run setonce audit --against with both CRDs.")
     return Remedy((first, then))
 
 
@@ -129,13 +133,18 @@ def _wedge(
         stuck = upgrade.refusals_of(update.answer.obj, fate.status_update)
     for error in stuck[:1]:
         what = "updates" if error in fate.on_metadata else "status updates"
-        message = f"under the new CRD the stored object takes no {what}: {error.message}"
+        message = f"the new CRD rejects {what} to the stored object: {error.message}"
         finding = Violation(code=_WEDGE, message=message, path=error.path)
         is_gone = decision.outcome in ("deleted", "recreated")
         if is_gone and fate.on_metadata:
-            yield as_warning(finding, message=f"{message}; if it has a finalizer, it stays")
+            yield as_warning(
+                finding, message=f"{message}; if it has a finalizer, it cannot be deleted"
+            )
         elif not is_gone and placeholders_in(change.old, upgrade.before.schema, variables=True):
-            yield as_warning(finding, message=f"{message} (judged with placeholders)")
+            yield as_warning(
+                finding,
+                message=f"{message} (not certain, because some values are not in these files)",
+            )
         elif not is_gone:
             yield finding
 

@@ -40,16 +40,25 @@ class Freezes:
         for side, policy in zip((self._was, self._now), policies or (), strict=False):
             side.extend(_guards_of_policy(policy, cluster.after.catalog))
         for guard in uncovered(self._now, self._was):
-            self._say(guard, "field-frozen", "freezes", "a rule now limits how it can change")
+            self._say(
+                guard, "field-frozen", "restricts", "a rule now limits how the field can change"
+            )
         for guard in uncovered(self._was, self._now):
             path = guard.guard.path
             left = [each.guard.path for each in self._now if each.resource == guard.resource]
             rest = [below for below in left if len(below) > len(path) and starts_with(below, path)]
             but = f", except {_listed(rest)}" if rest else ""
-            self._say(guard, "field-freed", "frees", f"it can now change in place{but}")
+            self._say(
+                guard,
+                "field-freed",
+                "lifts the restriction on",
+                f"the field can now be updated in place{but}",
+            )
 
     def _say(self, guard: ResourceGuard, code: str, verb: str, consequence: str) -> None:
-        message = f"this {verb} {format_path(guard.guard.path)} of {guard.resource}: {consequence}"
+        message = (
+            f"this change {verb} {format_path(guard.guard.path)} of {guard.resource}: {consequence}"
+        )
         for holder in [holder for holder in guard.holders if holder in self._changed][:1]:
             self._on_holders[holder][remark(code, "warning", message)] = None
 
@@ -76,7 +85,7 @@ class Freezes:
             return []
         message = f"a change to {_listed(idle)} no longer makes force recreate this object"
         if not now and not self._cluster.is_built_in(new):
-            message += ", and no frozen field is left to trigger its force annotation"
+            message += ", and no immutable field is left to trigger its force annotation"
         return [remark("idle-force", "warning", message)]
 
 

@@ -39,7 +39,9 @@ def guess_clusters(old: Revision, new: Revision, namespace: str) -> tuple[list[G
     for key in [key for key in after if key[0] and key[1] in old.bases]:
         # Or dropping a base from its last overlay would look like a move, not a removal.
         [base] = after.pop(key)
-        notes.append(f"not checked, since nothing uses this base any more: {base.unit.source}")
+        notes.append(
+            f"this base was not checked, because no overlay uses it any more: {base.unit.source}"
+        )
     if len(before) == len(after) == 1 and not (old.bases ^ new.bases):
         before = dict(zip(after, before.values(), strict=True))
     elif len(before.keys() | after.keys()) > 1:

@@ -52,7 +52,7 @@ def with_helm_caveats(
 def _removed_api(old: Manifest, minor: int) -> Iterator[Caveat]:
     version = old.api_version
     if not is_export(old.content) and is_removed(version, old.kind, minor):
-        why = f"it cannot read the installed release, which names {version}, a removed API version"
+        why = f"it cannot read the installed release, which uses the removed API version {version}"
         way_out = (
             "Rewrite the stored release with the mapkubeapis plugin of Helm, and then upgrade."
         )
@@ -63,7 +63,7 @@ def _earlier_run(old: Manifest, new: Manifest, helm: Helm) -> Iterator[Caveat]:
     """The files do not say whether the release has been upgraded since it was installed."""
     if not may_be_left_behind(old.content):
         return
-    why = "an earlier upgrade may have left this hook behind, and then "
+    why = "an earlier upgrade may have left this hook in the cluster, in which case "
     if not is_hook(new.content):
         if not (helm.settings.take_ownership or owner_of(old.content)):
             way_out = "Give the object a new name, or upgrade once with --take-ownership."

@@ -10,7 +10,7 @@ from setonce._deployers.terms import Override
 from setonce._kube.objects import Manifest, ObjectId
 from setonce._sources.units import Rendered, Unit
 
-_SHARED = "if that unit was the last to apply it, although another unit holds it too"
+_SHARED = "if that unit was the last to apply it, even though another unit still contains it"
 _TURN_IT_OFF = "Deploy it once without the sync option FailOnSharedResource=true."
 
 
@@ -44,7 +44,7 @@ class Moves:
             if deletion := _deletion_on_the_way(change.old, giver, taker):
                 return replace(change, override=deletion)
         if terms.refuses_shared and not terms.standstill:
-            why = f"it belongs to {giver.id}, and {taker.id} does not share objects"
+            why = f"it belongs to {giver.id}, and {taker.id} does not allow shared objects"
             return replace(change, override=Override("refuse", why, _TURN_IT_OFF))
         return change
 
@@ -93,5 +93,5 @@ def _deletion_on_the_way(live: Manifest, giver: Unit, taker: Unit) -> Override |
         return None
     why = giver.deployer.removal
     if giver.id != taker.id:
-        why += f", and nothing makes sure that {taker.id} takes the object over first"
+        why += f", and nothing ensures that {taker.id} takes over the object first"
     return Override("recreate", why, terms.moving)

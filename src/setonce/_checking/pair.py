@@ -17,7 +17,7 @@ from setonce._sources.units import Rendered, Unit
 
 _NO_OLD_SELF = Unknown(
     code="not-rendered",
-    message="the old revision could not be read in full, so this object may exist already",
+    message="the old revision could not be read completely, so this object may already exist",
 )
 
 

@@ -242,7 +242,7 @@ def _chart_notes(
 ) -> Iterator[str]:
     old, new = revisions.old, revisions.new
     if new.has_charts and config.deployer in (None, "kubectl") and not ok:
-        yield "the chart is judged as if kubectl applied it; if Helm does, add --deployer helm"
+        yield "the chart was checked as if kubectl applied it; if Helm does, add --deployer helm"
     unnamed = new.has_charts != old.has_charts and not config.release_name
     if unnamed and any("release-name" in result.name for result in objects):
-        yield "the chart was rendered for a release called release-name; set --release-name"
+        yield "the chart was rendered with the default name release-name; set --release-name"

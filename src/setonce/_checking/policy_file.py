@@ -37,8 +37,8 @@ class PolicyInUse:
     def notes(self, results: Sequence[ObjectReport]) -> Iterator[str]:
         if self.versions:
             old, new = self.versions
-            yield from self._only_in(new, old, "freezes")
-            yield from self._only_in(old, new, "frees")
+            yield from self._only_in(new, old, "restricts")
+            yield from self._only_in(old, new, "lifts the restriction on")
         yield from self._misnamed_kinds(results)
         yield from self._waivers.notes(results)
 

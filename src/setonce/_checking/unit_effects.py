@@ -54,8 +54,8 @@ def _by_either_method(
     ):
         return result
     message = (
-        "This fails only if the release is applied server-side, which the files do not say. "
-        f"To settle it, {terms.other_method}."
+        "This fails only if the release is applied server-side, and the files do not say whether "
+        f"it is. To get a definite result, {terms.other_method}."
     )
     findings = [as_warning(f) if f.severity == "error" else f for f in result.findings]
     findings.append(Finding(code="live-state", severity="note", message=message))

@@ -10,7 +10,8 @@ from setonce._kube.objects import ObjectId
 
 _MAY_BE_THE_SAME = unknown(
     "substituted-value",
-    "once a variable in a name or namespace is filled in, this may be an object of the other side",
+    "a name or namespace contains a variable, so this may be the same object as one in the other "
+    "revision",
 )
 
 

@@ -20,6 +20,6 @@ def show_folder() -> int:
 
 @cache.command()
 def clear() -> int:
-    """Remove all that the cache holds."""
+    """Remove everything in the cache."""
     clear_cache()
     return 0

@@ -23,13 +23,13 @@ _old_side_options = stacked(
     click.option(
         "--base",
         metavar="REF",
-        help="Check PATH..., or the whole repository, against its merge base with REF.",
+        help="Compare PATH..., or the whole repository, with its merge base with REF.",
     ),
     click.option(
         "--only",
         metavar="CLUSTER",
         multiple=True,
-        help="With --base, check this cluster alone. Repeatable.",
+        help="With --base, check only this cluster. Repeatable.",
     ),
     click.option(
         "--no-discover", is_flag=True, help="With --base, do not follow Flux or Argo CD objects."
@@ -39,27 +39,28 @@ _old_side_options = stacked(
     click.option(
         "--stored-by",
         metavar="VERSION",
-        help="The older Kubernetes release that stored the old side.",
+        help="The older Kubernetes version that stored the old objects, to check a cluster "
+        "upgrade.",
     ),
-    click.option("--kubeconfig", type=PATH, metavar="FILE", help="For --cluster."),
-    click.option("--context", metavar="NAME", help="The kubeconfig's context, for --cluster."),
+    click.option("--kubeconfig", type=PATH, metavar="FILE", help="The kubeconfig for --cluster."),
+    click.option("--context", metavar="NAME", help="The kubeconfig context for --cluster."),
 )
 _deployer_options = stacked(
     click.option(
         "--deployer",
         type=click.Choice(NAMES),
-        help="What applies the update; helm is Helm 4.  [default: kubectl]",
+        help="The tool that applies the update; helm means Helm 4.  [default: kubectl]",
     ),
     click.option(
         "--apply",
         type=click.Choice(get_args(Method)),
-        help="How the update is sent.  [default: the deployer's way]",
+        help="How the update is sent.  [default: what the deployer uses]",
     ),
     click.option(
         "--force",
         is_flag=True,
-        help="The deployer forces: kubectl apply --force, Flux's spec.force, "
-        "argocd app sync --force, helm upgrade --force-replace.",
+        help="Assume a forced deploy: kubectl apply --force, Flux's spec.force, argocd app sync "
+        "--force or helm upgrade --force-replace.",
     ),
     click.option(
         "--sync-option",
@@ -68,17 +69,19 @@ _deployer_options = stacked(
         multiple=True,
         help="A sync option of the Argo CD Application. Repeatable.",
     ),
-    click.option("--take-ownership", is_flag=True, help="As for helm upgrade."),
-    click.option("--force-conflicts", is_flag=True, help="As for helm upgrade."),
+    click.option("--take-ownership", is_flag=True, help="Same as in helm upgrade."),
+    click.option("--force-conflicts", is_flag=True, help="Same as in helm upgrade."),
     click.option(
         "--prune/--no-prune",
         default=None,
-        help="Whether removed objects are deleted.  [default: yes, but for kubectl]",
+        help="Whether the deployer deletes objects that were removed from the files.  [default: "
+        "yes, except for kubectl]",
     ),
     click.option(
         "-n",
         "--namespace",
-        help="For objects that name none, and for charts.  [default: default, or the context's]",
+        help="The namespace for charts, and for objects that do not set one.  [default: default, "
+        "or the context's]",
     ),
 )
 _rendering_options = stacked(
@@ -86,21 +89,32 @@ _rendering_options = stacked(
         "-f", "--values", type=PATH, multiple=True, help="A chart's values file. Repeatable."
     ),
     click.option(
-        "--old-values", type=PATH, multiple=True, help="In place of --values on the old side."
+        "--old-values",
+        type=PATH,
+        multiple=True,
+        help="A values file to use instead of --values for the old revision.",
     ),
-    click.option("--set", "set_values", metavar="KEY=VALUE", multiple=True, help="As for helm."),
     click.option(
-        "--set-string", "set_strings", metavar="KEY=VALUE", multiple=True, help="As for helm."
+        "--set", "set_values", metavar="KEY=VALUE", multiple=True, help="Same as in helm."
     ),
-    click.option("--reset-values", is_flag=True, help="As for helm upgrade."),
-    click.option("--api-versions", metavar="GROUP/VERSION", multiple=True, help="As for helm."),
-    click.option("--release-name", metavar="NAME", help="For charts.  [default: release-name]"),
-    click.option("--enable-helm", is_flag=True, help="As for kustomize; only for trusted files."),
+    click.option(
+        "--set-string", "set_strings", metavar="KEY=VALUE", multiple=True, help="Same as in helm."
+    ),
+    click.option("--reset-values", is_flag=True, help="Same as in helm upgrade."),
+    click.option("--api-versions", metavar="GROUP/VERSION", multiple=True, help="Same as in helm."),
+    click.option(
+        "--release-name",
+        metavar="NAME",
+        help="The release name for charts.  [default: release-name]",
+    ),
+    click.option(
+        "--enable-helm", is_flag=True, help="Same as in kustomize. Use it only for files you trust."
+    ),
     click.option(
         "--load-restrictor",
         type=click.Choice(["LoadRestrictionsRootOnly", "LoadRestrictionsNone"]),
         metavar="NAME",
-        help="As for kustomize; LoadRestrictionsNone only for trusted files.",
+        help="Same as in kustomize. Use LoadRestrictionsNone only for files you trust.",
     ),
     timeout_option("--timeout"),
 )
@@ -115,7 +129,7 @@ _rendering_options = stacked(
 @_rendering_options
 @report_options
 def check(paths: tuple[str, ...], **flags: Any) -> int:
-    """Say which updates the API server will reject, and which field is to blame.
+    """Report which updates the API server will reject, and which edit is the cause.
 
     \b
       setonce check OLD NEW
@@ -123,8 +137,8 @@ def check(paths: tuple[str, ...], **flags: Any) -> int:
       setonce check --cluster PATH...
       setonce check --create PATH...
 
-    Each is a file, a folder, or - for standard input. Kustomizations and charts are rendered.
-    With --base, a repository is checked as its Flux or Argo CD objects deploy it.
+    Each path is a file, a folder, or - for standard input. Kustomizations and charts are rendered.
+    With --base, a repository is checked the way its Flux or Argo CD objects deploy it.
     """
     _require_one_old_side(paths, flags)
     config = config_from(flags)
@@ -149,7 +163,9 @@ def _require_one_old_side(paths: tuple[str, ...], flags: dict[str, Any]) -> None
     if flags["cluster"] and flags["offline"]:
         raise click.UsageError("Give either --offline or --cluster, not both.")
     if flags["create"] and chosen:
-        raise click.UsageError("--create has no old side, so give it without --base or --cluster.")
+        raise click.UsageError(
+            "--create has no old revision, so it cannot be combined with --base or --cluster."
+        )
     if (flags["cluster"] or flags["create"]) and not paths:
         raise click.UsageError("Missing argument 'PATH...'.")
     if not (chosen or flags["create"]) and len(paths) != 2:
@@ -157,11 +173,11 @@ def _require_one_old_side(paths: tuple[str, ...], flags: dict[str, Any]) -> None
             "Give OLD and NEW, or --base REF, --cluster or --create with PATH..."
         )
     if flags["only"] and flags["base"] is None:
-        raise click.UsageError("--only is for --base.")
+        raise click.UsageError("--only requires --base.")
     if "" in paths:
         raise click.UsageError("A path is empty.")
     if not flags["cluster"] and (flags["kubeconfig"] or flags["context"]):
-        raise click.UsageError("--kubeconfig and --context are for --cluster.")
+        raise click.UsageError("--kubeconfig and --context require --cluster.")
 
 
 def _check_against_cluster(paths: tuple[str, ...], config: Config, flags: dict[str, Any]) -> int:

@@ -50,26 +50,28 @@ source_options = stacked(
         "--exclude",
         metavar="GLOB",
         multiple=True,
-        help="Leave these paths out, written as in .gitignore. Repeatable.",
+        help="Skip the paths that match this .gitignore pattern. Repeatable.",
     ),
     click.option(
-        "--offline", is_flag=True, help="Contact no host. What would need one is unknown."
+        "--offline",
+        is_flag=True,
+        help="Do not use the network. Anything that needs it is reported as unknown.",
     ),
     click.option(
         "--allow-host",
         "allow_hosts",
         metavar="HOST",
         multiple=True,
-        help="Fetch from these hosts alone, such as ghcr.io or '*.example.com'. Repeatable.",
+        help="Download only from these hosts, such as ghcr.io or '*.example.com'. Repeatable.",
     ),
-    click.option("--no-cache", is_flag=True, help="Neither read nor write the cache."),
+    click.option("--no-cache", is_flag=True, help="Do not read or write the cache."),
 )
 rule_options = stacked(
     click.option(
         "--crds",
         type=PATH,
         multiple=True,
-        help="CRDs, besides those among the manifests. Repeatable.",
+        help="CRDs to use in addition to those in the manifests. Repeatable.",
     ),
     click.option(
         "--catalog",
@@ -82,7 +84,8 @@ rule_options = stacked(
         "--policy",
         type=PATH,
         metavar="FILE",
-        help=f"The policy, waivers and settings.  [default: the nearest {CONFIG_FILE}]",
+        help="The file with the policy, waivers and settings.  [default: the nearest "
+        f"{CONFIG_FILE}]",
     ),
     click.option(
         "--kubernetes-version",
@@ -91,7 +94,14 @@ rule_options = stacked(
     ),
 )
 report_options = stacked(
-    click.option("-o", "--output", type=_FORMAT, default="text", show_default=True),
+    click.option(
+        "-o",
+        "--output",
+        type=_FORMAT,
+        default="text",
+        show_default=True,
+        help="The report's format.",
+    ),
     click.option(
         "--report",
         "reports",
@@ -102,9 +112,11 @@ report_options = stacked(
         help="Also write the report to a file. Repeatable.",
     ),
     click.option("--diff", is_flag=True, help="Also show what changes in each rendered object."),
-    click.option("--strict", is_flag=True, help="Let an unknown verdict fail."),
-    click.option("--warn-only", is_flag=True, help="Let nothing fail."),
-    click.option("--verbose", is_flag=True, help="Log each stage, unit and child program."),
+    click.option("--strict", is_flag=True, help="Also fail if a verdict is unknown."),
+    click.option("--warn-only", is_flag=True, help="Report findings, but do not fail on them."),
+    click.option(
+        "--verbose", is_flag=True, help="Log each stage, each unit and each program that is run."
+    ),
 )
 
 
@@ -116,7 +128,7 @@ def timeout_option(flag: str) -> Callable[[_Function], _Function]:
         metavar="SECONDS",
         default=Config().timeout,
         show_default=True,
-        help="The limit for each run of another program.",
+        help="The time limit for each run of another program, such as helm.",
     )
 
 

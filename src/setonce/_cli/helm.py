@@ -25,16 +25,14 @@ from setonce._sources.live.users_helm import UsersHelm
 @click.option("-n", "--namespace", hidden=True)
 @click.option("--kubeconfig", type=PATH, hidden=True)
 @click.option("--kube-context", envvar="HELM_KUBECONTEXT", hidden=True)
-@click.option(
-    "--cluster", is_flag=True, help="Also judge by the cluster's CRDs and admission policies."
-)
+@click.option("--cluster", is_flag=True, help="Also use the cluster's CRDs and admission policies.")
 @rule_options
 @report_options
 @timeout_option("--run-timeout")
 def helm(arguments: tuple[str, ...], **flags: Any) -> int:
-    """Say whether helm upgrade will be rejected, given the same arguments.
+    """Check whether helm upgrade will be rejected, given the same arguments.
 
-    It is checked against the release's live objects, and nothing is changed.
+    The upgrade is checked against the release's live objects. Nothing in the cluster is changed.
     """
     given = {
         "KUBECONFIG": flags["kubeconfig"],

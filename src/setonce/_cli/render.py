@@ -18,19 +18,21 @@ from setonce._sources.inventory import read_inventory
     "names",
     metavar="NAME",
     multiple=True,
-    help="Only this unit, such as db or 'HelmRelease shop/db'. Repeatable.",
+    help="Print only this unit, such as db or 'HelmRelease shop/db'. Repeatable.",
 )
 @click.option("--list", "only_list", is_flag=True, help="Print the units as a tree.")
-@click.option("--only", metavar="CLUSTER", multiple=True, help="Only this cluster. Repeatable.")
+@click.option(
+    "--only", metavar="CLUSTER", multiple=True, help="Print only this cluster. Repeatable."
+)
 @source_options
-@click.option("--policy", type=PATH, metavar="FILE", help="The settings, as for check.")
-@click.option("--kubernetes-version", metavar="VERSION", help="The version that charts see.")
-@click.option("--verbose", is_flag=True, help="Log each unit and child program.")
+@click.option("--policy", type=PATH, metavar="FILE", help="The settings file, as in check.")
+@click.option("--kubernetes-version", metavar="VERSION", help="The version to render charts for.")
+@click.option("--verbose", is_flag=True, help="Log each unit and each program that is run.")
 @timeout_option("--timeout")
 def render(paths: tuple[str, ...], names: tuple[str, ...], only_list: bool, **flags: Any) -> int:
     """Print the objects that a repository deploys, with secret values hidden.
 
-    With PATH, print those of the units that read something under it.
+    With PATH, print only the objects of the units that read a file under PATH.
     """
     config = config_from(flags)
     units = read_inventory(paths, config, names, with_objects=not only_list)

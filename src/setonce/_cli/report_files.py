@@ -31,7 +31,9 @@ def claimed(names: Iterable[str]) -> Iterator[None]:
                 if not (
                     re.match(_START, content) or re.match(_LAST_LINE, content.splitlines()[-1])
                 ):
-                    problem = "it is not a report, so it is left alone; give --report another FILE"
+                    problem = (
+                        "it is not a report, so it was not overwritten; give --report another FILE"
+                    )
                     raise InputError(problem, name)
                 earlier[Path(name).resolve()] = _revision(Path(name))
     try:

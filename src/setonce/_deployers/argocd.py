@@ -28,7 +28,9 @@ _NEVER_REPLACED = ("CustomResourceDefinition", "Namespace")
 
 class ArgoCD(Deployer):
     name = "Argo CD"
-    pausing = "Turn automated sync off until the change is merged, or it may undo the next step."
+    pausing = (
+        "Turn automated sync off until the change is merged, or Argo CD may undo the next step."
+    )
     keeping = f"first deploy it with the annotation {_OPTIONS}: Prune=false"
     restores_after_force = True
     tracking: tuple[str, str] | None = None
@@ -43,8 +45,8 @@ class ArgoCD(Deployer):
                 raise InputError(f"a sync option is written like Replace=true, not {option!r}")
         if "Force=true" in self._options:
             self.notes.append(
-                "Argo CD reads Force=true only on an object, not among an Application's sync "
-                "options; for a forced sync give --force"
+                "Argo CD ignores Force=true in an Application's sync options and reads it only "
+                "on an object; to check a forced sync, pass --force"
             )
 
     def plan(self, live: Object | None, new: Object) -> Plan:
@@ -63,7 +65,7 @@ class ArgoCD(Deployer):
             holder = "it" if asks_for_force(new) else "the live object"
             return self._plan_forced(applier, live, new, f"{holder} has the sync option Force=true")
         if applier.method == "client" and live and _changes_role(live, new):
-            return Plan(applier, "force", "the binding is for another role")
+            return Plan(applier, "force", "the binding's roleRef changed")
         return Plan(applier)
 
     def _method(self, live: Object | None, new: Object) -> Method:
@@ -81,12 +83,12 @@ class ArgoCD(Deployer):
         if "ApplyOutOfSyncOnly=true" in self._options and identical(live, new):
             return Plan(applier, "idle")
         if applier.method == "server":
-            why += ", which cannot go with a server-side apply"
+            why += ", which cannot be combined with server-side apply"
             return Plan(applier, "refuse", why, "Turn force off, or add ServerSideApply=false.")
         if new["kind"] in _NEVER_REPLACED:
             return Plan(applier)
-        why += ", which with Replace=true acts at every sync"
-        return Plan(applier, "recreate", why, "Turn force off, on the live object too.")
+        why += ", which together with Replace=true recreates it on every sync"
+        return Plan(applier, "recreate", why, "Turn force off, including on the live object.")
 
     def _manages(self, live: Object) -> bool:
         return not is_export(live) or any(mark(live) for mark in MARKS)
@@ -111,7 +113,7 @@ class ArgoCD(Deployer):
         key, application = self.tracking
         is_tracked = value_at(live, ("spec", "selector", "matchLabels", key)) == application
         if is_tracked and value_at(live, ("spec", "volumeClaimTemplates"), None):
-            return f"then its claims, since they carry the tracking label {key}"
+            return f"then deletes its claims too, because they have the tracking label {key}"
         return ""
 
     def prunes_dependents(self) -> bool:
@@ -138,7 +140,11 @@ class SetController(ArgoCD):
     def plan(self, live: Object | None, new: Object) -> Plan:
         applier = Applier("replace", strict_fields=False)
         is_left = live is not None and not self.updates
-        return Plan(applier, "skip", "the set only creates") if is_left else Plan(applier)
+        return (
+            Plan(applier, "skip", "the ApplicationSet does not update existing Applications")
+            if is_left
+            else Plan(applier)
+        )
 
     def _keeps(self, live: Object) -> bool:
         return False

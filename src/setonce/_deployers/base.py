@@ -59,7 +59,7 @@ class Deployer(abc.ABC):
     """Whether it stores what it has sent, and starts the next deploy from that, as Helm does."""
     refusal: str = ""
     """Why it updates nothing under these settings, whatever the objects are."""
-    removal: str = "it is no longer among the manifests"
+    removal: str = "it is no longer in the manifests"
     """A clause that says why an object which has left the manifests is deleted."""
     keeping: str
     """How to keep an object that leaves the manifests."""

@@ -20,10 +20,10 @@ def choose(name: str, settings: Settings) -> Deployer:
     if name not in NAMES:
         raise InputError(f"deployer must be one of {', '.join(NAMES)}, not {name!r}")
     if settings.sync_options and name != "argocd":
-        raise InputError(f"sync options are Argo CD's, but the deployer is {name}")
+        raise InputError(f"sync options apply only to Argo CD, but the deployer is {name}")
     if (settings.take_ownership or settings.force_conflicts) and not name.startswith("helm"):
         flags = "--take-ownership and --force-conflicts"
-        raise InputError(f"{flags} are Helm's, but the deployer is {name}")
+        raise InputError(f"{flags} apply only to Helm, but the deployer is {name}")
     module = importlib.import_module(f"setonce._deployers.{name}")
     deployer: Deployer = getattr(module, _CLASSES[name])(settings)
     return deployer

@@ -19,10 +19,12 @@ _WORDS_OF_IMMUTABILITY = r"is\simmutable|immutable\sfield"
 
 class Flux(Deployer):
     name = "Flux"
-    pausing = "Suspend the Kustomization until the change is merged, or Flux undoes the next step."
+    pausing = (
+        "Suspend the Kustomization until the change is merged, or Flux will undo the next step."
+    )
     keeping = f"first deploy it with the annotation {_PREFIX}prune: disabled"
     normalises = True
-    why_forced = "the Kustomization has force on"
+    why_forced = "the Kustomization has force enabled"
     has_variables = True
     """False once every variable has been substituted."""
     _marks = (f"{_PREFIX}name",)

@@ -56,7 +56,7 @@ class Helm(Deployer):
         if not new["metadata"].get("name") and (self.is_server_side or not self._generates_names):
             return Plan(self._applier, "refuse", "its resource name may not be empty", _NAME_IT)
         if live and is_left_behind(live) and not (self.settings.take_ownership or owner_of(live)):
-            why = "it was left behind by a hook, and Helm does not adopt it into the release"
+            why = "a hook left it in the cluster, and Helm does not adopt it into the release"
             way_out = "Give the object a new name, or upgrade once with --take-ownership."
             return Plan(self._applier, "refuse", why, way_out)
         if live and is_hook(live) and not is_left_behind(live):
@@ -69,7 +69,9 @@ class Helm(Deployer):
         # The object leaves the release only after the pre-upgrade hooks have run.
         is_in_the_way = "pre-upgrade" in events and not (is_cleared or self.is_server_side)
         if live and self.prunes(live) and not is_in_the_way:
-            return Plan(applier, "delete", "as a hook it is no longer part of the release")
+            return Plan(
+                applier, "delete", "it has become a hook and is no longer part of the release"
+            )
         if not events & UPGRADE_EVENTS:
             return Plan(applier, "idle" if live else "apply")
         if live is None:
@@ -80,12 +82,12 @@ class Helm(Deployer):
             return Plan(applier, "create")
         if self.is_server_side:
             return Plan(applier)
-        why = "a hook is only ever created, and an object of this name still exists"
+        why = "it creates hooks but never updates them, and an object with this name still exists"
         way_out = f"Add before-hook-creation to {DELETE_POLICY}."
         if is_never_deleted(new):
             way_out = "Move it to crds/."
         elif not is_hook(live):
-            way_out = "Give the hook a name of its own."
+            way_out = "Give the hook a different name."
         return Plan(applier, "refuse", why, way_out)
 
     def _keeps(self, live: Object) -> bool:
@@ -93,6 +95,6 @@ class Helm(Deployer):
 
 
 def recreated_hook(applier: Applier, *, adopts: bool = True) -> Plan:
-    why = "it is a hook, which is made anew for each run"
+    why = "it is a hook, which is recreated for each run"
     then = "" if adopts else ", and upgrade once with --take-ownership"
     return Plan(applier, "recreate", why, f"Make it an ordinary object rather than a hook{then}.")

@@ -97,8 +97,10 @@ class Autoscalers:
         is_settled = not autoscaler.unknowns and not any(overlaps(_REPLICAS, p) for p in doubts)
         name = f"the HorizontalPodAutoscaler {autoscaler.name}"
         if has_scaled and not may_agree and is_settled:
-            why = f"there is a conflict with {name}, which keeps the count from {least} to {most}"
+            why = (
+                f"there is a conflict with {name}, which keeps replicas between {least} and {most}"
+            )
             yield Caveat("fails", why, _SCALED_WAY_OUT, path=_REPLICAS)
         else:
-            why = f"there is a conflict if {name} has scaled it to another count than {now}"
+            why = f"there is a conflict if {name} has scaled it to a count other than {now}"
             yield Caveat("may-fail", why, _SCALED_WAY_OUT, path=_REPLICAS)

@@ -27,7 +27,12 @@ def _plan(applier: Applier, force: bool) -> Plan:
     if not force:
         return Plan(applier)
     if applier.method == "server":
-        raise InputError("kubectl does not take --force with a server-side apply")
+        raise InputError("kubectl does not allow --force with server-side apply")
     if applier.method == "replace":
-        return Plan(applier, "recreate", "a forced replace never updates", "Leave --force out.")
-    return Plan(applier, "force", "force is on")
+        return Plan(
+            applier,
+            "recreate",
+            "a forced replace never updates in place",
+            "Run it without --force.",
+        )
+    return Plan(applier, "force", "force is enabled")

@@ -176,7 +176,7 @@ def test_flags_lift_helms_refusals(upgrade):
     assert upgrade(deployment(), [deployment(), own], "--take-ownership").status == 0
     assert upgrade(deployment(), deployment(), "--force").states == {"new": "failed"}
     assert upgrade(deployment(), deployment(), "--force", "--apply=client").status == 0
-    with pytest.raises(InputError, match="are Helm's"):
+    with pytest.raises(InputError, match="only to Helm"):
         upgrade(deployment(), deployment(), "--deployer=flux", "--force-conflicts")
 
 

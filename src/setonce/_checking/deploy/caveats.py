@@ -51,8 +51,8 @@ def _if_absent(decision: Decision, waived: WaivedJudgement, caveat: Caveat) -> D
     deployer = waived.judgement.change.deployer
     if not deployer.prunes(old.content) or (new and decision.outcome == "fails"):
         return decision
-    deletion = Deletion(waived, "it may have left the manifests")
-    findings = [unknown("unstable-object", caveat.why), *deletion.possible_loss("if it has")]
+    deletion = Deletion(waived, "it may no longer be in the manifests")
+    findings = [unknown("unstable-object", caveat.why), *deletion.possible_loss("in that case")]
     return Decision("unknown", "unknown", findings)
 
 

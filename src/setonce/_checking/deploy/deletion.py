@@ -57,4 +57,4 @@ def with_loss(decision: Decision, waived: WaivedJudgement, cause: str, data: Hel
 
 
 def sign_off() -> Step:
-    return Step("If the loss is meant, back the data up and add a waiver to the policy file.")
+    return Step("If the loss is intended, back up the data and add a waiver to the policy file.")

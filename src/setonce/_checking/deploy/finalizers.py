@@ -24,10 +24,11 @@ def why_not_created_again(judgement: Judgement, forced: bool) -> str | None:
     # Where its whole unit is deleted, the claim goes too.
     is_alone = forced and not judgement.change.override
     if is_volume and is_alone and judgement.model.storage.keeps_bound(old):
-        return "it stays Terminating for as long as a claim is bound to it, so nothing is created"
+        return "it stays Terminating while a claim is bound to it, so it is not recreated"
     obstacle = _obstacle(old) if forced and not deployer.waits_for_finalizers else None
     return obstacle and (
-        f"does not wait for {obstacle} without --timeout=30s or the like, and creates nothing"
+        f"does not recreate it, because it waits for {obstacle} only with a timeout such as "
+        "--timeout=30s"
     )
 
 
@@ -40,7 +41,10 @@ def unseen_finalizer(judgement: Judgement) -> str:
     is_balanced = value_at(old.content, ("spec", "type")) == "LoadBalancer"
     if judgement.model.is_built_in(old) and old.kind != "Pod" and not is_balanced:
         return ""
-    return "; without --timeout it creates nothing if a finalizer or a grace period holds it"
+    return (
+        "; without --timeout, it is not recreated if a finalizer or a grace period delays the "
+        "deletion"
+    )
 
 
 def _obstacle(live: Manifest) -> str | None:

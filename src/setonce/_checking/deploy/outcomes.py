@@ -48,9 +48,11 @@ class _Deploy:
             is_unknown = loss and self._change.is_prune_unknown
             return Decision("removed", "unknown" if is_unknown else "skipped", loss)
         if unknowns := _unknowns_on_the_whole(old):
-            deletion = Deletion(self._waived, "no manifest spells its name")
+            deletion = Deletion(self._waived, "its name is not written out in any manifest")
             return Decision(
-                "unknown", "unknown", unknowns + deletion.possible_loss("if none has it")
+                "unknown",
+                "unknown",
+                unknowns + deletion.possible_loss("if no manifest resolves to that name"),
             )
         return self._delete("removed", self._deployer.removal)
 
@@ -85,7 +87,7 @@ class _Deploy:
     def _skip(self, plan: Plan, answer: Answer) -> Decision:
         if answer.verdict != "rejected":
             return Decision(answer.verdict, "skipped")
-        message = f"{plan.why}, so {self._deployer.name} leaves it as it is"
+        message = f"{plan.why}, so {self._deployer.name} leaves the object unchanged"
         return Decision("rejected", "skipped", [remark("skipped", "warning", message)])
 
     def _update(self, old: Manifest, plan: Plan, answer: Answer) -> Decision:
@@ -99,7 +101,7 @@ class _Deploy:
             return replace(decision, findings=findings)
         decision = with_scaling(Decision("unknown", "unknown"), self._waived)
         if plan.action == "force" and old.content != self._change.subject.content:
-            loss = Deletion(self._waived, plan.why).possible_loss("if this is rejected")
+            loss = Deletion(self._waived, plan.why).possible_loss("if the update is rejected")
             return decision.adding(*loss)
         return decision
 
@@ -109,10 +111,16 @@ class _Deploy:
         ):
             return self._recreate("rejected", plan)
         if not self._created.violations and _may_have_expired(old):
-            message = "a finished Job is deleted after this time; if it is gone, it is created anew"
+            message = (
+                "a finished Job is deleted after this time; if it is already gone, the deploy "
+                "creates it again"
+            )
             return Decision("rejected", "unknown", [unknown("job-ttl", message, _TTL)])
         if plan.action == "force":
-            message = f"{plan.why}, but {self._deployer.name} does not delete over this refusal"
+            message = (
+                f"{plan.why}, but this kind of rejection does not make {self._deployer.name} "
+                "recreate the object"
+            )
             return Decision(
                 "rejected", "fails", [remark("force-not-triggered", "warning", message)]
             )
@@ -140,8 +148,11 @@ class _Deploy:
             return replace(deleted, outcome="fails").adding(failure)
         if self._created.violations:
             restores = forced and self._deployer.restores_after_force
-            then = "puts the old one back" if restores else "leaves it deleted"
-            message = f"{deletion.clause}, is refused the new one too, and {then}"
+            then = "restores the old one" if restores else "leaves the old one deleted"
+            message = (
+                f"{deletion.clause}. The new object is rejected too, so {self._deployer.name} "
+                f"{then}"
+            )
             return replace(deleted, outcome="fails").adding(
                 remark("recreate-fails", "error", message)
             )

@@ -25,7 +25,9 @@ def with_scaling(decision: Decision, waived: WaivedJudgement) -> Decision:
     if not was or now is None or not value_at(result, ("spec", "volumeClaimTemplates")):
         return decision
     kept = len(range(max(was.start, now.start), min(was.stop, now.stop)))
-    data = waived.judgement.model.storage.in_claims_of(old, "whenScaled: Delete takes their claims")
+    data = waived.judgement.model.storage.in_claims_of(
+        old, "their claims are deleted too because of whenScaled: Delete"
+    )
     if kept == len(was) or waived.judgement.model.storage.exempts(old):
         return decision
     if kept or decision.verdict != "accepted":

@@ -35,13 +35,15 @@ def with_unrendered(decision: Decision, change: ObjectChange) -> Decision:
 
 def _reason(old: Manifest, new: Manifest | None) -> Finding | None:
     if new is None:
-        message = f"Deleting the {old.kind} may delete all that it deploys, which was not checked."
+        message = (
+            f"Deleting the {old.kind} may delete everything it deploys, which was not checked."
+        )
         return unknown("not-rendered", message)
     edits = differences(old.content.get("spec"), new.content.get("spec"), path=("spec",))
     # An export also holds defaults, which no manifest has to repeat.
     edit = next((e for e in edits if e.new is not ABSENT or not is_export(old.content)), None)
     if edit is None:
         return None
-    message = f"the {old.kind} changed, but what it deploys was not rendered, and so not checked"
+    message = f"the {old.kind} changed, but the objects it deploys were not rendered or checked"
     note = new.locate(unknown("not-rendered", message, edit.path))
     return msgspec.structs.replace(note, excerpt=None)  # a chart's values may hold a password

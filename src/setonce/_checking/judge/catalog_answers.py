@@ -26,7 +26,10 @@ def _softened(
             if node and any("oldSelf" in rule["rule"] for rule in node.rules):
                 yield finding
         elif isinstance(finding, Violation) and _may_be_outdated(finding):
-            message = f"{finding.message} (by the catalog's schema, which may not be the cluster's)"
+            message = (
+                f"{finding.message} (according to the catalog's schema, which may differ from the "
+                "cluster's)"
+            )
             yield as_warning(finding, code="catalog-warning", message=message)
         else:
             yield finding

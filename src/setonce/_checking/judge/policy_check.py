@@ -112,7 +112,7 @@ def _finding(breach: Breach) -> Finding | None:
     if breach.refuses:
         return error
     if breach.rule.action == "deny" and breach.doubt:
-        message = f"{breach.message} The policy may refuse this: {breach.doubt}"
+        message = f"{breach.message} The policy may reject this: {breach.doubt}"
         return unknown("policy-unknown", message, breach.path)
     if breach.unlocked or breach.doubt:
         return None

@@ -37,7 +37,7 @@ def _if_it_may_be_newer(question: Question, finding: Finding) -> Finding:
         return finding
     asked = question.model.version.asked
     message = (
-        f"{finding.message}; Kubernetes 1.{asked} is newer than setonce knows, and may have it"
+        f"{finding.message}; Kubernetes 1.{asked} is newer than setonce knows, and may support it"
     )
     return unknown("later-release", message, finding.path)
 
@@ -81,7 +81,7 @@ def _compared_with_later_releases(question: Question, answer: Answer) -> Answer:
         if verdict == own.verdict and {verdict, later.verdict} == {"accepted", "rejected"}:
             reason = (later.violations or own.violations)[0]
             said = f"rejects this ({reason.message})" if later.violations else "accepts this"
-            message = f"Kubernetes 1.{minor} {said}, and 1.{modelled} was assumed; {_SET_IT}"
+            message = f"Kubernetes 1.{minor} {said}, but the check assumed 1.{modelled}; {_SET_IT}"
             warning = Finding(
                 code="later-release", severity="warning", message=message, path=reason.path
             )

@@ -110,12 +110,12 @@ class _Adviser:
         by_policy_alone = all(error.code.startswith(_POLICY_CODES) for error in errors)
         if by_policy_alone and rules and all(rule.unlock for rule in rules):
             text = "Undo the edit, or unlock the field as the message says, in the same change."
-            risk = "Unlocking migrates nothing that depends on the old value."
+            risk = "Unlocking does not migrate anything that depends on the old value."
             return Remedy((Step(text),), risk)
         protected = policing and policing.data_in(self.rejection.old)
         if protected or (by_policy_alone and self.rejection.status != INVALID):
-            text = "Undo the edit, or take it up with whoever keeps the policy."
-            risk = "Deleting the object would bypass the policy, and lose what it protects."
+            text = "Undo the edit, or ask the policy's owner about the change."
+            risk = "Deleting the object would bypass the policy and lose what it protects."
             return Remedy((Step(text),), risk)
         return None
 
@@ -173,8 +173,8 @@ def _with_the_place_in_doubt(remedy: Remedy, rejection: Rejection) -> Remedy:
         return remedy
     notes: Sequence[Step] = ()
     if "${" in f"{rejection.namespace}{rejection.new.name}":
-        notes = (Step("In the commands, put the value of each variable in its place."),)
+        notes = (Step("In the commands below, replace each variable with its value."),)
     # kubectl itself deploys to the namespace of the context, where a command without -n acts too.
     if rejection.namespace != rejection.new.namespace and rejection.deployer.name != "kubectl":
-        notes = (*notes, Step("The files name no namespace, so add -n to the commands."))
+        notes = (*notes, Step("The files do not set a namespace, so add -n to the commands below."))
     return msgspec.structs.replace(remedy, steps=(*notes, *remedy.steps))

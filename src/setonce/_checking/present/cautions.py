@@ -48,7 +48,10 @@ def _claims_left_as_they_are(old: Object, new: Object) -> Iterator[Finding]:
         for key in ("storageClassName", "accessModes") if path in before else ():
             was, now = before[path].get(key), template.get(key)
             if was and now and was != now:
-                message = "cannot change in a claim, so existing claims may keep the old value"
+                message = (
+                    "is immutable in a PersistentVolumeClaim, so existing claims may keep the "
+                    "old value"
+                )
                 yield _warning("ignored-change", (*path, key), message, was, now)
 
 
@@ -76,7 +79,10 @@ def _lost_items(
                     before.get(identity), item, after[identity], schema.items, at
                 )
             elif max(keys.count(keys[index]), old_keys.count(keys[index])) > 1:
-                message = f"is lost, because client-side apply cannot tell items of one {key} apart"
+                message = (
+                    "is dropped, because client-side apply cannot distinguish list items that "
+                    f"have the same {key}"
+                )
                 yield _warning("ignored-change", at, message)
 
 
@@ -90,8 +96,9 @@ def _dropped_webhook(old: Object, new: Object) -> Iterator[Finding]:
     is_injected = any("inject-ca" in key for key in text_map(old["metadata"], "annotations"))
     if is_injected or not (isinstance(bundle, str) and holds_a_certificate(bundle)):
         message = (
-            "drops the webhook, which a server-side apply cannot do once a caBundle was injected; "
-            "if one was, first patch the strategy to None and the webhook to null"
+            "removes the conversion webhook, which server-side apply cannot do once a caBundle "
+            "has been injected; in that case, first patch the strategy to None and the webhook "
+            "to null"
         )
         yield _warning("upgrade-trap", _CONVERSION, message)
 

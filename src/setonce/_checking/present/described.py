@@ -43,14 +43,14 @@ def described_as_immutable(judgement: Judgement, update: Reply) -> Iterator[Find
         yield Finding(
             code="described-immutable",
             severity="warning",
-            message=f"is described as immutable, so {webhook} may reject the change",
+            message=f"is documented as immutable, so {webhook} may reject the change",
             path=path,
             old=None if change.old is ABSENT else change.old,
             new=None if change.new is ABSENT else change.new,
         )
     if plan.action == "force":
         data = model.data_in(old)
-        fate = data.fate if data else "its controller may destroy what it stands for"
+        fate = data.fate if data else "its controller may destroy the resources it manages"
         deletes = f"{judgement.change.deployer.name} may delete the {new.kind}"
         message = f"{plan.why}, so {deletes} if {webhook} rejects this, and {fate}"
         yield remark(POSSIBLE_LOSS, "warning", message)

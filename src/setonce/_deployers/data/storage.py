@@ -39,13 +39,15 @@ class Storage:
             case "", "PersistentVolumeClaim":
                 return self._in_claim(live)
             case "", "PersistentVolume" if _spec(live, "persistentVolumeReclaimPolicy") == "Delete":
-                return HeldData("persistentVolumeReclaimPolicy: Delete takes the storage with it")
+                return HeldData("its storage is deleted too because its reclaim policy is Delete")
             case "", "Namespace":
-                return HeldData("everything in the namespace goes with it")
+                return HeldData("everything in the namespace is deleted too")
             case "apiextensions.k8s.io", "CustomResourceDefinition":
-                return HeldData("every object of the kind that it defines goes with it")
+                return HeldData("every object of the kind it defines is deleted too")
             case "apps", "StatefulSet" if with_dependents and deletes_its_claims(live):
-                return self.in_claims_of(live, "whenDeleted: Delete takes the volumes with it")
+                return self.in_claims_of(
+                    live, "its volumes are deleted too because of whenDeleted: Delete"
+                )
         owned = self._in_dependents(live) if with_dependents else None
         is_custom = "." in live.group and not live.group.endswith(".k8s.io")
         return owned or (self._in_custom(live, name, with_dependents) if is_custom else None)
@@ -57,7 +59,7 @@ class Storage:
         """Return the loss of the claims that are made for the object, unless a class retains it."""
         # A class's policy is copied to a volume once, so the files cannot be sure of it.
         if retaining := self._retaining_classes(owner):
-            only = f"though the StorageClass {retaining} retains the volumes that it provisioned"
+            only = f"although the StorageClass {retaining} retains the volumes it provisioned"
             return HeldData(f"{fate}, {only}", "doubtful")
         return HeldData(fate)
 
@@ -75,7 +77,7 @@ class Storage:
     def _in_claim(self, claim: Manifest) -> HeldData:
         volume = self.volume_of(claim)
         if volume is None:
-            fate = "the claim's volume goes with it, unless its reclaim policy is Retain"
+            fate = "its volume is deleted too, unless the volume's reclaim policy is Retain"
             return HeldData(fate) if self._is_static(claim) else self.in_claims_of(claim, fate)
         was, now = is_retained(volume), is_retained(self._new_volumes.get(volume.name, volume))
         if was and now:
@@ -85,10 +87,13 @@ class Storage:
             )
             return HeldData(fate, "retained")
         if now:
-            fate = f"the volume {volume.name} goes with it, unless Retain is applied to it first"
+            fate = (
+                f"the volume {volume.name} is deleted too, unless its new reclaim policy Retain "
+                "is applied first"
+            )
             return HeldData(fate, "doubtful")
         return HeldData(
-            f"the volume {volume.name} goes with it, as its reclaim policy is not Retain"
+            f"the volume {volume.name} is deleted too, because its reclaim policy is not Retain"
         )
 
     def _is_static(self, claim: Manifest) -> bool:
@@ -104,10 +109,12 @@ class Storage:
                 return None
             fate = f"its operator deletes {known.deletes}"
             if known.by_ownership:
-                fate = "the claims that it owns go with it"
+                fate = "the claims it owns are deleted too"
             return self.in_claims_of(live, fate) if known.reclaims else HeldData(fate)
         if with_dependents and any(claim_templates(live.content)):
-            fate = "the claims made from its template may go with it, depending on its operator"
+            fate = (
+                "the claims created from its template may be deleted too, depending on its operator"
+            )
             return HeldData(fate, "doubtful")
         return None
 
@@ -121,7 +128,7 @@ class Storage:
                 is_loss = key == _CLAIM and self._in_claim(dependent).state == "lost"
                 if is_loss or (key == ("apps", "StatefulSet") and deletes_its_claims(dependent)):
                     what = f"the {dependent.kind} {dependent.name}"
-                    return HeldData(f"it owns {what}, whose data goes with it")
+                    return HeldData(f"it owns {what}, whose data is deleted too")
                 if (identity := object_id(dependent, self._namespace)) not in seen:
                     seen.add(identity)
                     waiting.append(identity)

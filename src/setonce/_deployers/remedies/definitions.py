@@ -12,8 +12,8 @@ _RISK = "Deleting a CRD deletes all its objects, in every namespace."
 def definition(rejection: Rejection) -> Remedy:
     if rejection.touches("spec", "conversion"):
         text = (
-            "Take caBundle out of the manifest if something injects it, or else put a real "
-            "certificate there."
+            "If something injects caBundle, remove it from the manifest. Otherwise, set it to a "
+            "real certificate."
         )
         return Remedy((Step(text),), "Conversion fails for as long as the CRD has no caBundle.")
     name = rejection.new.name
@@ -29,11 +29,14 @@ def _migration(rejection: Rejection, listing: str) -> list[Step]:
     """A version can go once no object is stored in it, and the CRD's status says so."""
     target, steps = _storage_version(rejection.new), []
     if _storage_version(rejection.old) != target:
-        text = f"First deploy the CRD with the old versions still in it and {target} as storage."
+        text = (
+            f"First deploy the CRD with {target} as the storage version, and keep the old "
+            "versions in it."
+        )
         steps.append(Step(text))
     status = to_json({"status": {"storedVersions": [target]}})
     record = rejection.kubectl("patch", "--subresource=status", "--type=merge", "-p", status)
-    text = f"Store every object in {target}, record that in the CRD, and then deploy:"
+    text = f"Rewrite every object in {target}, update storedVersions, and then deploy:"
     return [*steps, Step(text, (f"{listing} | kubectl replace -f - && {record}",))]
 
 

@@ -15,37 +15,39 @@ _SERVER_SIDE = {
 _REPLACING = {
     "Argo CD": "Give it the sync option Replace=true for one sync",
     "Helm": "Upgrade once with --force, or in Helm 4 with --force-replace --server-side=false",
-    "helm-controller": "Upgrade once with spec.upgrade.force, and serverSideApply: disabled",
+    "helm-controller": "Upgrade once with spec.upgrade.force and serverSideApply: disabled",
 }
 _NOT_REPLACING = {
-    "kubectl": "Send it with a client-side kubectl apply in place of a replace",
-    "Argo CD": "Take the sync option Replace=true off it, on the live object too",
-    "Helm": "Upgrade without force, which replaces every object",
-    "helm-controller": "Turn spec.upgrade.force off, since it replaces every object",
+    "kubectl": "Use a client-side kubectl apply instead of a replace",
+    "Argo CD": "Remove the sync option Replace=true, including from the live object",
+    "Helm": "Upgrade without force, because force replaces every object",
+    "helm-controller": "Turn spec.upgrade.force off, because it replaces every object",
 }
 
 
 def correct_it() -> Remedy:
-    return Remedy((Step("Correct the manifest: even an empty cluster would refuse it."),))
+    return Remedy((Step("Correct the manifest. Even an empty cluster would reject it."),))
 
 
 def send_server_side(deployer: Deployer) -> Remedy:
     way = _SERVER_SIDE.get(deployer.name, "Apply it server-side")
     way += ", and without force" if deployer.settings.force else ""
     step = Step(f"{way}. The manifest needs no change.")
-    return Remedy((step,), "Keep to that from then on: a client-side apply is refused again.")
+    return Remedy(
+        (step,), "Keep using server-side apply. A client-side apply would be rejected again."
+    )
 
 
 def stop_replacing(deployer: Deployer) -> Remedy:
-    way = _NOT_REPLACING.get(deployer.name, "Apply it in place of a replace")
-    step = Step(f"{way}. An apply keeps what the server has added to the object.")
-    return Remedy((step,), "Keep to that from then on: the next replace is refused again.")
+    way = _NOT_REPLACING.get(deployer.name, "Apply it instead of replacing it")
+    step = Step(f"{way}. An apply keeps the fields that the API server has added to the object.")
+    return Remedy((step,), "Keep using apply. A replace would be rejected again.")
 
 
 def replace_once(deployer: Deployer) -> Remedy:
     way = _REPLACING.get(deployer.name, "Send its manifest once with kubectl replace")
-    step = Step(f"{way}, which clears what the old object left over.")
-    return Remedy((step,), "A replace also drops whatever others have set on the object.")
+    step = Step(f"{way}. That clears the fields left over from the old object.")
+    return Remedy((step,), "A replace also removes any fields that others have set on the object.")
 
 
 def remove_item(path: FieldPath, then: Remedy | None) -> Remedy:
@@ -58,12 +60,15 @@ def remove_item(path: FieldPath, then: Remedy | None) -> Remedy:
 
 def patch_leftover(rejection: Rejection, patch: Json, places: list[FieldPath]) -> Remedy:
     fields = ", ".join(map(format_path, places))
-    text = f"The deploy cannot clear what is stored in {fields}. Patch that once, then deploy:"
-    risk = "The patch takes effect at once, and undoes what others have set there."
+    text = (
+        f"The deploy cannot clear the stored value of {fields}. Patch the live object once, then "
+        "deploy:"
+    )
+    risk = "The patch takes effect immediately and overwrites what others have set in these fields."
     if rejection.new.group == "apps" and any(p[:2] == ("spec", "template") for p in places):
         risk += " It starts a rollout."
     if rejection.stops_at_conflicts:
-        risk += " A deploy that later changes what it has set needs --force-conflicts."
+        risk += " A later deploy that changes the patched fields needs --force-conflicts."
     return Remedy(rejection.by_hand(Step(text, (_patch(rejection, patch),))), risk)
 
 
@@ -71,10 +76,11 @@ def repair_status(rejection: Rejection, patch: Json, *, is_subresource: bool) ->
     backup = saved(rejection.kubectl("get", "-o", "yaml"), rejection.new.name)
     repair = _patch(rejection, patch, *(["--subresource=status"] if is_subresource else []))
     text = (
-        "The stored status is at fault, and no edit to the manifest helps. Have its controller "
-        "write a valid one, or save the object and patch the status. Then deploy:"
+        "The stored status causes the rejection, so editing the manifest does not help. Have the "
+        "controller write a valid status, or back up the object and patch its status. Then "
+        "deploy:"
     )
-    risk = "The controller reads the patched status, and may write the refused value again."
+    risk = "The controller reads the patched status and may write the rejected value again."
     return Remedy((Step(text, (backup, repair)),), risk)
 
 

@@ -21,21 +21,23 @@ def stateful_set(rejection: Rejection) -> Remedy:
     steps = []
     if gone and added:
         text = (
-            f"Keep the name {', '.join(gone)}: a claim template under a new name means new, empty "
-            "claims. Go on only if the name must change."
+            f"Keep the name {', '.join(gone)}. Renaming a claim template creates new, empty "
+            "claims, so follow the next steps only if the name must change."
         )
         steps.append(Step(text))
     elif any(path[:2] == _CLAIM_TEMPLATES and "labels" in path for path in rejection.paths):
-        steps.append(Step("Keep version labels out of claim templates, or this comes up again."))
-    kept = "the old claims" if gone else "pods and volumes"
+        steps.append(Step("Keep version labels out of claim templates, or this will happen again."))
+    kept = "the old claims" if gone else "the pods and volumes"
     steps += orphan(rejection, f"To keep {kept}, delete only the StatefulSet, then deploy:")
     steps += relabel(rejection)
     steps += _grow_claims(rejection, was, now)
     steps += _replace_pods(rejection, lack_a_claim=bool(added))
     if gone and added:
-        steps.append(Step("Copy the data from each old claim to the new one of the same number."))
+        steps.append(
+            Step("Copy the data from each old claim to the new claim with the same ordinal.")
+        )
     risks = " ".join(_risks(rejection, gone))
-    return Remedy(tuple(steps), risks or "Until the deploy, nothing replaces a pod that dies.")
+    return Remedy(tuple(steps), risks or "Until you deploy, a pod that dies is not replaced.")
 
 
 def _grow_claims(rejection: Rejection, was: dict[str, Json], now: dict[str, Json]) -> list[Step]:
@@ -46,7 +48,7 @@ def _grow_claims(rejection: Rejection, was: dict[str, Json], now: dict[str, Json
             patch = to_json({"spec": {"resources": {"requests": {"storage": after}}}})
             operands = ["persistentvolumeclaim", *(f"{name}-{pod}" for pod in pods)]
             commands.append(rejection.kubectl_on("patch", operands, "-p", patch))
-    text = "Grow each existing claim, which needs allowVolumeExpansion on its StorageClass:"
+    text = "Expand each existing claim. Its StorageClass must have allowVolumeExpansion:"
     return [Step(text, tuple(commands))] if commands else []
 
 
@@ -67,15 +69,15 @@ def _risks(rejection: Rejection, gone: list[str]) -> Iterator[str]:
     if gone:
         yield f"Once the pods are replaced, nothing mounts the data in {', '.join(gone)}."
     elif rejection.touches(*_CLAIM_TEMPLATES):
-        yield "The deploy leaves existing claims as they are."
+        yield "The deploy does not change existing claims."
     if rejection.touches("spec", "serviceName"):
         yield "Until they restart, the pods keep the old subdomain."
     was, now = ordinals(rejection.old.content), ordinals(rejection.new.content)
     shrinks = was and now is not None and (was[0] not in now or was[-1] not in now)
     if shrinks and rejection.becomes(*RETENTION, "whenScaled") == "Delete":
-        yield "whenScaled: Delete destroys the claims of the pods that the deploy removes."
+        yield "The pods that the deploy removes lose their claims, because of whenScaled: Delete."
     if deletes_its_claims(rejection.old):
-        yield "Any other way of deleting it destroys the claims."
+        yield "Deleting the StatefulSet without --cascade=orphan destroys the claims."
 
 
 def _templates(manifest: Manifest) -> dict[str, Json]:

@@ -18,24 +18,29 @@ _RETAIN = to_json({"spec": {"persistentVolumeReclaimPolicy": "Retain"}})
 def claim(rejection: Rejection) -> Remedy:
     was, now = (parse_quantity(side("spec", *SIZE)) for side in (rejection.was, rejection.becomes))
     other_way = (
-        "add a claim under a new name and copy the data to it. Keep the old one among the "
-        "manifests until then."
+        "add a claim under a new name and copy the data to it. Keep the old claim in the "
+        "manifests until the data has been copied."
     )
     if was and now and now > was and rejection.status == FORBIDDEN:
-        way = "Set allowVolumeExpansion: true on the StorageClass if its driver can expand"
+        way = "Set allowVolumeExpansion: true on the StorageClass if its driver supports it"
         first = Step(f"{way}, or {other_way}")
     else:
         first = Step(f"Undo the edit, or {other_way}")
     risk = (
-        "Deleting a claim destroys its volume unless that is retained. "
-        "To bind a retained volume again, clear its spec.claimRef.uid."
+        "Deleting a claim destroys its volume, unless the volume's reclaim policy is Retain. To "
+        "bind a retained volume again, clear its spec.claimRef.uid."
     )
     return Remedy((first, *_retain_for_claim(rejection)), risk)
 
 
 def volume(rejection: Rejection) -> Remedy:
-    first = Step("Undo the edit, or add a volume and a claim under new names, and move the pods.")
-    risk = "A volume cannot be deleted while its claim exists, nor a claim while a pod uses it."
+    first = Step(
+        "Undo the edit, or add a volume and a claim under new names and move the pods to them."
+    )
+    risk = (
+        "A volume cannot be deleted while its claim exists, and a claim cannot be deleted while "
+        "a pod uses it."
+    )
     return Remedy((first, *_retain_in_manifest(rejection.old)), risk)
 
 
@@ -45,13 +50,17 @@ def _retain_for_claim(rejection: Rejection) -> tuple[Step, ...]:
         return _retain_in_manifest(known)
     lookup = rejection.kubectl("get", "-o", "jsonpath={.spec.volumeName}")
     retain = f'kubectl patch persistentvolume "$({lookup})" -p {shlex.quote(_RETAIN)}'
-    return (Step("Before the old claim is deleted, make its volume outlive it:", (retain,)),)
+    return (
+        Step(
+            "Before you delete the old claim, set its volume's reclaim policy to Retain:", (retain,)
+        ),
+    )
 
 
 def _retain_in_manifest(live: Manifest) -> tuple[Step, ...]:
     """A patch would last only until the next deploy of the volume's manifest."""
     text = (
-        f"Before anything is deleted, set persistentVolumeReclaimPolicy: Retain in the manifest of "
-        f"the volume {live.name}, and deploy that by itself."
+        "Before you delete anything, set persistentVolumeReclaimPolicy: Retain in the manifest "
+        f"of the volume {live.name}, and deploy that change on its own."
     )
     return () if is_retained(live) else (Step(text),)

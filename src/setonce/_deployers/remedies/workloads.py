@@ -11,15 +11,24 @@ def pod_owner(rejection: Rejection) -> Remedy:
     """A DaemonSet or a ReplicaSet, which owns its pods directly."""
     text = f"To keep the pods running, delete only the {rejection.new.kind}, then deploy:"
     steps = (*orphan(rejection, text), *relabel(rejection))
-    return Remedy(steps, "Pods that the new selector misses run on unowned, beside the new ones.")
+    return Remedy(
+        steps,
+        "Pods that the new selector does not match keep running without an owner, next to the "
+        "new pods.",
+    )
 
 
 def deployment(rejection: Rejection) -> Remedy:
     steps = orphan(rejection, "To keep the pods running, delete only the Deployment, then deploy:")
     missing, old_labels = _missing_labels(rejection), _pod_labels(rejection)
     if not missing and not rejection.becomes("spec", "selector", "matchExpressions"):
-        return Remedy(steps, "Slight: the old ReplicaSet is adopted, and rolls as usual.")
-    risk = "Unless the new selector matches them, the old pods run on unowned until deleted."
+        return Remedy(
+            steps, "Low. The new Deployment adopts the old ReplicaSet and rolls out as usual."
+        )
+    risk = (
+        "If the new selector does not match the old pods, they keep running without an owner "
+        "until you delete them."
+    )
     if not (missing and old_labels):
         return Remedy(steps, risk)
     selector = _selector(old_labels)
@@ -28,7 +37,10 @@ def deployment(rejection: Rejection) -> Remedy:
         selector += "".join(f",{key}!={value}" for key, value in missing.items())
     removal = rejection.kubectl_on("delete", ["replicaset"], "-l", selector)
     last = Step("Once the new pods are ready, delete the old ReplicaSet:", (removal,))
-    risk = "Old and new pods run side by side until then. Check that the labels match no other."
+    risk = (
+        "Old and new pods run side by side until then. Check that the labels match no other "
+        "ReplicaSet."
+    )
     return Remedy((*steps, last), risk)
 
 
@@ -37,8 +49,9 @@ def orphan(rejection: Rejection, text: str) -> tuple[Step, ...]:
     if rejection.deployer.name != "Argo CD" or _TRACKING_LABEL not in _pod_labels(rejection):
         return steps
     unpruned = (
-        f"Sync without pruning the first time. If Argo CD tracks by the label {_TRACKING_LABEL}, "
-        "it takes the orphans for its own, claims included, and prunes them."
+        "Sync without pruning the first time. If Argo CD tracks resources by the label "
+        f"{_TRACKING_LABEL}, it treats the orphaned objects, including the claims, as its own and "
+        "prunes them."
     )
     return (*steps, Step(unpruned))
 
@@ -53,7 +66,7 @@ def relabel(rejection: Rejection) -> list[Step]:
         return []
     operands = ["pods", *(f"{key}={value}" for key, value in missing.items())]
     command = rejection.kubectl_on("label", operands, "-l", _selector(old_labels), "--overwrite")
-    return [Step("Before the deploy, relabel the pods, or they are not adopted:", (command,))]
+    return [Step("Before the deploy, relabel the pods so that they are adopted:", (command,))]
 
 
 def _pod_labels(rejection: Rejection) -> dict[str, str]:

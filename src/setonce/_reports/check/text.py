@@ -35,7 +35,7 @@ _OUTCOME_WORDS = {
     "recreated": "recreated",
     "skipped": "skipped",
     "deleted": "deleted",
-    "unknown": "perhaps gone",
+    "unknown": "possibly deleted",
 }
 
 
@@ -55,16 +55,16 @@ def headline(result: ObjectReport) -> str:
     rejected = result.verdict == "rejected"
     errors = {finding.code for finding in result.findings if finding.severity == "error"}
     if "upgrade-prunes" in errors and "data-loss" not in errors:
-        return "will be pruned by its new CRD: DATA LOSS"
+        return "will lose fields under its new CRD: DATA LOSS"
     if "upgrade-wedge" in errors and not rejected:
-        return "will be wedged by its new CRD"
+        return "will be stuck under its new CRD"
     if result.data_loss:
         fate = result.outcome if result.outcome in ("recreated", "applied") else "deleted"
         return f"will be {'rejected and ' if rejected else ''}{fate}: DATA LOSS"
     if rejected:
         return _AFTER_A_REJECTION.get(result.outcome, "will be rejected")
     if result.verdict == "unknown":
-        return "cannot be judged from these files"
+        return "cannot be checked from these files"
     if result.outcome == "fails":
         return "will fail the deploy"
     if result.verdict == "removed" and result.outcome in ("unknown", "skipped"):

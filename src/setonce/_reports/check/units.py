@@ -12,7 +12,7 @@ from setonce._reports.formats import prose
 from setonce._reports.formats.digest import Gap
 from setonce._reports.terminal import inert
 
-HEADLINES = {"failed": "will fail to deploy", "unknown": "was not checked in full"}
+HEADLINES = {"failed": "will fail to deploy", "unknown": "was not fully checked"}
 _REASONS_SHOWN = 10
 
 
