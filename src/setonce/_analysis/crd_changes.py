@@ -1,4 +1,4 @@
-"""List what differs between two releases of a CRD. What that does to objects is for the search."""
+"""List the differences between two releases of a CRD. `_search` finds their effect on objects."""
 
 from collections.abc import Iterator
 from typing import Literal, TypeAlias
@@ -47,7 +47,7 @@ _NAME = {"type": "string", "minLength": 1, "maxLength": 253}
 class CrdChange(msgspec.Struct, frozen=True):
     kind: ChangeKind
     path: FieldPath
-    """The node of the schema. For a change outside the schema, the place in the CRD."""
+    """The path of the schema node or, for a change outside the schema, the path in the CRD."""
     text: str
     """What changed, as a clause."""
     old: Schema | None = None
@@ -67,7 +67,7 @@ class CrdChange(msgspec.Struct, frozen=True):
 
     @property
     def constraint(self) -> Schema:
-        """A schema that holds nothing but the keyword that changed."""
+        """A schema with only the keyword that changed."""
         if self.name:
             return Schema({"required": [self.name]})
         raw = self.new.raw if self.new else {}
@@ -75,7 +75,7 @@ class CrdChange(msgspec.Struct, frozen=True):
 
 
 def stored_child(node: Schema, step: PathStep, is_root: bool = False) -> Schema | None:
-    """The schema of what a node can store under a step, or None if the server prunes it."""
+    """Return the schema of a node's child as it is stored, or None if the server prunes it."""
     if is_root or node.embedded_resource:
         if step == "metadata":
             declared = (node.properties.get("metadata") or UNTYPED).raw.get("properties") or {}
@@ -104,7 +104,7 @@ def schema_changes(old: Schema, new: Schema, path: FieldPath = ()) -> Iterator[C
     yield from _of_values(old, new, path)
     yield from _of_rules(old, new, path)
     if old is UNTYPED:
-        # Anything can be stored here, so the type says it all, unless a rule reads further down.
+        # Any value was allowed here, so only the type and the rules further down matter.
         for place, node in list(new.walk(path))[1:]:
             yield from _of_rules(UNTYPED, node, place)
     else:
@@ -113,7 +113,7 @@ def schema_changes(old: Schema, new: Schema, path: FieldPath = ()) -> Iterator[C
 
 
 def _of_values(old: Schema, new: Schema, path: FieldPath) -> Iterator[CrdChange]:
-    """The changes after which a stored value is read, or compared, in another way."""
+    """Yield the changes after which a stored value is read or compared differently."""
     aspects: list[tuple[ChangeKind, str, Json, Json]] = [
         ("type", "type", _type(old), _type(new)),
         ("default", "default", old.default, new.default),
@@ -219,7 +219,7 @@ def _of_parts(old: Schema, new: Schema, path: FieldPath) -> Iterator[CrdChange]:
 
 
 def version_changes(old: Definition, new: Definition) -> Iterator[tuple[str, CrdChange]]:
-    """The changes outside the schemas, each with the version that it concerns."""
+    """Yield the changes outside the schemas, each with the version that it affects."""
     place: FieldPath = ("spec", "versions")
     for name in {**old.versions, **new.versions}:
         was, now = old.versions.get(name), new.versions.get(name)

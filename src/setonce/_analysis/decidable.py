@@ -1,7 +1,7 @@
-"""Tell where a few sample values stand for all the values that a CEL rule can meet.
+"""Decide whether a few sample values cover every case of a CEL rule.
 
-A field that is only tested for presence, or whose value or size is only compared, falls into few
-classes. One value on either side of each constant then covers them all.
+If a rule only tests a field for presence, or compares its value or size, the field's values fall
+into a few classes. One value on either side of each constant then covers them all.
 """
 
 from collections.abc import Iterator
@@ -19,16 +19,17 @@ from setonce._fields.paths import EACH, FieldPath
 from setonce._fields.values import ABSENT
 
 SELF: Scope = {"self": (), "oldSelf": ()}
-"""Both variables stand for one value, as they do in an update that changes nothing."""
+"""Both variables refer to the same value, as they do in an update that changes nothing."""
 
 _LOGIC = ("!", "&&", "||", "?:")
 _RELATIONS = ("==", "!=", "<", "<=", ">", ">=", "in")
 
 
 def opaque_reads(tree: Node, loops: bool = True) -> set[FieldPath]:
-    """The fields whose values matter in some other way, such as through a regular expression.
+    """Find the fields that a rule reads in any other way, such as with a regular expression.
 
-    With `loops`, a list that is only read by one `all` or `exists` is understood: one item decides.
+    With `loops`, a list that only one `all` or `exists` reads is not included, because a single
+    item decides the result.
     """
     looped: set[FieldPath] = set()
     opaque = set(_opaque(tree, SELF, looped if loops else None))
@@ -67,7 +68,10 @@ def _is_comparison(relation: str, left: Node, right: Node, scope: Scope) -> bool
 
 
 def _is_plain(node: Node, scope: Scope) -> bool:
-    """A field that is reached by names alone. An index could pick an item that no sample has."""
+    """Return whether the node is a field reached only by names.
+
+    An index could select an item that no sample has.
+    """
     path = field_of(node, scope)
     if path is None or any(isinstance(step, int) for step in path):
         return False

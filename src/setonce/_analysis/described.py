@@ -1,4 +1,4 @@
-"""The fields that only their description calls immutable. Most operators use a webhook for it."""
+"""Find fields that only a description calls immutable. Most operators use a webhook for these."""
 
 import functools
 
@@ -9,7 +9,7 @@ from setonce._fields.schemas import UNTYPED, Schema
 
 @functools.lru_cache(maxsize=256)
 def described_only(root: Schema) -> dict[FieldPath, str]:
-    """Return each with its sentence. A rule on a field is taken to be all that was meant."""
+    """Return each such field with the sentence. Any rule on its value counts as enforcing it."""
     found = {
         path: sentence
         for path, sentence in promises(root).items()

@@ -1,7 +1,8 @@
 """Work out which fields a transition rule guards, and which changes to them it rejects.
 
-The rule is evaluated with sample values for one field and with all other fields unknown. What it
-rejects even so, it always rejects. Whether a given update is rejected is for the model to say.
+The rule is evaluated with sample values for one field, and with all other fields unknown. A change
+that it rejects in that state is always rejected. The model of the API server decides whether a
+particular update is rejected.
 """
 
 import operator
@@ -34,8 +35,10 @@ SIDES: Scope = {
 }
 
 Basis: TypeAlias = typing.Literal["equality", "value", "presence", "ratchet", "other"]
-"""What a rule asks of a field: that it equals its old value, that it stands in another relation to
-it, that it is there or not as before, that a changed value passes a check, or something else."""
+"""What a rule requires of a field: that it equals its old value, that it has another relation to
+its old value, that it stays present or absent, that a changed value passes a check, or something
+else.
+"""
 
 Transition: TypeAlias = typing.Literal["grow", "shrink", "remove", "add", "fill"]
 
@@ -57,7 +60,7 @@ _RELATIONS = {
 
 
 class Guard(msgspec.Struct, frozen=True):
-    """A field and the rules that guard it. There are none if a policy file does."""
+    """A field and the rules that guard it. A guard from a policy file has no rules."""
 
     path: FieldPath
     rules: tuple[PlacedRule, ...] = ()
@@ -89,7 +92,7 @@ def guards_by(rule: PlacedRule) -> Iterator[Guard]:
         }
         refuses = frozenset(change for change in allows if allows[change] is False)
         condition = frozenset(change for change in allows if allows[change] is None)
-        # Beside a comparison, a test for presence that rejects nothing is only its precondition.
+        # Next to a comparison, a presence test that rejects nothing is only a precondition.
         is_aside = basis == "presence" and {*fields.values()} != {"presence"}
         if refuses or (condition and not is_aside):
             path = (*rule.place, *field)
@@ -97,7 +100,7 @@ def guards_by(rule: PlacedRule) -> Iterator[Guard]:
 
 
 def value_guards(schema: Schema) -> list[Guard]:
-    """List one guard for each field of the schema whose value is held to its old value."""
+    """List one guard for each field whose value a rule limits based on its old value."""
     found: dict[FieldPath, Guard] = {}
     for guard in guards_of(schema):
         path = guard.path
@@ -115,7 +118,7 @@ def combined(first: Guard, second: Guard) -> Guard:
 
 
 def _guarded(tree: Node) -> dict[FieldPath, Basis]:
-    """Find what is compared with its old value, then whatever else is named in both objects."""
+    """Find the fields that are compared with their old value, then others named in both objects."""
     found: dict[FieldPath, Basis] = {}
     for node, scope in scoped_nodes(tree, SIDES):
         if isinstance(node, Call) and (path := compared_field(node, scope)) is not None:
@@ -136,12 +139,12 @@ def _guarded(tree: Node) -> dict[FieldPath, Basis]:
 
 
 def _whole(path: FieldPath) -> FieldPath:
-    """A rule that loops over items guards the collection that it loops over."""
+    """Cut the path at its first item, since a rule that loops guards the whole collection."""
     return path[: next((i for i, step in enumerate(path) if not isinstance(step, str)), None)]
 
 
 def compared_field(node: Node, scope: Scope = SIDES) -> FieldPath | None:
-    """The `x` of `self.x == oldSelf.x`, or of any other comparison of the two."""
+    """Return the `x` of `self.x == oldSelf.x`, or of any other comparison of the two."""
     if not (isinstance(node, Call) and node.function in _RELATIONS):
         return None
     left, right = (field_of(argument, scope) for argument in node.arguments)
@@ -151,7 +154,7 @@ def compared_field(node: Node, scope: Scope = SIDES) -> FieldPath | None:
 
 
 def _only_ratchets(tree: Node) -> bool:
-    """`self == oldSelf || check`: any value may follow that passes a check of the value alone."""
+    """Recognise `self == oldSelf || check`, which allows any new value that passes the check."""
     unchanged: list[FieldPath] = []
     checked: list[FieldPath] = []
     for way in _ways_to_pass(tree):
@@ -181,7 +184,7 @@ def _ways_to_pass(node: Node) -> Iterator[Node]:
 
 
 def _sameness(node: Node) -> list[FieldPath]:
-    """The fields that the expression says are unchanged, if it says nothing else."""
+    """List the fields that the expression requires to be unchanged, if it requires nothing else."""
     tests = [part for part in _conjuncts(node) if not _only_presence(part)]
     paths = [
         compared_field(t) if isinstance(t, Call) and t.function == "==" else None for t in tests
@@ -196,12 +199,12 @@ def _only_presence(node: Node) -> bool:
 
 
 def is_plain_equality(guard: Guard) -> bool:
-    """Whether its rules say `self == oldSelf` of it, and nothing more."""
+    """Return whether the guard's rules only require the field to equal its old value."""
     return all(len(_sameness(rule.tree)) == 1 == len(_conjuncts(rule.tree)) for rule in guard.rules)
 
 
 def is_conditional(guard: Guard) -> bool:
-    """Whether each of its rules bites only in some states of other fields."""
+    """Return whether each of the guard's rules applies only in some states of other fields."""
     for rule in guard.rules:
         below = guard.path[len(rule.place) :]
         for part in _conjuncts(rule.tree):

@@ -1,4 +1,4 @@
-"""Descriptions that say a field cannot change."""
+"""Find the descriptions that say that a field cannot change."""
 
 import re
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from setonce._policy.marks import without_promise
 
 _CANNOT = r"(?:can ?not|can't|can never|(?:may|must|should) (?:not|never)|is not allowed to)"
 _CHANGED = r"(?:changed|updated|modified|edited|altered|mutated)"
-# What may follow the word when it is said of the field, rather than of an image or a tag.
+# What may follow "immutable" when it describes the field, and not an image or a tag.
 _NO_NOUN = r"(?=\s*(?:$|[.,;:(]|(?:after|once|and|when|since|for|but|unless|except|so|as|in|if)\b))"
 _CLAIMS = (
     r"(?:\b(?:is|are|be|becomes?|remains?|and)|'s) (?:\w+ly |considered |also )?immutable"
@@ -39,8 +39,8 @@ _MAY_PROMISE = re.compile(
     r"mutab|chang|updat|modif|edit|alter|mutat|only be|write-once", re.IGNORECASE
 )
 
-# Properties that, found together, mark a type of Kubernetes' own. Its promises are about pods,
-# jobs and services, not about the template that a custom resource holds.
+# Each set of properties identifies an embedded Kubernetes type. Its descriptions are about real
+# pods, jobs and services, and do not apply to a template in a custom resource.
 _CORE_TYPES = (
     {"image", "imagePullPolicy", "terminationMessagePath"},
     {"containers", "restartPolicy", "dnsPolicy"},
@@ -57,12 +57,15 @@ _UPSTREAM_LINK = re.compile(r"kubernetes\.io/docs|k8s\.io/community")
 
 
 def is_only_for_creation(node: Schema) -> bool:
-    """Whether the description also rules out setting the field later."""
+    """Return whether the description also forbids setting the field after creation."""
     return bool(_ONLY_AT_CREATION.search(" ".join((node.raw.get("description") or "").split())))
 
 
 def promises(root: Schema) -> dict[FieldPath, str]:
-    """Each field that promises, with the sentence. The kind's description can speak for spec."""
+    """Return each field that is documented as immutable, with the sentence that says so.
+
+    For `spec`, the sentence may be in the description of the kind.
+    """
     of_spec = _promise_in(root, "spec") if "spec" in root.properties else None
     found = dict(_promises_below(root, ()))
     return {("spec",): of_spec, **found} if of_spec and re.search(r"\bspec\b", of_spec) else found
@@ -84,7 +87,7 @@ def _promises_below(schema: Schema, path: FieldPath) -> Iterator[tuple[FieldPath
 
 def _promise_in(schema: Schema, name: str) -> str | None:
     description = schema.raw.get("description") or ""
-    # A field called `immutable` is a switch that freezes something else.
+    # A field named `immutable` is a switch that makes something else immutable.
     if "immutable" in name.lower() or not _MAY_PROMISE.search(description):
         return None
     for sentence in _sentences(without_promise(description)):

@@ -1,4 +1,4 @@
-"""Which fields and constants a CEL expression speaks of."""
+"""Find the fields and constants that a CEL expression refers to."""
 
 import functools
 from collections.abc import Iterator, Mapping
@@ -15,7 +15,7 @@ from setonce._fields.paths import EACH, FieldPath
 from setonce._fields.values import ABSENT, Json
 
 Scope: TypeAlias = Mapping[str, FieldPath]
-"""The field that each variable stands for."""
+"""Maps each variable to the field that it refers to."""
 
 _TRANSPARENT = ("orValue", "value", "dyn")
 
@@ -23,12 +23,12 @@ _TRANSPARENT = ("orValue", "value", "dyn")
 class Mention(msgspec.Struct, frozen=True):
     path: FieldPath
     reads_value: bool
-    """False where the expression only asks whether the field is there."""
+    """False if the expression only tests whether the field is present."""
 
 
 @functools.lru_cache(maxsize=4096)
 def parsed(source: str) -> Node:
-    """The syntax tree; for a rule that does not parse, one that speaks of nothing."""
+    """Parse a rule. For a rule that does not parse, return a tree that refers to nothing."""
     try:
         return parse(source)
     except CompileError:
@@ -40,7 +40,7 @@ def uses_old_self(node: Node) -> bool:
 
 
 def field_of(node: Node, scope: Scope) -> FieldPath | None:
-    """The field whose value the expression is, if it is no more than that."""
+    """Return the field's path, if the expression is just the value of a field."""
     step: Json
     match node:
         case Name():
@@ -60,7 +60,7 @@ def field_of(node: Node, scope: Scope) -> FieldPath | None:
 
 
 def tested_field(node: Node, scope: Scope) -> FieldPath | None:
-    """The field whose presence the expression is."""
+    """Return the field's path, if the expression just tests whether a field is present."""
     match node:
         case Has():
             return field_of(Select(node.offset, node.operand, node.field), scope)
@@ -70,7 +70,7 @@ def tested_field(node: Node, scope: Scope) -> FieldPath | None:
 
 
 def constant_of(node: Node) -> Json:
-    """The JSON value of a literal or a list of them, or else `ABSENT`."""
+    """Return the JSON value of a literal or a list of literals, and otherwise `ABSENT`."""
     match node:
         case Literal(value=bool() | str() | float() as value):
             return value
@@ -85,7 +85,7 @@ def constant_of(node: Node) -> Json:
 
 
 def scoped_nodes(node: Node, scope: Scope) -> Iterator[tuple[Node, Scope]]:
-    """Each node down to those that name a field, with the variables that macros bind there."""
+    """Yield each node with the variables in its scope, without descending into field references."""
     yield node, scope
     if field_of(node, scope) is not None or tested_field(node, scope) is not None:
         return

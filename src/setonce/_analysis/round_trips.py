@@ -1,6 +1,6 @@
-"""How a typed Go client rewrites an object that it only means to send back.
+"""Predict how a typed Go client changes an object that it reads and sends back.
 
-The Go types tell exactly. Without them the schema gives a guess.
+With the Go types the prediction is exact. Without them it is a guess from the schema.
 """
 
 import re
@@ -17,7 +17,9 @@ from setonce._fields.values import ABSENT, Json, to_json
 from setonce._policy.file_format import Compare
 
 Encoding: TypeAlias = Literal["plain", "duration", "time", "foreign"]
-"""How a value is written: by its own fields, in a form of Kubernetes, or by a type not at hand."""
+"""How a value is encoded: by its own fields, as a Kubernetes duration or time, or by a type whose
+source is not available.
+"""
 
 _ZEROS: dict[str | None, Json] = {"boolean": False, "integer": 0, "number": 0}
 _EMPTY: dict[str | None, Json] = {"string": "", "array": [], "object": {}}
@@ -29,7 +31,7 @@ _DURATION_NAME = re.compile(
 
 
 class Encoded(msgspec.Struct, frozen=True, kw_only=True):
-    """What decides how encoding/json writes one value."""
+    """The properties of a Go field that decide how encoding/json writes it."""
 
     encoding: Encoding
     is_pointer: bool
@@ -39,7 +41,7 @@ class Encoded(msgspec.Struct, frozen=True, kw_only=True):
 
 
 Encodings: TypeAlias = Callable[[FieldPath], Encoded | None]
-"""None for a field whose Go declaration is not at hand."""
+"""Looks up a field's encoding. Returns None if its Go declaration is not available."""
 
 
 class Rewrite(msgspec.Struct, frozen=True):
@@ -47,14 +49,14 @@ class Rewrite(msgspec.Struct, frozen=True):
     stored: Json
     sent: Json
     compare: Compare | None
-    """The entry under which the two are the same, if there is one."""
+    """The `compare` entry that treats the two values as equal, if there is one."""
     is_certain: bool
     otherwise: str = ""
-    """What else settles it."""
+    """Another way to avoid the problem, as advice for the user."""
 
     @property
     def action(self) -> str:
-        """What the client does, to follow "may" or "will"."""
+        """What the client does. Messages put this after "may" or "will"."""
         field = format_path(self.path)
         if self.sent is ABSENT:
             return f"drop {field}: {to_json(self.stored)}"
@@ -77,7 +79,7 @@ def no_encodings(_: FieldPath) -> None:
 
 
 def rewrites(root: Schema, path: FieldPath, encodings: Encodings) -> list[Rewrite]:
-    """Those that can alter the value at a path. The dropping of empty values comes last."""
+    """List the rewrites that can change the value at a path. Dropped empty values come last."""
     found = []
     for length in range(1, len(path)):
         for rewrite in _of_node(root, path[:length], encodings):
@@ -106,7 +108,7 @@ def _of_node(root: Schema, path: FieldPath, encodings: Encodings) -> Iterator[Re
 
 
 def _of_optional(node: Schema, path: FieldPath, go: Encoded | None) -> Iterator[Rewrite]:
-    """A field that is no pointer cannot tell its zero value from none."""
+    """Yield the rewrites of a non-pointer field, for which zero and absent are the same in Go."""
     certain, pointer = go is not None, "make the Go field a pointer"
     is_struct = bool(node.properties) or bool(go and go.is_struct)
     omits = go is None or go.omits_zero or (go.omits_empty and not is_struct)
@@ -122,7 +124,7 @@ def _of_optional(node: Schema, path: FieldPath, go: Encoded | None) -> Iterator[
     elif not _admits(node, zero) or (has_default and node.default == zero):
         return
     elif omits and (node.type in _ZEROS or go):
-        # omitzero keeps a list or a map that is empty but there.
+        # omitzero keeps a list or a map that is present but empty.
         if not (go and not go.omits_empty and isinstance(zero, list | dict) and not is_struct):
             settles = node.type in _ZEROS and not has_default
             if go or not has_default:
@@ -147,5 +149,5 @@ def _admits(node: Schema, *values: Json) -> bool:
 
 
 def comparisons(found: list[Rewrite]) -> list[Compare]:
-    """The `compare` entries that let these round trips pass."""
+    """List the `compare` entries that allow these rewrites."""
     return list(dict.fromkeys(rewrite.compare for rewrite in found if rewrite.compare))

@@ -1,4 +1,4 @@
-"""A schema's CEL rules, each with the place where it stands."""
+"""List the CEL rules of a schema, each with the path of the node that it is on."""
 
 import msgspec
 
@@ -17,7 +17,7 @@ class PlacedRule(msgspec.Struct, frozen=True):
 
     @property
     def source(self) -> str:
-        """On one line, for a message."""
+        """The rule's text on one line, for use in a message."""
         return " ".join(self.declared["rule"].split())
 
     @property
@@ -34,7 +34,7 @@ def rules_of(schema: Schema) -> list[PlacedRule]:
 
 
 def transition_rules(schema: Schema) -> list[PlacedRule]:
-    """The rules that read `oldSelf`."""
+    """List the rules that read `oldSelf`."""
     return [
         r for r in rules_of(schema) if "oldSelf" in r.declared["rule"] and uses_old_self(r.tree)
     ]
@@ -45,6 +45,6 @@ def rule_at(schema: Schema, place: FieldPath, index: int) -> PlacedRule:
 
 
 def rule_behind(error: Finding, schema: Schema) -> PlacedRule | None:
-    """Return the rule of this schema that made a violation, if one did."""
+    """Return the rule of this schema that caused a violation, if one did."""
     origin = error.origin if isinstance(error, Violation) else None
     return rule_at(schema, origin.place, origin.index) if origin and not origin.policy else None

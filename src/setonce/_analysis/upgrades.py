@@ -30,7 +30,7 @@ class ResourceGuard(msgspec.Struct, frozen=True):
     answers_invalid: bool = True
     """Whether the API server's rejection has the reason Invalid."""
     message: str = ""
-    """What an admission policy says when it rejects."""
+    """The message with which an admission policy rejects the change."""
 
 
 def resource_name(plural: str, group: str) -> str:
@@ -38,11 +38,14 @@ def resource_name(plural: str, group: str) -> str:
 
 
 def guards_in(manifests: Iterable[Manifest], crd_names: set[str] | None) -> list[ResourceGuard]:
-    """Of two manifests for one object the later counts. `crd_names` limits the CRDs to read."""
+    """List the guards in the CRDs and admission policies. `crd_names` limits the CRDs to read.
+
+    If two manifests define the same object, the later one is used.
+    """
     latest = {(m.kind, m.name): m for m in manifests if is_crd(m) or m.group == ADMISSION_GROUP}
     found: list[ResourceGuard] = []
     for (kind, name), manifest in latest.items():
-        # One that no server would take guards nothing; its own verdict says why.
+        # An invalid object guards nothing. Its own verdict reports the error.
         with contextlib.suppress(InputError):
             if is_crd(manifest) and (crd_names is None or name in crd_names):
                 found += _of_crd(manifest)
@@ -52,7 +55,7 @@ def guards_in(manifests: Iterable[Manifest], crd_names: set[str] | None) -> list
 
 
 def uncovered(these: Iterable[ResourceGuard], by: Sequence[ResourceGuard]) -> list[ResourceGuard]:
-    """List those of `these` that reject a change which no guard in `by` can reject."""
+    """List the guards in `these` that reject a change which no guard in `by` can reject."""
     return [
         each
         for each in these
@@ -114,7 +117,7 @@ def _of_binding(
 
 
 def _inlined(source: str, variables: Mapping[str, str]) -> str:
-    """Put each variable's expression in its place, unless that makes the text too long to parse."""
+    """Replace each variable with its expression, unless the text would be too long to parse."""
     added = sum(len(variables.get(name, "")) for name in _VARIABLE.findall(source))
     if added > _LONGEST_EXPRESSION:
         return source

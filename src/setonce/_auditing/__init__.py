@@ -1,1 +1,1 @@
-"""`audit`: prove where a CRD's immutability fails, and mend it."""
+"""The `audit` job: prove where a CRD fails to keep a field immutable, and fix it."""

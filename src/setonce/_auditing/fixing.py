@@ -1,4 +1,4 @@
-"""`audit --fix`: add rules until the search finds no detour that a rule can close."""
+"""Run `audit --fix`: add rules until the search finds no bypass that a rule can prevent."""
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import TypeAlias
@@ -25,29 +25,30 @@ from setonce._sources.crd_edits import CrdEdits
 from setonce._sources.gotypes.markers import as_generated
 from setonce._system.saving import write_all
 
-# Closing one detour can bring the next to light: removal, then emptying, then another version.
+# Fixing one bypass can reveal the next: removal, then emptying, then another API version.
 _ROUNDS = 4
 
 FixFilter: TypeAlias = Callable[[FieldPath, Severity], bool]
-"""Whether the bypass of a field, of that severity, is to be closed."""
+"""Decides whether to fix a bypass, given its field and its severity."""
 
-# By version, guarded field, place and purpose.
+# The key is the version, the guarded field, the rule's place and its purpose.
 _Additions: TypeAlias = Mapping[tuple[str, FieldPath, FieldPath, str], Addition]
 
 
 class Repairs(msgspec.Struct):
     fixes: list[Fix] = []
     left_open: dict[tuple[str, FieldPath], str] = {}
-    """Why no rule was added, by CRD and field. Another field's rule may close it all the same."""
+    """The reason why no rule was added, by CRD and field. Another field's rule may still fix it."""
     errors: list[InputError] = []
 
 
 def fix_files(
     as_built: AuditInputs, as_written: AuditInputs, minor: int, is_wanted: FixFilter, track: Track
 ) -> Repairs:
-    """Writes every file that can be fixed or, if one cannot be written, none.
+    """Fix every file that can be fixed. If one cannot be written, write none.
 
-    The rules are chosen for each CRD as its overlay patches it, and go into its own file.
+    The rules are chosen for each CRD with its overlay's patches applied, and are written to the
+    CRD's own file.
     """
     cluster, repairs, edits = cluster_of(as_built, minor), Repairs(), CrdEdits(as_built.sources)
     for written in track(as_written.definitions, "Fixing"):
@@ -94,13 +95,13 @@ def _plan(
             left_open |= {pending[number][1].path: reason for number in found}
             break
         if wedging := set(wedging_rules(definition, fixed, cluster.minor)):
-            # The fields whose rules are at fault are left, and the round starts again.
+            # Skip the fields whose new rules would wedge an object, and repeat the round.
             unsafe = {key[1] for key, each in grown.items() if each.rule["rule"] in wedging}
             reason = "the rule that would fix it would reject every update to some stored objects"
             left_open |= dict.fromkeys(unsafe, reason)
             pending = [each for each in pending if each[1].path not in unsafe]
             continue
-        # A rule that was copied to another version has holes of its own there.
+        # A rule that was copied to another version may be bypassed there too.
         copied = {(version, field) for version, field, _, _ in grown.keys() - additions.keys()}
         additions, subjects = grown, cluster.subjects(fixed)
         still_open = [pending[number] for number in found]
@@ -152,7 +153,7 @@ def _with_rules(definition: Definition, additions: _Additions) -> Object:
 
 
 def _fixes(definition: Definition, additions: _Additions, edits: CrdEdits) -> Iterator[Fix]:
-    """A rule that went into several versions is told once."""
+    """List the added rules. A rule that was added to several versions is listed once."""
     fixes: dict[tuple[FieldPath, bytes], Fix] = {}
     for (version, field, place, _), addition in additions.items():
         key = place, canonical(addition.rule)

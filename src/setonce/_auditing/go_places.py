@@ -10,7 +10,11 @@ from setonce._system.text import read_text
 
 
 def add_go_places(report: AuditReport, sources: GoSources) -> None:
-    """Copies of a CRD may differ, as in their descriptions, and still have one Go line at fault."""
+    """Add the Go location to each finding, and merge the duplicates at each location.
+
+    Copies of a CRD may differ, for example in their descriptions, and still come from the same Go
+    line.
+    """
     told: dict[object, Fault] = {}
     for number, fault in enumerate(_placed(fault, sources) for fault in report.faults):
         source = fault.source
@@ -42,7 +46,10 @@ def _placed(fault: Fault, sources: GoSources) -> Fault:
 
 
 def _template(fault: Fault) -> FieldPath:
-    """Without Go types, a field with a `spec` of its own is taken for another project's kind."""
+    """Guess which parent field has a type from another project, when there are no Go types.
+
+    A field with its own `spec` is assumed to have such a type.
+    """
     path = fault.finding.path
     starts = (path[:n] for n in range(2, len(path) - 1) if path[n] == "spec")
     return next((start for start in starts if start[-1] is not EACH or len(start) > 2), ())

@@ -1,4 +1,4 @@
-"""Read what is to be audited. One bad file does not stop the others."""
+"""Read the inputs of an audit. One bad file does not stop the others from being read."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -23,13 +23,13 @@ from setonce._system.text import STANDARD_INPUT
 class AuditInputs(msgspec.Struct):
     definitions: list[Definition] = []
     others: list[Manifest] = []
-    """Admission policies, webhook configurations, sample objects and whatever else was there."""
+    """Everything except CRDs, such as admission policies, webhooks and sample objects."""
     errors: list[InputError] = []
     invalid: list[tuple[Manifest, InputError]] = []
     """The CRDs that are not valid, each with its entry in `errors`."""
     sources: GoSources = msgspec.field(default_factory=GoSources)
     copies: list[Definition] = []
-    """Those with the name and the versions of one in `definitions`."""
+    """The CRDs that have the same name and versions as one in `definitions`."""
 
     def without(self, crds: Sequence[Manifest]) -> "AuditInputs":
         gone = set(map(id, crds))
@@ -51,13 +51,13 @@ class AuditInputs(msgspec.Struct):
 
 
 def read_inputs(paths: Sequence[str], track: Track, editable: bool = False) -> AuditInputs:
-    """With `editable`, a CRD that an overlay patches is read as its own file has it."""
+    """Read the paths. With `editable`, CRDs are read without their overlays' patches."""
     inputs = AuditInputs()
     without_crd: dict[str, list[Manifest]] = {}
     seen: set[str] = set()
     for path in track(paths, "Reading"):
         found = read_source(path, Config(), Reader(), editable, patched=True)
-        # Two paths may hold the same file.
+        # Two paths may include the same file.
         inputs.errors += [error for error in found.errors if _real(error.file) not in seen]
         manifests = [
             m for m in found.manifests if not (m.document and _real(m.document.file) in seen)
@@ -82,7 +82,7 @@ def read_inputs(paths: Sequence[str], track: Track, editable: bool = False) -> A
 
 
 def _set_copies_apart(inputs: AuditInputs) -> None:
-    """Of a project's copies of a CRD, the generated one in config/crd stands for all."""
+    """Keep one copy of each CRD to audit, preferably the generated one in config/crd."""
 
     def rank(definition: Definition) -> tuple[bool, bool]:
         document = definition.manifest.document
@@ -105,7 +105,7 @@ def _real(file: str | None) -> str:
 
 
 def _useless(files: dict[str, list[Manifest]], inputs: AuditInputs) -> Iterator[InputError]:
-    """A file that was named, but can have no bearing on the audit, is most likely a mistake."""
+    """Report the named files that cannot affect the audit, since they are probably mistakes."""
     kinds = {defined_kind(definition.manifest) for definition in inputs.definitions}
     may_be_parameters = any(manifest.kind == BINDING_KIND for manifest in inputs.others)
     for file, manifests in files.items():

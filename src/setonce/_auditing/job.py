@@ -1,4 +1,4 @@
-"""A whole audit, from paths to a report."""
+"""Run a whole audit, from the input paths to the report."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ class AuditOptions(msgspec.Struct, frozen=True, kw_only=True):
     strict: bool = False
     fix: bool = False
     fix_fields: Sequence[FieldPath] = ()
-    """If there are any, `fix` leaves all but the fields at or below these."""
+    """If this is not empty, `fix` changes only these fields and the fields below them."""
     fix_severity: Severity = "note"
     verify: bool = False
     waivers: Sequence[AuditWaiver] = ()
@@ -44,7 +44,7 @@ class AuditOptions(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def audit_paths(paths: Sequence[str], options: AuditOptions, track: Track) -> AuditReport:
-    """With `fix`, the findings are those that are left in the files afterwards."""
+    """Audit the paths. With `fix`, report the findings that remain after the files are edited."""
     if options.fix and STANDARD_INPUT in paths:
         raise InputError("--fix edits files, so it cannot read standard input")
     if options.verify:
@@ -95,7 +95,7 @@ def _fix_and_audit(paths: Sequence[str], options: AuditOptions, track: Track) ->
 
 
 def _require_server() -> None:
-    """Before any work is done, or any file changed."""
+    """Fail if the server's programs are missing, before any work is done or any file changes."""
     from setonce._cluster.throwaway.binaries import find_program
 
     for program in "etcd", "kube-apiserver":
@@ -110,7 +110,7 @@ def _verify(report: AuditReport, track: Track) -> None:
 
 
 def replayed(faults: Sequence[Fault], client: Client, track: Track) -> list[Fault]:
-    """The faults, each with the server's word on it. The server must be a throwaway one."""
+    """Replay the faults on a throwaway API server, and record whether it confirms each one."""
     from setonce._auditing.replay import disagreements
     from setonce._auditing.upgrades.replay import upgrade_disagreements
 

@@ -1,7 +1,7 @@
-"""The rules that close one bypass, and forbid as little else as they can.
+"""Write the rules that prevent one bypass, and forbid as little else as possible.
 
-The author's rule stays, and goes on judging values. Mostly all that is missing is that the
-field, once set, stays set.
+The author's rule stays and still checks the values. Usually the only thing missing is a rule that
+the field cannot be removed once it is set.
 """
 
 import itertools
@@ -31,7 +31,7 @@ _LARGEST_STRUCT = 12
 
 
 class NoRemedyError(Exception):
-    """Why a bypass is left open, as a clause for the user."""
+    """A bypass cannot be fixed. The message is a clause that gives the user the reason."""
 
 
 class Addition(msgspec.Struct, frozen=True):
@@ -39,19 +39,22 @@ class Addition(msgspec.Struct, frozen=True):
     place: FieldPath
     rule: Object
     purpose: str
-    """Of two additions for one field, place and purpose, the later replaces the earlier."""
+    """A later addition replaces an earlier one with the same field, place and purpose."""
     also_forbids: tuple[str, ...] = ()
-    """What it refuses besides that which its message says."""
+    """The changes that the rule rejects in addition to the one that its message names."""
     leaves_open: str = ""
 
 
 class _Exemptions(msgspec.Struct, frozen=True):
-    """From which values the author's rule allows any change: these or, if `inverted`, others."""
+    """The old values from which the author's rule allows any change.
+
+    They are `values` or, if `inverted` is set, all other values.
+    """
 
     values: list[str | bool] = []
     inverted: bool = False
     drops_zero: bool = False
-    """Whether a zero value may be removed, as a Go client does."""
+    """Whether a zero value may be removed, because a Go client may drop it."""
 
     def spares(self, old: Reference) -> str:
         literals = [string_literal(v) if isinstance(v, str) else to_json(v) for v in self.values]
@@ -60,7 +63,10 @@ class _Exemptions(msgspec.Struct, frozen=True):
 
 
 def remedy(subject: Subject, builder: Builder, guard: Guard, bypass: Bypass) -> list[Addition]:
-    """Raises NoRemedyError where a CRD rule cannot close it, or would change the meaning."""
+    """Return the rules that prevent a bypass.
+
+    Raises NoRemedyError if no CRD rule can prevent it without changing what the author meant.
+    """
     if bypass.via == "rename-key":
         raise NoRemedyError(
             "no CRD rule can detect a renamed key; use `setonce enforce` to generate an "
@@ -103,7 +109,7 @@ def _left_open(node: Schema) -> str:
 
 
 def _may_be_dropped(subject: Subject, path: FieldPath) -> bool:
-    """Whether a Go client may leave out the field, or all that it holds, while it is zero."""
+    """Return whether a Go client may omit the field, or all of its contents, when it is zero."""
     found = rewrites(subject.schema, path, subject.encodings)
     go = subject.encodings(path)
     is_struct = bool((subject.schema.at(path) or UNTYPED).properties)
@@ -114,7 +120,7 @@ def _may_be_dropped(subject: Subject, path: FieldPath) -> bool:
 
 
 def _also_forbidden(schema: Schema, path: FieldPath, per_item: bool) -> Iterator[str]:
-    """To keep a field is to keep all that it stands in."""
+    """List the parents that can no longer be removed, since removing them removes the field."""
     for length in range(len(path) - 1, 0, -1):
         parent, holder = path[:length], schema.at(path[: length - 1]) or UNTYPED
         if parent[-1] is EACH:
@@ -141,7 +147,7 @@ def _in_other_version(version: Version, guard: Guard, minor: int) -> Iterator[Ad
 
 
 def _exemptions(builder: Builder, guard: Guard) -> _Exemptions:
-    """Asks the model about each value that the schema or the rules single out."""
+    """Find the exempt values by asking the model about each one that the schema or rules name."""
     node, held = builder.schema.at(guard.path) or UNTYPED, builder.holding(guard.path)
     if held is None or node.type not in ("string", "boolean") or node.format:
         return _Exemptions()
@@ -165,7 +171,11 @@ def _exemptions(builder: Builder, guard: Guard) -> _Exemptions:
 def _keeping(
     schema: Schema, path: FieldPath, exempt: _Exemptions, filled: bool, minor: int
 ) -> Iterator[tuple[FieldPath, Object]]:
-    """One rule on the root or, where its loop is too dear, one there and others on the items."""
+    """Yield the rules that prevent the removal of a field, each with its place.
+
+    One rule on the root is usually enough. If its loop over a list would cost too much, the root
+    gets a rule that keeps the list's items, and the items get rules of their own.
+    """
 
     def verdict(_: Comparer, old: Reference, new: Reference) -> str:
         stays = FALSE if isinstance(new, Missing) else new.present
@@ -196,7 +206,7 @@ def _keeping(
 
 
 def _can_be_zero_struct(schema: Schema) -> bool:
-    """One that `omitzero` drops, and that is small enough to be spelled out."""
+    """Return whether `omitzero` can drop the struct, and a rule can list all of its fields."""
     nodes = [node for _, node in itertools.islice(schema.walk(), _LARGEST_STRUCT + 1)]
     is_plain = all(node.type and all(map(str.isalnum, node.properties)) for node in nodes)
     may_be_empty = not (schema.required or schema.defaults or schema.raw.get("minProperties"))
@@ -204,7 +214,10 @@ def _can_be_zero_struct(schema: Schema) -> bool:
 
 
 def _is_empty(field: Reference, zero_too: bool) -> str:
-    """An empty value is not set yet, and a Go client drops it in adding a finalizer."""
+    """Return the CEL that tests whether a field is empty.
+
+    An empty value counts as not set, because a Go client drops it when it adds a finalizer.
+    """
     schema = field.schema
     if isinstance(field, Missing) or schema.format in ("date", "date-time", "duration"):
         return FALSE

@@ -1,4 +1,4 @@
-"""Put each proof to a real API server."""
+"""Replay each proof on a real API server."""
 
 import http
 from collections.abc import Iterator, Sequence
@@ -11,11 +11,14 @@ from setonce._kube.objects import Manifest
 
 
 def disagreements(faults: Sequence[Fault], client: Client, track: Track) -> dict[int, str]:
-    """By the number of each fault that is not of an upgrade: where the server departs from it."""
+    """Replay the faults that are not about an upgrade.
+
+    Return, by the index of each fault, how the server disagrees, or an empty string if it agrees.
+    """
     said: dict[int, str] = {}
     for batch in _batches(faults):
         crds = {faults[n].definition.name: crd_for(faults[n]) for n in batch}
-        # All first: the server holds up each create for a CRD that is only seconds old.
+        # Install all CRDs first: the server delays each create for a CRD that is seconds old.
         installed = {name: reinstall(client, crds[name]) for name in track([*crds], "Installing")}
         for number in track(batch, "Replaying"):
             fault = faults[number]
@@ -24,14 +27,17 @@ def disagreements(faults: Sequence[Fault], client: Client, track: Track) -> dict
 
 
 def crd_for(fault: Fault) -> Object:
-    """The CRD to prove a fault on: with no conversion webhook at hand, only the one version."""
+    """Return the CRD to replay a fault on.
+
+    No conversion webhook is running, so a CRD that needs one keeps only the fault's version.
+    """
     definition = fault.definition
     only = fault.versions[0] if definition.converts_by_webhook else None
     return installable(definition.manifest, only)
 
 
 def installable(manifest: Manifest, only: str | None) -> Object:
-    """A CRD without what a cluster adds to it and, if `only` names one, its other versions."""
+    """Remove what a cluster adds to a CRD. If `only` names a version, remove the other versions."""
     crd = manifest.content
     metadata = {
         key: crd["metadata"][key] for key in ("name", "annotations") if key in crd["metadata"]
@@ -47,7 +53,7 @@ def installable(manifest: Manifest, only: str | None) -> Object:
 
 
 def _batches(faults: Sequence[Fault]) -> Iterator[list[int]]:
-    """The faults' numbers, in groups that need no two different CRDs of one name."""
+    """Group the faults' indexes, so that no group needs two different CRDs with the same name."""
     waiting = [number for number, fault in enumerate(faults) if fault.can_replay]
     while waiting:
         chosen: dict[str, tuple[Definition, str | None]] = {}
@@ -79,7 +85,7 @@ def _disagreement(client: Client, fault: Fault, installed: Response) -> str:
 
 
 def proof_disagreement(client: Client, proof: Proof) -> str:
-    """Where the server departs from a proof, or nothing. The object is left in place."""
+    """Replay a proof and return how the server disagrees, if it does. The object is not deleted."""
     first, *middle, last = proof.steps
     answer = client.create(first)
     if answer.ok and proof.writes_status:

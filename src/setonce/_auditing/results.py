@@ -1,4 +1,4 @@
-"""What an audit found."""
+"""The results of an audit."""
 
 from __future__ import annotations
 
@@ -22,26 +22,28 @@ if TYPE_CHECKING:
     from setonce._search.upgrades.harms import Harm
 
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
-"""The gravest first."""
+"""The severities, from the most severe to the least."""
 
 Track: TypeAlias = Callable[[Sequence[Any], str], Iterable[Any]]
-"""Goes through some work, showing progress under a label."""
+"""Iterates over work items, and shows the progress under a label."""
 
 
 class Proof(msgspec.Struct, frozen=True):
-    """Whole objects: the first is created, and each next one replaces it."""
+    """A sequence of whole objects. The first is created, and each later one replaces it."""
 
     steps: Sequence[Object]
     story: Sequence[str]
     """What each step does, in a few words."""
     shows: Literal["detour", "accepted", "refused"]
-    """All steps pass, though the last cannot follow the first; all pass; or the last does not."""
+    """What the steps prove. With `detour`, all are accepted, but the last is rejected directly
+    after the first. With `accepted`, all are accepted. With `refused`, the last is rejected.
+    """
     writes_status: bool = False
     """Whether a step's status must be sent to the subresource, in a second request."""
 
 
 class UpgradeProof(msgspec.Struct, frozen=True, kw_only=True):
-    """Two releases of a CRD and, unless the new one is refused, an object that it harms."""
+    """Two releases of a CRD and, unless the server rejects the new one, an object that it harms."""
 
     old: Definition
     new: Manifest
@@ -53,16 +55,19 @@ class UpgradeProof(msgspec.Struct, frozen=True, kw_only=True):
     story: Sequence[str] = ()
     advice: Sequence[Step] = ()
     objects: list[str] | None = None
-    """The stored objects that it hits, if a cluster was asked."""
+    """The names of the affected objects in the cluster, or None if no cluster was read."""
 
     @property
     def can_replay(self) -> bool:
-        """A stored object that must not be shown is evidence, but no witness."""
+        """False if the only evidence is a stored object that cannot be used as a witness."""
         return self.harm is not None or self.objects is None
 
 
 class Fault(msgspec.Struct, frozen=True, kw_only=True):
-    """A finding, whose `code` is its check, and the versions that have it: the proof's first."""
+    """A finding with its evidence and the CRD versions that have it.
+
+    The finding's `code` is the name of the check. The version that the proof uses comes first.
+    """
 
     finding: Finding
     definition: Definition
@@ -71,14 +76,14 @@ class Fault(msgspec.Struct, frozen=True, kw_only=True):
     via: str | None = None
     promise: str | None = None
     replayed: bool | None = None
-    """Whether a real server agreed; None if none was asked."""
+    """Whether a real API server confirmed the finding, or None if it was not replayed."""
     disagreement: str = ""
     upgrade: UpgradeProof | None = None
     rule: PlacedRule | None = None
     source: Finding | None = None
     """The same finding at its Go declaration, if that is known."""
     inside: FieldPath = ()
-    """The field with another project's type that it lies in, if any."""
+    """The parent field whose type comes from another project, if there is one."""
     hint: str = ""
     known: bool = False
     """Whether the old CRD had it too."""
@@ -86,13 +91,13 @@ class Fault(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def shown(self) -> Finding:
-        """Where its author can act on it."""
+        """The finding, located in the Go source if that is known, and otherwise in the CRD."""
         place = self.source or self.finding
         return msgspec.structs.replace(place, severity=self.finding.severity)
 
     @property
     def can_replay(self) -> bool:
-        """A bound that is out of range shows only on releases for which we have no server."""
+        """False for upgrades, and for `number-range`, which only newer servers can show."""
         return self.upgrade is None and self.finding.code != "number-range"
 
     @property
@@ -100,19 +105,19 @@ class Fault(msgspec.Struct, frozen=True, kw_only=True):
         return self.known or bool(self.waiver)
 
     def excused(self, **why: object) -> Fault:
-        """The same fault as a note that fails no run."""
+        """Return the same fault as a note, which never fails the run."""
         note = msgspec.structs.replace(self.finding, severity="note")
         return msgspec.structs.replace(self, finding=note, **why)
 
 
 class Unchecked(msgspec.Struct, frozen=True, kw_only=True):
-    """What a check could not judge. The finding says why."""
+    """Something that could not be checked. The finding gives the reason."""
 
     finding: Finding
     definition: Definition
     versions: tuple[str, ...]
     excused: bool = False
-    """Whether it is waived, or could not be judged in the old CRD either."""
+    """Whether it is waived, or could not be checked in the old CRD either."""
 
 
 class OtherChange(msgspec.Struct, frozen=True, kw_only=True):
@@ -139,7 +144,7 @@ class Fix(msgspec.Struct, frozen=True, kw_only=True):
     also_forbids: tuple[str, ...] = ()
     leaves_open: str = ""
     go_files: tuple[str, ...] = ()
-    """Where its marker was written."""
+    """The Go files to which the rule's marker was written."""
 
 
 class AuditReport(msgspec.Struct, kw_only=True):

@@ -40,7 +40,10 @@ _Result = TypeVar("_Result", Fault, Unchecked)
 
 
 def cluster_of(inputs: AuditInputs, minor: int) -> AuditedCluster:
-    """An admission policy that cannot be read joins the errors, and none is then applied."""
+    """Describe the cluster that the inputs imply.
+
+    If an admission policy cannot be read, add the error to the inputs and apply no policy.
+    """
     try:
         admission = admission_policies(inputs.manifests, minor, complete=True)
     except InputError as error:
@@ -70,7 +73,7 @@ def run_audit(
 
 
 def refusals(cluster: AuditedCluster, definition: Definition) -> list[Fault]:
-    """Why the CRD cannot be installed. Versions that are not served count too."""
+    """List the reasons why the CRD cannot be installed, including those in unserved versions."""
     subjects = cluster.subjects(definition, served_only=False)
     return [fault for subject in subjects for fault in uninstallable.run(subject)]
 
@@ -102,7 +105,7 @@ def _identity(result: Fault | Unchecked) -> tuple[str, str]:
 
 
 def merged_by_field(results: Sequence[_Result]) -> list[_Result]:
-    """The gravest of each field's results stands for all, and the gravest fields come first."""
+    """Keep the most severe result of each check for each field, and sort by severity."""
     merged: dict[tuple[str, str], _Result] = {}
     for result in sorted(results, key=lambda result: SEVERITIES.index(result.finding.severity)):
         first = merged.setdefault(_identity(result), result)

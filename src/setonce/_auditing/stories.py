@@ -1,4 +1,4 @@
-"""The few words that tell each step of a proof."""
+"""Describe each step of a proof in a few words."""
 
 from setonce._fields.comparison import differences
 from setonce._fields.paths import FieldPath, format_path, overlaps, value_at
@@ -16,7 +16,7 @@ def assignment(path: FieldPath, value: Json) -> str:
 
 
 def before_and_after(change: TriedChange) -> tuple[str, str]:
-    """The field in both objects, narrowed to the part that differs if both have that part."""
+    """Show the field's old and new value, narrowed to the part that differs if both have it."""
     path = next(differences(change.old, change.new, path=change.path)).path
     while ABSENT in (value_at(change.first, path), value_at(change.last, path)):
         path = path[:-1]
@@ -27,7 +27,7 @@ def before_and_after(change: TriedChange) -> tuple[str, str]:
 
 
 def side_effects(old: Object, new: Object, main: FieldPath) -> str:
-    """What else had to change for the object to stay valid, such as a union's type."""
+    """Describe what else had to change to keep the object valid, such as the type of a union."""
     others = [d for d in differences(old, new) if not overlaps(d.path, main)]
     shown = [assignment(other.path, other.new) for other in others[:_SIDE_EFFECTS_SHOWN]]
     more = ", …" if others[_SIDE_EFFECTS_SHOWN:] else ""

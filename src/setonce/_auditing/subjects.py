@@ -1,4 +1,4 @@
-"""One version of one CRD, with all that a check needs to question the model about it."""
+"""One version of one CRD, with everything that a check needs to ask the model about it."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -22,7 +22,7 @@ _SAMPLES_TRIED = 3
 
 
 def shareable_samples(manifests: Sequence[Manifest], definition: Definition) -> list[Object]:
-    """The first few objects of each version, without their passwords and most of their metadata."""
+    """Return the first few samples of each version, without passwords and most metadata."""
     found = []
     for version in definition.versions.values():
         identity = f"{definition.group}/{version.name}", definition.kind
@@ -43,7 +43,7 @@ def _shareable(sample: Manifest, version: Version) -> Object:
 
 
 class AuditedCluster:
-    """What the inputs say of the cluster, besides the CRD in hand."""
+    """What the inputs say about the cluster, apart from the CRD that is being audited."""
 
     def __init__(
         self,
@@ -58,7 +58,7 @@ class AuditedCluster:
         self.admission = admission
 
     def subjects(self, definition: Definition, served_only: bool = True) -> list["Subject"]:
-        """One for each version, the stored one first."""
+        """Return a subject for each version, starting with the storage version."""
         server = Server([definition.manifest], self.minor, self.admission)
         versions = sorted(definition.versions.values(), key=lambda version: not version.storage)
         return [
@@ -90,7 +90,7 @@ class Subject:
         return self.cluster.sources.encodings(self.definition, self.version.name)
 
     def builder_for(self, path: FieldPath) -> Builder | None:
-        """One that has an object with that field which the model is sure to accept."""
+        """Return a builder that has an object with this field which the model surely accepts."""
         for builder in self._builders:
             if (held := builder.holding(path)) and builder.after([held.obj]):
                 return builder
@@ -98,7 +98,7 @@ class Subject:
 
     @cached_property
     def _builders(self) -> list[Builder]:
-        """Samples come last: what is built from the schema alone is smaller, and safe to share."""
+        """Samples come last: objects built from the schema alone are smaller and safe to share."""
         identity = self._api_version, self.definition.kind
         samples = shareable_samples(self.cluster.others, self.definition)
         return [
@@ -125,7 +125,7 @@ class Subject:
         via: str | None = None,
         promise: str | None = None,
     ) -> Fault:
-        """`at` is the rule to point at, or a keyword of the field's own schema."""
+        """Create a fault. `at` is the rule to point at, or a keyword of the field's schema."""
         finding = Finding(code=check, severity=severity, message=message, path=path)
         return Fault(
             finding=self._located(finding, at),
@@ -148,7 +148,7 @@ class Subject:
         )
 
     def unbuilt(self, check: str, path: FieldPath, at: PlacedRule | str) -> Unchecked:
-        """For a field that `builder_for` has no builder for."""
+        """Report a field as not checked because `builder_for` found no builder for it."""
         builder = self._builders[0]
         what = f"with {format_path(path)} " if path and builder.base() else ""
         reason = f"no valid object {what}could be built; pass a sample object along with the CRD"

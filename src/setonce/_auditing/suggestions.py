@@ -1,4 +1,4 @@
-"""A first policy file, from the promises that nothing enforces."""
+"""Suggest a policy file for the fields that are documented as immutable but not enforced."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -23,7 +23,7 @@ _LONGEST_QUOTE = 100
 
 
 def suggested_policy(faults: Sequence[Fault]) -> str | None:
-    """None if no promise is left unenforced."""
+    """Return the text of the policy file, or None if there is no unenforced field."""
     kinds: dict[str, dict[FieldPath, Fault]] = {}
     for fault in faults:
         if fault.promise and fault.finding.path[0] != "status":
@@ -52,6 +52,6 @@ def _kind(name: str, fields: dict[FieldPath, Fault], sources: GoSources) -> Iter
 
 
 def _mode(schema: Schema, path: FieldPath, promise: str) -> Mode:
-    """Where the words leave it open, an optional field can still be set late."""
+    """Choose a mode. An optional field can be set later, unless its description forbids that."""
     required = path[-1] in (schema.at(path[:-1]) or UNTYPED).required and len(path) <= 2
     return "immutable" if required or _ONLY_AT_CREATION.search(promise) else "set-once"

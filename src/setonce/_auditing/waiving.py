@@ -1,4 +1,4 @@
-"""Let the findings pass that `audit.waivers` in the policy file signs off."""
+"""Apply the `audit.waivers` of the policy file, so that the findings they cover pass."""
 
 import datetime
 from collections.abc import Collection, Sequence
@@ -19,7 +19,7 @@ def waive(report: AuditReport, waivers: Sequence[AuditWaiver], checks: Collectio
             report.notes.append(f"{where} expired on {waiver.expires}")
             continue
         is_used = any(_covers(waiver, each) for each in report.results)
-        # Of a CRD or a check that this run left out, nothing can be said.
+        # A waiver may still be needed for a CRD or a check that this run skipped.
         if not is_used and waiver.crd in audited and waiver.check in (*checks, "any"):
             report.notes.append(f"{where} is unused")
         reason = waiver.reason + (f" (until {waiver.expires})" if waiver.expires else "")
@@ -34,7 +34,7 @@ def waive(report: AuditReport, waivers: Sequence[AuditWaiver], checks: Collectio
 
 
 def _covers(waiver: AuditWaiver, result: Fault | Unchecked) -> bool:
-    """A change that was not settled may be any of the findings about an upgrade."""
+    """Return whether a waiver applies. A waiver of any upgrade check covers an unchecked change."""
     finding = result.finding
     return (
         waiver.crd == result.definition.name

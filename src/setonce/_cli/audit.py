@@ -1,4 +1,4 @@
-"""`setonce audit`."""
+"""The `setonce audit` command."""
 
 import os
 import sys

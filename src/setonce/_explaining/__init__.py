@@ -1,1 +1,1 @@
-"""The explain job: what is frozen in a kind, when, and how to unlock it."""
+"""The `explain` job: say which fields of a kind are immutable, when, and how to unlock them."""

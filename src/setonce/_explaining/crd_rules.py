@@ -1,4 +1,4 @@
-"""The restrictions that a CRD's own transition rules and descriptions make."""
+"""List the restrictions in a CRD's own transition rules and descriptions."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -21,10 +21,11 @@ from setonce._policy.marks import is_generated, promises
 def crd_restrictions(
     definition: Definition, version: str | None, with_promises: bool
 ) -> list[Restriction]:
-    """Those of one version, or of all that are served.
+    """List the restrictions of one version, or of all served versions.
 
-    The rules that `enforce` wrote are left out. Its sentences say the same, and also cover what
-    it gave to admission policies, so they stand in for the policy file `with_promises`.
+    The rules that `enforce` generated are skipped. The sentences that it added to the descriptions
+    say the same, and also cover its admission policies, so `with_promises` uses them in place of
+    the policy file.
     """
 
     def of(each: Version) -> Iterator[Restriction]:
@@ -54,7 +55,7 @@ def generated_restrictions(definition: Definition, version: str | None) -> list[
 def described_restrictions(
     definition: Definition, version: str | None, manifests: Sequence[Manifest]
 ) -> list[Restriction]:
-    """Those that only a description states, which an admission webhook may enforce."""
+    """List the restrictions that only a description states. A webhook may enforce them."""
 
     def of(each: Version) -> Iterator[Restriction]:
         name = webhook_for(definition, each.name, manifests)
@@ -97,7 +98,7 @@ def _promised(root: Schema) -> Iterator[Restriction]:
 
 
 def _of_own_rules(root: Schema) -> Iterator[Restriction]:
-    """Those that are understood in full are put together: authors often need two for a field."""
+    """Describe the author's rules. Fully understood rules for one field are combined into one."""
     understood: dict[FieldPath, Guard] = {}
     for guard in (guard for guard in guards_of(root) if not is_generated(guard.rules[0].declared)):
         if guard.condition:
@@ -139,7 +140,7 @@ def _wording(guard: Guard, always_there: bool) -> str | None:
 
 
 def _is_always_there(root: Schema, path: FieldPath) -> bool:
-    """A rule compares only what both objects have, so it says nothing of any other field."""
+    """Return whether every object has the field. A rule only compares values that both have."""
     parent: Schema | None = root
     for step in path:
         child = parent and parent.child(step)

@@ -1,4 +1,4 @@
-"""What an explanation comes to. All text is plain and unescaped."""
+"""The results of `explain`. All text is plain and unescaped."""
 
 import msgspec
 
@@ -12,11 +12,11 @@ class Restriction(msgspec.Struct, frozen=True, kw_only=True):
     """Whole sentences about "this field"."""
     source: str
     message: str = ""
-    """What a CRD's author says in refusing."""
+    """The message with which the CRD's rule rejects a change."""
     rule: str = ""
-    """The CEL, where `text` is not all there is to it."""
+    """The CEL expression, if `text` does not describe it completely."""
     versions: tuple[str, ...] = ()
-    """Empty if it holds in every served version."""
+    """The versions that it applies to, or empty if it applies to every served version."""
 
 
 class Explanation(msgspec.Struct, frozen=True, kw_only=True):

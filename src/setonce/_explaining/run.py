@@ -1,4 +1,4 @@
-"""Gather what is frozen in a kind from the policy, its CRD and the server's own rules."""
+"""Collect a kind's immutable fields from the policy, its CRD and the API server's own rules."""
 
 from collections.abc import Iterator, Sequence
 
@@ -81,7 +81,7 @@ class Explainer:
 
 
 def _of_policy(rule: FieldRule) -> Restriction:
-    # The promise itself names an unlock.
+    # If the rule has an unlock, `promise` already mentions it.
     is_final = rule.mode and rule.action == "deny" and not rule.unlock
     way_out = f" {wording.way_out(rule)}." if is_final else ""
     return Restriction(path=rule.path, text=wording.promise(rule) + way_out, source="policy")
@@ -94,7 +94,7 @@ def _built_in_kinds(minor: int) -> Iterator[KnownKind]:
 
 
 def _custom_kind(crd: Manifest) -> KnownKind:
-    """Read leniently: a broken CRD is an error only for someone who asks about its kind."""
+    """Read a CRD's names leniently, so that a broken CRD only fails questions about its kind."""
 
     def listed(*path: str) -> list[object]:
         value = value_at(crd.content, ("spec", *path), None)
@@ -108,7 +108,7 @@ def _custom_kind(crd: Manifest) -> KnownKind:
 
 
 def _touches(left: FieldPath, right: FieldPath) -> bool:
-    """Whether one lies in the other, with `[*]` on either side standing for any key."""
+    """Return whether one path is inside the other. `[*]` in either matches any key."""
     return all(a == b or EACH in (a, b) for a, b in zip(left, right, strict=False))
 
 

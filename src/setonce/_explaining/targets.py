@@ -26,7 +26,7 @@ class ExplainedTarget(msgspec.Struct, frozen=True):
     kind: KnownKind
     version: str | None
     field: str
-    """As typed; empty for the whole kind."""
+    """The field as the user typed it, or empty for the whole kind."""
 
 
 def find_target(text: str, known: Sequence[KnownKind]) -> ExplainedTarget:
@@ -37,7 +37,7 @@ def find_target(text: str, known: Sequence[KnownKind]) -> ExplainedTarget:
     rest = text[len(word) :]
     if qualified := [target for kind in namesakes for target in _qualified(kind, rest)]:
         return min(qualified, key=lambda target: len(target.field))
-    # A kind of the core group has no other name, so the bare one is its own.
+    # A core kind cannot be qualified with a group, so the bare name refers to it.
     meant = [kind for kind in namesakes if not kind.name.group] or namesakes
     if len(meant) > 1:
         raise InputError(f"{word} is ambiguous; write {' or '.join(str(k.name) for k in meant)}")
@@ -57,7 +57,7 @@ def _hint(word: str, known: Sequence[KnownKind]) -> str:
 
 
 def find_field(target: ExplainedTarget, schemas: Sequence[Schema]) -> FieldPath:
-    """The path, in the first of the versions' schemas that has it. Without any, it is as typed."""
+    """Resolve the field in the first schema that has it. With no schemas, take it as typed."""
     typed = parse_path(target.field) if target.field else ()
     reached = [_followed(typed, schema) for schema in schemas]
     if not reached:
@@ -73,7 +73,10 @@ def find_field(target: ExplainedTarget, schemas: Sequence[Schema]) -> FieldPath:
 
 
 def _followed(typed: FieldPath, schema: Schema) -> tuple[FieldPath, FieldPath, Schema]:
-    """How far a path leads, what is left, and where it stops. A list's `[*]` may be left out."""
+    """Follow a path, and return the resolved part, the rest and the schema where it stopped.
+
+    The path may omit the `[*]` of a list.
+    """
     path: FieldPath = ()
     for position, step in enumerate(typed):
         while schema.items and isinstance(step, str):

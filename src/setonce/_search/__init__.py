@@ -1,1 +1,1 @@
-"""Valid objects built from a schema, and searches of the model for updates that show a fault."""
+"""Build valid objects from a schema, and search the model for updates that show a fault."""

@@ -1,4 +1,4 @@
-"""Valid objects of one kind, built from its schema or from a sample."""
+"""Build valid objects of one kind, from its schema or from a sample."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -19,18 +19,18 @@ from setonce._search.repair import Repairer
 from setonce._search.steering import Keeps, steered
 
 BUILD_TRIES = 300
-"""How often the model is asked in building one object."""
+"""The most requests to the model for building one object."""
 EDIT_TRIES = 40
-"""The same in mending an object after one edit."""
+"""The most requests to the model for repairing an object after one edit."""
 VALUES_TRIED = 12
 
 
 class Held(msgspec.Struct, frozen=True):
-    """A valid object, and where in it the field that was asked for stands."""
+    """A valid object, and the path of the requested field in it."""
 
     obj: Object
     path: FieldPath
-    """Without `EACH`."""
+    """A concrete path, without `EACH`."""
 
     @property
     def value(self) -> Json:
@@ -38,7 +38,10 @@ class Held(msgspec.Struct, frozen=True):
 
 
 class Builder:
-    """Objects are as a client would send them, without defaults. None means none was found."""
+    """Builds objects as a client would send them, without defaults.
+
+    A method returns None if it finds no suitable object.
+    """
 
     def __init__(
         self,
@@ -69,14 +72,14 @@ class Builder:
         self._answers: dict[bytes, Answer] = {}
 
     def send(self, current: Object | None, obj: Object) -> Answer:
-        """Create or replace an object and then, where that takes a second request, its status."""
+        """Create or replace an object, and then send its status if that needs a second request."""
         key = canonical([current, obj])
         if key not in self._answers:
             self._answers[key] = _send(self.server, current, obj)
         return self._answers[key]
 
     def after(self, steps: Sequence[Object]) -> Object | None:
-        """The object that the steps leave, if the model is sure that each is accepted."""
+        """Send the steps and return the resulting object, if the model surely accepts each one."""
         current = None
         for step in steps:
             answer = self.send(current, step)
@@ -86,11 +89,11 @@ class Builder:
         return current
 
     def base(self) -> Object | None:
-        """The sample or else the least object, with a `spec` if the kind has one."""
+        """Return the sample or the smallest valid object, with a `spec` if the kind has one."""
         return self._reaching(())
 
     def holding(self, path: FieldPath) -> Held | None:
-        """An object with a value at a path, which may have `EACH`; not empty, if that can be."""
+        """Build an object with a value at the path, non-empty if possible. `EACH` is allowed."""
         place = concrete(self.base(), self.schema, path)
         obj = self._reaching(place)
         if obj is None:
@@ -102,7 +105,10 @@ class Builder:
         return Held(obj, place)
 
     def changed(self, held: Held) -> Iterator[Object]:
-        """Objects with another value there. Those that differ in nothing else come first."""
+        """Yield objects in which the field has another value.
+
+        Those that need no other change come first.
+        """
         others = self.examples.others(held.value, self.schema.at(held.path) or UNTYPED)
         invalid = []
         for value in itertools.islice(others, VALUES_TRIED):
@@ -125,9 +131,10 @@ class Builder:
     def setting(
         self, obj: Object, path: FieldPath, value: Json, after: Object | None = None
     ) -> Object | None:
-        """The object with exactly that value, or `ABSENT`, at a path without `EACH`.
+        """Build the object with exactly this value, or `ABSENT`, at a path without `EACH`.
 
-        It is valid as a new object or, given the stored object `after`, as an update of that.
+        The result is valid as a new object or, if `after` is given, as an update of that stored
+        object.
         """
         if value is not ABSENT:
             obj = self.examples.reaching(obj, self.schema, path)
@@ -141,7 +148,7 @@ class Builder:
     def steered(
         self, obj: Object, place: FieldPath, rule: str, outcome: bool, keeps: Keeps
     ) -> Iterator[Object]:
-        """Valid edits of an object for which a CEL rule at `place` is likely to have an outcome."""
+        """Yield valid edits for which the CEL rule at `place` is likely to return `outcome`."""
         for edit in steered(obj, self.schema, self.examples, keeps, (place, parsed(rule)), outcome):
             if valid := self.repaired(edit, _keeping(obj, edit, keeps), tries=EDIT_TRIES):
                 yield valid
@@ -149,7 +156,7 @@ class Builder:
     def repaired(
         self, obj: Object, keeps: Keeps, after: Object | None = None, tries: int = BUILD_TRIES
     ) -> Object | None:
-        """A valid object near this one for which `keeps` is true."""
+        """Find a valid object that is close to this one, and for which `keeps` is true."""
 
         def usable(edited: Object) -> bool:
             name = value_at(edited, ("metadata", "name"))
@@ -162,7 +169,7 @@ class Builder:
         return self._repairer.repaired(obj, lambda o: self.send(after, o), usable, tries)
 
     def _reaching(self, path: FieldPath) -> Object | None:
-        """Each object grows from its parent field's, so that siblings share the repairs."""
+        """Build an object with the field from its parent's object, so siblings share repairs."""
         if path not in self._reached:
             self._reached[path] = self._grown(path) if path else self._first()
         return self._reached[path]
@@ -188,7 +195,7 @@ class Builder:
 
 
 def _keeping(obj: Object, edit: Object, keeps: Keeps) -> Keeps:
-    """The easiest repair of an edit is to undo it, which this rules out."""
+    """Extend `keeps` so that a repair cannot simply undo the edit."""
     made = list(differences(obj, edit))
 
     def kept(repaired: Object) -> bool:
@@ -212,6 +219,6 @@ def _send(server: Server, current: Object | None, obj: Object) -> Answer:
 
 
 def writes_status(server: Server, obj: Object) -> bool:
-    """Whether the object has a status that only the subresource can set."""
+    """Return whether the object has a status that only the status subresource can set."""
     kind = server.catalog.kind(obj["apiVersion"], obj["kind"])
     return "status" in obj and isinstance(kind, CustomKind) and kind.version.has_status

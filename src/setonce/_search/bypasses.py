@@ -1,4 +1,4 @@
-"""Search the model for a detour that makes a change which it refuses when asked directly."""
+"""Search the model for two updates that together make a change which it rejects in one."""
 
 import itertools
 from collections.abc import Iterator
@@ -26,7 +26,7 @@ Via: TypeAlias = Literal[
     "rename-key",
     "remove-spec",
 ]
-"""The detours, the most ordinary first."""
+"""The kinds of bypass, starting with the most ordinary."""
 
 REFUSALS_TRIED = 3
 _OPEN_NODES_TRIED = 3
@@ -52,12 +52,12 @@ class Search(msgspec.Struct, frozen=True):
     built: bool
     """Whether there was a valid object with the field."""
     refused: bool
-    """Whether a change was found that is refused. Without one there is nothing to walk round."""
+    """Whether any change was rejected. If none was, there is nothing to bypass."""
     bypass: Bypass | None = None
 
 
 def find_bypass(builder: Builder, guard: Guard) -> Search:
-    """The most ordinary detour round a guard."""
+    """Find the most ordinary way to bypass a guard."""
     wanted = REFUSALS_TRIED if _values_matter(builder, guard) else 1
     refused = list(itertools.islice(_refused_changes(builder, guard), wanted))
     proven = (b for b in _candidates(builder, guard, refused) if builder.after(b.steps))
@@ -65,20 +65,20 @@ def find_bypass(builder: Builder, guard: Guard) -> Search:
 
 
 def is_only_from_zero(builder: Builder, bypass: Bypass) -> bool:
-    """Whether it removes a false or a 0, where the other value cannot be removed."""
+    """Return whether the bypass removes a false or a 0, while the other value cannot be removed."""
     is_zero = bypass.via == "remove-field" and bypass.change.old in (False, 0)
     return is_zero and builder.after([bypass.change.last, bypass.middle]) is None
 
 
 def _values_matter(builder: Builder, guard: Guard) -> bool:
-    """Whether one value of the field may be treated otherwise than the next."""
+    """Return whether the rules or the schema may treat some values of the field differently."""
     node = builder.schema.at(guard.path) or UNTYPED
     special = node.default is not ABSENT or node.type == "boolean" or "enum" in node.raw
     return special or any(compared_field(rule.tree) is None for rule in guard.rules)
 
 
 def _refused_changes(builder: Builder, guard: Guard) -> Iterator[TriedChange]:
-    """One from each start, since a detour may be open from some values only."""
+    """Yield one rejected change for each starting object, as a bypass may need certain values."""
     for held in starts(builder, guard):
         refused = (change for change in changes_from(builder, held) if is_refused(change, guard))
         yield from itertools.islice(refused, 1)
@@ -101,7 +101,7 @@ def _candidates(builder: Builder, guard: Guard, refused: list[TriedChange]) -> I
 
 
 def _without(builder: Builder, guard: Guard, change: TriedChange, length: int) -> Iterator[Bypass]:
-    """Take away the field, or the parent of that length: remove it, or make it null."""
+    """Remove the field, or its parent whose path has this length, or set it to null."""
     at = change.path[:length]
     parent, node = (builder.schema.at(path) or UNTYPED for path in (at[:-1], at))
     is_field, is_item = length == len(guard.path), guard.path[length - 1] is EACH
@@ -124,13 +124,13 @@ def _through(
     builder: Builder, change: TriedChange, via: Via, at: FieldPath, value: Json
 ) -> Iterator[Bypass]:
     middle = builder.setting(change.first, at, value, after=change.stored)
-    # Mending the step may have taken a parent away, which is a less ordinary detour.
+    # Repairing the step may have removed a parent, which is a less ordinary bypass.
     if middle and value_at(middle, at[:-1]) is not ABSENT:
         yield Bypass(via, at, change, middle)
 
 
 def _by_swapping(builder: Builder, change: TriedChange, at: FieldPath) -> Iterator[Bypass]:
-    """Where a list or map must not be empty, another item takes the place for one update."""
+    """Replace the item with another for one update, in case the list or map must not be empty."""
     whole, schema = value_at(change.first, at[:-1]), builder.schema.at(at[:-1]) or UNTYPED
     larger = builder.examples.resized(whole, schema, len(whole) + 1)
     for bypass in _through(
@@ -154,7 +154,11 @@ def _by_other_versions(builder: Builder, change: TriedChange) -> Iterator[Bypass
 
 
 def _by_renaming(builder: Builder, guard: Guard) -> Iterator[Bypass]:
-    """The server's `==` skips an unknown field that the other side lacks, if the counts agree."""
+    """Try renaming an unknown field.
+
+    If both objects have the same number of fields, the API server's `==` ignores an unknown field
+    that only one of them has.
+    """
     below = (builder.schema.at(guard.path) or UNTYPED).walk(guard.path)
     open_nodes = (path for path, node in below if node.preserves_unknown and node.type == "object")
     for path in itertools.islice(open_nodes, _OPEN_NODES_TRIED):

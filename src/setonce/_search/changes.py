@@ -1,4 +1,4 @@
-"""Pairs of valid objects that differ in one field, with the model's answer to the update."""
+"""Build pairs of valid objects that differ in one field, and ask the model about the update."""
 
 import itertools
 from collections.abc import Iterator
@@ -20,9 +20,9 @@ class TriedChange(msgspec.Struct, frozen=True):
     first: Object
     last: Object
     path: FieldPath
-    """Where the field stands in both."""
+    """The path of the field in both objects."""
     stored: Object
-    """The first as the server holds it."""
+    """The first object as the server stores it."""
     answer: Answer
 
     @property
@@ -43,7 +43,7 @@ def changes_from(builder: Builder, held: Held) -> Iterator[TriedChange]:
 
 
 def is_refused(change: TriedChange, guard: Guard) -> bool:
-    """Whether the update is refused as a change of that field, rather than for something else."""
+    """Return whether the update is rejected for changing this field, and not for another reason."""
     if not guard.rules:
         return change.answer.verdict == "rejected"
     return any(
@@ -53,7 +53,7 @@ def is_refused(change: TriedChange, guard: Guard) -> bool:
 
 
 def starts(builder: Builder, guard: Guard) -> Iterator[Held]:
-    """Objects that hold the field. A rule may bite only for some values, or in some states."""
+    """Yield various objects with the field, as a rule may apply only to some values or states."""
     held = builder.holding(guard.path)
     if held is None:
         return
@@ -71,7 +71,7 @@ def _other_starts(builder: Builder, guard: Guard, held: Held) -> Iterator[Object
     for constant in dict.fromkeys(scalars.constants([rule.tree for rule in guard.rules])):
         if constant and type(constant) is type(held.value):
             yield from filter(None, [builder.setting(held.obj, held.path, constant)])
-    # An empty value is one that has not been set yet.
+    # An empty value counts as not set.
     others = (obj for obj in builder.changed(held) if value_at(obj, held.path) not in ("", [], {}))
     yield from itertools.islice(others, 2)
     for rule in guard.rules:

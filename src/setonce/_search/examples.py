@@ -1,4 +1,4 @@
-"""Values for one node of a schema. Scalars are valid; a larger value may still need repair."""
+"""Generate values for one node of a schema. Scalars are valid, but others may need repair."""
 
 import itertools
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ class Examples:
         self._scalars: dict[Schema, list[Json]] = {}
 
     def scalars(self, schema: Schema) -> list[Json]:
-        """A few values that pass the node's keywords and its own rules; all of an enum."""
+        """Return a few values that pass the node's keywords and rules, or all those of an enum."""
         if schema not in self._scalars:
             wanted = None if schema.raw.get("enum") else _SCALARS_WANTED
             found = itertools.islice(self._valid_scalars(schema), wanted)
@@ -41,7 +41,7 @@ class Examples:
                     yield value
 
     def least(self, schema: Schema, nth: int = 0) -> Json:
-        """A value with only what is required. Different `nth` give different values if they can."""
+        """Build a value with only the required parts. Vary `nth` to get other values, if any."""
         if _is_scalar(schema):
             choices = self.scalars(schema) or scalars.WORDS
             return choices[nth % len(choices)]
@@ -56,12 +56,12 @@ class Examples:
         return self.resized(value, schema, max(schema.raw.get("minProperties") or 0, len(value)))
 
     def filled(self, schema: Schema, nth: int = 0) -> Json:
-        """The least value that is not empty."""
+        """Build the smallest value that is not empty."""
         value = self.least(schema, nth)
         return next(self._grown(value, schema, nth), value) if value in ([], {}) else value
 
     def resized(self, value: Json, schema: Schema, size: int) -> Json:
-        """A list or map with parts added or taken from its end."""
+        """Resize a list or a map by adding or removing entries at its end."""
         while len(value) < min(size, _MOST_ITEMS) and len(canonical(value)) < _MOST_BYTES:
             if (larger := next(self._grown(value, schema), None)) is None:
                 break
@@ -69,7 +69,7 @@ class Examples:
         return value[:size] if isinstance(value, list) else dict([*value.items()][:size])
 
     def _grown(self, value: Json, schema: Schema, nth: int = 0) -> Iterator[Json]:
-        """The value with one more part, the simplest first."""
+        """Yield copies of the value with one more part, starting with the simplest."""
         if isinstance(value, list):
             yield [*value, self._item(schema, nth + len(value))]
             return
@@ -88,13 +88,13 @@ class Examples:
         return item
 
     def others(self, value: Json, schema: Schema) -> Iterator[Json]:
-        """Values that differ in one place: a part changed, then added, then dropped."""
+        """Yield values in which one part is changed or added, and then those with one removed."""
         if not isinstance(value, dict | list) or schema.raw.get("enum"):
             yield from (other for other in self.scalars(schema) if not identical(other, value))
             return
         steps: list[Json] = [*range(len(value))] if isinstance(value, list) else [*value]
         streams = [self._others_at(value, step, schema) for step in steps]
-        # One from each in turn, as some parts cannot change without breaking a rule.
+        # Take one from each part in turn, since some parts cannot change without breaking a rule.
         for row in itertools.zip_longest(*streams, self._grown(value, schema)):
             yield from (other for other in row if other is not None)
         optional = [step for step in steps if step not in schema.required]
@@ -105,7 +105,7 @@ class Examples:
             yield with_value(value, (step,), other)
 
     def reaching(self, value: Json, schema: Schema, path: FieldPath) -> Json:
-        """The value with something at a path without `EACH`, and what new parents require."""
+        """Make sure that a path without `EACH` exists, and give new parents what they require."""
         if not path:
             return value
         step, child = path[0], schema.child(path[0]) or UNTYPED
@@ -118,7 +118,7 @@ class Examples:
 
 
 def concrete(value: Json, schema: Schema, path: FieldPath) -> FieldPath:
-    """The path with each `EACH` replaced by the first item or key, be it there yet or not."""
+    """Replace each `EACH` in the path with the first item or key, even if it does not exist yet."""
     steps: FieldPath = ()
     for step in path:
         if step is EACH:
@@ -129,6 +129,6 @@ def concrete(value: Json, schema: Schema, path: FieldPath) -> FieldPath:
 
 
 def _is_scalar(schema: Schema) -> bool:
-    """A list or map that must be one of an enum is chosen whole, as a scalar is."""
+    """Return whether values are chosen whole. That includes a list or a map with an enum."""
     has_parts = schema.type in ("object", "array") or schema.properties
     return not has_parts or bool(schema.raw.get("enum"))

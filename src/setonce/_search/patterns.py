@@ -1,7 +1,7 @@
-"""Strings that match a regular expression.
+"""Generate strings that match a regular expression.
 
-Only the structure is parsed here. Which characters a class or an escape stands for is asked of
-RE2, and so is whether the result matches.
+Only the structure is parsed here. RE2 decides which characters a class or an escape matches, and
+whether the result matches the whole pattern.
 """
 
 import functools
@@ -28,12 +28,12 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 
-# Given dice and how many repeats to add to the least allowed, writes one match.
+# Writes one match, given a random generator and how many repeats to add to the minimum.
 _Writer: TypeAlias = Callable[[random.Random, int], str]
 
 
 def matching_strings(pattern: str, min_length: int = 0) -> Iterator[str]:
-    """Distinct matches, short ones first, always in the same order. There may be none."""
+    """Yield distinct matches, short ones first and always in the same order. There may be none."""
     try:
         regexes.compile_pattern(pattern)
     except EvaluationError:
@@ -43,7 +43,7 @@ def matching_strings(pattern: str, min_length: int = 0) -> Iterator[str]:
     for attempt in range(_ATTEMPTS):
         extra = (2, 1, 0, min_length, _FULL, min_length // 2)[attempt % 6]
         text = write(random.Random(attempt), extra)
-        # A pattern that is not anchored can be padded to length.
+        # If the pattern is not anchored, a match can be padded to the minimum length.
         for candidate in text, text.ljust(min_length, "a"):
             if candidate not in seen and regexes.search(pattern, candidate):
                 yield candidate
@@ -72,7 +72,7 @@ def _alternatives(tokens: Iterator[re.Match[str]]) -> _Writer:
 
 
 def _dot(dice: random.Random, extra: int) -> str:
-    """A lone `.` is mostly a dot that its author forgot to escape."""
+    """Write a dot, since a lone `.` is usually one that the author forgot to escape."""
     return "."
 
 
@@ -101,7 +101,7 @@ def _repeated(part: _Writer, token: re.Match[str]) -> _Writer:
 
 @functools.lru_cache(maxsize=1024)
 def _members(character_set: str) -> list[str]:
-    """The set's characters in the plainest alphabet that has any."""
+    """Return the characters of the set from the simplest alphabet that has any of them."""
     for alphabet in (*_ALPHABETS, character_set):
         try:
             if found := regexes.compile_pattern(character_set).findall(alphabet.encode()):

@@ -1,4 +1,4 @@
-"""Make an object acceptable by asking the model what is wrong, and trying edits for that."""
+"""Make an object valid by asking the model what is wrong, and trying edits that may fix it."""
 
 import heapq
 import itertools
@@ -17,9 +17,9 @@ from setonce._search.steering import Keeps, steered
 
 _OTHER_VALUES = 8
 _RULE_CODES = ("rule-failed", "rule-error")
-# Edits in a row that may fail to help before a line of search is dropped.
+# A branch of the search is dropped after more than this many edits in a row that do not help.
 _PATIENCE = 2
-# A large object takes longer to judge, so it counts as several tries.
+# A large object takes longer to validate, so it counts as several tries.
 _BYTES_PER_TRY = 4096
 
 
@@ -31,7 +31,7 @@ class _Lead(NamedTuple):
     number: int
     error: Finding | None
     edits: Iterator[Object]
-    """What is left to try against that error."""
+    """The edits that have not yet been tried for that error."""
 
 
 class Repairer:
@@ -42,7 +42,7 @@ class Repairer:
     def repaired(
         self, obj: Object, judge: Callable[[Object], Answer], keeps: Keeps, tries: int
     ) -> Object | None:
-        """A best-first search that asks the judge at most `tries` times."""
+        """Search best-first for a valid object, calling `judge` at most `tries` times."""
         seen: set[bytes] = set()
         queue = [_Lead(float("inf"), 0, 0, None, iter([obj]))]
         while queue and len(seen) < tries:
@@ -69,7 +69,7 @@ class Repairer:
             return None
         worst = min(errors, key=lambda error: len(error.path))
         if lead.error not in errors:
-            # Mending one error often wakes another, which is worth following at once.
+            # Fixing one error often reveals another, which is worth following immediately.
             badness = min(badness, math.nextafter(lead.badness, 0))
         return _Lead(badness, stalled, number, worst, self._edits(obj, worst, keeps))
 
@@ -91,7 +91,10 @@ class Repairer:
             yield with_value(obj, path[:length], ABSENT)
 
     def _branch_edits(self, value: Object, schema: Schema) -> Iterator[Object]:
-        """For `oneOf` and its like: meet one branch, or add or drop a field that some name."""
+        """Yield edits for `oneOf` and similar keywords.
+
+        Each edit satisfies one branch, or adds or removes a field that a branch names.
+        """
         branches = list(_branches(schema))
         named = dict.fromkeys(name for branch in branches for name in branch.required)
         for branch in branches:
@@ -119,5 +122,9 @@ def _branches(schema: Schema) -> Iterator[Schema]:
 
 
 def _badness(errors: list[Finding]) -> float:
-    """Trading an error for several deeper ones is progress: they are in the part just added."""
+    """Score the errors, with less weight for deeper ones.
+
+    Replacing an error with several deeper ones is progress, since they are in the part that was
+    just added.
+    """
     return sum(8.0 ** -len(error.path) for error in errors)

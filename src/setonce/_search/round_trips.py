@@ -8,7 +8,7 @@ from setonce._search.examples import concrete
 
 
 def round_trip(builder: Builder, start: Object, rewrite: Rewrite) -> tuple[Object, Object] | None:
-    """None unless each of the two is valid by itself. `start` is a valid object to build on."""
+    """Build both objects from the valid object `start`. Return None unless both are valid."""
     at = concrete(start, builder.schema, rewrite.path)
     if rewrite.stored is ABSENT:
         start = builder.examples.reaching(start, builder.schema, at[:-1])

@@ -1,4 +1,4 @@
-"""Strings and numbers that a schema might take, the likeliest first. None is checked here."""
+"""Propose strings and numbers for a schema, the likeliest first. They are not validated here."""
 
 import itertools
 import math
@@ -42,7 +42,7 @@ _WITH_CHECKSUMS = {
     "isbn13": ("9780306406157", "0000000000000"),
     "creditcard": ("4111111111111111", "5555555555554444"),
 }
-# What rules often ask of a string that has no format.
+# Formats that rules often require of a string whose schema has no format.
 _OTHER_SHAPES = (
     "fd00:#::/64",
     "#",
@@ -113,7 +113,7 @@ def _strings(schema: Schema, rules: list[syntax.Node]) -> Iterator[str]:
 
 
 def suggested_strings(rules: list[syntax.Node], min_length: int = 0) -> Iterator[str]:
-    """Strings made of what the rules hold, then strings of well-known shapes."""
+    """Yield strings built from the rules' constants, and then strings in well-known formats."""
     starts, ends = _arguments(rules, "startsWith"), _arguments(rules, "endsWith")
     middles = ["", *_arguments(rules, "contains")]
     for word in WORDS if starts or ends or middles[1:] else ():
@@ -133,7 +133,7 @@ def suggested_strings(rules: list[syntax.Node], min_length: int = 0) -> Iterator
 
 
 def _with_parts(text: str, rules: list[syntax.Node], nth: int) -> str:
-    """The text made to suit each `self.split(separator)[index].matches(pattern)`."""
+    """Adjust the text to satisfy each `self.split(separator)[index].matches(pattern)`."""
     for node in (node for rule in rules for node in syntax.walk(rule)):
         match node:
             case syntax.Call(
@@ -156,7 +156,7 @@ def _with_parts(text: str, rules: list[syntax.Node], nth: int) -> str:
 
 
 def _joined(separators: list[str], texts: list[str], patterns: list[str]) -> Iterator[str]:
-    """For rules that judge the parts of a string one by one."""
+    """Join likely parts with each separator, for rules that check a string part by part."""
     matches = [next(matching_strings(pattern), "") for pattern in patterns]
     parts = [part for part in dict.fromkeys([*matches, *texts, *WORDS]) if part not in separators]
     for separator in dict.fromkeys(separators):

@@ -1,7 +1,7 @@
-"""Edit an object so that a CEL expression comes out true, or false.
+"""Edit an object so that a CEL expression evaluates to true, or to false.
 
-These are proposals, read off the expression's form; the model judges each. `oldSelf` is taken to
-be `self`, and where a form is not understood the fields in it are varied one at a time.
+The edits are proposals based on the expression's syntax, and the model checks each one. `oldSelf`
+is treated as `self`. Where the syntax is not understood, its fields are varied one at a time.
 """
 
 import itertools
@@ -46,7 +46,7 @@ def steered(
     rule: tuple[FieldPath, Node],
     outcome: bool,
 ) -> Iterator[Object]:
-    """Edits of the object for which a rule, standing at a path, might have that outcome."""
+    """Yield edits of the object for which the rule, placed at its path, might return `outcome`."""
     path, node = rule
     steering = _Steering(schema, examples, keeps)
     proposals = steering.towards(obj, node, outcome, {"self": path, "oldSelf": path})
@@ -131,7 +131,7 @@ class _Steering:
             yield from self._varied(obj, node, scope)
 
     def _related(self, obj: Object, node: Call, want: bool, scope: Scope) -> Iterator[Object]:
-        """Give one side a value, or a size, that stands in the relation to the other."""
+        """Give one operand a value or a size for which the comparison returns `want`."""
         understood = False
         for side, direction in (0, 1), (1, -1):
             subject, other = node.arguments[side], node.arguments[1 - side]
@@ -158,7 +158,7 @@ class _Steering:
             yield from self._varied(obj, node, scope)
 
     def _evaluated(self, obj: Object, node: Node, scope: Scope) -> tuple[Object, Json]:
-        """The value of a constant, a field or its size, and the object with that field in it."""
+        """Evaluate a constant, a field or a size. Also return the object with that field added."""
         if isinstance(node, Call) and node.function == "size":
             obj, whole = self._evaluated(obj, _operand(node), scope)
             return obj, len(whole) if isinstance(whole, str | list | dict) else ABSENT

@@ -1,4 +1,4 @@
-"""Search the model for a valid object that then refuses even a change of its labels."""
+"""Search the model for a valid object that cannot be updated, even to change its labels."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -23,12 +23,12 @@ _EMPTY: dict[str | None, Json] = {"string": "", "array": [], "object": {}}
 
 class Wedge(msgspec.Struct, frozen=True):
     steps: list[Object]
-    """An object that is accepted, and the same with a label, which is not."""
+    """An object that is accepted, and the same object with a label, which is rejected."""
     error: Finding
 
 
 def find_wedge(builder: Builder, rule: PlacedRule) -> Wedge | None:
-    """An object on which that rule errors or fails when nothing has changed."""
+    """Find an object for which the rule is false, or fails with an error, when nothing changes."""
     scope = {"self": rule.place, "oldSelf": rule.place}
     found = mentions(rule.tree, scope)
     read = [mention.path for mention in found if mention.reads_value]
@@ -47,7 +47,7 @@ def find_wedge(builder: Builder, rule: PlacedRule) -> Wedge | None:
 
 
 def wedges_near(before: Builder, after: Builder, path: FieldPath) -> Iterator[Wedge]:
-    """The same for whatever guards a field `after`, in objects that were stored `before` that."""
+    """Find objects stored under `before` that the rules for this field wedge under `after`."""
     return _wedges(before, _shapes(before, (), [path], [path]), after)
 
 
@@ -65,7 +65,7 @@ def _wedges(builder: Builder, objects: Iterator[Object | None], after: Builder) 
 def _shapes(
     builder: Builder, place: FieldPath, named: Sequence[FieldPath], read: Sequence[FieldPath]
 ) -> Iterator[Object | None]:
-    """Objects with the named fields absent, then present, then all present but one."""
+    """Yield objects with the named fields absent, then present, then all present but one."""
     held = builder.holding(place)
     if held is None:
         return
@@ -87,14 +87,14 @@ def _shapes(
 
 
 def _odd_values(builder: Builder, path: FieldPath) -> Iterator[Object | None]:
-    """Valid values that conversions, indexes and divisions trip over."""
+    """Yield objects with valid values that often break conversions, indexing and division."""
     node = builder.schema.at(path) or UNTYPED
     odd = [1, "1"] if node.int_or_string else [_EMPTY.get(node.type, 0)]
     return (_with(builder, path, value) for value in odd if node.type != "boolean")
 
 
 def unequal_to_themselves(builder: Builder, path: FieldPath) -> Iterator[Object | None]:
-    """The shapes on which some servers get `==` wrong."""
+    """Yield objects with values that some API servers treat as unequal to themselves."""
     below = list((builder.schema.at(path) or UNTYPED).walk(path))
     nullable = [at for at, node in below if node.nullable]
     keyed = [(at, n) for at, n in below if any(escape(key) != key for key in n.list_map_keys)]
@@ -105,7 +105,7 @@ def unequal_to_themselves(builder: Builder, path: FieldPath) -> Iterator[Object 
         yield _with(builder, at, None)
     for at, node in keyed[:_ODD_NODES_TRIED]:
         items = builder.examples.resized([], node, 2)
-        # The items must differ in nothing but the keys that the server cannot find.
+        # The items must differ only in the keys that the server cannot find.
         plain = {key: items[0][key] for key in node.list_map_keys if escape(key) == key}
         yield _with(builder, at, [item | plain for item in items])
 

@@ -1,1 +1,1 @@
-"""One module per check, named as the check is. Each has a `MEANING` and a `run`."""
+"""The checks of an audit. Each module is named after its check, and has `MEANING` and `run`."""

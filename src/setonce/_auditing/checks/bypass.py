@@ -1,4 +1,4 @@
-"""A guarded value that changes anyway, in two updates."""
+"""Find guarded values that can still be changed in two updates."""
 
 from collections.abc import Iterator
 
@@ -19,7 +19,7 @@ from setonce._sources.gotypes.markers import K8S_IMMUTABLE_SINCE, generator_vers
 
 MEANING = "A rule rejects a change, but the same change is accepted when made in two updates."
 
-# How ordinary the detour is, the detour in a message, and its middle step.
+# For each kind of bypass: its severity, its wording in the message, and its middle step.
 _METHODS: dict[Via, tuple[Severity, str, str]] = {
     "remove-field": ("error", "by removing it first", "remove {at}"),
     "null": ("error", "by setting it to null first", "set {at}: null"),
@@ -56,7 +56,7 @@ def _is_constant(builder: Builder, guard: Guard) -> bool:
 
 
 def severity_of(builder: Builder, guard: Guard, bypass: Bypass) -> Severity:
-    """A way through 0, or from a zero value alone, is mostly left open on purpose."""
+    """Rate a bypass. One that passes through 0, or only starts from zero, is often intended."""
     if guard.path[0] == "status":
         return "note"
     is_reset = bypass.via == "empty" and guard.basis != "equality" and bypass.middle_is_zero
@@ -64,7 +64,10 @@ def severity_of(builder: Builder, guard: Guard, bypass: Bypass) -> Severity:
 
 
 def _shortest_fix(subject: Subject, guard: Guard, bypass: Bypass) -> str:
-    """The marker adds a rule to the parent, so it is enough only if no parent can go."""
+    """Suggest `+k8s:immutable` where it is enough, and otherwise return an empty string.
+
+    The marker adds a rule to the parent, so it is enough only if no parent can be removed.
+    """
     path, schema = guard.path, subject.schema
     is_held = all(
         path[n] in (schema.at(path[:n]) or UNTYPED).required for n in range(len(path) - 1)

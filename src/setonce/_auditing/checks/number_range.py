@@ -1,4 +1,4 @@
-"""A bound that does not fit in its field's format, for which newer servers reject every value."""
+"""Find bounds that do not fit their field's format. Newer API servers then reject every value."""
 
 from collections.abc import Iterator
 

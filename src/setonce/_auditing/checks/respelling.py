@@ -1,4 +1,4 @@
-"""A rule that refuses what a Go client sends back: the same value, written another way."""
+"""Find rules that reject what a Go client sends back: the same value, written another way."""
 
 import itertools
 from collections.abc import Iterator
@@ -35,7 +35,11 @@ def run(subject: Subject) -> Iterator[Fault | Unchecked]:
 
 
 def _round_trips(subject: Subject, guard: Guard) -> Iterator[Fault]:
-    """Of what the schema alone suggests, only a duration is likely enough to report."""
+    """Find the rewrites that a guard rejects.
+
+    Without the Go types a rewrite is a guess, and only that of a duration is likely enough to
+    report.
+    """
     found = rewrites(subject.schema, guard.path, subject.encodings)
     likely = [each for each in found if each.is_certain or each.compare == "duration"]
     for rewrite in likely[:_REWRITES_TRIED]:

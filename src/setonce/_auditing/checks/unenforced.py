@@ -1,4 +1,4 @@
-"""A description that promises immutability, where the server accepts a change."""
+"""Find fields that are documented as immutable, but that the API server allows to change."""
 
 from collections.abc import Iterator
 
@@ -55,14 +55,17 @@ def _set_late(subject: Subject, builder: Builder, path: FieldPath) -> Iterator[F
 
 
 def _is_list_key(subject: Subject, path: FieldPath) -> bool:
-    """Under another key it is another item, so the promise holds by itself."""
+    """A list key cannot change anyway, because an item with another key is another item."""
     return path[-1] in (subject.schema.at(path[:-2]) or UNTYPED).list_map_keys
 
 
 def _changes_unless_enforced(
     subject: Subject, builder: Builder, path: FieldPath
 ) -> list[TriedChange]:
-    """A rule or a policy that refuses only some changes is taken to be what the author meant."""
+    """Try changes to a field, and return none if a rule or an admission policy rejects any.
+
+    A rule that rejects only some changes is assumed to be what the author meant.
+    """
     above = [guard for guard in subject.guards if starts_with(path, guard.path)]
     guard = Guard(path, tuple(rule for each in above for rule in each.rules))
     changes = []

@@ -1,4 +1,4 @@
-"""A transition rule for which the server refuses the whole CRD."""
+"""Find transition rules that make the API server reject the whole CRD."""
 
 from collections.abc import Iterator
 
@@ -13,7 +13,7 @@ MEANING = "The API server rejects the CRD because of a transition rule."
 
 
 def run(subject: Subject) -> Iterator[Fault]:
-    """Raises InputError if it is another kind of rule that makes the CRD invalid."""
+    """Report each rejected transition rule. Raises InputError for any other rejected rule."""
     for rejected in rejected_rules(subject.schema, subject.cluster.minor):
         rule = rule_at(subject.schema, rejected.place, rejected.index)
         place = format_path(rule.place) or "the root"

@@ -1,4 +1,4 @@
-"""A valid object that refuses every update, and so can never lose its finalizer."""
+"""Find valid objects that cannot be updated at all, so their finalizers cannot be removed."""
 
 from collections.abc import Iterator
 
@@ -49,7 +49,7 @@ def _fault(subject: Subject, rule: PlacedRule, wedge: Wedge) -> Fault:
 
 
 def _field_at_fault(subject: Subject, rule: PlacedRule, obj: Object) -> FieldPath:
-    """The field that the rule reads though the object lacks it, or else the first it reads."""
+    """Return the missing field that the rule reads, or else the first field that it reads."""
     named = mentions(rule.tree, {"self": rule.place, "oldSelf": rule.place})
     read = [mention.path for mention in named if mention.reads_value]
     tested = [mention.path for mention in named if not mention.reads_value]

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 class Baseline(msgspec.Struct, kw_only=True):
     label: str
-    """Where the old CRDs are, to follow the word "in"."""
+    """Where the old CRDs are. Messages put this after the word "in"."""
     manifests: list[Manifest] = []
     gap: str = ""
     """Why an old CRD may be missing from the manifests."""
@@ -48,7 +48,7 @@ def baseline_in_files(paths: Sequence[str]) -> Baseline:
 
 
 def baseline_in_git(ref: str, paths: Sequence[str]) -> Baseline:
-    """Read what the paths held at the merge base, under whatever name they had."""
+    """Read the paths as they were at the merge base, following renames."""
     from setonce._sources.base import find_old, repository_of
     from setonce._sources.trees.change import GitChange
     from setonce._sources.trees.copies import CopiedTree
@@ -71,7 +71,7 @@ def baseline_in_git(ref: str, paths: Sequence[str]) -> Baseline:
                 )
                 raise InputError(problem, str(path))
             if builder := builder_of(path, overlays=True):
-                # This copies the old chart or overlay too, which the path is read through.
+                # Copy the old chart or overlay too, since it is needed to read the path.
                 find_old(change, tree, change.require_inside(str(builder)))
             if copy:
                 found = read_source(str(copy), config, Reader(), False, tree, patched=True)

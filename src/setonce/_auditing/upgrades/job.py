@@ -1,4 +1,4 @@
-"""A whole audit of new CRDs against a baseline."""
+"""Run a whole audit of new CRDs against the old ones."""
 
 import contextlib
 from collections.abc import Collection
@@ -49,7 +49,7 @@ def audit_against(
         elif new and any(check not in (*CHECKS, "upgrade-refused") for check in checks):
             samples = shareable_samples([*baseline.manifests, *inputs.others], old)
             upgrades.extend(audit_upgrade(old, new, baseline, minor, checks, samples))
-    # A CRD that is refused has its finding, and is no bad input besides.
+    # A rejected CRD already has a finding, so do not also report it as bad input.
     rest = inputs.without(broken)
     report = run_audit(rest, minor, checks, track)
     _mark_known(report, baseline, minor, inputs)
@@ -74,17 +74,17 @@ def _old_definition(
 
 
 def _mark_known(report: AuditReport, baseline: Baseline, minor: int, inputs: AuditInputs) -> None:
-    """Audit the old CRDs too, as far as the new ones have findings."""
+    """Mark the findings that the old CRDs had too, by running the same checks on them."""
     results = report.results
     documents = {result.definition.name: result.definition.manifest.document for result in results}
     olds, others = [], [m for m in baseline.manifests if not is_crd(m)]
     for crd in (crd for name, crd in baseline.crds.items() if name in documents):
         with contextlib.suppress(InputError):
-            # In the new file's place it meets the same Go types, and so the same round trips.
+            # Give it the new CRD's file, so that it is checked against the same Go types.
             placed = msgspec.structs.replace(crd, document=documents[crd.name])
             olds.append(require_valid(Definition(placed)))
     checks = {result.finding.code for result in results}
-    # Where the old side has no admission policies or samples of its own, the new ones stand in.
+    # If the old revision has no admission policies or samples, use those of the new one.
     before = run_audit(
         AuditInputs(olds, others or inputs.others, sources=inputs.sources),
         minor,

@@ -1,4 +1,4 @@
-"""A new CRD that the API server does not let replace the old one."""
+"""Find out whether the API server rejects the update from the old CRD to the new one."""
 
 from collections.abc import Iterator
 
@@ -21,7 +21,7 @@ _NEW_CRD = Step("Safe alternative: add a CRD under another name, and move the ob
 def refusals(old: Definition, new: Manifest, minor: int) -> list[Violation]:
     server, applier = Server(minor=minor), Applier("replace")
     answer = server.apply(server.existing(old.manifest.content, applier), new.content, applier)
-    # Unless the client asks for strictness, the server drops a keyword that it does not know.
+    # The server drops unknown keywords unless the client asks for strict validation.
     return [violation for violation in answer.violations if violation.code != "unknown-field"]
 
 
@@ -51,7 +51,7 @@ def refusal_faults(old: Definition, new: Manifest, found: list[Violation]) -> It
 
 
 def _field(place: FieldPath) -> FieldPath:
-    """The field of an object that a place in its schema describes."""
+    """Convert a path in a schema to the path of the field that it describes."""
     match place:
         case ("properties", name, *rest):
             return (name, *_field(tuple(rest)))

@@ -1,4 +1,4 @@
-"""Put each finding about an upgrade to a real API server."""
+"""Replay each finding about an upgrade on a real API server."""
 
 import itertools
 import string
@@ -17,7 +17,7 @@ _REFUSALS = (HTTPStatus.UNPROCESSABLE_ENTITY, HTTPStatus.NOT_FOUND)
 
 
 def crds_of(proof: UpgradeProof) -> tuple[Object, Object]:
-    """The old and the new CRD, as they can be installed with no conversion webhook at hand."""
+    """Return the old and the new CRD in a form that works without a conversion webhook."""
     by_webhook = proof.harm and any(
         side.converts_by_webhook for side in (proof.old, proof.harm.upgrade.new)
     )
@@ -26,12 +26,15 @@ def crds_of(proof: UpgradeProof) -> tuple[Object, Object]:
 
 
 def upgrade_disagreements(faults: Sequence[Fault], client: Client, track: Track) -> dict[int, str]:
-    """By the number of each fault that can be replayed: where the server departs from it."""
+    """Replay the faults that are about an upgrade.
+
+    Return, by the index of each fault, how the server disagrees, or an empty string if it agrees.
+    """
     proofs = {n: f.upgrade for n, f in enumerate(faults) if f.upgrade and f.upgrade.can_replay}
     said: dict[int, str] = {}
     for batch in _batches(proofs):
         pairs = {proofs[n].old.name: crds_of(proofs[n]) for n in batch}
-        # Each step for all: the server holds up each create for a CRD that is only seconds old.
+        # Install all CRDs first: the server delays each create for a CRD that is seconds old.
         olds = {name: reinstall(client, pairs[name][0]) for name in track([*pairs], "Installing")}
         for number, witness in batch.items():
             said[number] = _store(client, proofs[number], witness, olds[proofs[number].old.name])
@@ -47,7 +50,7 @@ def upgrade_disagreements(faults: Sequence[Fault], client: Client, track: Track)
 
 
 def _batches(proofs: dict[int, UpgradeProof]) -> Iterator[dict[int, Object]]:
-    """The witnesses, in groups that need no two different CRDs, or objects, of one name."""
+    """Group the witnesses, so that no group needs two different CRDs or objects with one name."""
     waiting = dict(proofs)
     while waiting:
         batch: dict[int, Object] = {}
@@ -65,7 +68,7 @@ def _batches(proofs: dict[int, UpgradeProof]) -> Iterator[dict[int, Object]]:
 
 
 def _renamed(harm: Harm, taken: set[tuple[str, str]]) -> Object | None:
-    """The witness under a name that is free, unless that changes what it shows."""
+    """Give the witness an unused name. Return None if renaming it changes what it proves."""
     name, crd = harm.witness["metadata"]["name"], harm.upgrade.old.name
     endings = map("".join, itertools.product(string.ascii_lowercase, repeat=2))
     names = itertools.chain([name], (name[:-2] + ending for ending in endings))
@@ -132,7 +135,7 @@ def _probe(client: Client, proof: UpgradeProof, witness: Object, upgraded: Respo
         return "" if value_at(read.body, harm.lost) is ABSENT else "the value is still there"
     if not (update := client.replace(labelled(read.body), dryRun="All")).ok:
         return f"the stored object cannot be updated either: {update.message}"
-    # A create is validated before its name is looked up.
+    # The server validates a new object before it checks whether the name is taken.
     created = client.create(witness, dryRun="All")
     return "" if created.status in _REFUSALS else "the sample object can still be created"
 

@@ -1,4 +1,4 @@
-"""Audit one CRD as an upgrade of its old self."""
+"""Audit the upgrade of one CRD from its old release."""
 
 import bisect
 from collections.abc import Collection, Iterator, Sequence
@@ -21,7 +21,7 @@ from setonce._search.upgrades.freeing import freeing_patch
 from setonce._search.upgrades.harms import Harm, UpgradeEffects
 
 UNSETTLED = "upgrade"
-"""The `check` of a change that could not be judged."""
+"""The `check` that is reported for a change that could not be checked."""
 
 
 def audit_upgrade(
@@ -32,7 +32,7 @@ def audit_upgrade(
     checks: Collection[str],
     samples: Sequence[Object],
 ) -> AuditReport:
-    """The server is taken to accept the new CRD."""
+    """Report what the upgrade does to objects, assuming that the server accepts the new CRD."""
     stored_only = "upgrade-tightens" not in checks
     effects = upgrade_effects(old, new, minor, samples, stored_only)
     report = AuditReport(changes=list(_other_changes(new, effects)))
@@ -94,7 +94,10 @@ def _fault(harm: Harm, shown: bool = True) -> Fault:
 
 
 def _wedged_on(harm: Harm) -> list[int]:
-    """A keyword outside the status is forgiven, or not, alike on every version."""
+    """List the Kubernetes minor versions on which the witness is wedged.
+
+    Ratcheting of a schema keyword outside the status is the same on every version.
+    """
     if harm.error is None or (harm.effect == "tightens" and not harm.error.origin):
         return []
     stored = harm.upgrade.stored(harm.witness)
@@ -104,7 +107,7 @@ def _wedged_on(harm: Harm) -> list[int]:
         fate = harm.fate if minor == harm.upgrade.minor else harm.upgrade.at(minor).fate(stored)
         return not (fate and fate.stuck)
 
-    # A later release only ever forgives more.
+    # A later release never ratchets less, so a binary search works.
     minors = list(range(OLDEST_MINOR, NEWEST_MINOR + 1))
     if not is_spared(NEWEST_MINOR):
         return minors
@@ -119,7 +122,7 @@ def _add_stored_objects(
     minor: int,
     harms: list[Harm],
 ) -> None:
-    """Name the objects that each finding hits. One that hits none is no error for this cluster."""
+    """Name the cluster's objects that each finding affects. With none, it is only a warning."""
     from setonce._auditing.upgrades.stored import take_census
     from setonce._cluster.connection import ClusterError
 
@@ -177,7 +180,7 @@ def _located(finding: Finding, new: Definition, name: str, change: CrdChange | N
     elif change.rule:
         place = (*place_in_crd(version, change.path), RULES_KEY, change.rule.index, "rule")
     else:
-        # What has left the schema is shown at the nearest parent that is still there.
+        # A removed field is shown at the nearest parent that is still in the schema.
         depth = max(n for n in range(len(change.path) + 1) if version.schema.at(change.path[:n]))
         place = (*place_in_crd(version, change.path[:depth]), change.keyword)
         if change.name and change.new:

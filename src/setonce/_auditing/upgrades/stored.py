@@ -1,4 +1,4 @@
-"""Judge the objects that a cluster really stores, a page at a time."""
+"""Check the objects that a cluster stores, one page at a time."""
 
 from collections.abc import Callable, Hashable, Iterator
 
@@ -18,11 +18,11 @@ _SHRINKS_TRIED = 400
 
 class Census(msgspec.Struct):
     affected: dict[tuple[Effect, FieldPath], dict[str, None]] = {}
-    """The names of the objects that each harm hits."""
+    """The names of the objects that each harm affects."""
     new_harms: list[Harm] = []
-    """Those that the search had not found."""
+    """The harms that the search had not found."""
     unshown: set[tuple[Effect, FieldPath]] = set()
-    """The new harms whose witness holds a secret, or could not be created under the old CRD."""
+    """The new harms whose witness contains a secret, or cannot be created under the old CRD."""
     judged: set[str] = set()
     stuck_already: set[str] = set()
     undecided: dict[str, str] = {}
@@ -31,7 +31,7 @@ class Census(msgspec.Struct):
 def take_census(
     cluster: LiveCluster, old: Definition, new: Definition, minor: int, known: list[Harm]
 ) -> Census:
-    """Raises ClusterError if the objects cannot be listed."""
+    """Check every stored object. Raises ClusterError if the objects cannot be listed."""
     census = Census()
     for upgrade, versions in distinct_upgrades(old, new, minor):
         for obj in cluster.objects(f"{old.group}/{upgrade.version}", old.kind, old.plural):
@@ -66,7 +66,10 @@ def _cause(upgrade: Upgrade, error: Json) -> Hashable:
 
 
 def _same(harm: Harm, others: list[Harm]) -> list[Harm]:
-    """One rule may fail for several changes, of which the object meets those whose field it has."""
+    """Find the known harms that match this one.
+
+    Several changes can make one rule fail. The object matches those whose field it has.
+    """
     others = [other for other in others if other.effect == harm.effect]
     if harm.effect == "prunes":
         lost_to = [o for o in others if o.change and harms.is_lost_to(harm.lost, o.change)]
@@ -78,7 +81,7 @@ def _same(harm: Harm, others: list[Harm]) -> list[Harm]:
 
 
 def _as_witness(harm: Harm, census: Census) -> Harm:
-    """The stored object, less all that the harm does not need."""
+    """Reduce the stored object to the parts that are needed to show the harm."""
     upgrade, metadata = harm.upgrade, harm.witness["metadata"]
 
     def shown_by(obj: Object) -> Harm | None:
@@ -97,7 +100,7 @@ def _as_witness(harm: Harm, census: Census) -> Harm:
 
 
 def _shrunk(obj: Object, keeps: Callable[[Object], bool]) -> Object:
-    """Remove each part that can go, the largest first. Later items go before earlier ones."""
+    """Remove every part that is not needed, starting with whole fields and with the last items."""
     waiting: list[FieldPath] = [(key,) for key in without(obj, "apiVersion", "kind", "metadata")]
     for _ in range(_SHRINKS_TRIED):
         if not waiting:

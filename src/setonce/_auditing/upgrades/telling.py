@@ -1,4 +1,4 @@
-"""Put a harm into words: its cause, the objects that it hits, and the ways out."""
+"""Describe a harm: its cause, the objects that it affects, and how to avoid or repair it."""
 
 import shlex
 from collections.abc import Iterator
@@ -67,7 +67,7 @@ def _shape(harm: Harm) -> str:
 
 
 def advice(harm: Harm, minors: list[int], patch: Patch | None) -> Iterator[Step]:
-    """`minors` are the releases of Kubernetes on which the witness is wedged."""
+    """Yield the advice. `minors` are the Kubernetes versions on which the witness is wedged."""
     if harm.effect == "wedge":
         affected, safe = _wedge(harm)
         yield Step(f"Affected on Kubernetes {spanned(minors)}: {affected}.")
@@ -99,7 +99,7 @@ def spanned(minors: list[int]) -> str:
 
 
 def _wedge(harm: Harm) -> tuple[str, str]:
-    """Which objects are wedged and why the server does not forgive them, and the safe form."""
+    """Say which objects are wedged and why ratcheting does not help, and suggest a safe change."""
     error, change, field = harm.error, harm.change, named(harm.path)
     assert error
     if not harm.upgrade.is_reachable:
@@ -198,7 +198,7 @@ def _spare(harm: Harm) -> str:
 
 
 def _common_parent(expression: str) -> FieldPath:
-    """The deepest node from which a rule on the root could read all that it reads."""
+    """Find the deepest node to which a root rule could move and still read all of its fields."""
     named_fields = mentions(parsed(expression), {"self": ()})
     read = [mention.path for mention in named_fields if mention.reads_value]
     tested = [m.path for m in named_fields if not any(p[: len(m.path)] == m.path for p in read)]

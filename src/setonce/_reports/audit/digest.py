@@ -1,4 +1,4 @@
-"""An audit in the terms of the formats for CI."""
+"""Convert an audit report to the digest from which the CI formats are written."""
 
 import msgspec
 
@@ -53,7 +53,7 @@ def _fault(fault: Fault, fails: bool) -> DigestItem:
         name=_name(fault),
         headline=f"affects {', '.join(fault.versions)}{excuse}",
         state="failed" if fails else "passed",
-        # The name and the message both have the field already.
+        # The name and the message already include the field.
         findings=[msgspec.structs.replace(fault.shown, path=())],
         advice=[*map(Advice, wording.story(fault)), *steps],
     )

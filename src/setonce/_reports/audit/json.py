@@ -1,4 +1,4 @@
-"""An audit, for programs. Fields are only ever added."""
+"""Write an audit report as JSON. Fields may be added, but are never removed or changed."""
 
 from collections.abc import Sequence
 
@@ -38,7 +38,7 @@ def _fault(fault: Fault) -> Object:
     proof = fault.proof
     steps: Object = {"steps": []}
     if proof:
-        # `steps` promises that plain PUTs replay it, and those cannot write a status.
+        # Consumers replay `steps` with plain PUT requests, which cannot write a status.
         steps["status_steps" if proof.writes_status else "steps"] = proof.steps
     optional: Object = {"via": fault.via, "promise": fault.promise, "verified": fault.replayed}
     optional |= {"known": fault.known or None, "waived": fault.waiver or None}

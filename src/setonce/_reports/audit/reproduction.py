@@ -1,4 +1,4 @@
-"""Each finding as a folder for a bug report: the CRD, the steps, and a script that sends them."""
+"""Write each finding as a folder for a bug report, with the CRD, the steps and a script."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -24,12 +24,12 @@ rejected() { if "$@"; then echo "expected a rejection, but it was accepted" >&2;
 
 
 def reproductions(faults: Sequence[Fault]) -> dict[Path, str]:
-    """The text of each file, by a relative path."""
+    """Return the text of each file, keyed by its relative path."""
     files: dict[Path, str] = {}
     crds: dict[tuple[object, str], Path] = {}
 
     def shared(crd: Object, source: object, home: Path, stem: str) -> str:
-        """Findings share a CRD's file, which can be a megabyte long."""
+        """Return the path to a CRD's file. Findings share it, because it can be a megabyte long."""
         key = id(source), " ".join([stem, *(v["name"] for v in crd["spec"]["versions"])])
         if key not in crds:
             crds[key] = _unused(home, stem, ".yaml", files)

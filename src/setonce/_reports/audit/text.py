@@ -1,4 +1,4 @@
-"""An audit, for the author of a CRD."""
+"""Write an audit report as text, for the author of a CRD."""
 
 from collections.abc import Iterator
 
@@ -26,7 +26,7 @@ def render(report: AuditReport) -> str:
 
 
 def _faults(faults: list[Fault]) -> Iterator[Iterator[str]]:
-    """Findings with one cause are told together, where the first of them would stand."""
+    """Group the findings that have the same cause, at the position of the first one."""
     groups: dict[object, list[Fault]] = {}
     for number, fault in enumerate(faults):
         cause = fault.inside or (fault.via == "remove-spec")

@@ -1,4 +1,4 @@
-"""The kubectl commands that show a finding about an upgrade."""
+"""Write the kubectl commands that reproduce a finding about an upgrade."""
 
 import shlex
 from collections.abc import Iterator
@@ -12,9 +12,9 @@ _HAS_KEY = "{{range $k, $_ := index . %s}}{{if eq $k %s}}kept{{end}}{{end}}"
 
 
 def upgrade_commands(proof: UpgradeProof, old: str, new: str) -> Iterator[str]:
-    """`old` and `new` are the files of the CRDs. The witness is in witness.yaml."""
+    """Yield the commands. `old` and `new` are the CRDs' files, and witness.yaml has the witness."""
     harm = proof.harm
-    # A CRD remembers its stored versions, so each run needs one of its own.
+    # A CRD remembers its stored versions, so each run creates and deletes its own.
     yield f"kubectl create -f {old}"
     yield f"trap 'kubectl delete -f {old}' EXIT"
     yield f"sleep 1 && kubectl wait --for=condition=Established -f {old}"

@@ -1,4 +1,4 @@
-"""What every form of an audit's report says, in plain and unescaped text."""
+"""The wording that all formats of an audit report share, as plain and unescaped text."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -53,7 +53,7 @@ def excuse(fault: Fault) -> str:
 
 
 def marker(fix: Fix) -> str:
-    """The kubebuilder marker that generates the same rule."""
+    """Return the kubebuilder marker that generates the same rule."""
     return validation_marker(fix.rule)
 
 

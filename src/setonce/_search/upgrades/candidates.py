@@ -34,7 +34,7 @@ _UNKNOWN_KEY = "unlisted"
 
 
 def _takes_updates(request: Request) -> Answer:
-    """An object that the old CRD wedges too proves nothing, so the builder must repair that."""
+    """Reject an object that the old CRD wedges too. It proves nothing, so it must be repaired."""
     found = request.kind.validate(labelled(request.new), request.new)
     return Answer(
         [msgspec.structs.replace(each, code="rule-failed") for each in found], request.new
@@ -66,7 +66,7 @@ class Candidates:
         return next((builder for builder in self._builders if builder.base()), self._builders[0])
 
     def holding(self, path: FieldPath) -> Held | None:
-        """An object with the field. Below an open object, the new schema gives the shape."""
+        """Build an object with the field. Where the old schema is silent, follow the new one."""
         declared = max(n for n in range(len(path) + 1) if self._old.at(path[:n]))
         if path[:1] == ("metadata",):
             declared = 0
@@ -82,7 +82,7 @@ class Candidates:
         return self._builder.setting(obj, at, value)
 
     def realised(self, found: Counterexamples, held: Held, old: Schema) -> Iterator[Held]:
-        """An object for each of the first few values, repaired so far as it still fails."""
+        """Build a valid object for each of the first few values, keeping a value that fails."""
         by_grade = [list(group) for _, group in itertools.groupby(found.values, found.grade)]
         for values in by_grade:
             likely, unlikely = list[Json](), list[Json]()
@@ -108,7 +108,11 @@ class Candidates:
         return not (schema_violations(value, ABSENT, old) or rules.violations(value, None))
 
     def near_rule(self, rule: PlacedRule, held: Held, steer: bool) -> Iterator[Held]:
-        """The plain object, those with values that are unequal to themselves, and steered ones."""
+        """Yield objects on which the rule may fail.
+
+        These are the plain object, objects with values that are unequal to themselves and, with
+        `steer`, objects edited to make the rule false.
+        """
         yield held
         compared = (compared_field(node) for node in syntax.walk(rule.tree))
         for path in dict.fromkeys(path for path in compared if path is not None):
@@ -123,7 +127,7 @@ class Candidates:
             yield from (Held(obj, held.path) for obj in itertools.islice(edits, _LIKELY_TRIED))
 
     def altered(self, change: CrdChange) -> Iterator[Held] | None:
-        """Objects whose value the new schema reads in another way. None if none can be built."""
+        """Return objects whose value the new schema reads differently, or None if none is built."""
         if change.kind == "default":
             parent = self.holding(change.path[:-1])
             if parent is None or change.path[-1] is EACH:
@@ -158,7 +162,7 @@ class Candidates:
     def _of_each_type(self, old: Schema, new: Schema, start: Json) -> Iterator[Json]:
         values = self._edges.of(old)
         if old is UNTYPED and new.type not in ("object", "array"):
-            # Nobody stores an object under a name that is about to be declared a scalar.
+            # Assume that nobody stores an object in a field that is about to become a scalar.
             values = [value for value in values if not isinstance(value, dict | list)]
         if isinstance(start, dict | list) and old is not UNTYPED:
             values = [start, *values]
@@ -168,7 +172,7 @@ class Candidates:
             yield [self._examples.filled(old.items)]
 
     def _unmatched_lists(self, items: list[Json], old: Schema, new: Schema) -> Iterator[Json]:
-        """Lists whose last item has the same new key as the first, or none."""
+        """Yield lists whose last item repeats the new key of the first, or has no key."""
         item, schema = items[-1], old.items or UNTYPED
         if isinstance(item, dict) and new.list_map_keys:
             keyed = item
@@ -187,7 +191,7 @@ class Candidates:
         yield [item, item]
 
     def unforgiven(self, held: Held, path: FieldPath) -> Iterator[Object]:
-        """The object with something that keeps the server from finding a value unchanged."""
+        """Yield edits of the object that keep ratcheting from seeing a value as unchanged."""
         for place in self.unmatched_near(path):
             shared = min(len(place), len(held.path))
             at = concrete(held.obj, self._old, (*held.path[:shared], *place[shared:]))
@@ -210,7 +214,11 @@ class Candidates:
         return self._builder.repaired(obj, keeps, tries=EDIT_TRIES)
 
     def unmatched_near(self, path: FieldPath) -> list[FieldPath]:
-        """The open objects at or below a node, and the lists that gain keys above or below it."""
+        """List the places near a node where ratcheting may not match old values to new ones.
+
+        These are the objects with unknown fields at or below the node, and the lists above or below
+        it that get new keys.
+        """
         if path not in self._unmatched:
             above = [path[:n] for n in range(len(path)) if self._gains_keys(path[:n])]
             below = self._unmatched_below(self._new.at(path) or UNTYPED, path)
@@ -233,7 +241,7 @@ class Candidates:
         return bool(old and old.items and keys and keys != {*old.list_map_keys})
 
     def control(self, held: Held, change: CrdChange) -> Object | None:
-        """The same object with nothing in it for the change to act on."""
+        """Build the same object without anything that the change could affect."""
         if any(values_at(held.obj, held.path)):
             return self.setting(held.obj, held.path, ABSENT) if held.path else None
         if change.old is None:

@@ -1,7 +1,8 @@
-"""Find the values of one node that the old schema may admit and a new constraint rejects.
+"""Find the values of one node that the old schema may accept and a new constraint rejects.
 
-Only the fields that the constraint names are varied, and only that constraint is run, so its cost
-does not grow with the schema. Where the samples cover every case, finding none is a proof.
+Only the fields that the constraint names are varied, and only that constraint is run, so the cost
+does not grow with the schema. If the samples cover every case, finding none proves that there are
+none.
 """
 
 import functools
@@ -42,15 +43,17 @@ _PAIRED_ITEMS = 6
 
 HOLDS, FAILS, NEVER_FORGIVEN = range(3)
 Grader: TypeAlias = Callable[[Json], int]
-"""Says how a value fares under the constraint: `HOLDS`, `FAILS` or `NEVER_FORGIVEN`."""
+"""Rates a value: it passes (`HOLDS`), fails (`FAILS`), or fails in a way that ratcheting never
+allows (`NEVER_FORGIVEN`).
+"""
 
 
 class Counterexamples(msgspec.Struct, frozen=True):
     values: list[Json]
-    """The gravest first. The rest of the old schema may yet rule each of them out."""
+    """The failing values, worst first. The rest of the old schema may still reject them."""
     grade: Grader
     is_complete: bool
-    """Whether the values that were tried stand for all."""
+    """Whether the values that were tried cover every case."""
 
 
 def against_keyword(change: CrdChange, start: Json, examples: Examples) -> Counterexamples:
@@ -102,7 +105,7 @@ def against_rule(
 
 
 def _as_read(value: Json, old: Schema, new: Schema, place: FieldPath) -> tuple[Json, Json]:
-    """The value as the new CRD sees it in a stored object, and in a manifest that is created."""
+    """Return the value as the new CRD sees it in a stored object, and in a new manifest."""
     stored, sent = (
         with_defaults(pruned_value(each, new, is_root=not place), new)
         for each in (with_defaults(value, old), value)
@@ -158,7 +161,7 @@ def _passes(rule: Rule, value: Json) -> bool:
 
 
 class _Sampler:
-    """Combines edge values of the named fields. Paths start at the node in question."""
+    """Combines edge values of the named fields. Paths are relative to the constraint's node."""
 
     def __init__(
         self,
@@ -193,7 +196,7 @@ class _Sampler:
         return self._is_complete and self._edges.is_complete
 
     def values(self, start: Json) -> list[Json]:
-        """`start` is a valid value of the node, from which the fields not named are taken."""
+        """List the samples. The fields that are not named come from `start`, a valid value."""
         return self._values(self._old, (), start)
 
     def _node(self, path: FieldPath) -> Schema | None:
@@ -203,7 +206,7 @@ class _Sampler:
         return node
 
     def _rules_within(self, path: FieldPath) -> Iterator[Object]:
-        """The old rules of a node that the samples decide, and that so may rule samples out."""
+        """Yield the old rules that read only sampled fields, and so can rule samples out."""
         for declared in (self._node(path) or UNTYPED).rules:
             source = declared["rule"]
             if "oldSelf" not in source and all(
@@ -257,7 +260,7 @@ class _Sampler:
         return [*absent, *self._values(node, (*path, name), start), *([None] * node.nullable)]
 
     def _collections(self, node: Schema, path: FieldPath) -> list[Json]:
-        """Each item alone, and some in pairs. A loop over a map runs over its keys."""
+        """Build collections of each item alone, and of some pairs. A map's loop reads its keys."""
         element = node.items or node.values or UNTYPED
         items = [*self._values(element, (*path, EACH), ABSENT), *([None] * element.nullable)]
         pairs = itertools.product(items[:_PAIRED_ITEMS], items[-_PAIRED_ITEMS:] + items[:1])

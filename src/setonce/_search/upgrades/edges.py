@@ -1,4 +1,4 @@
-"""Values that an old schema admits, at the edges where a new constraint may reject them."""
+"""Generate values that an old schema accepts, at the edges where a new constraint may fail."""
 
 import itertools
 import math
@@ -29,7 +29,7 @@ _SUGGESTIONS = 12
 
 
 class Hints(msgspec.Struct, frozen=True):
-    """What the constraints in question single out."""
+    """The numbers, sizes and strings that the constraints mention."""
 
     numbers: Sequence[float] = ()
     sizes: Sequence[int] = ()
@@ -70,16 +70,16 @@ def is_finite(node: Schema) -> bool:
 
 
 class Edges:
-    """Lists err on the side of too much: a value may still break a pattern or a format."""
+    """Generates edge values. It errs towards too many, so some may violate a pattern or format."""
 
     def __init__(self, examples: Examples, hints: Hints) -> None:
         self._examples = examples
         self._hints = hints
         self.is_complete = True
-        """False once a value was left out for being too large."""
+        """Becomes false when a value is skipped because it is too large."""
 
     def of(self, node: Schema, varied: bool = False) -> list[Json]:
-        """With `varied`, also values that only a pattern or a function could tell apart."""
+        """List edge values. `varied` adds those that only a pattern or function distinguishes."""
         if is_finite(node):
             choices = node.raw.get("enum") or (True, False)
             return [choice for choice in choices if choice is not None]
@@ -137,7 +137,7 @@ class Edges:
                     self.is_complete = False
 
     def _of_length(self, node: Schema, seed: str, size: int) -> str:
-        """One that the node accepts, if a stretched sample or its pattern gives one."""
+        """Build a string of this size. It is valid if padding a sample or the pattern allows."""
         extra = size - len(seed)
         stretched = (seed[:at] + seed[at] * extra + seed[at:] for at in range(len(seed))[::-1])
         matches = matching_strings(node.raw["pattern"], size) if node.raw.get("pattern") else ()
@@ -166,7 +166,7 @@ class Edges:
             yield from ([item, *filled[1:]] for item in self.of(node.items))
 
     def sized(self, node: Schema, size: int) -> Json:
-        """A list or a map of that size. An object may have too few properties to reach it."""
+        """Build a list or map of this size. An object may have too few properties to reach it."""
         if node.type == "array":
             return list(itertools.islice(self._items(node), size))
         least = self._examples.least(node)
@@ -179,7 +179,7 @@ class Edges:
         return dict(list((least | more).items())[: max(size, len(node.required))])
 
     def _items(self, node: Schema) -> Iterator[Json]:
-        """Items without end, which differ as far as the schema lets them."""
+        """Yield items endlessly, as different from each other as the schema allows."""
         items = node.items or UNTYPED
         first = self._examples.resized([], node, 1)[0]
         if not isinstance(first, dict):
@@ -217,7 +217,7 @@ _ANY_CONTAINER: tuple[Json, ...] = ({MAP_KEY: "alpha"}, {}, ["alpha"], [])
 
 
 def mutated_strings(node: Schema, examples: Examples) -> Iterator[str]:
-    """Strings one character away from a sample, for telling one pattern from another."""
+    """Yield small variations of valid strings, to find where two patterns differ."""
     pattern = node.raw.get("pattern")
     matches = list(matching_strings(pattern)) if pattern else []
     yield from matches
@@ -230,7 +230,10 @@ def mutated_strings(node: Schema, examples: Examples) -> Iterator[str]:
 
 
 def combinations(choices: Sequence[Sequence[Json]], most: int) -> list[tuple[Json, ...]]:
-    """All, if there are at most `most`. Else those that vary one choice, then a fixed sample."""
+    """List all combinations if there are at most `most`.
+
+    Otherwise list those that vary one choice, followed by a fixed random sample.
+    """
     if math.prod(map(len, choices)) <= most:
         return list(itertools.product(*choices))
     present = [next((v for v in values if v is not ABSENT), ABSENT) for values in choices]

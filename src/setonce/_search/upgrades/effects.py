@@ -23,9 +23,9 @@ def upgrade_effects(
     samples: Sequence[Object] = (),
     stored_only: bool = False,
 ) -> UpgradeEffects:
-    """The gravest harms come first. The server is taken to accept the new CRD.
+    """Find the harms of an upgrade, the most severe first, assuming that the new CRD is accepted.
 
-    With `stored_only`, the search for manifests that can no longer be created is left out.
+    With `stored_only`, skip the search for manifests that can no longer be created.
     """
     effects = UpgradeEffects()
     outside = list(version_changes(old, new))
@@ -59,7 +59,7 @@ def upgrade_effects(
 
 
 def wedging_rules(old: Definition, new: Definition, minor: int) -> Iterator[str]:
-    """The CEL rules that `new` adds to `old`, and that wedge an object stored before them."""
+    """Yield the CEL rules that `new` adds to `old`, and that wedge an object stored earlier."""
     for upgrade, _ in distinct_upgrades(old, new, max(minor, OLDEST_MINOR)):
         added = [change for change in _changes_met(upgrade) if change.rule]
         harms = Inquiry(upgrade, (), stored_only=True).run(added).harms if added else []
@@ -70,7 +70,7 @@ def wedging_rules(old: Definition, new: Definition, minor: int) -> Iterator[str]
 def distinct_upgrades(
     old: Definition, new: Definition, minor: int
 ) -> list[tuple[Upgrade, tuple[str, ...]]]:
-    """One for each group of served versions that fare alike, the stored version first."""
+    """Return one upgrade for each group of equivalent served versions, storage version first."""
     groups: list[tuple[Upgrade, tuple[str, ...]]] = []
     for version in sorted(old.versions.values(), key=lambda each: not each.storage):
         if version.served:
@@ -97,7 +97,7 @@ def _is_twin(one: Version, other: Version) -> bool:
 
 
 def _changes_met(upgrade: Upgrade) -> Iterator[CrdChange]:
-    """An object meets the version that it is asked for in, and those that it is stored in."""
+    """Yield the changes to the version that a client requests, and to the storage versions."""
     old, new = upgrade.old, upgrade.new
     before, after = upgrade.before.version, upgrade.after.version
     if new.converts_by_webhook and not upgrade.is_served:

@@ -1,4 +1,4 @@
-"""Ask the model what becomes of one object when its CRD is replaced."""
+"""Ask the model what happens to one object when its CRD is replaced."""
 
 import itertools
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ from setonce._search.examples import Examples
 from setonce._search.repair import Repairer
 
 Effect: TypeAlias = Literal["wedge", "prunes", "tightens"]
-"""The gravest first."""
+"""The effects of an upgrade, from the most severe to the least."""
 
 _STATUS_FIELDS_TRIED = 3
 _PROBE = ("metadata", "labels", "setonce-probe")
@@ -44,7 +44,7 @@ class Fate(msgspec.Struct, frozen=True, kw_only=True):
     """If false, the values are lost only when the object is next written."""
     on_create: list[Violation] = []
     unknown: str = ""
-    """Why some request could not be judged."""
+    """The reason why a request could not be checked, if there is one."""
 
     @property
     def stuck(self) -> list[Violation]:
@@ -58,7 +58,7 @@ class Fate(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Upgrade:
-    """Two releases of a CRD, as a client of one version that the old one serves meets them."""
+    """Two releases of a CRD, as seen by a client of one version that the old release serves."""
 
     def __init__(self, old: Definition, new: Definition, version: str, minor: int) -> None:
         self.old, self.new, self.version, self.minor = old, new, version, minor
@@ -67,7 +67,8 @@ class Upgrade:
         self.is_served = bool(kept)
         self.before = CustomKind(old, old.versions[version], minor)
         self.after = CustomKind(new, (kept or served or [new.storage_version])[0], minor)
-        """If the version is no longer served, the first that is."""
+        """The same version under the new CRD or, if it is no longer served, the first served one.
+        """
         self.is_reachable = bool(served)
         self.examples = Examples(minor)
         self._at_other_minors: dict[int, Upgrade] = {minor: self}
@@ -80,7 +81,7 @@ class Upgrade:
         return self._at_other_minors[minor]
 
     def stored(self, manifest: Object) -> Object | None:
-        """What the old CRD makes of a manifest and its status, if it is sure to accept both."""
+        """Return the object as the old CRD stores it, if it surely accepts it and its status."""
         identity = manifest.get("apiVersion"), manifest.get("kind")
         is_named = isinstance(value_at(manifest, ("metadata", "name")), str)
         if identity != (f"{self.old.group}/{self.version}", self.old.kind) or not is_named:
@@ -102,7 +103,7 @@ class Upgrade:
         return msgspec.structs.replace(fate, on_create=created.violations, unknown=unknown)
 
     def fate(self, stored: Object) -> Fate | None:
-        """None for an object that was stuck under the old CRD too."""
+        """Find what happens to a stored object. Return None if the old CRD wedged it too."""
         in_storage = self.before.store(stored)
         before = self.before.load(in_storage)
         if write(self.before, before, labelled(before)).violations:
@@ -130,13 +131,13 @@ class Upgrade:
         )
 
     def refusals_of(self, obj: Object, status_update: Object) -> list[Violation]:
-        """Why an object that was written under the new CRD would still be stuck."""
+        """List the violations that still block updates of an object written under the new CRD."""
         read = self.after.load(self.after.store(obj))
         on_metadata = write(self.after, read, labelled(read), strict=False).violations
         return on_metadata + self._status_refusal(read, status_update)
 
     def takes_empty_status_update(self, manifest: Object) -> bool:
-        """Whether both releases accept a status update that adds nothing."""
+        """Return whether both releases accept a status update that adds nothing."""
         stored = self.stored(manifest)
         assert stored is not None
         in_storage = self.before.store(stored)
@@ -155,7 +156,7 @@ class Upgrade:
         return lost_paths(before, prune(read, storage.schema)[0])
 
     def _status_update(self, before: Object) -> Object | None:
-        """Keys to add to the status, which the old CRD accepts. What is stored stays."""
+        """Find status keys to add that the old CRD accepts, leaving the stored keys unchanged."""
         status = value_at(before, ("status",), None)
         for update in self._status_updates:
             added = without(update, *status) if isinstance(status, dict) else update
@@ -167,7 +168,7 @@ class Upgrade:
 
     @cached_property
     def _status_updates(self) -> list[Object]:
-        """Those that the new schema of the status accepts by themselves come first."""
+        """The status updates to try, starting with those that the new status schema accepts."""
         schemas = [
             kind.version.schema.properties.get("status") or UNTYPED
             for kind in (self.after, self.before)
@@ -180,7 +181,7 @@ class Upgrade:
             return
         least, rules = self.examples.least(schema), RuleSet(schema, self.minor)
         old = self.before.version.schema.properties.get("status") or UNTYPED
-        # A field that both releases have is one that a controller writes across the upgrade.
+        # Prefer fields that both releases have, since a controller keeps writing those.
         names = sorted(
             schema.properties,
             key=lambda n: (
@@ -205,13 +206,13 @@ class Upgrade:
                 yield valid
 
     def _status_refusal(self, read: Object, update: Object) -> list[Violation]:
-        """Why no status can be written. It is no wedge if another status would do."""
+        """List the violations that block status updates, or none if another status would pass."""
         if not self.after.version.has_status:
             return []
         refusal = _write_status(self.after, read, update).violations
         inside = [each for each in refusal if place_of(each)[:1] == ("status",)]
         if inside:
-            # What the update itself brings in is the controller's to get right.
+            # The controller can avoid errors in the values that the update itself adds.
             unchanged = _write_status(self.after, read, {}).violations if "status" in read else []
             kept = {place_of(each) for each in unchanged}
             refusal = [each for each in refusal if each not in inside or place_of(each) in kept]
@@ -258,7 +259,7 @@ def with_status_update(obj: Object, update: Object) -> Object:
 
 
 def place_of(error: Violation) -> FieldPath:
-    """The value that the rule ran on, which its `fieldPath` may hide, or else the one at fault."""
+    """Return the path that the rule ran on, which `fieldPath` may hide, or the error's path."""
     return error.origin.place if error.origin else error.path
 
 

@@ -1,4 +1,4 @@
-"""Find the patch that frees a wedged object."""
+"""Find a patch that makes a wedged object updatable again."""
 
 import itertools
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ _VALUES_TRIED = 3
 
 
 class Patch(msgspec.Struct, frozen=True):
-    """A JSON merge patch, which is the one kind that works on a value of a former type."""
+    """A JSON merge patch, the only kind of patch that works on a value of the old type."""
 
     body: Object
     subresource: str = ""
@@ -29,7 +29,7 @@ class Patch(msgspec.Struct, frozen=True):
 
 
 def freeing_patch(harm: Harm) -> Patch | None:
-    """One that the new CRD accepts, and after which the witness takes updates again."""
+    """Find a patch that the new CRD accepts, and after which the witness can be updated again."""
     kind, read = harm.upgrade.after, harm.fate.read
     if not harm.upgrade.is_reachable:
         return None
@@ -42,13 +42,13 @@ def freeing_patch(harm: Harm) -> Patch | None:
                 body = patch_between(read, edited)
                 if kind.version.has_status:
                     body = {k: v for k, v in body.items() if (k == "status") == bool(subresource)}
-                # An empty patch is enough where one write stores the object anew.
+                # An empty patch is enough if the object only needs to be written again.
                 return Patch(body, subresource, lost_paths(read, answer.obj))
     return None
 
 
 def _edits(harm: Harm) -> Iterator[Object]:
-    """Those that keep all of the object come first, then those that remove more and more."""
+    """Yield edits to try: first those that keep all data, then those that remove more and more."""
     kind, read, examples = harm.upgrade.after, harm.fate.read, harm.upgrade.examples
     schema = kind.version.schema
     at: FieldPath = concrete(read, schema, harm.path)

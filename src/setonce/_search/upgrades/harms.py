@@ -1,4 +1,4 @@
-"""What a search comes to, and which change is to blame for what an object suffers."""
+"""The results of an upgrade search, and the tests for which change caused each harm."""
 
 from collections.abc import Hashable
 from typing import get_args
@@ -25,17 +25,17 @@ class Harm(msgspec.Struct, frozen=True, kw_only=True):
     effect: Effect
     path: FieldPath
     change: CrdChange | None = None
-    """None where no single change could be blamed."""
+    """The change that causes it, or None if no single change could be identified."""
     upgrade: Upgrade
     versions: tuple[str, ...] = ()
-    """All versions in which the field suffers this, that of the witness first."""
+    """All the versions in which the field is affected, starting with that of the witness."""
     witness: Object
     fate: Fate
     error: Violation | None = None
     lost: FieldPath = ()
-    """The witness's value that is pruned."""
+    """The path of the value that is pruned from the witness."""
     also: list[tuple[Effect, str]] = []
-    """Lesser effects that were only seen in objects that have this one too, with their causes."""
+    """Less severe effects that were seen only together with this one, each with its cause."""
 
 
 class Unsettled(msgspec.Struct, frozen=True):
@@ -64,7 +64,7 @@ def unblamed_loss(upgrade: Upgrade, obj: Object, fate: Fate, lost: FieldPath) ->
 
 
 def general(path: FieldPath, schema: Schema) -> FieldPath:
-    """The path with `EACH` for each index of a list and each key of a map."""
+    """Replace each list index and each map key in the path with `EACH`."""
     steps, node = [], schema
     for step in path:
         is_entry = isinstance(step, int) or (step not in node.properties and node.values)
@@ -74,13 +74,13 @@ def general(path: FieldPath, schema: Schema) -> FieldPath:
 
 
 def lost_field(path: FieldPath, old: Schema) -> FieldPath:
-    """The field of a pruned value. A key that the old schema did not name counts as its parent."""
+    """Return the field of a pruned value, or its parent if the old schema lacks the key."""
     field = general(path, old)
     return field[:-1] if len(field) > 1 and (field[-1] is EACH or not old.at(field)) else field
 
 
 def cause_of(error: Violation, schema: Schema) -> Hashable:
-    """What is the same for every violation of one constraint."""
+    """Return a key that is the same for every violation of one constraint."""
     return general(place_of(error), schema), error.origin.expression if error.origin else error.code
 
 
@@ -92,7 +92,7 @@ def is_from_rule(error: Violation, rule: PlacedRule) -> bool:
 
 
 def is_own(error: Violation, change: CrdChange) -> bool:
-    """Whether the violation is of the very constraint that changed."""
+    """Return whether the violated constraint is the one that changed."""
     if change.rule:
         return is_from_rule(error, change.rule)
     if error.origin or change.kind in ("removed", "default"):
@@ -107,7 +107,7 @@ def is_own(error: Violation, change: CrdChange) -> bool:
 
 
 def is_about(error: Violation, path: FieldPath) -> bool:
-    """Whether the violated constraint reads the field, and so may fail when that is read anew."""
+    """Return whether the violated constraint reads the field, so that a change may break it."""
     if error.origin is None:
         return overlaps(error.path[:-1] if error.code == "duplicate" else error.path, path)
     return any(_meets(read, path) for read in _named(error))
@@ -118,14 +118,18 @@ def is_lost_to(lost: FieldPath, change: CrdChange) -> bool:
         return _is_at(lost[:-1], change.path) and lost[-1] not in (change.old or UNTYPED).properties
     if change.kind in ("removed", "nullable"):
         return _is_at(lost, change.path)
-    # A property that an object loses with its type has a change of its own.
+    # If an object loses a property along with its type, that is listed as a separate change.
     has_no_properties = not (change.old or UNTYPED).properties
     is_below = starts_with(lost, change.path)
     return is_below and (change.kind == "embedded" or (change.kind == "type" and has_no_properties))
 
 
 def field_at_fault(error: Violation, obj: Object, schema: Schema) -> FieldPath:
-    """For a rule: the field that it misses, or the only one that it names, or else its own node."""
+    """Return the field to report a violation on.
+
+    For a rule, that is the missing field that it reads, or the only field that it names, or else
+    the rule's own node.
+    """
     place = general(place_of(error), schema)
     if error.origin is None:
         return place

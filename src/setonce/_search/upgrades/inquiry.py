@@ -1,4 +1,4 @@
-"""Try each change that one version meets on candidate objects, and keep the evidence."""
+"""Try each change that affects one version on candidate objects, and collect the evidence."""
 
 import itertools
 from collections import defaultdict
@@ -22,8 +22,8 @@ from setonce._search.upgrades.counterexamples import against_keyword, against_ru
 from setonce._search.upgrades.fates import Effect, Fate, Upgrade
 from setonce._search.upgrades.harms import Harm, Unsettled, UpgradeEffects
 
-# In the order in which they are tried. A change that alters how a value is read is blamed for what
-# a constraint rejects only if no change to that constraint accounts for it.
+# The kinds of change are tried in this order. A change to how a value is read is reported as the
+# cause of a violation only if no change to the constraint itself explains it.
 _CONSTRAINTS = ("unserved", "rule", "required", "keyword")
 _ALTERATIONS = (
     "removed",
@@ -40,7 +40,7 @@ _NOT_SHOWN = "the search found no object that this change breaks, but one may ex
 
 class Inquiry:
     def __init__(self, upgrade: Upgrade, samples: Sequence[Object], stored_only: bool) -> None:
-        """With `stored_only`, a change that can only keep a manifest from being created is left."""
+        """With `stored_only`, skip the changes that can only affect the creation of objects."""
         self._upgrade = upgrade
         self._stored_only = stored_only
         self._old, self._new = upgrade.before.version.schema, upgrade.after.version.schema
@@ -118,7 +118,7 @@ class Inquiry:
         if objects is None:
             case.unknown = _unbuilt(change.path)
             return
-        # An old schema may well demand a field that gains a default, or forbid a null.
+        # The old schema may require a field that gets a default, or forbid a null.
         if not self._record_all(case, objects, alters=True) and not _may_have_no_object(change):
             case.unknown = case.unknown or _unbuilt(change.path)
         if change.kind in ("type", "nullable", "format", "default"):
@@ -129,7 +129,7 @@ class Inquiry:
 
     @cached_property
     def _readers(self) -> dict[FieldPath, list[PlacedRule]]:
-        """The rules that both releases have, under each field that they name or reach into."""
+        """The rules that both releases have, indexed by each field and parent that they read."""
         readers = defaultdict(list)
         for rule in rules_of(self._new):
             was = (self._old.at(rule.place) or UNTYPED).rules
@@ -141,7 +141,7 @@ class Inquiry:
         return readers
 
     def _record_all(self, case: "_Case", objects: Iterable[Held], alters: bool = False) -> bool:
-        """Returns whether there was any object that the old CRD accepts."""
+        """Record the harms to the objects, and return whether the old CRD accepts any of them."""
         any_valid, escalated = False, False
         for held in objects:
             effect = self._record(case, held, alters)
@@ -152,13 +152,13 @@ class Inquiry:
                 for obj in self._candidates.unforgiven(held, path):
                     if self._record(case, Held(obj, held.path), alters) == "wedge":
                         break
-            # The gravest values come first, so only an alteration can still get worse.
+            # The worst values come first, so only an alteration can still show a worse effect.
             if "wedge" in case.proven or (case.proven and not alters and not case.rule):
                 break
         return any_valid
 
     def _record(self, case: "_Case", held: Held, alters: bool) -> Effect | None:
-        """Records what the change does to one object, and returns the gravest of that."""
+        """Record what the change does to one object, and return the most severe effect."""
         fate = self._fate(held.obj)
         if fate is None:
             return None
@@ -198,7 +198,7 @@ class Inquiry:
         yield from rejected("tightens", fate.on_create)
 
     def _is_caused(self, error: Violation, effect: Effect, held: Held, change: CrdChange) -> bool:
-        """Whether another constraint fails because the change alters a value that it reads."""
+        """Return whether another constraint fails because the change alters a value it reads."""
         if not harms.is_about(error, change.path):
             return False
         cause = harms.cause_of(error, self._new)
@@ -212,7 +212,7 @@ class Inquiry:
         return all(harms.cause_of(each, self._new) != cause for each in errors)
 
     def _alone(self, harm: Harm, blamed: Callable[[Violation, Effect], bool]) -> Harm | None:
-        """The same harm in an object that suffers nothing graver from another change."""
+        """Find the same harm in an object that no other change harms more severely."""
 
         def shown_by(obj: Object) -> Harm | None:
             fate = self._fate(obj)
@@ -243,7 +243,7 @@ class Inquiry:
 
     def _close(self, case: "_Case") -> None:
         effects, change, version = self._effects, case.change, self._upgrade.version
-        # That a wedged or pruned object cannot be created again goes without saying.
+        # There is no need to add that a wedged or pruned object cannot be created again.
         proven = [h for e, h in case.proven.items() if e != "tightens" or len(case.proven) == 1]
         for harm in (*case.proven.values(), *case.shadowed.values()):
             if harm.error:
@@ -259,7 +259,7 @@ class Inquiry:
             effects.others.append((version, change))
 
     def _add_the_unexplained(self) -> None:
-        """Whatever the model wedges or prunes is reported, even if no change could be blamed."""
+        """Report every wedge or pruned value, even if no change was identified as its cause."""
         if held := self._candidates.holding(()):
             self._fate(held.obj)
         found = [*self._effects.harms, *self._overshadowed]
@@ -299,7 +299,7 @@ class Inquiry:
 
 
 class _Case:
-    """The evidence on one change."""
+    """The evidence about one change."""
 
     def __init__(self, change: CrdChange) -> None:
         self.change = change
@@ -307,7 +307,7 @@ class _Case:
         """The rule that is being tried: the one that changed, or one that reads the field."""
         self.proven: dict[Effect, Harm] = {}
         self.shadowed: dict[Effect, Harm] = {}
-        """The harms that were only seen in objects with a graver one."""
+        """The harms that were seen only in objects that also have a more severe one."""
         self.unknown = ""
 
 

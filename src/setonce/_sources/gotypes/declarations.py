@@ -1,4 +1,4 @@
-"""What a Go file declares, as far as a CRD's schema comes from it."""
+"""The declarations in a Go file that a CRD's schema is generated from."""
 
 from pathlib import Path
 from typing import Literal
@@ -10,12 +10,12 @@ class Marker(msgspec.Struct, frozen=True):
     """A comment that starts with a plus sign."""
 
     text: str
-    """Without the plus sign."""
+    """The comment's text after the plus sign."""
     line: int
 
 
 class GoType(msgspec.Struct, frozen=True):
-    """A type as it is written. `element` is what a pointer, a slice or a map holds."""
+    """A type as it is written. `element` is the element type of a pointer, slice or map."""
 
     form: Literal["named", "pointer", "slice", "map", "struct", "other"]
     name: str = ""
@@ -47,4 +47,4 @@ class GoFile(msgspec.Struct, frozen=True, eq=False):
     """The name that each import is given, if any, and its path."""
     types: dict[str, TypeDeclaration]
     markers: list[Marker]
-    """All in the file, among them those of the package."""
+    """All the markers in the file, including the package's."""

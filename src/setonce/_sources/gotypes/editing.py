@@ -1,4 +1,4 @@
-"""Add markers to Go files and take them out. All other lines stay byte for byte."""
+"""Add and remove markers in Go files. All other lines stay the same, byte for byte."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -6,14 +6,14 @@ from pathlib import Path
 
 
 class GoEdits:
-    """Lines are numbered as in the files on disk. Nothing is written; see `saving.write_all`."""
+    """Collects edits by the line numbers on disk. `saving.write_all` writes the result."""
 
     def __init__(self) -> None:
         self._added: dict[Path, dict[int, dict[str, None]]] = defaultdict(lambda: defaultdict(dict))
         self._removed: dict[Path, set[int]] = defaultdict(set)
 
     def add(self, file: Path, line: int, comments: Iterable[str]) -> None:
-        """Put comments at the end of the doc comment of what is declared on a line."""
+        """Append comments to the doc comment of the declaration on a line."""
         self._added[file][line] |= dict.fromkeys(comments)
 
     def remove(self, file: Path, line: int) -> None:

@@ -22,21 +22,21 @@ _LONGEST_CHAIN = 32
 
 
 class GoValue(msgspec.Struct, frozen=True, kw_only=True):
-    """The Go side of one node of a schema."""
+    """The Go declaration of one node of a schema."""
 
     file: GoFile
     line: int
-    """Those of the field, or of the root type."""
+    """The line that declares the field, or the root type."""
     field: GoField | None
     """None for the root, an item of a list and a value of a map."""
     is_pointer: bool
     encoding: Encoding
     shape: tuple[GoType, GoFile]
-    """The type with all names and pointers taken off, and the file that it is written in."""
+    """The underlying type, without names and pointers, and the file that it is written in."""
     types: tuple[tuple[TypeDeclaration, GoFile], ...]
-    """The named types on the way there, whose markers count too."""
+    """The named types that lead to the underlying type. Their markers apply too."""
     outer: tuple[GoType, ...] = ()
-    """The structs that it is merged into."""
+    """The structs that this value is inlined into."""
 
 
 class GoKind:
@@ -48,19 +48,19 @@ class GoKind:
         self._values: dict[FieldPath, GoValue | None] = {(): self.root}
 
     def at(self, path: FieldPath) -> GoValue | None:
-        """None where the project does not declare it, as inside another project's type."""
+        """Look up a path. Return None if it is not in this project, as in an imported type."""
         if path not in self._values:
             parent = self.at(path[:-1])
             self._values[path] = parent and self._child(parent, path[-1])
         return self._values[path]
 
     def nearest(self, path: FieldPath) -> tuple[FieldPath, GoValue]:
-        """The longest start of the path that the project declares."""
+        """Return the longest prefix of the path that the project declares, with its value."""
         found = ((path[:n], self.at(path[:n])) for n in range(len(path), 0, -1))
         return next(((start, value) for start, value in found if value), ((), self.root))
 
     def markers(self, value: GoValue) -> Iterator[tuple[Marker, GoFile]]:
-        """All that land on the node: the field's, its types', and those of the types merged in."""
+        """Yield the markers that apply to a node: from its field, its types and inlined types."""
         yield from ((marker, value.file) for marker in (value.field.markers if value.field else ()))
         for declared, file in value.types:
             yield from ((marker, file) for marker in declared.markers)
@@ -68,7 +68,7 @@ class GoKind:
             yield from self.markers(inline)
 
     def rules(self, value: GoValue) -> Iterator[tuple[Object, Marker, GoFile]]:
-        """The CEL rules that markers put on the node."""
+        """Yield the CEL rules that markers put on a node."""
         for marker, file in self.markers(value):
             is_rule = marker.text.startswith(VALIDATION)
             if is_rule and (rule := arguments_of(marker.text.removeprefix(VALIDATION))):
@@ -101,7 +101,7 @@ class GoKind:
         shape, file = value.shape
         for field in (field for field in shape.fields if not field.json_name):
             inline = self._value(field.type, file, file, field.line, field)
-            # A type that embeds itself would be followed for ever.
+            # Stop at a type that embeds itself, which would otherwise be followed forever.
             outer = (*value.outer, shape)
             if not any(inline.shape[0] is seen for seen in outer):
                 yield msgspec.structs.replace(inline, outer=outer)

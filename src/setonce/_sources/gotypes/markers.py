@@ -19,7 +19,7 @@ _ANNOTATION = "controller-gen.kubebuilder.io/version"
 
 
 def arguments_of(text: str) -> Object | None:
-    """Read `name=value,name="value"`. None if it has another form."""
+    """Parse `name=value,name="value"`. Return None if the text has another form."""
     found: Object = {}
     position = 0
     while position < len(text):
@@ -47,7 +47,7 @@ def _value(text: str) -> Json:
 
 
 def validation_marker(rule: Object) -> str:
-    """The comment that generates a rule."""
+    """Return the marker comment that generates a rule."""
     arguments = ",".join(f"{key}={to_json(value)}" for key, value in rule.items())
     # In a doc comment gofmt turns these two pairs into curly quotes.
     safe = arguments.replace("''", r"'\u0027").replace("``", r"`\u0060")
@@ -55,7 +55,7 @@ def validation_marker(rule: Object) -> str:
 
 
 def generator_version(crd: Object) -> tuple[int, ...] | None:
-    """That of the controller-gen that made the CRD, if it says."""
+    """Return the version of controller-gen that generated the CRD, if an annotation gives it."""
     annotations = crd["metadata"].get("annotations")
     text = annotations.get(_ANNOTATION) if isinstance(annotations, dict) else None
     match = re.match(r"v?(\d{1,4})\.(\d{1,4})\.(\d{1,4})", str(text))
@@ -63,12 +63,12 @@ def generator_version(crd: Object) -> tuple[int, ...] | None:
 
 
 def needed_version(rule: Object) -> tuple[int, ...] | None:
-    """The oldest controller-gen that knows all the rule's arguments, if not every one does."""
+    """Return the oldest controller-gen that supports the rule's arguments, or None if all do."""
     return max((_ARGUMENT_SINCE[key] for key in rule if key in _ARGUMENT_SINCE), default=None)
 
 
 def as_generated(rule: Object, crd: Object) -> Object:
-    """The rule without the niceties that the CRD's controller-gen does not know."""
+    """Remove the optional arguments that the CRD's version of controller-gen does not support."""
     version = generator_version(crd)
     niceties = ("messageExpression", "fieldPath")
     too_new = [key for key in niceties if version and version < _ARGUMENT_SINCE[key]]

@@ -12,7 +12,7 @@ from setonce._system.text import read_text
 _NOT_SOURCE = ("vendor", "testdata", "node_modules", "bin")
 _GROUP = re.compile(rb"(?m)^\s*//\s*\+groupName:?=\"?([\w.-]+)")
 _MODULE = re.compile(r'(?m)^module\s+"?([^\s"]+)')
-# A marker of the package stands above its clause or near it, never deep in a file.
+# A package's markers are near its package clause, so only the start of each file is read.
 _HEAD_BYTES = 8192
 
 
@@ -41,7 +41,7 @@ class GoPackage:
 
 
 class GoPackages:
-    """All under one folder. A package is parsed when it is first needed."""
+    """The Go packages under one folder. A package is parsed when it is first needed."""
 
     def __init__(self, root: Path) -> None:
         self._root = root
@@ -71,7 +71,7 @@ class GoPackages:
         return self._parsed[folder]
 
     def imported(self, file: GoFile, qualifier: str) -> tuple[str, GoPackage | None]:
-        """The import path behind a name, and the package if it is part of this project."""
+        """Return the import path for a name, and the package if it is part of this project."""
         if not qualifier:
             return "", self.in_folder(file.path.parent)
         unnamed = [path for name, path in file.imports if not name]

@@ -19,7 +19,7 @@ _DEEPEST = 64
 
 
 def parse_go(path: Path) -> GoFile:
-    """Raises InputError for a type declaration that is not valid Go."""
+    """Parse a file. Raises InputError if a type declaration is not valid Go."""
     text = read_text(path)
     reading = _Reading(path, text.split("\n"))
     root: Any = _PARSER.parse(text.encode()).root_node
@@ -55,7 +55,7 @@ class _Reading:
         return [Marker(match[1], index + 1) for index, match in found if match]
 
     def markers_above(self, line: int) -> tuple[Marker, ...]:
-        """Those of the doc comment, and of the nearest block of comments above that."""
+        """Return the markers in the doc comment, and in the nearest comment block above it."""
         start = line - 1
         for wanted in "//", "", "//":
             while start and self.lines[start - 1].strip()[:2] == wanted:
@@ -99,7 +99,7 @@ class _Reading:
 
 
 def _below(node: Any, kind: str) -> Iterator[Any]:
-    """The children of a kind, also where they stand in a list of their own."""
+    """Yield the children of one kind, including those that are wrapped in a list node."""
     for child in node.named_children:
         if child.type == kind:
             yield child

@@ -27,7 +27,7 @@ _PREFIX = "setonce:"
 def with_marked_fields(
     policy: PolicyRules, definitions: Iterable[Definition], sources: GoSources
 ) -> PolicyRules:
-    """The policy, and a rule for each marker. A marker may use the unlocks of the file."""
+    """Add a rule to the policy for each marker. Markers may use the policy file's unlocks."""
     kinds = dict(policy.kinds)
     for definition in definitions:
         name, marked = KindName(definition.group, definition.kind), dict[FieldPath, FieldRule]()
@@ -78,7 +78,7 @@ def _rule(
     marker: Marker,
     file: GoFile,
 ) -> FieldRule:
-    """Read as a policy file whose only line is that of the marker, so that errors point there."""
+    """Parse a marker as a policy file with one line, so that errors point at the marker's line."""
     fields = {format_path(path): entry}
     written = {"version": 1, "engine": policy.engine, "kinds": {str(kind): fields}}
     text = "\n" * (marker.line - 1) + to_json(written)
@@ -91,7 +91,7 @@ def _rule(
 
 
 def _require_same(first: FieldRule, other: FieldRule) -> None:
-    """Each version of a kind has its own types, but they share one policy."""
+    """Require a field's markers to agree, since all versions of a kind share one policy."""
     terms = [
         (rule.mode, rule.when and rule.when.source, rule.unlock, rule.action, rule.recreate)
         for rule in (first, other)

@@ -13,16 +13,18 @@ NEEDS_EXTRA = "its Go types were not read; install setonce with its [go] extra"
 
 
 class GoSources:
-    """Each project is searched once."""
+    """Finds the Go types of CRDs, and searches each project only once."""
 
     def __init__(self) -> None:
         self._projects: dict[Path, GoPackages] = {}
         self._kinds: dict[tuple[Path, str], dict[str, GoKind]] = {}
         self.unread: dict[str, bool] = {}
-        """If the parser is not installed: the CRDs with Go types, and whether those name us."""
+        """The CRDs whose Go types were skipped because the parser is not installed, and whether
+        those types have setonce markers.
+        """
 
     def kinds_of(self, definition: Definition) -> dict[str, GoKind]:
-        """By version. Empty if the project does not declare the kind."""
+        """Return the Go types of each version, or nothing if the project does not declare them."""
         document = definition.manifest.document
         root = project_of(Path(document.file)) if document else None
         if root is None:
@@ -45,7 +47,7 @@ class GoSources:
         for package in packages.of_group(definition.group):
             if package.version in definition.versions and definition.kind in package.types:
                 kind = GoKind(packages, *package.types[definition.kind])
-                # An internal twin of the type has no JSON names.
+                # Skip an internal version of the type, which has no JSON names.
                 if kind.at(("metadata",)) and package.version not in found:
                     found[package.version] = kind
         return found
