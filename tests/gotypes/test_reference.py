@@ -14,8 +14,10 @@ from setonce._apiserver.custom.definitions import Definition
 from setonce._fields.paths import EACH, format_path
 from setonce._kube.kinds import is_crd
 from setonce._sources.files import Reader
-from setonce._sources.gotypes.markers import ITEM_VALIDATION, VALIDATION, arguments_of
+from setonce._sources.gotypes.markers import VALIDATION, arguments_of
 from setonce._sources.gotypes.project import GoSources
+
+ITEM_VALIDATION = "kubebuilder:validation:items:XValidation:"
 
 
 def written_rules(kind, path):

@@ -94,6 +94,13 @@ def stored_at(root: Schema, path: FieldPath) -> Schema | None:
     return node
 
 
+def branches(schema: Schema) -> Iterator[Schema]:
+    """Yield the schemas directly under `allOf`, `anyOf`, `oneOf` and `not`."""
+    for keyword in BRANCHES:
+        listed = schema.raw.get(keyword) or []
+        yield from map(schema.nested, [listed] if isinstance(listed, dict) else listed)
+
+
 def keeps_unknown(node: Schema) -> bool:
     return node.preserves_unknown or node.raw.get("additionalProperties") is True
 

@@ -7,6 +7,7 @@ into a few classes. One value on either side of each constant then covers them a
 from collections.abc import Iterator
 
 from setonce._analysis.references import (
+    COMPARISONS,
     Scope,
     constant_of,
     field_of,
@@ -22,7 +23,7 @@ SELF: Scope = {"self": (), "oldSelf": ()}
 """Both variables refer to the same value, as they do in an update that changes nothing."""
 
 _LOGIC = ("!", "&&", "||", "?:")
-_RELATIONS = ("==", "!=", "<", "<=", ">", ">=", "in")
+_RELATIONS = (*COMPARISONS, "in")
 
 
 def opaque_reads(tree: Node, loops: bool = True) -> set[FieldPath]:

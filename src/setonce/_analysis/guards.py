@@ -5,7 +5,6 @@ that it rejects in that state is always rejected. The model of the API server de
 particular update is rejected.
 """
 
-import operator
 import typing
 from collections.abc import Iterator
 from typing import TypeAlias
@@ -13,6 +12,7 @@ from typing import TypeAlias
 import msgspec
 
 from setonce._analysis.references import (
+    COMPARISONS,
     Scope,
     constant_of,
     field_of,
@@ -48,14 +48,6 @@ _CHANGES: dict[Transition, tuple[Json, Json]] = {
     "remove": ("a", ABSENT),
     "add": (ABSENT, "a"),
     "fill": ("", "a"),
-}
-_RELATIONS = {
-    "==": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
 }
 
 
@@ -145,7 +137,7 @@ def _whole(path: FieldPath) -> FieldPath:
 
 def compared_field(node: Node, scope: Scope = SIDES) -> FieldPath | None:
     """Return the `x` of `self.x == oldSelf.x`, or of any other comparison of the two."""
-    if not (isinstance(node, Call) and node.function in _RELATIONS):
+    if not (isinstance(node, Call) and node.function in COMPARISONS):
         return None
     left, right = (field_of(argument, scope) for argument in node.arguments)
     if left is None or right is None or left[0] == right[0] or left[1:] != right[1:]:
@@ -233,7 +225,7 @@ class _Supposing:
             return starts_with(self._field, tested[1:]) or None
         if not isinstance(node, Call):
             return None
-        if node.function in _RELATIONS:
+        if node.function in COMPARISONS:
             return self._relation(node)
         parts = list(map(self.truth, node.arguments))
         match node.function, parts:
@@ -247,7 +239,7 @@ class _Supposing:
         return None
 
     def _relation(self, call: Call) -> bool | None:
-        holds = _RELATIONS[call.function]
+        holds = COMPARISONS[call.function]
         left, right = (self._operand(argument) for argument in call.arguments)
         if left is None or right is None:
             return None

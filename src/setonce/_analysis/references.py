@@ -1,7 +1,8 @@
 """Find the fields and constants that a CEL expression refers to."""
 
 import functools
-from collections.abc import Iterator, Mapping
+import operator
+from collections.abc import Callable, Iterator, Mapping
 from typing import TypeAlias
 
 import msgspec
@@ -16,6 +17,16 @@ from setonce._fields.values import ABSENT, Json
 
 Scope: TypeAlias = Mapping[str, FieldPath]
 """Maps each variable to the field that it refers to."""
+
+COMPARISONS: dict[str, Callable[[Json, Json], bool]] = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+"""CEL's comparison operators, as functions of plain JSON values."""
 
 _TRANSPARENT = ("orValue", "value", "dyn")
 

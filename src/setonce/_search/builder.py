@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from setonce._analysis.references import parsed
+from setonce._analysis.rules import PlacedRule
 from setonce._apiserver.answers import Answer, rejects
 from setonce._apiserver.custom.kind import CustomKind
 from setonce._apiserver.server import Server
@@ -23,6 +24,7 @@ BUILD_TRIES = 300
 EDIT_TRIES = 40
 """The most requests to the model for repairing an object after one edit."""
 VALUES_TRIED = 12
+_FAILING_TRIED = 4
 
 
 class Held(msgspec.Struct, frozen=True):
@@ -152,6 +154,16 @@ class Builder:
         for edit in steered(obj, self.schema, self.examples, keeps, (place, parsed(rule)), outcome):
             if valid := self.repaired(edit, _keeping(obj, edit, keeps), tries=EDIT_TRIES):
                 yield valid
+
+    def failing(self, held: Held, rule: PlacedRule) -> Iterator[Object]:
+        """Yield a few valid edits that keep the field, and on which the rule is likely false."""
+
+        def has_field(obj: Object) -> bool:
+            return value_at(obj, held.path, None) is not None
+
+        place = held.path[: len(rule.place)]
+        edits = self.steered(held.obj, place, rule.declared["rule"], False, has_field)
+        return itertools.islice(edits, _FAILING_TRIED)
 
     def repaired(
         self, obj: Object, keeps: Keeps, after: Object | None = None, tries: int = BUILD_TRIES

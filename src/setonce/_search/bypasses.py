@@ -49,8 +49,6 @@ class Bypass(msgspec.Struct, frozen=True):
 
 
 class Search(msgspec.Struct, frozen=True):
-    built: bool
-    """Whether there was a valid object with the field."""
     refused: bool
     """Whether any change was rejected. If none was, there is nothing to bypass."""
     bypass: Bypass | None = None
@@ -61,7 +59,7 @@ def find_bypass(builder: Builder, guard: Guard) -> Search:
     wanted = REFUSALS_TRIED if _values_matter(builder, guard) else 1
     refused = list(itertools.islice(_refused_changes(builder, guard), wanted))
     proven = (b for b in _candidates(builder, guard, refused) if builder.after(b.steps))
-    return Search(builder.holding(guard.path) is not None, bool(refused), next(proven, None))
+    return Search(bool(refused), next(proven, None))
 
 
 def is_only_from_zero(builder: Builder, bypass: Bypass) -> bool:

@@ -65,9 +65,6 @@ def starts(builder: Builder, guard: Guard) -> Iterator[Held]:
 
 
 def _other_starts(builder: Builder, guard: Guard, held: Held) -> Iterator[Object]:
-    def holds(obj: Object) -> bool:
-        return value_at(obj, held.path, None) is not None
-
     for constant in dict.fromkeys(scalars.constants([rule.tree for rule in guard.rules])):
         if constant and type(constant) is type(held.value):
             yield from filter(None, [builder.setting(held.obj, held.path, constant)])
@@ -75,7 +72,4 @@ def _other_starts(builder: Builder, guard: Guard, held: Held) -> Iterator[Object
     others = (obj for obj in builder.changed(held) if value_at(obj, held.path) not in ("", [], {}))
     yield from itertools.islice(others, 2)
     for rule in guard.rules:
-        place = held.path[: len(rule.place)]
-        yield from itertools.islice(
-            builder.steered(held.obj, place, rule.declared["rule"], False, holds), 4
-        )
+        yield from builder.failing(held, rule)

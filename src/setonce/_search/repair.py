@@ -6,11 +6,12 @@ import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from setonce._analysis.crd_changes import branches
 from setonce._analysis.rules import rule_behind
 from setonce._apiserver.answers import Answer
 from setonce._fields.paths import value_at, with_value
 from setonce._fields.schemas import UNTYPED, Schema
-from setonce._fields.values import ABSENT, Json, Object, canonical
+from setonce._fields.values import ABSENT, Object, canonical
 from setonce._findings import Finding
 from setonce._search.examples import Examples
 from setonce._search.steering import Keeps, steered
@@ -95,9 +96,9 @@ class Repairer:
 
         Each edit satisfies one branch, or adds or removes a field that a branch names.
         """
-        branches = list(_branches(schema))
-        named = dict.fromkeys(name for branch in branches for name in branch.required)
-        for branch in branches:
+        nested = list(_nested_branches(schema))
+        named = dict.fromkeys(name for branch in nested for name in branch.required)
+        for branch in nested:
             met = value
             for name in branch.required:
                 met = self._examples.reaching(met, schema, (name,))
@@ -111,14 +112,10 @@ class Repairer:
             yield with_value(value, (name,), ABSENT)
 
 
-def _branches(schema: Schema) -> Iterator[Schema]:
-    raw: Json = schema.raw
-    listed = [
-        branch for keyword in ("allOf", "anyOf", "oneOf") for branch in raw.get(keyword) or ()
-    ]
-    for branch in map(schema.nested, listed + ([raw["not"]] if raw.get("not") else [])):
+def _nested_branches(schema: Schema) -> Iterator[Schema]:
+    for branch in branches(schema):
         yield branch
-        yield from _branches(branch)
+        yield from _nested_branches(branch)
 
 
 def _badness(errors: list[Finding]) -> float:

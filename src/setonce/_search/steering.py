@@ -9,7 +9,14 @@ import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeAlias
 
-from setonce._analysis.references import Scope, constant_of, field_of, mentions, tested_field
+from setonce._analysis.references import (
+    COMPARISONS,
+    Scope,
+    constant_of,
+    field_of,
+    mentions,
+    tested_field,
+)
 from setonce._cel.syntax.tree import Call, Comprehension, Node
 from setonce._fields.paths import EACH, FieldPath, value_at, with_value
 from setonce._fields.schemas import UNTYPED, Schema
@@ -25,12 +32,7 @@ _Goal: TypeAlias = tuple[Node, bool, Scope]
 _PROPOSALS = 48
 _STEPS = 1500
 _RELATIONS: dict[str, Callable[[Json, Json], bool]] = {
-    "==": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
+    **COMPARISONS,
     "in": lambda item, whole: item in whole,
     "startsWith": lambda text, start: text.startswith(start),
     "endsWith": lambda text, end: text.endswith(end),

@@ -121,9 +121,4 @@ def _with(builder: Builder, path: FieldPath, value: Json) -> Object | None:
 
 def _steered(builder: Builder, rule: PlacedRule) -> Iterator[Object]:
     if held := builder.holding(rule.place):
-
-        def holds(obj: Object) -> bool:
-            return value_at(obj, held.path, None) is not None
-
-        edits = builder.steered(held.obj, held.path, rule.declared["rule"], False, holds)
-        yield from itertools.islice(edits, 4)
+        yield from builder.failing(held, rule)

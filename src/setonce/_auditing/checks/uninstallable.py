@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
+from setonce._analysis.crd_changes import named
 from setonce._analysis.rules import rule_at
 from setonce._apiserver.custom.crd_validation import rejected_rules
 from setonce._auditing.results import Fault
 from setonce._auditing.subjects import Subject
 from setonce._errors import InputError
-from setonce._fields.paths import format_path
 
 MEANING = "The API server rejects the CRD because of a transition rule."
 
@@ -16,8 +16,7 @@ def run(subject: Subject) -> Iterator[Fault]:
     """Report each rejected transition rule. Raises InputError for any other rejected rule."""
     for rejected in rejected_rules(subject.schema, subject.cluster.minor):
         rule = rule_at(subject.schema, rejected.place, rejected.index)
-        place = format_path(rule.place) or "the root"
-        message = f"the API server rejects the rule on {place}: {rejected.reason}"
+        message = f"the API server rejects the rule on {named(rule.place)}: {rejected.reason}"
         fault = subject.fault("uninstallable", "error", rule.place, message, rule)
         if "oldSelf" not in rule.source and not rule.declared.get("optionalOldSelf"):
             message = f"CRD {subject.definition.name} is not valid: {message}"

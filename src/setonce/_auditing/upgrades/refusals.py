@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from setonce._analysis.crd_changes import named
 from setonce._apiserver.custom.definitions import Definition
 from setonce._apiserver.server import Applier, Server
 from setonce._auditing.results import Fault, UpgradeProof
@@ -36,7 +37,7 @@ def refusal_faults(old: Definition, new: Manifest, found: list[Violation]) -> It
         if is_in_schema(violation):
             version = new.content["spec"]["versions"][path[2]]["name"]
             path = _field(path[5:])
-            what = format_path(path) or "the root"
+            what = named(path)
             what = f"a rule on {what}" if violation.path[-1] == "rule" else what
         elif violation.code == "immutable":
             advice = [_KEEP_THE_VERSION if path == ("spec", "versions") else _NEW_CRD]

@@ -94,11 +94,11 @@ def _store(client: Client, proof: UpgradeProof, witness: Object, installed: Resp
     if answer.ok and has_status and "status" in witness:
         answer = client.replace(witness, subresource="status")
     if not answer.ok:
-        return f"the old CRD rejects the sample object: {answer.message}"
+        return f"the old CRD rejects the witness object: {answer.message}"
     probes = _updates(client, answer.body, proof, has_status and bool(proof.harm.fate.on_status))
     stuck = next((probe for probe in probes if not probe.ok), None)
     return (
-        f"the sample object cannot be updated under the old CRD either: {stuck.message}"
+        f"the witness object cannot be updated under the old CRD either: {stuck.message}"
         if stuck
         else ""
     )
@@ -125,7 +125,7 @@ def _probe(client: Client, proof: UpgradeProof, witness: Object, upgraded: Respo
     address = witness | {"apiVersion": harm.fate.read["apiVersion"]}
     read = client.get(address)
     if not read.ok:
-        return f"the sample object cannot be read: {read.message}"
+        return f"the witness object cannot be read: {read.message}"
     if harm.effect == "wedge":
         return _wedge_disagreement(client, proof, harm, read.body)
     if harm.effect == "prunes" and not harm.fate.lost_on_read:
@@ -137,7 +137,7 @@ def _probe(client: Client, proof: UpgradeProof, witness: Object, upgraded: Respo
         return f"the stored object cannot be updated either: {update.message}"
     # The server validates a new object before it checks whether the name is taken.
     created = client.create(witness, dryRun="All")
-    return "" if created.status in _REFUSALS else "the sample object can still be created"
+    return "" if created.status in _REFUSALS else "the witness object can still be created"
 
 
 def _wedge_disagreement(client: Client, proof: UpgradeProof, harm: Harm, obj: Object) -> str:

@@ -11,8 +11,8 @@ from setonce._sources.gotypes.markers import needed_version, validation_marker
 _NAMES_SHOWN = 20
 
 
-def counted(number: int, noun: str, plural: str = "") -> str:
-    return f"{number} {noun if number == 1 else plural or f'{noun}s'}"
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
 
 
 def title(result: Fault | Unchecked | Fix | OtherChange) -> str:

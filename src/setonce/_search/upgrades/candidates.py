@@ -118,13 +118,8 @@ class Candidates:
         for path in dict.fromkeys(path for path in compared if path is not None):
             odd = unequal_to_themselves(self._builder, (*rule.place, *path))
             yield from (Held(obj, held.path) for obj in odd if obj)
-
-        def holds(obj: Object) -> bool:
-            return value_at(obj, held.path, None) is not None
-
         if steer:
-            edits = self._builder.steered(held.obj, held.path, rule.declared["rule"], False, holds)
-            yield from (Held(obj, held.path) for obj in itertools.islice(edits, _LIKELY_TRIED))
+            yield from (Held(obj, held.path) for obj in self._builder.failing(held, rule))
 
     def altered(self, change: CrdChange) -> Iterator[Held] | None:
         """Return objects whose value the new schema reads differently, or None if none is built."""

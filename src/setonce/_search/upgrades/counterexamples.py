@@ -13,7 +13,7 @@ from typing import TypeAlias
 
 import msgspec
 
-from setonce._analysis.crd_changes import BRANCHES, CrdChange, stored_child
+from setonce._analysis.crd_changes import BRANCHES, CrdChange, branches, stored_child
 from setonce._analysis.decidable import SELF, opaque_reads
 from setonce._analysis.references import Mention, mentions, parsed
 from setonce._analysis.rules import PlacedRule
@@ -32,7 +32,6 @@ from setonce._search.examples import MAP_KEY, Examples
 from setonce._search.upgrades.edges import (
     Edges,
     Hints,
-    branches,
     combinations,
     is_finite,
     mutated_strings,

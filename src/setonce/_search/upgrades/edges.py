@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 
-from setonce._analysis.crd_changes import BRANCHES, keeps_unknown
+from setonce._analysis.crd_changes import branches, keeps_unknown
 from setonce._apiserver.custom.validation import schema_violations
 from setonce._cel.syntax.tree import Node
 from setonce._fields.schemas import UNTYPED, Schema
@@ -57,12 +57,6 @@ def _with_branches(schema: Schema) -> Iterator[Schema]:
     for branch in branches(schema):
         for _, node in branch.walk():
             yield from _with_branches(node)
-
-
-def branches(schema: Schema) -> Iterator[Schema]:
-    for keyword in BRANCHES:
-        listed = schema.raw.get(keyword) or []
-        yield from map(schema.nested, [listed] if isinstance(listed, dict) else listed)
 
 
 def is_finite(node: Schema) -> bool:

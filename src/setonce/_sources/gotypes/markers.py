@@ -7,7 +7,6 @@ import msgspec
 from setonce._fields.values import Json, Object, to_json
 
 VALIDATION = "kubebuilder:validation:XValidation:"
-ITEM_VALIDATION = "kubebuilder:validation:items:XValidation:"
 K8S_IMMUTABLE_SINCE = (0, 21, 0)
 
 _ARGUMENT_SINCE = {"messageExpression": (0, 15, 0), "reason": (0, 16, 0), "fieldPath": (0, 16, 0)}
