@@ -149,6 +149,21 @@ def test_a_suggested_policy_is_one_that_enforce_takes_and_that_ends_the_findings
     assert "# needs list keys on spec.listed" in (folder / "setonce.yaml").read_text()
 
 
+@pytest.mark.parametrize(
+    ("description", "mode"),
+    [
+        ("Immutable. It can only be set at creation.", "immutable"),
+        ("It can only be set when TLS is on, and cannot be changed.", "set-once"),
+    ],
+)
+def test_a_suggested_mode_allows_a_late_value_unless_the_description_forbids_it(
+    tmp_path, description, mode
+):
+    (tmp_path / "crd.yaml").write_text(to_yaml(crd(root(zone=text(description=description)))))
+    audit(tmp_path, "crd.yaml", "--suggest-policy")
+    assert f"spec.zone: {mode} " in (tmp_path / "setonce.yaml").read_text()
+
+
 def test_a_policy_is_never_overwritten(folder):
     (folder / "setonce.yaml").write_text("mine")
     assert audit(folder, "unenforced.yaml", "--suggest-policy").returncode == 2

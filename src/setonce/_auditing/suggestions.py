@@ -1,8 +1,8 @@
 """Suggest a policy file for the fields that are documented as immutable but not enforced."""
 
-import re
 from collections.abc import Iterator, Sequence
 
+from setonce._analysis.promises import is_only_for_creation
 from setonce._analysis.round_trips import comparisons, rewrites
 from setonce._apiserver.custom.places import unkeyed_list
 from setonce._auditing.results import Fault
@@ -18,7 +18,6 @@ _HEADER = """\
 version: 1
 kinds:
 """
-_ONLY_AT_CREATION = re.compile(r"only be (?:set|specified) (?!once)", re.IGNORECASE)
 _LONGEST_QUOTE = 100
 
 
@@ -40,7 +39,7 @@ def _kind(name: str, fields: dict[FieldPath, Fault], sources: GoSources) -> Iter
         if any(other != path and starts_with(path, other) for other in fields):
             continue
         schema = fault.definition.versions[fault.versions[0]].schema
-        mode: str = _mode(schema, path, fault.promise or "")
+        mode: str = _mode(schema, path)
         encodings = sources.encodings(fault.definition, fault.versions[0])
         if compare := comparisons(rewrites(schema, path, encodings)):
             mode = f"{{mode: {mode}, compare: [{', '.join(compare)}]}}"
@@ -51,7 +50,8 @@ def _kind(name: str, fields: dict[FieldPath, Fault], sources: GoSources) -> Iter
             yield f"  # {entry}  # needs list keys on {scalar(format_path(unkeyed))}"
 
 
-def _mode(schema: Schema, path: FieldPath, promise: str) -> Mode:
+def _mode(schema: Schema, path: FieldPath) -> Mode:
     """Choose a mode. An optional field can be set later, unless its description forbids that."""
     required = path[-1] in (schema.at(path[:-1]) or UNTYPED).required and len(path) <= 2
-    return "immutable" if required or _ONLY_AT_CREATION.search(promise) else "set-once"
+    only_at_creation = is_only_for_creation(schema.at(path) or UNTYPED)
+    return "immutable" if required or only_at_creation else "set-once"
