@@ -1,17 +1,17 @@
-"""Limits on evaluation: the server's on cost, and ours on work that its cost overlooks."""
+"""Limit evaluation by the server's cost, and by our own measure of work that cost overlooks."""
 
 from setonce._cel.errors import CostExceeded, Undecidable
 
 CALL_LIMIT = 1_000_000
-# In elements visited or tens of characters written: seconds of time, or about 100 MB.
+# Counted in elements visited or tens of characters written. This is seconds, or about 100 MB.
 WORK_LIMIT = 10_000_000
 
-# What it costs to allocate a list, and a map.
+# The cost of allocating a list and a map.
 LIST_COST, MAP_COST = 10, 30
 
 
 class Budget:
-    """The cost that the rules of one object may still spend between them."""
+    """The remaining cost that all the rules of one object share."""
 
     __slots__ = ("remaining", "worked")
 
@@ -29,7 +29,7 @@ class Budget:
 
 
 class Meter:
-    """One evaluation's cost, and its budget's work. Hot paths add now and check later."""
+    """Counts one evaluation's cost and its budget's work. Hot paths check the limit later."""
 
     __slots__ = ("cost", "worked")
 
@@ -42,7 +42,7 @@ class Meter:
             raise CostExceeded("operation cancelled: actual cost limit exceeded")
 
     def work(self, amount: int) -> None:
-        """Announce work before doing it. The server would go on, so giving up is no rejection."""
+        """Count work before doing it. The server has no such limit, so exceeding it is unknown."""
         self.worked += amount
         if self.worked > WORK_LIMIT:
             raise Undecidable("the expression takes too much time or memory to evaluate")

@@ -1,4 +1,4 @@
-"""From source to a program: parse, check, and turn each node into a closure."""
+"""Compile source to a program: parse it, check its types and turn each node into a closure."""
 
 from collections.abc import Mapping
 
@@ -58,7 +58,7 @@ class Program:
             frame.charge(self._code.cost)
 
     def _compile(self, node: Node, slots: _Slots, free_start: bool = False) -> Code:
-        """As a key or a branch of `?:`, a chain of fields is not charged for its start."""
+        """Compile a node. A field chain used as a key or a `?:` branch gets its start for free."""
         match node:
             case syntax.Literal():
                 return constant(node.value)

@@ -1,4 +1,4 @@
-"""What each Kubernetes version offers. A library is imported when one of its functions is named."""
+"""The functions of each Kubernetes version. A library is imported when it is first needed."""
 
 import functools
 import importlib
@@ -9,7 +9,7 @@ from setonce._cel.overloads import Overload
 
 OPTIONALS_SINCE = 28
 
-# Library, the minor that added the functions, and their names.
+# Each row has a library, the minor version that added the functions, and their names.
 _LIBRARIES = (
     ("operators", 0, "== != < <= > >= + - * / % ! in ?: [] [?] size"),
     ("conversions", 0, "bool bytes double duration dyn int string timestamp type uint"),
@@ -50,7 +50,7 @@ NAMESPACED_FUNCTIONS = frozenset(
 
 
 class Environment(msgspec.Struct, frozen=True):
-    """A server of some minor version, compiling an expression that is stored or is `new`."""
+    """A server of one minor version, which compiles a stored expression or a `new` one."""
 
     minor: int
     new: bool = False
@@ -59,7 +59,10 @@ class Environment(msgspec.Struct, frozen=True):
 
     @property
     def level(self) -> int:
-        """The minor whose features are on. A new expression must survive a rollback by one."""
+        """The minor version whose features are enabled.
+
+        A new expression must still work after a rollback by one minor version.
+        """
         return self.minor - self.new
 
     def overloads(self, function: str) -> list[Overload]:

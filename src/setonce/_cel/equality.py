@@ -1,4 +1,4 @@
-"""CEL's `==`, `in` and ordering. The left operand decides what equal means."""
+"""CEL's `==`, `in` and ordering. The type of the left operand decides how values are compared."""
 
 from setonce._cel.budget import Meter
 from setonce._cel.errors import Aborted, EvaluationError, Undecidable, no_overload
@@ -40,7 +40,7 @@ def equal(left: Value, right: Value, meter: Meter) -> bool:
 
 
 def equal_or(fallback: bool, left: Value, right: Value, meter: Meter) -> bool:
-    """Equality where the server ignores that the operands cannot be compared."""
+    """Compare two values, and return `fallback` where the server ignores a comparison error."""
     try:
         return equal(left, right, meter)
     except Aborted:

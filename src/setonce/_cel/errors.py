@@ -22,7 +22,7 @@ class CostExceeded(Aborted):
 
 
 class Undecidable(Exception):
-    """The answer hangs on something that we do not have. Another operand can still decide."""
+    """The result depends on something that is not available. Another operand can still decide."""
 
 
 def no_overload() -> EvaluationError:

@@ -1,4 +1,4 @@
-"""Which rules of a CRD version the server would refuse for their estimated cost."""
+"""Find the rules of a CRD version that the server would reject for their estimated cost."""
 
 import contextlib
 from collections.abc import Iterator
@@ -22,9 +22,10 @@ _RESULTS: dict[str, Literal["bool", "string"]] = {"rule": "bool", "messageExpres
 
 
 class RuleCost(msgspec.Struct, frozen=True):
-    """The `rule` or `messageExpression`, as `key` says, at `index` among the rules on `path`.
+    """The cost of one expression: the `rule` or `messageExpression`, according to `key`.
 
-    `cardinality` is how many times the server expects it to run on one object.
+    `index` is its position among the rules on `path`. `cardinality` is how many times the server
+    expects it to run on one object.
     """
 
     path: FieldPath
@@ -56,12 +57,12 @@ class SchemaCost(msgspec.Struct, frozen=True):
 
 
 def estimate_schema(root: Schema, minor: int = 34) -> SchemaCost:
-    """The cost of every rule that compiles. For the others, ask `compile_rule` with `new`."""
+    """Estimate every rule that compiles. Use `compile_rule` with `new` to check the others."""
     return SchemaCost(tuple(_costs(root, (), 1, minor)))
 
 
 def _costs(schema: Schema, path: FieldPath, count: int | None, minor: int) -> Iterator[RuleCost]:
-    """`count` is how many values can stand at the path, or None if a parent is unbounded."""
+    """Yield the costs. `count` is the most values at the path, or None if that is unbounded."""
     if schema.rules:
         yield from _own_costs(schema, path, count, minor)
     if schema.type == "array" or "additionalProperties" in schema.raw:

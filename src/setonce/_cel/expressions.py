@@ -1,7 +1,8 @@
 """Expressions over plain JSON values without a schema, as in admission policies.
 
-Pass `Unavailable(reason)` for what files cannot hold, as a variable (`authorizer`) or as a value
-in a map (`request.userInfo`). Pass a `LazyMap` for a policy's `variables`.
+Pass `Unavailable(reason)` for anything that the files cannot provide, either as a variable
+(`authorizer`) or as a value in a map (`request.userInfo`). Pass a `LazyMap` for a policy's
+`variables`.
 """
 
 from collections.abc import Callable, Collection, Mapping
@@ -23,7 +24,7 @@ _KEPT_TYPES |= {types.STRING, types.TIMESTAMP, types.UINT}
 
 
 class LazyMap(View):
-    """A map whose values are computed when first read, and once only."""
+    """A map whose values are computed once, when they are first read."""
 
     type_name = "map"
 
@@ -52,7 +53,7 @@ class Expression:
         """A policy's validations and match conditions must have the type named `bool`."""
 
     def evaluate(self, variables: Mapping[str, object], budget: Budget) -> object:
-        """The value. Each variable that the expression names must be given."""
+        """Evaluate the expression. Each variable that it names must be given."""
         values: list[Value] = [None] * len(self._declared)
         for slot in self._program.reads:
             name = self._declared[slot].replace("authorizer.requestResource", "authorizer")

@@ -1,4 +1,4 @@
-"""String formats that schemas and CEL share, read as the server's Go libraries read them."""
+"""Parse the string formats that schemas and CEL share, as the server's Go libraries do."""
 
 import binascii
 import datetime
@@ -33,12 +33,12 @@ _ERA_YEARS, _ERA_DAYS = 400, 146_097
 
 
 def bounded_int(digits: str) -> int:
-    """The number, or if it is far beyond 64 bits, some smaller number that still is."""
+    """Parse digits. A number far beyond 64 bits is shortened, but stays beyond 64 bits."""
     return int(digits.lstrip("0")[:25] or "0")
 
 
 def parse_duration(text: str) -> int | None:
-    """Nanoseconds of a duration as CEL writes it, such as `1h30m` or `-1.5s`."""
+    """Parse a CEL duration, such as `1h30m` or `-1.5s`, into nanoseconds."""
     sign = -1 if text.startswith("-") else 1
     unsigned = text[1:] if text.startswith(("+", "-")) else text
     if unsigned != "0" and not re.fullmatch(f"(?:{_DURATION_PART})+", unsigned):
@@ -51,7 +51,7 @@ def parse_duration(text: str) -> int | None:
 
 
 def parse_schema_duration(text: str) -> int | None:
-    """Nanoseconds of a `format: duration`, which also takes `1d` and `3 weeks`."""
+    """Parse a `format: duration`, which also allows `1d` and `3 weeks`, into nanoseconds."""
     if (total := parse_duration(text)) is not None:
         return total
     for digits, word in re.findall(r"(?<![0-9])([0-9]++)[ \t\n\f\r]*+([A-Za-zµ]+)", text):
@@ -66,7 +66,7 @@ def parse_schema_duration(text: str) -> int | None:
 def parse_date(text: str) -> Timestamp | None:
     if not (match := re.fullmatch(_DATE, text)):
         return None
-    # The calendar repeats every era, which lets Python's dates stand in for the year 0.
+    # The calendar repeats every era, so a later year can replace year 0, which Python lacks.
     era, year = divmod(int(match[1]), _ERA_YEARS)
     try:
         date = datetime.date(year + _ERA_YEARS, int(match[2]), int(match[3]))
@@ -76,14 +76,14 @@ def parse_date(text: str) -> Timestamp | None:
 
 
 def civil_time(seconds: int) -> tuple[int, datetime.datetime]:
-    """The year of a Unix time, and the same moment in a year that has the same calendar."""
+    """Return the year of a Unix time, and the same moment in a year with the same calendar."""
     era, rest = divmod(seconds, _ERA_DAYS * DAY_SECONDS)
     moment = datetime.datetime.fromtimestamp(rest, datetime.UTC)
     return moment.year + era * _ERA_YEARS, moment
 
 
 def parse_timestamp(text: str) -> Timestamp | None:
-    """A time in RFC 3339."""
+    """Parse an RFC 3339 time."""
     date, match = parse_date(text[:10]), re.fullmatch(f"T{_TIME}{_ZONE}", text[10:])
     if date is None or match is None:
         return None
@@ -96,14 +96,14 @@ def parse_timestamp(text: str) -> Timestamp | None:
 
 
 def parse_date_time(text: str) -> Timestamp | None:
-    """The value that a rule sees in a `format: date-time`."""
+    """Parse a `format: date-time` into the value that a rule sees."""
     return (parse_timestamp(text) or parse_timestamp(f"{text}Z")) if text else Timestamp(0)
 
 
 def parse_bytes(text: str) -> bytes | None:
-    """The value that a rule sees in a `format: byte`.
+    """Parse a `format: byte` into the value that a rule sees.
 
-    The server validates with the standard alphabet but decodes with the one for URLs.
+    The server validates with the standard base64 alphabet, but decodes with the URL alphabet.
     """
     text = text.replace("\r", "").replace("\n", "")
     if not re.fullmatch(_BASE64.format("[A-Za-z0-9_-]"), text):

@@ -1,7 +1,7 @@
-"""How a library declares its functions.
+"""Declare the functions of a library.
 
-A signature reads `size(list<T>) -> int` or, for a method, `string.charAt(int) -> string`.
-Single capitals are type parameters.
+A signature has the form `size(list<T>) -> int` or, for a method, `string.charAt(int) -> string`.
+Single capital letters are type parameters.
 """
 
 import enum
@@ -27,7 +27,7 @@ ORDERED_TYPES = ("int", "uint", "double", "bool", "duration", "timestamp", "stri
 
 
 class Charged(enum.Enum):
-    """When the server charges a call's own cost. Otherwise it charges 1, and we count work."""
+    """When the server charges a call's own cost. Otherwise it charges 1, and the rest is work."""
 
     ALWAYS = enum.auto()
     IF_RESOLVED = enum.auto()  # only if the types left the checker with a single overload
@@ -35,7 +35,10 @@ class Charged(enum.Enum):
 
 
 class Overload:
-    """`cost` takes the result and then the arguments. A metered function takes a `Meter` first."""
+    """One signature of a function, with its implementation and its cost.
+
+    `cost` takes the result and then the arguments. A metered function takes a `Meter` first.
+    """
 
     def __init__(
         self,
@@ -57,7 +60,7 @@ class Overload:
         self.earlier: dict[int, Function] = {}
 
     def as_of(self, minor: int) -> "Overload":
-        """The overload as that version of Kubernetes runs it."""
+        """Return the overload as this version of Kubernetes runs it."""
         later = [until for until in self.earlier if until >= minor]
         if not later:
             return self
@@ -96,7 +99,7 @@ class Library:
         self.functions[overload.name].append(overload)
 
     def until(self, minor: int, name: str) -> Callable[[_F], _F]:
-        """Give a function the body that it had up to and including a minor version."""
+        """Register the implementation that a function had up to and including a minor version."""
 
         def amend(run: _F) -> _F:
             for overload in self.functions[name]:
@@ -129,7 +132,7 @@ def _undecidable(*arguments: Value) -> Value:
 
 
 def succeeds(parse: Function) -> Function:
-    """The `isX` that goes with a function that parses an `X`."""
+    """Turn a function that parses an `X` into the matching `isX`."""
 
     def test(*arguments: Value) -> bool:
         try:
@@ -142,7 +145,7 @@ def succeeds(parse: Function) -> Function:
 
 
 def traversal(size: float) -> int:
-    """The cost of reading so many characters, with the server's rounding."""
+    """Return the cost of reading this many characters, with the server's rounding."""
     return math.ceil(size * 0.1)
 
 

@@ -5,13 +5,13 @@ from typing import Any
 
 from setonce._cel.errors import EvaluationError
 
-# Go takes programs far larger than RE2 does by default, such as `\p{L}{1,1000}`.
+# Go accepts far larger programs than RE2 does by default, such as `\p{L}{1,1000}`.
 _MAX_MEMORY = 128 << 20
 
 
 @functools.lru_cache(maxsize=512)
 def compile_pattern(pattern: str) -> Any:
-    """A pattern that matches UTF-8 bytes, which spares RE2 converting offsets."""
+    """Compile a pattern for UTF-8 bytes, so that RE2 does not have to convert offsets."""
     import re2
 
     if "\\C" in pattern.replace("\\\\", "") and "\\Q" not in pattern:

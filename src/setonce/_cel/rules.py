@@ -23,7 +23,7 @@ class Rule:
         self.uses_old_self = 1 in program.reads
 
     def evaluate(self, value: Json, old: Json, budget: Budget) -> bool | str:
-        """The rule's answer, given plain JSON values. `old` is `ABSENT` if there is none."""
+        """Evaluate the rule on plain JSON values. `old` is `ABSENT` if there is no old value."""
         old_self = self._old_self(old) if self.uses_old_self else None
         answer = self._program.run([self._shape.bind(value), old_self], budget)
         # A nullable value can be null whatever its static type.
@@ -53,11 +53,11 @@ def compile_rule(
     result: Literal["bool", "string"] = "bool",
     new: bool = False,
 ) -> Rule:
-    """Compile as a server of that minor does for a stored CRD or, with `new`, for a new one."""
+    """Compile a rule as this minor version does for a stored CRD or, with `new`, a new one."""
     environment = Environment(minor, new)
     shape = Shape(schema, environment, resource_root)
     if shape.type is None:
-        raise CompileError("a rule cannot stand on a schema without a type")
+        raise CompileError("a rule cannot be placed on a schema without a type")
     old_type = optional_of(shape.type) if optional_old_self else shape.type
     program = Program(source, {"self": shape.type, "oldSelf": old_type}, environment)
     if program.result_type.name != result:

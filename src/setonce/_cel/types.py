@@ -1,4 +1,4 @@
-"""Static types. At run time, a type is a value of the same class with its name alone."""
+"""Static types. At run time, a type is an instance of the same class with only its name."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import msgspec
 
 
 class Type(msgspec.Struct, frozen=True):
-    """Objects differ by `fields`, so no two places in a schema have the same object type."""
+    """A CEL type. Object types differ by `fields`, so each place in a schema has its own."""
 
     name: str
     parameters: tuple[Type, ...] = ()

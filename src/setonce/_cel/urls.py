@@ -1,4 +1,4 @@
-"""URLs as Go's `net/url` reads them, which is stricter than Python and splits differently."""
+"""Parse URLs as Go's `net/url` does. It is stricter than Python, and splits URLs differently."""
 
 import ipaddress
 import re
@@ -14,7 +14,7 @@ _HOST_CHARACTER = r"""[\w.~!$&'()*+,;=:\[\]<>"%-]|[^\x00-\x7f]"""
 
 
 class Url(Opaque, frozen=True):
-    """Each part is in the form in which Go would write it back."""
+    """A URL, with each part in the form in which Go would write it back."""
 
     type_name = "kubernetes.URL"
     scheme: str
@@ -28,7 +28,7 @@ class Url(Opaque, frozen=True):
 
 
 def request_uri_problem(text: str) -> str | None:
-    """Why the text is neither an absolute URL nor an absolute path."""
+    """Return why the text is neither an absolute URL nor an absolute path, or None if it is one."""
     try:
         _parse(text, request=True)
     except ValueError as error:
@@ -103,7 +103,7 @@ def decode(text: str, errors: str = "replace") -> str:
 
 
 def _encoded(text: str, safe: str = "") -> str:
-    """The text itself if it is validly escaped, or else its meaning, escaped afresh."""
+    """Return the text if it is validly escaped, and otherwise decode it and escape it again."""
     meaning = decode(text, "surrogateescape")
     if re.fullmatch(_ENCODED.format(safe), text, re.ASCII):
         return text

@@ -1,4 +1,4 @@
-"""Run-time values: plain JSON values and bytes stand for themselves, the rest have a class."""
+"""Run-time values. JSON values and bytes are plain Python values, and the rest have classes."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ NONE = Optional()
 
 
 class Unavailable(msgspec.Struct, frozen=True):
-    """A variable, or a value in a map, that we do not have. Reading it is undecidable."""
+    """A variable or map value that is not available. Reading it raises `Undecidable`."""
 
     reason: str
 
@@ -76,7 +76,7 @@ class View:
         yield from self.raw
 
     def find(self, key: Value) -> Value:
-        """The value at an index or key, or `ABSENT`."""
+        """Return the value at an index or key, or `ABSENT`."""
         raise NotImplementedError
 
     def equals(self, other: Value, meter: Meter) -> bool:
@@ -107,7 +107,7 @@ def type_name(value: Value) -> str:
 
 
 def read(value: Value) -> Value:
-    """The value, unless it stands for a failure."""
+    """Return the value, or raise the failure that it represents."""
     if type(value) is Unavailable:
         raise Undecidable(value.reason)
     if type(value) is Invalid:
@@ -116,14 +116,14 @@ def read(value: Value) -> Value:
 
 
 def size_of(value: Value) -> int:
-    """The size on which the server bases a cost."""
+    """Return the size that the server uses to compute a cost."""
     if type(value) in _SIZED or hasattr(value, "__len__"):
         return len(value)
     return size_of(value.value) if type(value) is Optional else 1
 
 
 def to_key(value: Value) -> Hashable:
-    """What stands for a map key in a dict, where `true` would otherwise be `1`."""
+    """Convert a map key to a dict key, keeping `true` distinct from `1`."""
     if type(value) is bool:
         return (value,)
     if type_name(value) in _NEVER_KEYS:
@@ -133,7 +133,7 @@ def to_key(value: Value) -> Hashable:
 
 
 def members(container: Value) -> Iterable[Value]:
-    """The items of a list or the keys of a map."""
+    """Return the items of a list or the keys of a map."""
     if type(container) is dict:
         return (key[0] if type(key) is tuple else key for key in container)
     if type_name(container) not in ("list", "map"):
@@ -143,7 +143,7 @@ def members(container: Value) -> Iterable[Value]:
 
 
 def lookup(container: Value, key: Value) -> Value:
-    """The value at an index or key, or `ABSENT`. Anything but a list or map holds nothing."""
+    """Return the value at an index or key. Return `ABSENT` if there is none, or for a scalar."""
     if type(container) is dict:
         if type(key) is str:
             return container.get(key, ABSENT)

@@ -1,4 +1,4 @@
-"""Change objects in a file by splicing its text, so that all else stays byte for byte."""
+"""Change objects in a file by splicing its text, so that the rest stays the same byte for byte."""
 
 import codecs
 import json
@@ -27,7 +27,7 @@ _HIDDEN = re.compile(r"#?setonce-action-([0-9]+)-")
 
 
 class EditedFile:
-    """A file's text with changes made. Nothing is written; see `saving.write_all`."""
+    """A file's text with edits applied in memory. `saving.write_all` writes the result."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self._text = read_text(path)
@@ -35,17 +35,20 @@ class EditedFile:
         self.is_changed = False
 
     def change(self, manifest: Manifest, content: Object) -> None:
-        """Raises InputError, and changes nothing, unless the result reads back as `content`."""
+        """Replace an object with `content`.
+
+        Raises InputError, and changes nothing, unless the edited text parses back to `content`.
+        """
         if identical(manifest.content, content):
             return
         if self._edit(manifest.root, manifest.content, content, lambda _: True):
             return
-        # What a chart renders differs from its template, but often not in the schemas.
+        # A rendered chart differs from its template, but the schemas are often the same.
         if not (is_crd(manifest) and self.change_versions(manifest, content)):
             raise manifest.error(f"{manifest.kind} {manifest.name} {_CANNOT}")
 
     def change_versions(self, crd: Manifest, content: Object) -> bool:
-        """Give each copy of a CRD that has its versions those of `content`, templates or not."""
+        """Apply the versions in `content` to each copy of the CRD, even in a chart template."""
 
         def is_copy(document: Json) -> bool:
             return all(value_at(document, at) == value_at(content, at) for at in _IDENTITY)
@@ -71,7 +74,7 @@ class EditedFile:
         self, root: FieldPath, old: Json, new: Json, is_meant: Callable[[Json], bool]
     ) -> bool:
         newline = "\r\n" if "\r\n" in self._text else "\n"
-        # kubectl ends the last line too, which matters to a final block scalar.
+        # kubectl also adds a final newline, which affects a block scalar at the end.
         padding = "" if self._text.endswith("\n") else newline
         splicer, found = Splicer(self._text + padding, newline), False
         try:
@@ -89,7 +92,7 @@ class EditedFile:
         return True
 
     def data(self) -> bytes:
-        """In the encoding that it had, with its byte-order mark if it had one."""
+        """Encode the text as the original was, with a byte-order mark if it had one."""
         if self._original.startswith(codecs.BOM_UTF16_BE):
             return codecs.BOM_UTF16_BE + self._text.encode("utf-16-be")
         return self._text.encode(json.detect_encoding(self._original))

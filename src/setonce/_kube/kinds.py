@@ -25,6 +25,6 @@ def defined_kind(crd: Manifest) -> tuple[str, str]:
 
 
 def needs_no_crd(manifest: Manifest) -> bool:
-    """Tell whether it is one of Flux's or Argo CD's own kinds, which we know by their effect."""
+    """Return whether this is one of Flux's or Argo CD's own kinds, whose effect is built in."""
     is_argo = manifest.group == "argoproj.io" and manifest.kind in _ARGO_CD_KINDS
     return is_argo or manifest.group.endswith((".fluxcd.io", "fluxcd.controlplane.io"))

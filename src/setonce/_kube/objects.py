@@ -1,4 +1,4 @@
-"""Kubernetes objects, picked out of documents."""
+"""Read Kubernetes objects from documents."""
 
 from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
@@ -13,7 +13,7 @@ from setonce._yaml.documents import Document
 from setonce._yaml.json_values import as_sent
 
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
-# Shaped like objects, but read by a tool and never sent to a server.
+# These look like objects, but only a tool reads them. They are never sent to a server.
 _TOOL_GROUPS = ("kustomize.config.k8s.io/", "skaffold/", "kind.x-k8s.io/", "kpt.dev/")
 
 
@@ -22,7 +22,7 @@ def group_of(api_version: str) -> str:
 
 
 class Caveat(msgspec.Struct, frozen=True):
-    """What is known of an object's deploy, beyond what the API server says of the object."""
+    """A fact about deploying an object that the API server's answer does not show."""
 
     effect: Literal[
         "fails",  # the deployer stops over this object
@@ -38,14 +38,14 @@ class Caveat(msgspec.Struct, frozen=True):
 
 
 class Manifest(msgspec.Struct, frozen=True):
-    """An object with apiVersion, kind and a name or generateName, and where it was written."""
+    """An object with apiVersion, kind and a name or generateName, and its place in a file."""
 
     content: Object
     document: Document | None = None
     root: FieldPath = ()
-    """Where the object stands in its document, which may be a List."""
+    """The path of the object in its document, which may be a List."""
     unknowns: tuple[Unknown, ...] = ()
-    """The values that the files don't settle. An empty path means the whole object."""
+    """The values that the files do not determine. An empty path means the whole object."""
     caveats: tuple[Caveat, ...] = ()
     applied: Object | None = None
     """For a live object, the manifest that was last sent, if the deployer keeps that elsewhere."""
@@ -64,7 +64,7 @@ class Manifest(msgspec.Struct, frozen=True):
 
     @property
     def name(self) -> str:
-        """Empty where the server is to generate it."""
+        """The name, or an empty string if the server will generate it."""
         return self.content["metadata"].get("name") or ""
 
     @property
@@ -75,7 +75,7 @@ class Manifest(msgspec.Struct, frozen=True):
         return msgspec.structs.replace(self, caveats=(*self.caveats, *caveats)) if caveats else self
 
     def locate(self, finding: Finding, path: FieldPath | None = None) -> Finding:
-        """The finding with the file, line and excerpt of a path, by default its own."""
+        """Add the file, line and excerpt of a path to a finding. The default is its own path."""
         if self.document is None:
             return finding
         place = self.document.place((*self.root, *(finding.path if path is None else path)))
@@ -90,7 +90,7 @@ class Manifest(msgspec.Struct, frozen=True):
 
 
 class ObjectId(NamedTuple):
-    """What makes two manifests the same object, whatever their API version."""
+    """Identifies an object across manifests, whatever their API version."""
 
     group: str
     kind: str
@@ -108,7 +108,7 @@ def is_tool_configuration(value: Json) -> bool:
 
 
 def looks_like_object(value: Json) -> bool:
-    """True also for an object with one mistake, which deserves an error rather than a skip."""
+    """Recognise an object, even one with a mistake, which should be reported and not skipped."""
     if not isinstance(value, dict) or is_tool_configuration(value):
         return False
     if "apiVersion" in value and "kind" in value:
@@ -121,7 +121,7 @@ def manifests_in(document: Document) -> Iterator[Manifest]:
 
 
 def manifests_of(obj: Mapping[str, object]) -> Iterator[Manifest]:
-    """The same for an object that a Python caller holds; it is copied, never changed."""
+    """Yield the manifests in an object from a Python caller. It is copied and never changed."""
     try:
         return _flatten(Manifest(as_sent(obj)))
     except ValueError as error:
@@ -139,7 +139,7 @@ def _flatten(manifest: Manifest) -> Iterator[Manifest]:
         return
     if not isinstance(content["items"], list | None):
         raise manifest.error("items must be a list", ("items",))
-    # The items of a typed list, as the API returns it, leave out their own type.
+    # In a typed list that the API returns, the items omit their apiVersion and kind.
     implied = {"apiVersion": content.get("apiVersion"), "kind": kind.removesuffix("List")}
     for index, item in enumerate(content["items"] or []):
         if isinstance(item, dict) and "kind" not in item and implied["kind"]:
@@ -165,4 +165,4 @@ def _require_identity(manifest: Manifest) -> None:
         if not isinstance(value, str):
             raise manifest.error(f"{'.'.join(path)} must be a string; quote it", path)
         if "{{" in value:
-            raise manifest.error(f"{'.'.join(path)} holds an unrendered template", path)
+            raise manifest.error(f"{'.'.join(path)} contains an unrendered template", path)

@@ -45,13 +45,13 @@ def without_secrets(
 def _secret_paths(
     obj: Object, schema: Schema | None, sensitive: Sequence[FieldPath]
 ) -> Iterator[FieldPath]:
-    """Secret are a Secret's contents, fields of `format: password`, and the `sensitive` paths."""
+    """Yield the secret paths: a Secret's contents, `format: password` fields and `sensitive`."""
     if is_secret(obj):
         sensitive = [(key,) for key in obj if key not in ("kind", "metadata")]
         sensitive = [path for path in sensitive if path not in _OPEN_IN_A_SECRET]
 
     def may_be_misspelt(parent: Schema | None, path: FieldPath, step: str | int) -> bool:
-        """Tell whether this is an unknown field beside one that holds a secret."""
+        """Return whether this is an unknown field next to one that contains a secret."""
         if not (parent and parent.properties) or parent.child(step):
             return False
         is_above = any(starts_with(path, secret[: len(path)]) for secret in sensitive)
@@ -93,7 +93,7 @@ class Secrecy:
     def scrub(self, finding: Finding) -> Finding:
         if not (self._is_secret or self._paths):
             return finding
-        # Any line could hold a secret too, in flow style or JSON.
+        # Drop the excerpt too, since any line could contain a secret in flow style or JSON.
         finding = msgspec.structs.replace(
             finding, message=self._struck_out(finding.message), excerpt=None
         )

@@ -1,4 +1,4 @@
-"""Find what Secrets hold wherever else it turns up: in other objects, and in messages."""
+"""Find the values of Secrets wherever else they appear: in other objects and in messages."""
 
 import base64
 import contextlib
@@ -13,13 +13,13 @@ from setonce._kube.objects import Manifest
 
 HIDDEN = "(hidden)"
 Mask: TypeAlias = Callable[[str], str]
-"""Gives the text that is shown in place of a secret."""
+"""Returns the text to show in place of a secret."""
 
-# Shorter text would be struck out of values that have nothing to do with it.
+# Shorter text would also be hidden in unrelated values.
 SHORTEST_SECRET = 4
 _SHORTEST_INSIDE_A_WORD = 8
 _NO_SECRETS = frozenset(["true", "false", "null", "none"])
-# A value may be a whole file. These find the credentials in it, and leave its other settings.
+# A value may be a whole file. These patterns find its credentials and skip other settings.
 _CREDENTIALS = (
     r"(?:pass|pwd|secret|token|key|auth|credential)[\w.-]{0,40}+[\"']?[ \t]*+[:=][ \t]*+"
     r"""(?:"([^"\n]++)|'([^'\n]++)|([^\s,;&{}]++))""",
@@ -48,7 +48,7 @@ class SharedSecrets:
         return bool(self._secrets)
 
     def hidden_in(self, value: Json, mask: Mask = plain_mask) -> Json:
-        """Return a copy of a JSON value in which each of them is replaced."""
+        """Return a copy of a JSON value in which each secret value is masked."""
         if isinstance(value, dict):
             return {key: self.hidden_in(child, mask) for key, child in value.items()}
         if isinstance(value, list):
@@ -78,7 +78,7 @@ class SharedSecrets:
 
     @cached_property
     def _lengths_by_start(self) -> dict[str, list[int]]:
-        """An index by the first characters, so that more secrets do not slow the search down."""
+        """Index the secrets by their first characters, so that more of them take no more time."""
         found: dict[str, set[int]] = {}
         for text in self._texts:
             found.setdefault(text[:SHORTEST_SECRET], set()).add(len(text))
@@ -87,7 +87,7 @@ class SharedSecrets:
     @cached_property
     def _texts(self) -> set[str]:
         held = {text for secret in self._secrets for text in _held_by(secret)}
-        # Reports print names anyway, and a database is often called what its namespace is.
+        # Reports print names anyway, and a database often has the same name as its namespace.
         names = {
             str(o["metadata"].get(key)) for o in self._objects for key in ("name", "namespace")
         }
@@ -117,7 +117,7 @@ def _held_by(secret: Object) -> Iterator[str]:
 
 
 def _decoded(data: str) -> str:
-    """Return binary data, and what is not base64 at all, as it is written."""
+    """Decode base64. Return the text unchanged if it is not base64, or encodes binary data."""
     with contextlib.suppress(ValueError):
         return base64.b64decode("".join(data.split()), validate=True).decode()
     return data

@@ -21,11 +21,11 @@ class KubeVersion(msgspec.Struct, frozen=True):
     """The 34 of `1.34`."""
     text: str
     is_default: bool = False
-    """Whether it stands in for a version that nobody named."""
+    """Whether this is the default, because nobody named a version."""
 
     @property
     def known(self) -> int:
-        """The release whose features may be used: a later one counts as the newest that we know."""
+        """The release whose features may be used. A later one counts as the newest known."""
         return min(self.asked, NEWEST_MINOR)
 
     @property
@@ -35,7 +35,7 @@ class KubeVersion(msgspec.Struct, frozen=True):
 
     @property
     def notes(self) -> list[str]:
-        """Tell the user if another release is modelled than the one that was named."""
+        """Notes for the user if the modelled release differs from the one that was named."""
         if self.asked > self.modelled:
             return [f"Kubernetes 1.{self.asked} is judged as 1.{self.modelled}, the newest known"]
         if self.asked < self.modelled:

@@ -1,4 +1,4 @@
-"""The most that the server expects a call to cost, and the size that it expects of the result."""
+"""Estimate the highest cost of a call and the size of its result, as the server does."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -125,7 +125,7 @@ def _exactly(count: int) -> Size:
 
 
 def pairwise(size: Size, of_text: bool) -> _Estimate:
-    """Sorting, or anything else that compares every item with every other."""
+    """Estimate sorting, or anything else that compares every item with every other."""
     return _allocation(Size(size.least**2, min(size.most**2, UINT_MAX)), 2.1 if of_text else 2)
 
 
@@ -134,7 +134,7 @@ def _each(formula: _Formula, *names: str) -> dict[str, _Formula]:
 
 
 _NETWORK_PARSERS = ("cidr", "ip", "ip.isCanonical", "isCIDR", "isIP")
-# By signature or, for all overloads of a function, by name.
+# The key is a signature, or a function's name to cover all of its overloads.
 _FORMULAS: dict[str, _Formula] = {
     **_each(_scan, "cidr", "ip(string)", "isCIDR", "isIP", "format"),
     **_each(_scan, "isQuantity", "quantity", "isSemver", "semver"),

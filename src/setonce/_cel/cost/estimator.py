@@ -1,7 +1,7 @@
-"""The server's static estimate of what one evaluation of a rule can cost.
+"""Reproduce the server's static estimate of what one evaluation of a rule can cost.
 
-It follows the server where that is loose. A size is found by following a path from `self`,
-whatever the path starts with, so a type name or a literal's item has the size of `self`.
+This copies the server's inaccuracies. A size is found by following a path from `self`, whatever the
+path starts with, so a type name or a literal's item gets the size of `self`.
 """
 
 from collections.abc import Mapping
@@ -23,10 +23,10 @@ from setonce._cel.values import UINT_MAX, size_of
 
 _ONE, _EMPTY = Size(1, 1), Size(0, 0)
 _SCALARS = {types.BOOL, types.DOUBLE, types.DURATION, types.INT, types.TIMESTAMP, types.UINT}
-# From here on, sizes carry through literals, macros, optionals and `dyn`.
+# From this minor version on, sizes carry through literals, macros, optionals and `dyn`.
 _TRACKS_ENTRIES_SINCE = 33
 _PRESENCE_TEST_COUNTED_SINCE = 28
-# What the expansion of a macro costs once, and for each element besides the condition and body.
+# A macro's fixed cost, and its cost for each element apart from the condition and the body.
 _MACRO_COSTS = {
     "all": (1, 3),
     "exists": (1, 4),

@@ -1,4 +1,4 @@
-"""How large the server assumes that a value can be, given its schema."""
+"""Compute how large the server assumes a value can be, given its schema."""
 
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ _MAX_CONTENT = MAX_REQUEST_BYTES - 2  # without the quotes or brackets
 _BYTES_PER_CHARACTER = 4
 _MAP_ENTRY_OVERHEAD = 6
 _FIELD_OVERHEAD = 4
-# The least and the most characters of JSON.
+# The minimum and maximum length of each format in JSON.
 _FORMAT_LENGTHS = {"date": (12, 12), "date-time": (21, 32), "duration": (3, 32)}
 _LEAST_LENGTHS = {"boolean": 4, "integer": 1, "number": 1}
 _ENUMS_BOUND_SINCE = 29
@@ -32,7 +32,7 @@ ANY_SIZE = Size(0, UINT_MAX)
 
 
 def most_elements(shape: Shape) -> int:
-    """Items, entries or bytes. Objects and numbers have none."""
+    """Return the most items, entries or bytes that a value can have: 0 for objects and numbers."""
     schema, minor = shape.schema, shape.environment.minor
     if shape.element:
         is_list = schema.type == "array"
@@ -53,7 +53,7 @@ def most_elements(shape: Shape) -> int:
 
 
 def least_length(shape: Shape) -> int:
-    """Characters in the shortest JSON that fits."""
+    """Return the length of the shortest JSON that matches the schema."""
     schema = shape.schema
     if schema.int_or_string:
         return 1
@@ -68,11 +68,11 @@ def least_length(shape: Shape) -> int:
 
 
 def size_at(root: Shape, path: tuple[str, ...]) -> Size | None:
-    """The size of what a path of escaped fields, `@items`, `@keys` and `@values` leads to."""
+    """Return the size at a path made of escaped fields, `@items`, `@keys` and `@values`."""
     shape = root
     for position, step in enumerate(path, 1):
         if step == "@keys":
-            # The server takes every key to be empty.
+            # The server assumes that every key is empty.
             return Size(0, 0) if shape.schema.values and position == len(path) else None
         inner = shape.element if step in ("@items", "@values") else shape.field(step)
         if inner is None:

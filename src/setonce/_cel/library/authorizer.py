@@ -1,4 +1,4 @@
-"""The authorizer's functions. Only a cluster has the answers, so they have types and no bodies."""
+"""The authorizer's functions. Only a cluster can evaluate them, so only their types are given."""
 
 from setonce._cel.overloads import Library
 

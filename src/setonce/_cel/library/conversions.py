@@ -1,4 +1,4 @@
-"""Conversions between types, with Go's spelling of numbers and times."""
+"""Conversions between types, which format numbers and times as Go does."""
 
 import math
 import re
@@ -143,7 +143,7 @@ def _double_text(value: float) -> str:
 
 
 def _plain_digits(value: float) -> str:
-    """The fewest digits that give the value back, without an exponent."""
+    """Format a number with the fewest digits that preserve its value, and no exponent."""
     mantissa, _, exponent = repr(value).partition("e")
     if not exponent:
         return mantissa.removesuffix(".0")

@@ -38,7 +38,7 @@ LIBRARY.add("strings::quote(string) -> string", lambda it: f'"{it.translate(_QUO
 
 
 def check_format_call(call: syntax.Call, type_of: Callable[[syntax.Node], Type]) -> None:
-    """A literal template with a literal list of arguments is checked while compiling."""
+    """Check a call at compile time, if its template and its list of arguments are literals."""
     template, arguments = call.arguments
     if not isinstance(template, syntax.Literal) or not isinstance(arguments, syntax.ListLiteral):
         return
@@ -91,7 +91,7 @@ def _clause(meter: Meter, verb: str, precision: int, value: Value) -> str:
 
 
 def _localized(verb: str, precision: int, value: float) -> str:
-    """As Go's printer for American English writes it. For `%e`, the precision acts as a width."""
+    """Format a number as Go does for American English. For `%e`, the precision acts as a width."""
     if not math.isfinite(value):
         text = "NaN" if value != value else "∞" if value > 0 else "-∞"
     elif verb == "f":

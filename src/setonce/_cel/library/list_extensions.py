@@ -1,4 +1,4 @@
-"""CEL's extension for lists, which a 1.34 server runs but does not yet take in new rules."""
+"""CEL's extension for lists, which a 1.34 server runs but does not yet accept in new rules."""
 
 import functools
 

@@ -26,7 +26,7 @@ _ZEROS = {"int": 0, "uint": Uint(0), "double": 0.0, "duration": Duration(0)}
 
 
 def _charge_traversal(meter: Meter, value: Value) -> None:
-    """These functions cost a walk through the whole list, in place of the usual 1."""
+    """Charge for a walk through the whole list, instead of the usual cost of 1."""
     pending, cost = [value], -1
     while pending:
         value = pending.pop()

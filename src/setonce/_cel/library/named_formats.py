@@ -1,4 +1,4 @@
-"""Kubernetes' `format` library: named checks that return their complaints."""
+"""Kubernetes' `format` library: named checks that return a list of violations."""
 
 import functools
 from collections.abc import Callable
@@ -19,7 +19,7 @@ class NamedFormat(Opaque, frozen=True):
 
 
 def _prefix(check: _Check) -> _Check:
-    """A prefix may end in a dash: the server puts a letter in place of its last two characters."""
+    """Allow a final dash, as the server does by replacing the last two characters with a letter."""
     return lambda text: check(text[:-2] + "a" if len(text) > 1 and text.endswith("-") else text)
 
 
@@ -33,7 +33,7 @@ def _uri(text: str) -> list[str]:
     return [problem] if (problem := request_uri_problem(text)) else []
 
 
-# Each with the length of the pattern that the server charges for.
+# Each format has its check, and the pattern length that the server charges for.
 _FORMATS: dict[str, tuple[_Check, int]] = {
     "byte": (_complaint(formats.is_base64, "invalid base64"), 84),
     "date": (_complaint(formats.is_date, "invalid date"), 71),

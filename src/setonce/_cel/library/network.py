@@ -20,7 +20,7 @@ class Ip(Opaque, frozen=True):
 
 
 class Cidr(Opaque, frozen=True):
-    """The address keeps any bits beyond the prefix."""
+    """A CIDR range. The address keeps any bits beyond the prefix."""
 
     type_name = "net.CIDR"
     ip: Ip

@@ -51,7 +51,7 @@ for _symbol, _holds in _ORDERINGS.items():
 
 
 def quotient(dividend: int, divisor: int) -> int:
-    """Rounded towards zero."""
+    """Divide, rounding towards zero."""
     if not divisor:
         raise EvaluationError("division by zero")
     return abs(dividend) // abs(divisor) * (1 if (dividend < 0) == (divisor < 0) else -1)
@@ -132,6 +132,6 @@ def _in_list(meter: Meter, item: Value, items: Value) -> bool:
 
 LIBRARY.add("in(K, map<K, V>) -> bool", lambda key, entries: lookup(entries, key) is not ABSENT)
 
-# The first overload that fits decides what an empty list holds; this is the server's order.
+# The first matching overload decides an empty list's item type, so use the server's order.
 for _symbol in "+-*/":
     LIBRARY.functions[_symbol].sort(key=lambda overload: overload.signature)

@@ -17,9 +17,10 @@ _TEN = Fraction(10)
 
 
 class Quantity(Opaque, frozen=True):
-    """The server holds a quantity as digits times ten to the `scale`, if those fit 64 bits.
+    """A quantity. The server stores it as digits times ten to the `scale`, if they fit 64 bits.
 
-    Only then, and without decimals, is it an integer: `1000m` and `1.5Gi` are not.
+    It is an integer only if it is stored that way and has no decimals, so `1000m` and `1.5Gi` are
+    not integers.
     """
 
     type_name = "kubernetes.Quantity"

@@ -15,7 +15,10 @@ def _cost(result: Value, text: str, pattern: str, *rest: Value) -> int:
 
 
 def _compiled(meter: Meter, pattern: str, text: str) -> Any:
-    """A short pattern can be a huge program, and an empty one costs nothing on any text."""
+    """Compile a pattern and count the work that its cost overlooks.
+
+    A short pattern can be a huge program, and an empty one costs nothing on any text.
+    """
     regex = compile_pattern(pattern)
     meter.work(regex.programsize // 100 + len(text) // 100)
     return regex

@@ -14,7 +14,7 @@ _VERSION = rf"([0-9]+)\.([0-9]+)\.([0-9]+)(?:-({_WORDS}))?(?:\+{_WORDS})?"
 
 
 class Semver(Opaque, frozen=True, order=True):
-    """The fields are in order of precedence, in which build metadata has no part."""
+    """A version. The fields are in order of precedence, which ignores build metadata."""
 
     type_name = "kubernetes.Semver"
     numbers: tuple[int, ...]
@@ -39,7 +39,7 @@ def _number(digits: str) -> int:
 
 
 def _normalized(text: str) -> str:
-    """Without a `v` or leading zeroes, and with all three numbers."""
+    """Remove a `v` and leading zeroes, and fill in any of the three numbers that are missing."""
     parts = text.removeprefix("v").split(".", 2)
     for index, part in enumerate(parts):
         if len(part) > 1:

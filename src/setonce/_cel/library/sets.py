@@ -12,7 +12,7 @@ def _covers(meter: Meter, items: Value, wanted: Value) -> bool:
     return all(contains(meter, items, item) for item in wanted)
 
 
-# Each charges before it starts, as the server's limit would end it afterwards anyway.
+# Each function charges before it runs, since the server's limit would stop it afterwards anyway.
 
 
 @LIBRARY.function("sets::contains(list<T>, list<T>) -> bool", metered=True)

@@ -7,7 +7,7 @@ from setonce._cel.values import Value
 
 LIBRARY = Library()
 
-# Unicode's White_Space. Python's own idea of it also has the four ASCII separators.
+# Unicode's White_Space. Python's definition also includes the four ASCII separators.
 _SPACE = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000"
 _SPACE += "".join(map(chr, range(0x2000, 0x200B)))
 

@@ -31,7 +31,7 @@ def _hostname(url: Url) -> str:
 
 @LIBRARY.function("URL.getQuery() -> map<string, list<string>>", metered=True)
 def _query(meter: Meter, url: Url) -> dict[str, list[str]]:
-    """Pairs that are badly escaped, or hold a semicolon, are dropped."""
+    """Parse the query, dropping pairs that are badly escaped or contain a semicolon."""
     meter.work(len(url.query or ""))
     found: dict[str, list[str]] = {}
     for pair in (url.query or "").replace("+", " ").split("&"):

@@ -38,7 +38,7 @@ def variable(slot: int) -> Run:
 
 
 def chain(start: Run, steps: Sequence[Access], test: bool) -> Run:
-    """Follow the steps, at a cost of 1 each. With `test`, tell whether the last one is there."""
+    """Follow the steps, at a cost of 1 each. With `test`, return whether the last one exists."""
 
     def general(frame: Frame) -> Value:
         return _follow(frame, start(frame), steps, test)

@@ -13,7 +13,7 @@ _PRIMITIVES = frozenset((str, int, Uint, float, bool))
 
 
 def decide(operands: Iterable[tuple[Run, int]], decisive: bool, frame: Frame) -> bool:
-    """Run each operand, at its cost, until one is decisive. That outranks any failure."""
+    """Run and charge each operand until one decides the result, which overrides any error."""
     pending: Exception | None = None
     for operand, cost in operands:
         frame.cost += cost
@@ -32,7 +32,7 @@ def decide(operands: Iterable[tuple[Run, int]], decisive: bool, frame: Frame) ->
 
 
 def logical(operands: Sequence[Code], decisive: bool) -> Code:
-    """`||`, which true decides, or `&&`, which false does."""
+    """Compile `||` if `decisive` is true, and `&&` if it is false."""
     parts = [(operand.run, operand.cost) for operand in operands]
     return Code(lambda frame: decide(parts, decisive, frame))
 
@@ -55,7 +55,7 @@ def conditional(condition: Code, chosen: Code, otherwise: Code) -> Code:
 
 
 def alternative(first: Code, fallback: Code, unwrapped: bool) -> Code:
-    """`or`, or with `unwrapped`, `orValue`."""
+    """Compile `or` or, with `unwrapped`, `orValue`."""
 
     def run(frame: Frame) -> Value:
         value = first.run(frame)
@@ -86,7 +86,7 @@ def equality(left: Code, right: Code, negated: bool) -> Code:
 
 
 def constant_membership(item: Code, items: Value) -> Code | None:
-    """`in` a constant list of primitives, which the server makes a free look-up."""
+    """Compile `in` for a constant list of primitives, which the server looks up at no cost."""
     if type(items) is not list or not all(type(each) in _PRIMITIVES for each in items):
         return None
     if not items:
@@ -101,7 +101,7 @@ def constant_membership(item: Code, items: Value) -> Code | None:
 
 
 def dispatch(overloads: Sequence[Overload], arguments: Sequence[Code]) -> Code:
-    """Call the first overload that takes the values, remembering the choice by their classes."""
+    """Call the first overload that accepts the values, and cache the choice by their classes."""
     chosen: dict[object, Callable[..., Value]] = {}
 
     def choose(classes: object, *values: Value) -> Callable[..., Value]:

@@ -25,7 +25,7 @@ Run: TypeAlias = Callable[[Frame], Value]
 
 
 class Code(msgspec.Struct, frozen=True):
-    """`cost` is the part that every run has. The caller charges it, summed with its own."""
+    """A compiled node. `cost` is the fixed cost of every run, which the caller charges."""
 
     run: Run
     cost: int = 0

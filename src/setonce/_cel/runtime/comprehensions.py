@@ -1,4 +1,4 @@
-"""Macros that bind variables, run as plain loops but charged as the server's expansions are."""
+"""Macros that bind variables. They run as plain loops, but cost what the server's expansions do."""
 
 import itertools
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -20,10 +20,12 @@ class Loop(msgspec.Struct, frozen=True):
     condition: Code | None
     body: Code
     work: int
-    """For each pass, since the server charges nothing for a body of constants and logic."""
+    """The work of one iteration. The server charges nothing for a body of constants and logic."""
 
     def passes(self, frame: Frame, target: Value, cost: int) -> Iterator[Value]:
-        """Bind the variables to each element that meets the condition, and yield the first."""
+        """Bind the variables to each element that meets the condition, and yield the first
+        variable.
+        """
         slots, first, condition = frame.slots, self.slots[0], self.condition
         elements = target.readable() if isinstance(target, TypedList) else members(target)
         two, is_list = len(self.slots) == 2, type_name(target) == "list"

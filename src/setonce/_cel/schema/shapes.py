@@ -61,7 +61,7 @@ class Shape:
 
     @cached_property
     def properties(self) -> dict[str, Schema]:
-        """A resource always has its type and name, and the rest of its metadata stays hidden."""
+        """The visible properties. A resource always has its type and name, but no more metadata."""
         own = self.schema.properties
         if self.resource and not all(self.schema.at(path) for path, _ in _IDENTITY.walk()):
             return own | (
@@ -87,7 +87,7 @@ class Shape:
         return Shape(schema, self.environment) if schema else None
 
     def child(self, key: str) -> Shape | None:
-        """The shape of the value under a JSON key."""
+        """Return the shape of the value under a JSON key."""
         if not self.is_object:
             return self.element
         if key not in self._children:
@@ -97,14 +97,14 @@ class Shape:
         return self._children[key]
 
     def field(self, name: str) -> Shape | None:
-        """The shape of a property by its escaped name, if it has a type."""
+        """Return the shape of a property by its escaped name, if it has a type."""
         key = unescape(name)
         child = self.child(key) if key and self.is_object and escape(key) == name else None
         return child if child and child.type else None
 
     @cached_property
     def type(self) -> Type | None:
-        """None where a rule cannot name the value."""
+        """The CEL type, or None if a rule cannot access the value."""
         schema = self.schema
         if schema.int_or_string:
             return types.DYN
@@ -139,7 +139,7 @@ class Shape:
         return self._convert(raw)
 
     def bind(self, raw: Json) -> Value:
-        """The value for a variable. An old value may not fit a schema that has since changed."""
+        """Convert JSON for a variable. An old value may not fit a schema that has since changed."""
         try:
             return self.wrap(raw)
         except EvaluationError as error:

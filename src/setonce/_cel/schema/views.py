@@ -1,4 +1,4 @@
-"""Lists and maps that know their schema, with the server's equality, defects included."""
+"""Lists and maps that know their schema, and compare as on the server, including its defects."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from setonce._fields.values import ABSENT, Json, identical
 
 # From this minor on, a set or keyed list is unequal to a list with duplicates.
 _SOUND_LISTS_SINCE = 37
-# Before this minor, an object that holds a null is unequal to itself.
+# Before this minor, an object that contains a null is unequal to itself.
 _NULLS_COMPARE_SINCE = 34
 
 
@@ -39,9 +39,10 @@ def unwrap(value: Value) -> Json:
 
 
 def without_schema(value: Value) -> Value:
-    """The server strips the schema from an optional that it reads from a variable or a branch.
+    """Strip the schema from an optional, as the server does when it reads a variable or a branch.
 
-    So under `optionalOldSelf`, `oldSelf` holds plain JSON: no escapes, formats or list types.
+    So under `optionalOldSelf`, `oldSelf` contains plain JSON, without escapes, formats or list
+    types.
     """
     return Optional(unwrap(value.value)) if type(value) is Optional else value
 
@@ -118,7 +119,7 @@ class TypedList(View):
         return map(self.element.wrap, self.raw)
 
     def readable(self) -> Iterator[Value]:
-        """The items for a macro, in which a bad one fails only if it is read."""
+        """Iterate for a macro, in which an invalid item fails only if it is read."""
         return map(self.element.bind, self.raw)
 
     def find(self, key: Value) -> Value:
@@ -142,9 +143,9 @@ class TypedList(View):
 
 
 class SetList(TypedList):
-    """Its own items count as stored, the other side's as converted.
+    """A list of type set. Its own items are compared as stored, and the other list's as converted.
 
-    So until 1.37 a set of formatted strings, or of whole numbers typed `number`, is unequal to
+    So before 1.37, a set of formatted strings, or of whole numbers typed `number`, is unequal to
     itself.
     """
 
@@ -155,7 +156,7 @@ class SetList(TypedList):
         return self.shape.environment.minor >= _SOUND_LISTS_SINCE
 
     def _key(self, value: Value) -> Hashable:
-        """From 1.37 on items compare as CEL values, and only scalars can."""
+        """From 1.37 on, items are compared as CEL values, and only scalars can be compared."""
         if type_name(value) in ("list", "map") or isinstance(value, View):
             raise EvaluationError("a set of objects or lists cannot be compared or joined")
         return type(value) is bool, value
@@ -187,7 +188,7 @@ class SetList(TypedList):
 
 
 class KeyedList(TypedList):
-    """Keys are looked up by their escaped names, so one that needs escaping is never found."""
+    """A list of type map. Keys are looked up by escaped name, so escaped keys are never found."""
 
     __slots__ = ()
 

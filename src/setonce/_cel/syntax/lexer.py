@@ -1,4 +1,4 @@
-"""Source text to tokens."""
+"""Split source text into tokens."""
 
 import re
 from typing import NamedTuple
@@ -29,7 +29,7 @@ class Token(NamedTuple):
 
 
 def tokenize(source: str) -> list[Token]:
-    """All tokens, the last of kind `end`."""
+    """Return all the tokens. The last one has the kind `end`."""
     tokens = []
     for match in _TOKEN.finditer(source):
         kind = match.lastgroup or ""

@@ -1,11 +1,11 @@
-"""Text written into CEL source."""
+"""Write text as a CEL string literal."""
 
 _ESCAPES = {"\\": "\\\\", "\a": "\\a", "\b": "\\b", "\f": "\\f"}
 _ESCAPES |= {"\n": "\\n", "\r": "\\r", "\t": "\\t", "\v": "\\v"}
 
 
 def string_literal(text: str, quote: str = "'") -> str:
-    """A literal that means exactly this text, on one line of printable characters."""
+    """Return a literal for exactly this text, on one line of printable characters."""
     escaped = "".join("\\" + quote if c == quote else _escape(c) for c in text)
     return quote + escaped + quote
 

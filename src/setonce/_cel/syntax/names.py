@@ -1,4 +1,4 @@
-"""How a CRD rule spells the name of a property."""
+"""Escape and unescape property names, as CRD rules write them."""
 
 import re
 
@@ -11,7 +11,7 @@ _MEANINGS = {spelling: text for text, spelling in _SPELLINGS.items()}
 
 
 def escape(property_name: str) -> str | None:
-    """The name as a field in a rule, or None if a rule cannot name it."""
+    """Return the field name that a rule uses for a property, or None if there is none."""
     if property_name in RESERVED:
         return f"__{property_name}__"
     if not re.fullmatch(r"[A-Za-z_./-][A-Za-z0-9_./-]*", property_name):
@@ -22,7 +22,7 @@ def escape(property_name: str) -> str | None:
 
 
 def unescape(field: str) -> str | None:
-    """The property that a field in a rule names, or None if it holds an unknown escape."""
+    """Return the property that a rule's field name refers to, or None for an unknown escape."""
     if "__" not in field:
         return field
     if field[2:-2] in RESERVED and field[:2] == field[-2:] == "__":

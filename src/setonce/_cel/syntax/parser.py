@@ -1,4 +1,4 @@
-"""Tokens to a syntax tree, within the server's limits on size and nesting."""
+"""Parse tokens into a syntax tree, within the server's limits on size and nesting."""
 
 import math
 import sys
@@ -34,7 +34,7 @@ _PRECEDENCE = {
     **dict.fromkeys("*/%", 5),
 }
 _CONSTANTS = {"true": True, "false": False, "null": None}
-# By name and number of arguments, how many of them are variables.
+# Maps a macro's name and number of arguments to how many of them are variables.
 _MACROS = {
     **{(name, 2): 1 for name in ("all", "exists", "exists_one", "filter", "map", "sortBy")},
     **{(name, 2): 1 for name in ("optMap", "optFlatMap")},
@@ -42,12 +42,12 @@ _MACROS = {
     **{(f"transform{kind}", n): 2 for kind in ("List", "Map", "MapEntry") for n in (3, 4)},
     ("map", 3): 1,
 }
-# Python's default stack holds a tree of the first depth; the deepest tree needs the second.
+# The tree depth that Python's default stack allows, and the stack that the deepest tree needs.
 _SHALLOW, _DEEP_STACK = 40, 12_000
 
 
 def parse(source: str, patches: bool = False) -> Node:
-    """With `patches`, the syntax that only a mutating policy has is read too."""
+    """Parse an expression. With `patches`, also accept the syntax of mutating policies."""
     if len(source) > MAX_LENGTH:
         raise CompileError(f"the expression is longer than {MAX_LENGTH:,} characters")
     parser = _Parser(tokenize(source), patches)
@@ -276,7 +276,7 @@ def _number(token: Token, sign: int) -> int | float:
         return sign * double
     unsigned = token.text[-1] in "uU"
     digits = token.text.rstrip("uU").removeprefix("0x").lstrip("0")
-    # Any 21 digits are out of range, and Python refuses to convert thousands.
+    # Any 21 digits are out of range, and Python cannot convert thousands of digits.
     value = sign * int(digits[:21] or "0", 16 if token.text.startswith("0x") else 10)
     if not INT_MIN <= value <= (UINT_MAX if unsigned else INT_MAX):
         raise syntax_error(token, "integer literal out of range")

@@ -108,7 +108,7 @@ def children(node: Node) -> tuple[Node, ...]:
 
 
 def walk(node: Node) -> Iterator[Node]:
-    """The node and all below it, parents first and in source order."""
+    """Yield the node and its descendants, parents first and in source order."""
     pending = [node]
     while pending:
         yield (current := pending.pop())
@@ -116,7 +116,7 @@ def walk(node: Node) -> Iterator[Node]:
 
 
 def free_names(node: Node) -> Iterator[Name]:
-    """The names that no macro binds, in source order. Type names such as `int` are among them."""
+    """Yield the names that no macro binds, in source order, including type names such as `int`."""
     pending: list[tuple[Node, tuple[str, ...]]] = [(node, ())]
     while pending:
         current, bound = pending.pop()

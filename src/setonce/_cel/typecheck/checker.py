@@ -1,4 +1,4 @@
-"""The type checker: refuses what the server refuses, and narrows each call to its overloads."""
+"""Check types: reject what the server rejects, and narrow each call to its possible overloads."""
 
 from collections.abc import Mapping, Sequence
 
@@ -33,14 +33,14 @@ _MACROS_SINCE = {"optMap": OPTIONALS_SINCE, "optFlatMap": OPTIONALS_SINCE, "sort
 _TWO_VARIABLES_SINCE = 32
 _MIXED_COMPARISON_SINCE = 28
 _FORMAT_CHECKED_SINCE = 31
-# From here on, `dyn` does not mix with other types in a literal.
+# From this minor version on, a literal cannot mix `dyn` with other types.
 _STRICT_LITERALS_SINCE = 29
 
 TypeScope = Mapping[str, Type]
 
 
 class Checked:
-    """A tree whose types fit, with what the checker learnt about its nodes."""
+    """A tree that passed the type check, with what the checker learnt about its nodes."""
 
     def __init__(self, tree: Node, variables: TypeScope, environment: Environment) -> None:
         self.tree = tree
@@ -264,7 +264,7 @@ class Checked:
 
 
 def _dotted_name(node: Node) -> str:
-    """The name that a short chain of fields spells, or nothing."""
+    """Return the dotted name of a short chain of fields, or an empty string."""
     suffix = ""
     while isinstance(node, syntax.Select) and not node.optional and suffix.count(".") < 2:
         suffix, node = f".{node.field}{suffix}", node.operand

@@ -1,4 +1,4 @@
-"""Which types fit which, and what that says about type variables."""
+"""Decide which types are assignable to which, and bind type variables accordingly."""
 
 from collections.abc import Sequence
 
@@ -22,14 +22,14 @@ class Unifier:
         return Type(f"${self._count}")
 
     def instantiate(self, generic: Type, variables: dict[str, Type]) -> Type:
-        """The type with fresh variables in place of a signature's own."""
+        """Replace the variables of a signature's type with fresh ones."""
         if generic.parameters:
             inner = [self.instantiate(each, variables) for each in generic.parameters]
             return Type(generic.name, tuple(inner))
         return variables.setdefault(generic.name, self.fresh()) if generic.is_variable else generic
 
     def assign(self, given: Sequence[Type], wanted: Sequence[Type]) -> bool:
-        """Whether all types fit. Variables are bound only if they do."""
+        """Return whether all the types are assignable. Variables are bound only if they are."""
         self._undo.clear()
         if self._all_fit(given, wanted):
             return True
