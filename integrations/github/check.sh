@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The GitHub Action's main step: a log, annotations, a job summary and files, all from one check.
+# The GitHub Action's main step: one check writes the log, annotations, job summary and reports.
 set -euo pipefail
 
 has_commit() { git cat-file -e "$1^{commit}" 2>/dev/null; }
@@ -10,14 +10,14 @@ elif [[ -n ${GITHUB_BASE_REF:-} ]]; then
   base=origin/$GITHUB_BASE_REF
 elif [[ $COMMIT_BEFORE == *[!0]* ]]; then
   base=$COMMIT_BEFORE
-  # After a force push no branch leads to that commit, so the clone lacks it.
+  # After a force push no branch contains that commit, so it is not in the clone.
   has_commit "$base" || GIT_TERMINAL_PROMPT=0 git fetch --quiet --no-tags origin "$base" 2>/dev/null || true
-  # On the default branch there is nothing else to compare with, and the check says what is missing.
+  # On the default branch there is no other base, so the check reports the missing commit.
   if ! has_commit "$base" && [[ ${GITHUB_REF:-} != "refs/heads/$DEFAULT_BRANCH" ]]; then
     echo "::notice title=setonce::The commit before this push is gone, so the default branch is the base."
     base=origin/$DEFAULT_BRANCH
   fi
-else # the first push of a branch, or a run by hand
+else # the first push of a branch, or a manual run
   base=origin/$DEFAULT_BRANCH
 fi
 
@@ -45,7 +45,7 @@ status=0
 echo "::$token::"
 
 echo "status=$status" >>"$GITHUB_OUTPUT"
-# The key follows the content, so that a run which added nothing saves nothing.
+# The key depends on the cache's content, so a run that added nothing saves nothing.
 if entries=$(cd "$XDG_CACHE_HOME/setonce" 2>/dev/null && find . -type f | sort) && [[ -n $entries ]]; then
   echo "cache=setonce-$(git hash-object --stdin <<<"$entries")" >>"$GITHUB_OUTPUT"
 fi

@@ -12,7 +12,10 @@ from typing import Any
 API = os.environ["GITHUB_API_URL"]
 ISSUES = f"{API}/repos/{os.environ['GITHUB_REPOSITORY']}/issues"
 COMMENTS = f"{ISSUES}/{os.environ['PULL_REQUEST']}/comments"
-NO_REPORT = "<!-- setonce check -->\n## ❌ setonce check\n\nThe check could not run. See the log for details.\n"
+NO_REPORT = (
+    "<!-- setonce check -->\n## ❌ setonce check\n\n"
+    "The check could not run. See the log for details.\n"
+)
 
 
 def ask(url: str, method: str = "GET", body: str | None = None) -> Any:
@@ -24,7 +27,7 @@ def ask(url: str, method: str = "GET", body: str | None = None) -> Any:
 
 
 def own_login() -> str | None:
-    """Return None for the token of a workflow or an app, which may not ask who it is."""
+    """Return the token's user, or None for a workflow or app token, which cannot look that up."""
     try:
         return str(ask(f"{API}/user")["login"])
     except urllib.error.HTTPError:
@@ -32,7 +35,7 @@ def own_login() -> str | None:
 
 
 def earlier_comment(mark: str) -> int | None:
-    """Anyone can copy the mark into a comment of their own, so the author counts too."""
+    """Find our earlier comment. Anyone can copy the marker, so the author must match too."""
     login = own_login()
     for page in itertools.count(1):
         if not (comments := ask(f"{COMMENTS}?per_page=100&page={page}")):
@@ -46,7 +49,7 @@ def earlier_comment(mark: str) -> int | None:
 
 
 def main() -> None:
-    # Each job of a matrix has other arguments, and so a comment of its own.
+    # Each job of a matrix has different arguments, and so gets its own comment.
     names = "GITHUB_WORKFLOW", "GITHUB_JOB", "INPUT_PATHS", "INPUT_ARGS"
     job = hashlib.sha256(json.dumps([os.environ[name] for name in names]).encode()).hexdigest()
     mark = f"<!-- setonce job {job[:16]} -->"

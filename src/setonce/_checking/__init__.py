@@ -1,1 +1,1 @@
-"""The check job: pair old and new objects, ask the model, and blame the edit."""
+"""The check job: pair old and new objects, send them to the model, and explain the results."""

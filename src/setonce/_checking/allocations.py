@@ -1,7 +1,7 @@
-"""Find the Services that claim a node port or cluster IP which another Service holds.
+"""Find the Services that request a node port or cluster IP that another Service has.
 
-The result is one more step of the model, so that blame, waivers and force treat such a rejection
-like any other.
+The conflicts become an extra step of the API server model. Blame, waivers and force then treat such
+a rejection like any other.
 """
 
 from collections import defaultdict
@@ -32,12 +32,12 @@ _ADDRESSES: list[FieldPath] = [("spec", "clusterIP"), ("spec", "clusterIPs", EAC
 
 
 class _Sending(NamedTuple):
-    """How a deployer sends the Services of one unit."""
+    """How a deployer applies the Services of one unit."""
 
     by_name: bool
-    """Whether it sorts them, rather than taking them as they are written or rendered."""
+    """Whether it sorts them by name, instead of keeping the written or rendered order."""
     handover: Literal["in order", "never", "race"]
-    """Whether one can take what an earlier one gives up in the same run."""
+    """Whether a Service can get a value that an earlier Service releases in the same deploy."""
 
 
 _AS_WRITTEN = _Sending(False, "in order")
@@ -98,7 +98,7 @@ def _is_service(obj: Object) -> bool:
 
 
 def _claims(service: Object) -> dict[Hashable, FieldPath]:
-    """Return each port and address with its first path. A variable claims nothing."""
+    """Return each node port and cluster IP with the first path that sets it, ignoring variables."""
     kind = value_at(service, ("spec", "type"))
     ports = _NODE_PORTS if kind in ("NodePort", "LoadBalancer") else []
     claims: dict[Hashable, FieldPath] = {}
@@ -183,7 +183,10 @@ def _conflict(
 
 
 def _gives_up(model: ClusterModel, change: ObjectChange, claim: Hashable) -> bool:
-    """The server keeps a port or address that a manifest merely stops naming."""
+    """Return whether the change releases the port or address.
+
+    The API server keeps an allocated value when a manifest only stops setting it.
+    """
     old, new, deployer = change.old, change.new, change.deployer
     assert old is not None
     if new is None:

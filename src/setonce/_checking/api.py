@@ -1,4 +1,4 @@
-"""`setonce.check`."""
+"""The public function `setonce.check`."""
 
 import os
 from collections.abc import Iterable
@@ -29,11 +29,11 @@ def check(
     namespace: str | None = None,
     strict: bool = False,
 ) -> Report:
-    """Say which updates the API server would reject, which edit is to blame, and what follows.
+    """Report which updates the API server would reject, why, and what the deployer does next.
 
-    Each input is an object as a mapping, the path of a file or folder, or several of these.
-    The other arguments are the flags of `setonce check`, except that no policy file is read
-    unless it is named. Raises InputError for bad input.
+    Each input is an object as a mapping, the path of a file or folder, or several of these. The
+    other arguments match the flags of `setonce check`, except that a policy file is read only if
+    you pass `policy`. Raises InputError for bad input.
     """
     if apply not in (None, *get_args(Method)):
         raise InputError(f"apply must be one of {', '.join(get_args(Method))}, not {apply!r}")

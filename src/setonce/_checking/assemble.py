@@ -14,19 +14,22 @@ from setonce._sources.units import Rendered, Revisions
 
 
 class ClusterChange(msgspec.Struct, frozen=True):
-    """What one cluster runs before and after. Its CRDs and admission policies serve every unit."""
+    """The units of one cluster before and after the change.
+
+    The cluster's CRDs and admission policies apply to all of its units.
+    """
 
     name: str | None
-    """None where the files do not say which units share a cluster."""
+    """The cluster's name, or None if the files do not say which units share a cluster."""
     version: KubeVersion
     old: Sequence[Rendered]
     new: Sequence[Rendered]
     context: Sequence[Manifest]
-    """What else the cluster holds. It gets no verdict."""
+    """Other objects in the cluster. They get no verdict."""
     catalog_kinds: frozenset[tuple[str, str]] = frozenset()
-    """The kinds whose CRD was made from a catalog's schema."""
+    """The kinds whose CRD was generated from a catalog's schema."""
     schemas: ReleaseSchemas | None = None
-    """The cluster's own schemas of built-in kinds, if it is newer than we know."""
+    """The cluster's own schemas for built-in kinds, if its version is newer than setonce knows."""
 
     def with_catalog(self, crds: list[Manifest]) -> "ClusterChange":
         kinds = frozenset(map(defined_kind, crds))
@@ -34,7 +37,7 @@ class ClusterChange(msgspec.Struct, frozen=True):
 
     @property
     def judged(self) -> list[Manifest]:
-        """The objects of both revisions, but for those of the units that are not deployed again."""
+        """The objects of both revisions, except those of units that are not deployed again."""
         idle = {rendered.unit.key for rendered in self.new if rendered.unchanged}
         return [m for r in (*self.old, *self.new) if r.unit.key not in idle for m in r.manifests]
 
@@ -44,7 +47,7 @@ class ClusterChange(msgspec.Struct, frozen=True):
 
     @property
     def held_after(self) -> list[Manifest]:
-        """All that the cluster will hold, but for the admission policies that are pruned."""
+        """Every object in the cluster after the change, except pruned admission policies."""
         kept = [
             manifest
             for rendered in self.old
@@ -56,7 +59,7 @@ class ClusterChange(msgspec.Struct, frozen=True):
 
 
 def assemble(revisions: Revisions, config: Config) -> tuple[list[ClusterChange], list[str]]:
-    """Return the clusters, and notes on how they were made up."""
+    """Return the clusters, and notes for the user on how they were assembled."""
     old, new = revisions.old, revisions.new
     groups, notes = guess_clusters(old, new, config.namespace)
     named: dict[str, Group] = {}

@@ -46,7 +46,7 @@ class Assessor:
         if manifest is None:
             return None
         content, model = manifest.content, self._cluster
-        # Decryption takes SOPS's own block out of the object.
+        # Decryption removes the `sops` block from the object.
         if isinstance(content.get("sops"), dict):
             content = without(content, "sops")
         if deployer.normalises:
@@ -56,7 +56,10 @@ class Assessor:
 
 
 def _excusing_missing_crd(judgement: Judgement) -> Judgement:
-    """The cluster has taken the same object before, or the kind is the deployer's own."""
+    """Drop `missing-crd` if the object is unchanged, or its kind belongs to the deployer.
+
+    The cluster has already accepted an unchanged object.
+    """
     old, new, update = judgement.change.old, judgement.change.new, judgement.update
     if not (old and new and update and (needs_no_crd(new) or old.content == new.content)):
         return judgement

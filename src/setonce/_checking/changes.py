@@ -1,4 +1,4 @@
-"""What stages 4 and 5 hand to the stages that judge one object."""
+"""The input that stages 4 and 5 pass to the stages that check one object."""
 
 import msgspec
 
@@ -8,28 +8,28 @@ from setonce._kube.objects import Manifest
 
 
 class ObjectChange(msgspec.Struct, frozen=True):
-    """One object in the old and the new revision. At least one of them has it.
+    """One object in the old and the new revision. At least one of the two manifests is set.
 
-    Both manifests carry the namespace that they would be sent to.
+    Both manifests have the namespace that they would be applied to.
     """
 
     old: Manifest | None
     new: Manifest | None
     deployer: Deployer
-    """What applies the new object or, if there is none, what may prune the old one."""
+    """The deployer that applies the new object or, if there is none, may prune the old one."""
     followed: bool = False
-    """Whether the units that objects declare, such as a HelmRelease, are checked themselves."""
+    """Whether the units declared by objects such as a HelmRelease are rendered and checked too."""
     override: Override | None = None
     prune_condition: str = ""
-    """A clause on what else it takes for the old object to be pruned."""
+    """A clause that gives any further condition for pruning the old object."""
     is_prune_unknown: bool = False
 
     namespace_assumed: bool = False
-    """Whether its namespace is only our default, which neither the files nor a flag gave."""
+    """Whether the namespace is only setonce's default, because no file or flag set one."""
 
     @property
     def subject(self) -> Manifest:
-        """The manifest that names the object in a report."""
+        """The manifest that identifies the object in a report."""
         manifest = self.new or self.old
         assert manifest is not None
         return manifest

@@ -1,4 +1,7 @@
-"""Say when a changed CRD can wedge or prune stored objects, and fail for one in the files."""
+"""Check whether a changed CRD blocks updates to stored objects, or prunes their values.
+
+The CRD gets a warning. An affected object that is in the files fails the check.
+"""
 
 import contextlib
 from collections.abc import Iterator, Sequence
@@ -30,16 +33,16 @@ _WEDGE, _PRUNES = "upgrade-wedge", "upgrade-prunes"
 
 
 class CrdUpgrades:
-    """The CRDs of one cluster whose `spec` changes, and that their deployer replaces."""
+    """The CRDs of one cluster whose `spec` changes and that their deployer updates."""
 
     def __init__(self, changes: Sequence[ObjectChange], model: ClusterModel, minor: int) -> None:
-        """`changes` are those of CRDs that both revisions have."""
+        """`changes` must contain only CRDs that are in both revisions."""
         self._by_kind: dict[tuple[str, str], _ChangedCrd] = {}
         for change in changes:
             old, new = change.old, change.new
             assert old
             assert new
-            # One that cannot be read has a verdict of its own.
+            # A CRD that cannot be read is reported by its own verdict.
             with contextlib.suppress(InputError):
                 if change.deployer.plan(old.content, new.content).action in ("apply", "force"):
                     before, after = (Definition(crd).read_in_full() for crd in (old, new))
@@ -129,7 +132,7 @@ def _wedge(
     assert change.old
     stuck = fate.stuck
     if stuck and update and decision.outcome == "applied":
-        # The same change may mend the object.
+        # The same change may fix the object.
         stuck = upgrade.refusals_of(update.answer.obj, fate.status_update)
     for error in stuck[:1]:
         what = "updates" if error in fate.on_metadata else "status updates"
@@ -150,7 +153,10 @@ def _wedge(
 
 
 def _losses(fate: Fate, decision: Decision, judgement: Judgement) -> Iterator[Finding]:
-    """A value that the same change takes out of the manifest is meant to go."""
+    """Yield the values that the new CRD prunes.
+
+    If the same change removes a value from the manifest, losing it is intended and is no error.
+    """
     old, wanted = judgement.change.old, judgement.change.subject
     for path in () if decision.outcome in ("deleted", "recreated") else fate.lost:
         message = "is pruned from the stored object, since the new CRD does not keep it"

@@ -1,4 +1,4 @@
-"""Say when a changed CRD, admission policy or policy file freezes or frees a field."""
+"""Report fields that a changed CRD, admission policy or policy file restricts or releases."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,9 +17,10 @@ from setonce._policy.rules import PolicyRules
 
 
 class Freezes:
-    """`changed` are the pairs of CRDs, policies and bindings whose two sides differ.
+    """Compares the rules that limit field changes in the old and the new revision.
 
-    `policies` are the old and the new policy file, if they do.
+    `changed` has the old and new manifest of each changed CRD, admission policy and binding.
+    `policies` has the old and the new policy file, if that file changed.
     """
 
     def __init__(

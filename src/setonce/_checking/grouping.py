@@ -1,7 +1,7 @@
-"""Group the units whose cluster the files do not name, and find each one's old self.
+"""Group the units whose cluster is not named in the files, and match old units with new ones.
 
-Overlays are often for different clusters, so each overlay and each chart is judged by itself.
-Plain files count as one deployment, unless two folders hold the same object.
+Overlays often target different clusters, so each overlay and each chart is checked separately.
+Plain files count as one deployment, unless two folders contain the same object.
 """
 
 from collections.abc import Callable, Hashable, Iterator
@@ -17,18 +17,18 @@ from setonce._kube.objects import Manifest, ObjectId, object_id
 from setonce._sources.units import Rendered, Revision
 
 _GroupKey: TypeAlias = tuple[bool, tuple[int, str]]
-"""Whether the units are rendered, and the key of the unit."""
+"""Whether the group's units are rendered, and the unit's key."""
 _ALL_PLAIN: _GroupKey = False, (0, ".")
 _MOST_PAIRS = 400
 
 
 class Group(msgspec.Struct):
-    """Units that are taken to share a cluster."""
+    """Units that are assumed to share a cluster."""
 
     old: list[Rendered] = []
     new: list[Rendered] = []
     borrowed_crds: list[Manifest] = []
-    """The CRDs of other groups, since one overlay often installs the CRDs of another."""
+    """CRDs from other groups, because one overlay often installs the CRDs that another uses."""
 
 
 def guess_clusters(old: Revision, new: Revision, namespace: str) -> tuple[list[Group], list[str]]:
@@ -37,7 +37,7 @@ def guess_clusters(old: Revision, new: Revision, namespace: str) -> tuple[list[G
     before, after = _by_key(was, apart), _by_key(now, apart)
     notes = []
     for key in [key for key in after if key[0] and key[1] in old.bases]:
-        # Or dropping a base from its last overlay would look like a move, not a removal.
+        # Otherwise, removing a base from its last overlay would look like a move, not a removal.
         [base] = after.pop(key)
         notes.append(
             f"this base was not checked, because no overlay uses it any more: {base.unit.source}"
@@ -49,7 +49,7 @@ def guess_clusters(old: Revision, new: Revision, namespace: str) -> tuple[list[G
     groups = [
         Group(_as_counterparts(before.get(key, []), after.get(key, [])), after.get(key, []))
         for key in after | before
-        # An overlay that has become a base lives on in the overlays that now build on it.
+        # An overlay that has become a base is checked through the overlays that now use it.
         if key in after or not (key[0] and key[1] in new.bases)
     ]
     if len(after) > 1:
@@ -58,7 +58,7 @@ def guess_clusters(old: Revision, new: Revision, namespace: str) -> tuple[list[G
 
 
 def _as_counterparts(old: list[Rendered], new: list[Rendered]) -> list[Rendered]:
-    """Take the old units for the one new unit, whatever they were called."""
+    """If there is exactly one new unit, treat the old units as its old revision."""
     if len(new) != 1:
         return old
     replace = msgspec.structs.replace
@@ -90,7 +90,7 @@ def _by_id(units: list[Rendered], namespace: str) -> dict[ObjectId, Manifest]:
 def _follow_moves(
     before: dict[_GroupKey, list[Rendered]], after: dict[_GroupKey, list[Rendered]], namespace: str
 ) -> None:
-    """Hand each old object that left its group to the group where it arrived."""
+    """Move each old object that left its group into the group that now contains it."""
     was = {key: _by_id(before.get(key, []), namespace) for key in before | after}
     now = {key: _by_id(after.get(key, []), namespace) for key in before | after}
     left = {key: gone for key in was if (gone := was[key].keys() - now[key].keys())}
@@ -103,7 +103,7 @@ def _follow_moves(
         return _folder_name(source) == _folder_name(target), same, len(moved)
 
     def candidates(trait: _Trait) -> Iterator[tuple[_GroupKey, _GroupKey]]:
-        """Yield the groups that an object left and arrived in, where they share a trait."""
+        """Yield the pairs of groups that an object left and joined, if they share the trait."""
         alike: dict[Hashable, tuple[list[_GroupKey], list[_GroupKey]]] = {}
         for side, (moving, held) in enumerate([(left, was), (arrived, now)]):
             for key, identities in moving.items():
@@ -113,11 +113,11 @@ def _follow_moves(
             if len(sources) * len(targets) <= _MOST_PAIRS:
                 yield from product(sources, targets)
             else:
-                # So many hold the object that pairing them in order is as good as any guess.
+                # Too many groups contain the object to compare all pairs, so pair them in order.
                 sources.sort(key=stays.__contains__, reverse=True)
                 yield from zip(sources, sorted(targets, key=stays.__contains__), strict=False)
 
-    # Two overlays that both stay may well be for different clusters.
+    # Two overlays that exist in both revisions may target different clusters.
     stays = {key for key in before.keys() & after.keys() if key[0]}
     destinations: dict[_GroupKey, dict[ObjectId, _GroupKey]] = {}
     for trait in _TRAITS:
@@ -149,11 +149,11 @@ _TRAITS: list[_Trait] = [
     lambda _, manifest: to_json(manifest.content),
     lambda *_: None,
 ]
-"""What speaks for a move from one group to another, the strongest first."""
+"""Evidence that an object moved from one group to another, the strongest first."""
 
 
 def _lend_crds(groups: list[Group]) -> None:
-    """Give each group the CRDs that it lacks. Where two groups disagree, neither is taken."""
+    """Give each group the CRDs it lacks, except those that differ between groups."""
     found: dict[tuple[str, str], list[Manifest]] = {}
     for rendered in (rendered for group in groups for rendered in group.new):
         for crd in filter(is_crd, [*rendered.install_only, *rendered.manifests]):

@@ -1,4 +1,4 @@
-"""Find what stops Helm, where that follows from the old revision or the rest of the cluster."""
+"""Find Helm failures that are caused by the old revision or by other objects in the cluster."""
 
 from collections.abc import Iterator, Sequence
 
@@ -60,7 +60,10 @@ def _removed_api(old: Manifest, minor: int) -> Iterator[Caveat]:
 
 
 def _earlier_run(old: Manifest, new: Manifest, helm: Helm) -> Iterator[Caveat]:
-    """The files do not say whether the release has been upgraded since it was installed."""
+    """Yield the failures that a hook left by an earlier upgrade could cause.
+
+    They are not certain, because the files do not say whether the release was ever upgraded.
+    """
     if not may_be_left_behind(old.content):
         return
     why = "an earlier upgrade may have left this hook in the cluster, in which case "

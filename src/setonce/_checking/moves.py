@@ -1,4 +1,4 @@
-"""Follow the objects that leave a unit: to another unit of the cluster, or out of it."""
+"""Track the objects that leave a unit, either for another unit or to be removed."""
 
 from collections.abc import Iterable, Sequence
 
@@ -16,7 +16,7 @@ _TURN_IT_OFF = "Deploy it once without the sync option FailOnSharedResource=true
 
 class Moves:
     def __init__(self, cluster: ClusterChange, held: Iterable[tuple[ObjectId, Unit]]) -> None:
-        """`held` are the objects of the new revision, each with its unit."""
+        """`held` lists each object of the new revision with its unit."""
         self._units_now = {rendered.unit.key: rendered.unit for rendered in cluster.new}
         self._unread = {r.unit.key for r in cluster.new if r.unchanged or not r.is_complete}
         self._holders: dict[ObjectId, set[tuple[int, str]]] = {}
@@ -25,13 +25,13 @@ class Moves:
             self._holders.setdefault(identity, set()).add(unit.key)
 
     def holds(self, unit: Unit, identity: ObjectId) -> bool:
-        """Tell whether a unit still has an object, or may have it for all that we know."""
+        """Return whether the unit still has the object, or might have it but was not fully read."""
         return unit.key in self._unread or unit.key in self._holders.get(identity, ())
 
     def arriving(
         self, change: ObjectChange, identity: ObjectId, taker: Unit, before: Rendered | None
     ) -> ObjectChange:
-        """Add what its units do to an object of the new revision."""
+        """Add the effects of its old and new unit to an object of the new revision."""
         terms = taker.deployer.terms
         if terms is None:
             return change
@@ -51,7 +51,7 @@ class Moves:
     def leaving(
         self, identity: ObjectId, holders: Sequence[tuple[Rendered, Manifest]]
     ) -> tuple[ObjectChange, Unit] | None:
-        """Return the removal of an object from one of the units that held it, if there is one."""
+        """Return the object's removal from one of its old units, or None if none removes it."""
         removals = [
             (_removal(manifest, self._units_now.get(it.unit.key, it.unit)), it.unit)
             for it, manifest in holders
@@ -87,7 +87,10 @@ def _deletes(removal: ObjectChange) -> bool:
 
 
 def _deletion_on_the_way(live: Manifest, giver: Unit, taker: Unit) -> Override | None:
-    """Units deploy independently, so the old one prunes unless it is made to wait for the new."""
+    """Return an override if the old unit prunes the object while it moves to the new unit.
+
+    Units deploy independently, so that happens unless the old unit waits for the new one.
+    """
     terms = giver.deployer.terms
     if terms is None or taker.id in terms.waits_for or not _deletes(_removal(live, giver)):
         return None

@@ -1,4 +1,4 @@
-"""Stage 5: match each new object of a cluster with its old self, whatever its unit or version."""
+"""Stage 5: pair each new object with its old revision, even across units and API versions."""
 
 import functools
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -35,11 +35,11 @@ class _Deployed(msgspec.Struct, frozen=True, eq=False):
 
 
 def pair(cluster: ClusterChange, catalog: Catalog, namespace: str) -> list[Pairing]:
-    """Return the objects in the order of the new revision, and then those that were removed."""
+    """Return the objects in the order of the new revision, followed by the removed objects."""
     is_namespaced = functools.cache(catalog.is_namespaced)
     old = list(_deployed(cluster.old, is_namespaced, namespace))
     new = list(_deployed(cluster.new, is_namespaced, namespace))
-    # A generated name is new every time, and an object never existed under a made-up name.
+    # A generated name differs every time, and no object ever existed under a placeholder name.
     existing: dict[ObjectId, dict[tuple[int, str], _Deployed]] = {}
     for each in old:
         if each.manifest.name:
@@ -78,14 +78,14 @@ def pair(cluster: ClusterChange, catalog: Catalog, namespace: str) -> list[Pairi
 
 
 def _giver(holders: Collection[_Deployed], moves: Moves) -> _Deployed | None:
-    """Of the units that held an object, prefer one that no longer does."""
+    """Choose among the units that had an object, preferring one that no longer has it."""
     return min(holders, key=lambda it: moves.holds(it.rendered.unit, it.identity), default=None)
 
 
 def _deployed(
     units: Sequence[Rendered], is_namespaced: Callable[[str, str], bool | None], default: str
 ) -> Iterator[_Deployed]:
-    """Give each manifest the namespace that it would be sent to."""
+    """Yield each manifest with the namespace that it would be applied to."""
     for rendered in units:
         for manifest in rendered.manifests:
             group, kind, written = manifest.group, manifest.kind, manifest.namespace

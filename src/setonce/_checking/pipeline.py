@@ -1,4 +1,4 @@
-"""Run stages 4 to 9 over the revisions that stages 1 to 3 have read."""
+"""Run stages 4 to 9 on the revisions that stages 1 to 3 have read."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ _RULE_HOLDERS = (CRD_KIND, POLICY_KIND, BINDING_KIND)
 
 
 def bad_input(revisions: Revisions) -> list[InputError]:
-    """Return what the user gave by hand and is broken. The rest can still be reported on."""
+    """Return the errors in paths that the user passed. The other inputs can still be checked."""
     errors = [f.error for unit in revisions.new.units for f in unit.failures if f.is_bad_input]
     if errors and (shared := _secrets_in(revisions)):
         return [InputError(shared.struck_out(e.message), e.file, e.line) for e in errors]
@@ -149,7 +149,7 @@ def _check_cluster(
 def _with_assumed_namespaces(
     changes: list[ObjectChange], cluster: ClusterChange, has_charts: bool
 ) -> list[ObjectChange]:
-    """Mark what is in `default` only because we put it there, or rendered its chart for it."""
+    """Mark the objects that are in `default` only because no file or flag set a namespace."""
     written = {
         (manifest.kind, manifest.name)
         for rendered in cluster.new
@@ -166,7 +166,10 @@ def _with_assumed_namespaces(
 
 
 def _model_of(cluster: ClusterChange, config: Config, policy: PolicyInUse | None) -> ClusterModel:
-    """Each revision's own CRDs come first for it, then those given apart, then the other's."""
+    """Build the models of the API server before and after the change.
+
+    Each revision uses its own CRDs first, then those passed separately, then the other revision's.
+    """
     minor, held, namespace = cluster.version.modelled, cluster.held_after, config.namespace
     new_crds = [m for rendered in cluster.new for m in rendered.manifests if is_crd(m)]
     stored_by = config.stored_by.modelled if config.stored_by else minor
@@ -223,14 +226,17 @@ def _crd_upgrades(
     changed = [c for c in changes if c.subject.kind == CRD_KIND and _changes_rules(c)]
     if not changed:
         return None
-    # This loads the search for objects, which no other part of a check needs.
+    # This import loads the search for sample objects, which no other part of a check needs.
     from setonce._checking.crd_upgrades import CrdUpgrades
 
     return CrdUpgrades(changed, model, cluster.version.modelled)
 
 
 def _changes_rules(change: ObjectChange) -> bool:
-    """A CRD that is new or gone has no objects for which anything would change."""
+    """Return whether the change alters the rules for other objects.
+
+    Adding or removing a CRD does not, because none of its objects exist in both revisions.
+    """
     old, new = change.old, change.new
     if old and new:
         return new.kind in _RULE_HOLDERS and old.content.get("spec") != new.content.get("spec")

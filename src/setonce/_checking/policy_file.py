@@ -1,4 +1,4 @@
-"""The policy file of one check, which every overlay and chart shares."""
+"""The policy file of one check, which applies to every overlay and chart."""
 
 import contextlib
 from collections.abc import Iterator, Sequence
@@ -25,9 +25,9 @@ class PolicyInUse:
         self._policy = policy
         self._waivers = Waivers(self._policy.waivers)
         self.versions: tuple[PolicyRules, PolicyRules] | None = None
-        """The old and the new policy, where the file has changed."""
+        """The old and the new policy, if the file has changed."""
         if previous is not None and previous != self._policy.text:
-            # A file that did not load enforced nothing, and mending it must not fail the check.
+            # A file that did not load enforced nothing, and fixing it must not fail the check.
             with contextlib.suppress(InputError):
                 self.versions = parse_policy(previous, policy.file), self._policy
 
@@ -49,7 +49,10 @@ class PolicyInUse:
                 yield f"{policy.file}: this change {verb} {rule.field} of {rule.kind}"
 
     def _misnamed_kinds(self, results: Sequence[ObjectReport]) -> Iterator[str]:
-        """A kind that is missing is no error here, so a slip in its name would allow everything."""
+        """Yield a note for each kind in the policy that looks like a typo.
+
+        A kind without objects is no error here, so a typo would silently allow every change.
+        """
         seen = {KindName(group_of(result.api_version), result.kind) for result in results}
         unnamed = sorted(seen - self._policy.kinds.keys())
         for name in sorted(self._policy.kinds.keys() - seen):

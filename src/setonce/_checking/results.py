@@ -1,4 +1,4 @@
-"""What a check comes to."""
+"""The results of a check."""
 
 from typing import Literal, TypeAlias
 
@@ -13,7 +13,7 @@ UnitState: TypeAlias = Literal["rendered", "unchanged", "unknown", "failed"]
 
 
 class ObjectReport(msgspec.Struct, frozen=True, kw_only=True):
-    """One object: the API server's `verdict`, and the `outcome` once the deployer has acted."""
+    """The API server's `verdict` on one object, and the `outcome` after the deployer has acted."""
 
     api_version: str
     kind: str
@@ -27,15 +27,15 @@ class ObjectReport(msgspec.Struct, frozen=True, kw_only=True):
     source: str | None = None
     """The overlay or chart that the object was rendered from."""
     cluster: str | None = None
-    """None where the files do not say which cluster it is for."""
+    """The cluster's name, or None if the files do not say which cluster the object is for."""
     unit: str | None = None
     """The `id` of the unit that deploys it."""
     diff: str | None = None
-    """What changes in its YAML, if `--diff` asked for that."""
+    """The changes to its YAML, if `--diff` was given."""
 
 
 class UnitReport(msgspec.Struct, frozen=True, kw_only=True):
-    """What one deployer applies together. Its findings say why objects are missing."""
+    """A set of objects that one deployer applies together. Findings explain any missing objects."""
 
     id: str
     cluster: str | None
@@ -46,7 +46,7 @@ class UnitReport(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Report(msgspec.Struct, frozen=True, kw_only=True):
-    """Every object of both sides. `ok` is what exit status 0 means."""
+    """The results for every object of both revisions. `ok` corresponds to exit status 0."""
 
     ok: bool
     objects: tuple[ObjectReport, ...]

@@ -1,4 +1,4 @@
-"""Judge again the objects whose outcome depends on their unit, and place their findings."""
+"""Recheck the objects whose outcome depends on their unit, and locate their findings."""
 
 from collections.abc import Sequence
 
@@ -42,7 +42,10 @@ def _is_refused(result: ObjectReport) -> bool:
 def _by_either_method(
     change: ObjectChange, result: ObjectReport, assessor: Assessor
 ) -> ObjectReport:
-    """A failure is certain only if it does not depend on how the release was first installed."""
+    """Make a failure unknown if it happens only when the release is applied server-side.
+
+    The apply method can depend on how the release was first installed, which the files do not say.
+    """
     deployer, terms = change.deployer, change.deployer.terms
     if not (isinstance(deployer, HelmController) and terms and terms.other_method):
         return result
@@ -65,7 +68,7 @@ def _by_either_method(
 def _after_uninstall(
     change: ObjectChange, result: ObjectReport, uninstall: Override, assessor: Assessor
 ) -> ObjectReport:
-    """The release is deleted and installed again, whichever of its objects was rejected."""
+    """Recheck an object of a release that is uninstalled and reinstalled after any rejection."""
     old, new = change.old, change.new
     if not (old and new) or is_hook(new.content) or not change.deployer.prunes(old.content):
         return result
@@ -76,5 +79,8 @@ def _after_uninstall(
 
 
 def _is_templated(manifest: Manifest) -> bool:
-    """What comes from a crds folder carries no mark of the release, and is never uninstalled."""
+    """Return whether the object comes from the chart's templates.
+
+    An object from the crds folder has no release label, and is never uninstalled.
+    """
     return "helm.toolkit.fluxcd.io/name" in (manifest.content["metadata"].get("labels") or ())

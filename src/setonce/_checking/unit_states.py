@@ -1,4 +1,4 @@
-"""Say what became of each unit of a cluster."""
+"""Report the state of each unit in a cluster."""
 
 from collections.abc import Iterator, Sequence
 
@@ -11,7 +11,7 @@ _WORST_FIRST: tuple[UnitState, ...] = ("failed", "unknown", "unchanged")
 
 
 def unit_reports(cluster: ClusterChange, objects: Sequence[ObjectReport]) -> Iterator[UnitReport]:
-    """`objects` are the reports on the cluster's objects."""
+    """Yield a report for each unit. `objects` are the reports on the cluster's objects."""
     revisions: dict[object, tuple[list[Rendered], list[Rendered]]] = {}
     for side, units in (1, cluster.new), (0, cluster.old):
         for rendered in (each for each in units if each.is_listed):
@@ -42,7 +42,7 @@ def unit_reports(cluster: ClusterChange, objects: Sequence[ObjectReport]) -> Ite
 
 def _placed(finding: Finding, unit: Unit) -> Finding:
     placed = plain(finding) if finding.file else plain(finding, file=unit.file, line=unit.line)
-    # An error that has a line of its own is in that very line.
+    # An error that comes with a line number already points at the right place.
     return unit.locate(placed, None) if unit.locate and not finding.line else placed
 
 

@@ -1,4 +1,4 @@
-"""An object whose name or namespace holds a variable may be one that the other side spells out."""
+"""Match names that contain a variable with names that the other revision writes out."""
 
 import fnmatch
 import glob
@@ -18,7 +18,7 @@ _MAY_BE_THE_SAME = unknown(
 def doubts_on_pairing(
     was: set[ObjectId], now: set[ObjectId]
 ) -> dict[ObjectId, tuple[Unknown, ...]]:
-    """Find the objects that seem removed or created, but need not be."""
+    """Find the objects that appear to be removed or created, but may be the same object."""
     return {
         unpaired: (_MAY_BE_THE_SAME,)
         for these, others in ((was - now, now - was), (now - was, was - now))

@@ -1,8 +1,8 @@
-"""Stage 7: take out the violations that the policy file's waivers cover.
+"""Stage 7: remove the violations that the policy file's waivers cover.
 
-A waiver with a field says that the cluster does not hold the old value. So the field is copied
-from the new object into the old one, and the model is asked again. What still fails is not waived,
-and neither is anything that would keep the new object from being created.
+A waiver with a field says that the cluster does not have the old value. The field is therefore
+copied from the new object into the old one, and the update is checked again. Violations that remain
+are not waived. Neither is anything that would prevent creating the new object.
 """
 
 from __future__ import annotations
@@ -30,18 +30,18 @@ class WaivedViolation(msgspec.Struct, frozen=True):
     violation: Violation
     waiver: Waiver
     question: Question
-    """The question to which the violation was the answer."""
+    """The request that produced the violation."""
     path: FieldPath
-    """A place that the waiver covers, at which the violation can be shown."""
+    """A path covered by the waiver, at which the violation can be shown."""
 
 
 class WaivedJudgement(msgspec.Struct, frozen=True):
-    """A judgement without the violations that are waived, and those of its first request."""
+    """A judgement without its waived violations, and the waived violations of its first request."""
 
     judgement: Judgement
     waived: Sequence[WaivedViolation] = ()
     whole: Waiver | None = None
-    """The waiver without a field, which signs off a loss of data."""
+    """The waiver without a field, if there is one. It allows data loss."""
 
 
 def waive(judgement: Judgement) -> WaivedJudgement:
@@ -73,7 +73,7 @@ def _waive_update(
     left, waived = update, list(copies.waived(curable))
     if waived:
         again = ask(copies.of(waivers), judgement.change.deployer)
-        # The old object that was put together here may fail in ways that the real one does not.
+        # The old object constructed here may fail in ways that the real one does not.
         real = causes(update.question.send())
         kept = [f for f in again.answer.findings if cause(f) in real or f.severity != "error"]
         left = _adding(
@@ -81,7 +81,7 @@ def _waive_update(
         )
     left, in_place = _waive_in_place(left, waivers, create)
     waived += in_place
-    # An exception to the policy file needs no fresh cluster, so no create is to be expected.
+    # Waiving the policy file's own rules needs no fresh cluster, so it implies no create.
     if not all(policy.is_own(each.violation) for each in waived):
         left = _adding(left, [*create.answer.violations, *create.answer.unknowns])
     return left, waived
@@ -101,7 +101,7 @@ class _Copies:
         return self._having(edits.values())
 
     def waived(self, violations: list[Violation]) -> Iterator[WaivedViolation]:
-        """Yield each violation with each waiver that covers one of its causes."""
+        """Yield each violation together with each waiver that covers one of its causes."""
         waivers = [waiver for waiver, edits in self._covered.items() if edits]
         if not waivers:
             return
@@ -127,7 +127,7 @@ class _Copies:
 def _waive_in_place(
     reply: Reply, waivers: list[Waiver], create: Reply | None = None
 ) -> tuple[Reply, list[WaivedViolation]]:
-    """Waive the violations that need no copy, since they are about nothing but a waived place."""
+    """Waive the violations that concern only a waived field, and so need no second check."""
     question, policy = reply.question, reply.question.model.policing
     assert policy
 
@@ -137,11 +137,11 @@ def _waive_in_place(
         if policy.is_own(violation):
             return True
         if not waiver.path:
-            # A rule on the whole object may well be rejecting the edit of one field.
+            # A rule on the whole object may be rejecting an edit to a single field.
             return not question.old or cause(violation) in causes(
                 question.repeated().touched().send()
             )
-        # A stored value can change without an edit, as when the server generated it.
+        # A stored value can change without an edit, for example if the API server generated it.
         place = violation.origin.place if violation.origin else violation.path
         creatable = create is not None and cause(violation) not in causes(create.answer)
         return creatable and covers(waiver, place)
@@ -165,7 +165,7 @@ def _adding(reply: Reply, findings: Sequence[Finding]) -> Reply:
 
 
 def _covered(edits: list[Difference], field: FieldPath) -> Iterator[Difference]:
-    """Yield the edits at or below the field, and the field's share of an edit to its parent."""
+    """Yield the edits at or below the field, and the part of a parent's edit that changes it."""
     for edit in edits:
         if starts_with(edit.path, field):
             yield edit

@@ -1,4 +1,4 @@
-"""Errors that the policy file signs off, and the waivers that no longer do anything."""
+"""Match waivers to objects, and report the waivers that are expired or unused."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class Waivers:
         self._valid = [waiver for waiver in waivers if (waiver.expires or today) >= today]
 
     def of(self, subject: Manifest) -> list[Waiver]:
-        """Return the waivers that are in force for an object."""
+        """Return the object's waivers that have not expired."""
         return [waiver for waiver in self._valid if _is_for(waiver, subject)]
 
     def notes(self, results: Iterable[ObjectReport]) -> Iterator[str]:
@@ -37,7 +37,10 @@ class Waivers:
 
 
 def covers(waiver: Waiver, path: FieldPath) -> bool:
-    """A waiver without a field covers what is said of the whole object, and nothing else."""
+    """Return whether the waiver covers a finding at this path.
+
+    A waiver without a field covers only findings about the whole object.
+    """
     return starts_with(path, waiver.path) if waiver.path else not path
 
 

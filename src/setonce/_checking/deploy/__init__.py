@@ -1,1 +1,1 @@
-"""Stage 8: follow the deployer to an outcome. What decides the exit status is fixed here."""
+"""Stage 8: work out what the deployer does. This stage determines the exit status."""

@@ -1,4 +1,4 @@
-"""Let what is known of an object's deploy, apart from the server's answer, change the decision."""
+"""Adjust a decision for known deploy problems that the API server's answer does not show."""
 
 from msgspec.structs import replace
 
@@ -34,16 +34,22 @@ def with_caveats(decision: Decision, waived: WaivedJudgement) -> Decision:
 
 
 def _refused(decision: Decision, caveat: Caveat, refusal: Finding) -> Decision:
-    """Nothing is sent, but a loss that would follow once the refusal is lifted still counts."""
+    """Make the outcome a failure, because the deployer does not send the object.
+
+    Data loss that would follow once that is fixed still counts.
+    """
     findings = [finding for finding in decision.findings if finding.code != _REFUSES]
-    # Where the server would reject the object too, the remedy for that is still needed.
+    # If the API server would reject the object too, keep the remedy for that rejection.
     is_only_obstacle = decision.verdict != "rejected" or bool(caveat.commands)
     remedy = _remedy(caveat) if is_only_obstacle else decision.remedy
     return replace(decision, outcome="fails", findings=[*findings, refusal], remedy=remedy)
 
 
 def _if_absent(decision: Decision, waived: WaivedJudgement, caveat: Caveat) -> Decision:
-    """The object is pruned only if the old revision has it and the new one does not."""
+    """Make the decision unknown if the object may be missing from a revision.
+
+    It is pruned only if the old revision has it and the new one does not.
+    """
     old, new = waived.judgement.change.old, waived.judgement.change.new
     is_alike = old and new and caveat in old.caveats and caveat in new.caveats
     if old is None or is_alike or (new and caveat not in new.caveats):

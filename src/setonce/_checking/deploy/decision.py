@@ -1,4 +1,4 @@
-"""What becomes of one object."""
+"""The verdict and the outcome for one object."""
 
 import msgspec
 
@@ -10,14 +10,14 @@ DATA_LOSS = "data-loss"
 
 
 class Decision(msgspec.Struct, frozen=True):
-    """The exit status follows from `verdict`, `outcome` and `data_loss` alone."""
+    """The result. Only `verdict`, `outcome` and `data_loss` affect the exit status."""
 
     verdict: Verdict
     outcome: Outcome
     findings: list[Finding] = []
-    """What is to be said, apart from the answer to the update."""
+    """Findings to report in addition to those in the answer to the update."""
     remedy: Remedy | None = None
-    """The way out, where it does not depend on which edit is to blame."""
+    """The remedy, if it does not depend on which edit caused the failure."""
     data_loss: bool = False
 
     def adding(self, *findings: Finding) -> "Decision":

@@ -1,4 +1,4 @@
-"""What happens when a deployer deletes an object, to prune it or to create it again."""
+"""Work out what happens when a deployer deletes an object, to prune it or to recreate it."""
 
 from msgspec.structs import replace
 
@@ -14,7 +14,7 @@ POSSIBLE_LOSS = "possible-data-loss"
 
 
 class Deletion:
-    """`why` is a clause that gives the deployer's reason."""
+    """The deletion of one object. `why` is a clause that gives the deployer's reason."""
 
     def __init__(self, waived: WaivedJudgement, why: str, *, with_dependents: bool = True) -> None:
         judgement = waived.judgement
@@ -28,7 +28,7 @@ class Deletion:
         self.clause = f"{why}, so {judgement.change.deployer.name} deletes the {old.kind}"
 
     def decide(self) -> Decision:
-        """Return the decision on the deletion alone, whose outcome is `deleted` or `fails`."""
+        """Return the decision on the deletion alone. Its outcome is `deleted` or `fails`."""
         if rejects(self._admission):
             return Decision("removed", "fails", self._admission)
         decision = Decision("removed", "deleted", self._admission)
@@ -37,7 +37,7 @@ class Deletion:
         )
 
     def possible_loss(self, condition: str) -> list[Finding]:
-        """Return a warning for the data that is lost if the deletion does take place."""
+        """Return a warning about the data that would be lost if the deletion happens."""
         if self._data is None or self._data.state == "retained":
             return []
         message = f"{self.clause} {condition}, and {self._data.fate}"
@@ -45,7 +45,7 @@ class Deletion:
 
 
 def with_loss(decision: Decision, waived: WaivedJudgement, cause: str, data: HeldData) -> Decision:
-    """Add what becomes of the data. Only a certain loss that no waiver signs off counts."""
+    """Add a finding on what happens to the data. Only a certain, unwaived loss fails the check."""
     message = f"{cause}, and {data.fate}"
     if data.state != "lost":
         code = "volume-retained" if data.state == "retained" else POSSIBLE_LOSS

@@ -1,4 +1,4 @@
-"""What keeps a deleted object in place, so that a deployer cannot create it again."""
+"""Find what delays the deletion of an object, so that a deployer cannot recreate it."""
 
 from setonce._apiserver.metadata import is_export
 from setonce._checking.judge.judgement import Judgement
@@ -17,11 +17,11 @@ _BUILT_IN = {
 
 
 def why_not_created_again(judgement: Judgement, forced: bool) -> str | None:
-    """Return a clause on why the deleted object is still there when the create is due."""
+    """Return a clause on why the deleted object still exists when it should be created, or None."""
     old, deployer = judgement.change.old, judgement.change.deployer
     assert old
     is_volume = (old.group, old.kind) == ("", "PersistentVolume")
-    # Where its whole unit is deleted, the claim goes too.
+    # If the volume's whole unit is deleted, its claim is deleted too.
     is_alone = forced and not judgement.change.override
     if is_volume and is_alone and judgement.model.storage.keeps_bound(old):
         return "it stays Terminating while a claim is bound to it, so it is not recreated"
@@ -33,7 +33,7 @@ def why_not_created_again(judgement: Judgement, forced: bool) -> str | None:
 
 
 def unseen_finalizer(judgement: Judgement) -> str:
-    """Return a reservation for an object that a controller may hold, unknown to the files."""
+    """Return a caveat if the live object may have a finalizer or grace period not in the files."""
     old = judgement.change.old
     assert old
     if judgement.change.deployer.waits_for_finalizers or is_export(old.content):
@@ -55,7 +55,7 @@ def _obstacle(live: Manifest) -> str | None:
 
 
 def _runs(pod: Manifest) -> bool:
-    """Only a pod that is on a node and has not finished gets a grace period."""
+    """Return whether the pod is on a node and unfinished. Only then does it get a grace period."""
     return (
         bool(value_at(pod.content, ("spec", "nodeName")))
         and value_at(pod.content, ("status", "phase")) not in ("Succeeded", "Failed")

@@ -1,4 +1,4 @@
-"""Follow a deployer's plan for one object through the server's answers, to its outcome."""
+"""Combine a deployer's plan for one object with the API server's answers to get the outcome."""
 
 from msgspec.structs import replace
 
@@ -127,7 +127,7 @@ class _Deploy:
         return Decision("rejected", "fails")
 
     def _create_again(self, plan: Plan) -> Decision:
-        """No update is ever sent, so the verdict is the one on the create."""
+        """Decide on an object that is never updated. The verdict is the one on creating it."""
         answer = self._created
         decision = Decision(answer.verdict, "fails" if answer.violations else "recreated")
         if plan.action == "recreate":
@@ -176,7 +176,7 @@ def _unknowns_on_the_whole(manifest: Manifest) -> list[Finding]:
 
 
 def _only_on_create(create: Answer, update: Answer) -> list[Finding]:
-    """Say why recreating is no way out, where the rejection of the update does not."""
+    """Return warnings on why recreating would fail, unless the update's rejection says the same."""
     said = {violation.code for violation in update.violations}
     return [
         as_warning(v, message=f"{v.message} (so deleting and recreating it would also fail)")
@@ -186,7 +186,10 @@ def _only_on_create(create: Answer, update: Answer) -> list[Finding]:
 
 
 def _may_have_expired(old: Manifest) -> bool:
-    """An export shows that the Job is still there, and a suspended one never finishes."""
+    """Return whether the object is a Job that its TTL may have deleted.
+
+    An export proves that the Job still exists, and a suspended Job never finishes.
+    """
     return (
         (old.group, old.kind) == ("batch", "Job")
         and value_at(old.content, _TTL, None) is not None

@@ -1,4 +1,4 @@
-"""The claims that a StatefulSet deletes when an accepted update takes pods away."""
+"""Report the claims that a StatefulSet deletes when an accepted update removes pods."""
 
 from msgspec.structs import replace
 
@@ -11,13 +11,17 @@ from setonce._fields.paths import value_at
 
 
 def with_scaling(decision: Decision, waived: WaivedJudgement) -> Decision:
-    """Losing every claim is a loss of data. Scaling part of the way is how a database shrinks."""
+    """Add the loss of claims that `whenScaled: Delete` causes.
+
+    Losing every claim counts as data loss. Losing some is only a warning, because that is how a
+    database is scaled down.
+    """
     old, update = waived.judgement.change.old, waived.judgement.update
     assert old
     assert update
     if (old.group, old.kind) != ("apps", "StatefulSet"):
         return decision
-    # The controller goes by the policy that arrives with the new number.
+    # The controller uses the policy that is applied together with the new replica count.
     result = update.answer.obj
     if value_at(result, (*RETENTION, "whenScaled")) != "Delete":
         return decision

@@ -1,4 +1,4 @@
-"""Objects that stand for other manifests, which a controller renders and we never see."""
+"""Handle objects such as a HelmRelease when the manifests they deploy were not rendered."""
 
 import msgspec
 
@@ -40,7 +40,7 @@ def _reason(old: Manifest, new: Manifest | None) -> Finding | None:
         )
         return unknown("not-rendered", message)
     edits = differences(old.content.get("spec"), new.content.get("spec"), path=("spec",))
-    # An export also holds defaults, which no manifest has to repeat.
+    # An export also contains defaults, which the manifest does not have to repeat.
     edit = next((e for e in edits if e.new is not ABSENT or not is_export(old.content)), None)
     if edit is None:
         return None

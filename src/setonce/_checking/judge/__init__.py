@@ -1,1 +1,1 @@
-"""Stage 6: ask the model of the API server about one object."""
+"""Stage 6: send the requests for one object to the model of the API server."""

@@ -1,4 +1,4 @@
-"""Soften the answers that rest on a catalog, whose schemas may not be those of the cluster."""
+"""Downgrade the findings that rely on a catalog, whose schemas may differ from the cluster's."""
 
 from collections.abc import Iterator
 
@@ -11,7 +11,7 @@ _OF_THE_SCHEMA = ("invalid", "required", "duplicate", "unknown-field", "rule-fai
 
 
 def softened(answer: Answer, manifest: Manifest, schema: Schema | None) -> Answer:
-    """Of all that the schema says, leave only its rules on `oldSelf` able to reject."""
+    """Downgrade the schema's violations, except those of rules that read `oldSelf`."""
     return Answer(list(_softened(answer.findings, manifest, schema)), answer.obj)
 
 

@@ -1,8 +1,8 @@
 """Separate the violations that are certain from those that depend on a placeholder.
 
-A violation depends on a placeholder if it goes away when the placeholder's edit is undone, if it
-is about the placeholder's own value, if its rule reads that value, or if it goes away when some
-value is tried in the placeholder's place. Any other violation is certain.
+A violation depends on a placeholder if undoing the placeholder's edit removes it, if it is about
+the placeholder's own value, if its rule reads that value, or if trying some value for the
+placeholder removes it. Any other violation is certain.
 """
 
 import itertools
@@ -26,20 +26,20 @@ from setonce._fields.paths import EACH, FieldPath, overlaps, starts_with, value_
 from setonce._fields.values import ABSENT, Json, Object, canonical, identical
 from setonce._findings import Finding, Unknown, Violation, origin_of
 
-# A violation is unknown if it would take more trials than this, or more bytes sent in all.
+# A violation is unknown if deciding it would take more trials, or more bytes in total, than this.
 _MAX_TRIALS = 2000
 _MAX_BYTES = 20_000_000
 _MAX_BESIDE = 8
-# How Kubernetes' own kinds end the name of a field that chooses among a few words.
+# In built-in kinds, the name of a field that takes one of a few values ends in one of these.
 _CHOOSERS = ("type", "kind", "operator", "scope", "strategy", "mode", "effect", "clusterip")
 
 
 def certain_findings(
     question: Question, findings: list[Finding], variables: bool
 ) -> tuple[Question, list[Finding]]:
-    """Replace each violation that depends on a placeholder by an unknown, and drop such warnings.
+    """Make each violation that depends on a placeholder unknown, and drop such warnings.
 
-    The question that is returned has only the edits in which no placeholder takes part.
+    The returned question has only the edits that involve no placeholder.
     """
     schema = question.model.schema_of(question.new)
     old = placeholders_in(question.old, schema, variables) if question.old else {}
@@ -53,10 +53,10 @@ def certain_findings(
 
 
 def _is_idle(old: Placeholder, new: Placeholder) -> bool:
-    """Tell whether a chart gives both revisions the same number, flag or block.
+    """Return whether a chart renders the same number, boolean, list or map in both revisions.
 
-    Many charts leave a dozen of these out on OpenShift, and trying them in pairs would use up the
-    trials. Text is another matter, as a lookup that finds nothing may leave it incomplete.
+    Many charts omit a dozen of these on OpenShift, and trying them in pairs would use up the
+    trials. Strings are excluded, because a `lookup` that finds nothing may leave one incomplete.
     """
     is_whole = isinstance(new.value, int | dict | list) and len(new.path) > 1
     return new.reason.code == "unstable-value" and is_whole and identical(old.value, new.value)
@@ -78,7 +78,7 @@ class _Sieve:
         for edit in differences(self._previous, question.new.content) if question.old else ():
             if placeholder := self._taking_part(edit):
                 self._edited[placeholder.path] = placeholder
-                # The placeholder takes the other revision's value, which it might really have.
+                # Give the placeholder the other revision's value, which it might really have.
                 (undone if placeholder.path in new else made).append(edit)
         self.certain = question.varied(
             old=with_edits(question.old.content, made) if question.old else None,
@@ -121,21 +121,22 @@ class _Sieve:
         return (key.path in self._old) != (key.path in self._new)
 
     def _evident(self, finding: Finding) -> Placeholder | None:
-        """Return a placeholder that the finding depends on, if that shows without trials."""
+        """Return a placeholder that the finding depends on, if that is clear without trials."""
         path, origin = finding.path, origin_of(finding)
         if self._edited and cause(finding) not in self._with_certain_edits:
             return _at_or_above(self._edited, path) or next(
                 (p for p in self._edited.values() if overlaps(p.path, path)),
                 next(iter(self._edited.values())),
             )
-        # Flux sends what it knows of a Secret's stringData as data, so only one revision has it.
+        # Flux sends the known values of a Secret's stringData as data, so only one revision has
+        # this key.
         written = self._all.get(("stringData", *path[1:])) if path[:1] == ("data",) else None
         if written and self._is_new(written):
             return written
         own = _at_or_above(self._all, path)
         if finding.code == "unknown-field":
             return own if own and own.is_key else None
-        # A comparison of the two revisions holds whatever the placeholders that they share are.
+        # A placeholder that both revisions share cannot affect a comparison between them.
         if own and (finding.code != "immutable" or own.path in self._edited):
             return own
         if origin:
@@ -147,11 +148,14 @@ class _Sieve:
             return whole
         if finding.code in ("invalid", "required") and (choice := self._choice_beside(path)):
             return choice
-        # A keyword such as oneOf judges all that is below it.
+        # A keyword such as oneOf depends on every field below it.
         return self._first_below.get(path) if finding.code in ("invalid", "duplicate") else None
 
     def _structure_beside(self, path: FieldPath) -> Placeholder | None:
-        """No trial can guess a whole list or map, to which the fields around it may refer."""
+        """Return a placeholder for a whole list or map next to the path.
+
+        Neighbouring fields may refer to its contents, which no trial can guess.
+        """
         for each in self._new.values():
             holder = each.path[:-2] if isinstance(each.path[-1], int) else each.path[:-1]
             is_whole = each.schema.type in ("array", "object") and not each.is_key
@@ -160,7 +164,10 @@ class _Sieve:
         return None
 
     def _choice_beside(self, path: FieldPath) -> Placeholder | None:
-        """A field such as `type` decides which others may be set, in words that no trial knows."""
+        """Return a placeholder in a field such as `type` next to the path.
+
+        Such a field decides which other fields may be set, and the trials do not know its values.
+        """
         for each in self._new.values():
             is_beside = len(each.path) > 1 and starts_with(path, each.path[:-1])
             if is_beside and each.is_free_text and str(each.path[-1]).lower().endswith(_CHOOSERS):
@@ -168,7 +175,7 @@ class _Sieve:
         return None
 
     def _by_trials(self, violations: list[Violation]) -> dict[Hashable, Placeholder]:
-        """Return, for each violation that some value may remove, the placeholder for that value."""
+        """Map each violation that some value may remove to the placeholder for that value."""
         pending, found = violations, dict[Hashable, Placeholder]()
         for count, values in enumerate(self._assignments(violations) if violations else ()):
             still = self._with(values).send().violations if count < self._limit else []
@@ -180,7 +187,7 @@ class _Sieve:
         return found
 
     def _may_reject(self, placeholder: Placeholder) -> bool:
-        """Tell whether the edits fail with a listed value that the old revision allows."""
+        """Return whether the edits fail with an enum or boolean value that used to be valid."""
         if not placeholder.choices or identical(self._previous, self._question.new.content):
             return False
         for value in placeholder.choices:
@@ -195,10 +202,10 @@ class _Sieve:
         return False
 
     def _assignments(self, violations: list[Violation]) -> Iterator[dict[Hashable, Json]]:
-        """Yield each value for each name, and then for each pair of names that are not text."""
+        """Yield the values to try for each name, and then for each pair of non-string names."""
         sides = [self._previous, self._question.new.content]
         involved = [[v.old, v.new, *(value_at(s, v.path) for s in sides)] for v in violations]
-        # A CRD and an APIService are named after two of their fields.
+        # The name of a CRD or an APIService is made from two of its fields.
         involved.append(self._question.new.name.split(".", 1))
         numbers = [value for _, value in nodes(sides) if type(value) is int]
         choices: dict[Hashable, list[Json]] = {}
@@ -228,7 +235,7 @@ class _Sieve:
         return self.certain.varied(old=sides[0], new=sides[1])
 
     def _passed_before(self, violation: Violation, suspect: Placeholder) -> bool:
-        """Tell whether the server has already accepted all that the violation is about."""
+        """Return whether the API server has already accepted every value the violation concerns."""
         if cause(violation) not in self._when_repeated:
             return False
         paths = [violation.path]
@@ -241,7 +248,7 @@ class _Sieve:
 
     @cached_property
     def _places(self) -> dict[Hashable, list[tuple[int, Placeholder]]]:
-        """The places of each name, with 0 for the old revision and 1 for the new."""
+        """Where each name is used, with 0 for the old revision and 1 for the new one."""
         places = defaultdict(list)
         for side, found in enumerate((self._old, self._new)):
             for placeholder in found.values():
@@ -267,7 +274,10 @@ class _Sieve:
 
 
 def _is_among(violation: Violation, others: list[Violation]) -> bool:
-    """A field is reported along with its parent where a trial leaves the parent empty."""
+    """Return whether the violation is among `others`, possibly at a parent or child path.
+
+    If a trial leaves a field's parent empty, the field is reported together with its parent.
+    """
     return any(
         overlaps(other.path, violation.path)
         and cause(replace(other, path=violation.path)) == cause(violation)
@@ -276,14 +286,14 @@ def _is_among(violation: Violation, others: list[Violation]) -> bool:
 
 
 def _fields_beside(obj: Object, path: FieldPath) -> list[Json]:
-    """Return the first few texts in the object that holds this field, or its list."""
+    """Return the first few strings in the map that contains this field, or contains its list."""
     holder = value_at(obj, path[:-2] if isinstance(path[-1], int) else path[:-1])
     values = holder.values() if isinstance(holder, dict) else ()
     return [v for v in values if isinstance(v, str) and not is_placeholder(v)][:_MAX_BESIDE]
 
 
 def _in_other_items(obj: Object, path: FieldPath) -> list[Json]:
-    """Return the first few values of this field in any list item, since an item may have moved."""
+    """Return the first few values of this field in any list item, because items may have moved."""
     anywhere = tuple(EACH if isinstance(step, int) else step for step in path)
     return [value for _, value in itertools.islice(values_at(obj, anywhere), _MAX_BESIDE)]
 

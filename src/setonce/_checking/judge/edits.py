@@ -1,4 +1,4 @@
-"""Make or undo some of the edits between two revisions of an object."""
+"""Apply or undo some of the edits between two revisions of an object."""
 
 from collections.abc import Iterable
 
@@ -8,7 +8,7 @@ from setonce._fields.values import ABSENT, Object
 
 
 def with_edits(old: Object, edits: Iterable[Difference]) -> Object:
-    """Return the old object with these edits made."""
+    """Return the old object with these edits applied."""
     for edit in sorted(edits, key=_order):
         path, value = edit.old_path, edit.new
         if edit.old is ABSENT and isinstance(index := path[-1], int):
@@ -24,7 +24,7 @@ def without_edits(new: Object, edits: Iterable[Difference]) -> Object:
 
 
 def _order(edit: Difference) -> tuple[int, int, int]:
-    """Order the edits so that none shifts a list item that a later one refers to."""
+    """Return a sort key with which no edit shifts a list item that a later edit refers to."""
     depth, index = -len(edit.old_path), edit.old_path[-1]
     if not isinstance(index, int) or ABSENT not in (edit.old, edit.new):
         return depth, 0, 0

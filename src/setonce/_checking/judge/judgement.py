@@ -1,4 +1,4 @@
-"""Ask the model about each request that the deployer may send for one object."""
+"""Get the model's answer to each request that the deployer may send for one object."""
 
 import msgspec
 
@@ -13,7 +13,8 @@ from setonce._fields.paths import value_at, with_value
 from setonce._findings import Finding, Unknown
 from setonce._kube.objects import Manifest
 
-# A new object of a kind that we cannot judge counts as created, but not one that we judged in part.
+# A new object counts as created if its kind cannot be checked at all. With one of these codes it
+# was checked in part, and stays unknown.
 _UNKNOWN_ON_CREATE = (
     "uncompilable-rule",
     "admission-unknown",
@@ -24,23 +25,23 @@ _IDENTITY = (("metadata", "name"), ("metadata", "namespace"))
 
 
 class Reply(msgspec.Struct, frozen=True):
-    """An answer whose violations are certain, and a question that reproduces them."""
+    """An answer that has only certain violations, and a question that reproduces them."""
 
     question: Question
     answer: Answer
 
 
 class Judgement(msgspec.Struct, frozen=True):
-    """The answers for one object. A request that the deployer cannot come to send is None."""
+    """The answers for one object. A request that the deployer would never send is None."""
 
     model: ClusterModel
     change: ObjectChange
     plan: Plan | None = None
-    """None if the object has left the manifests."""
+    """The deployer's plan, or None if the object was removed from the manifests."""
     update: Reply | None = None
     create: Reply | None = None
     delete: list[Finding] = []
-    """What admission policies say about deleting the old object."""
+    """The findings of admission policies on deleting the old object."""
 
 
 def judge(model: ClusterModel, change: ObjectChange) -> Judgement:
@@ -79,7 +80,7 @@ def _certain_reply(question: Question, deployer: Deployer) -> Reply:
         variables = deployer.substitutes_variables(question.new.content)
         question, findings = certain_findings(question, findings, variables)
     if question.old is None and any(not reason.path for reason in question.new.unknowns):
-        # The doubt about the whole object already covers its name.
+        # The unknown finding on the whole object already covers its name.
         findings = [f for f in findings if not (isinstance(f, Unknown) and f.path in _IDENTITY)]
     return Reply(question, Answer(findings, answer.obj))
 
@@ -91,7 +92,8 @@ def _counts_on_create(finding: Finding) -> bool:
 def _without_echoes(question: Question, answer: Answer) -> list[Finding]:
     """Drop the findings of generated rules that repeat a finding of the policy file.
 
-    Those are the ones that go away once the fields that the policy file names are put back.
+    A finding is a repeat if it disappears when the fields that the policy file reports are
+    restored.
     """
     policy, findings = question.model.policing, answer.findings
     if policy is None:

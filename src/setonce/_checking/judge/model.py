@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class ClusterModel(msgspec.Struct, frozen=True):
-    """`before` is the server that took the old objects, and `after` the one that gets the new."""
+    """`before` is the API server that stored the old objects, and `after` receives the new ones."""
 
     before: Server
     after: Server
@@ -31,13 +31,13 @@ class ClusterModel(msgspec.Struct, frozen=True):
     policing: PolicyAdmissionStep | None
     storage: Storage = msgspec.field(default_factory=Storage)
     held: Sequence[Manifest] = ()
-    """All that the cluster will hold."""
+    """Every object in the cluster after the change."""
     catalog_kinds: frozenset[tuple[str, str]] = frozenset()
     version: KubeVersion = DEFAULT_VERSION
     has_own_schemas: bool = False
-    """Whether the built-in kinds' schemas came from the cluster itself."""
+    """Whether the schemas of the built-in kinds came from the cluster itself."""
     is_upgraded: bool = False
-    """Whether `before` is a release that the user named apart."""
+    """Whether the user gave a separate Kubernetes version for `before`, with `--stored-by`."""
     _others: dict[int, ClusterModel] = {}
 
     def on_release(self, minor: int) -> ClusterModel:
@@ -57,7 +57,10 @@ class ClusterModel(msgspec.Struct, frozen=True):
         return kind.schema if kind else None
 
     def data_in(self, live: Manifest, *, with_dependents: bool = True) -> HeldData | None:
-        """Return what deleting the object loses. A policy that forbids it settles any doubt."""
+        """Return the data that deleting the object loses.
+
+        If the policy forbids recreating the object, the loss counts as certain.
+        """
         data = self.storage.data_in(live, with_dependents=with_dependents)
         if self.policing is None or (data and data.state == "lost"):
             return data

@@ -1,6 +1,6 @@
-"""Find the values that the files don't hold, and say what each of them might be.
+"""Find the values that are not in the files, and suggest what each of them might be.
 
-They are SOPS ciphertext, Flux's variables, and the paths in `Manifest.unknowns`.
+These placeholders are SOPS ciphertext, Flux variables, and the paths in `Manifest.unknowns`.
 """
 
 import re
@@ -21,17 +21,17 @@ _ENCRYPTED = unknown("encrypted-value", "the result depends on a value that SOPS
 _SUBSTITUTED = unknown(
     "substituted-value", "the result depends on a Flux variable whose value is not in these files"
 )
-# Text that reads as a number or quantity, as a flag, and as the tag that changes a pull policy.
+# A number or quantity, a boolean, and the image tag that changes the default pull policy.
 _SAMPLE_TEXTS = ("1", "true", "latest")
 
 
 class Placeholder(msgspec.Struct, frozen=True):
-    """One place in one revision where the value, or its key, is not known."""
+    """A place in one revision where the value, or its key, is not known."""
 
     path: FieldPath
     value: Json
     names: tuple[Hashable, ...]
-    """What it is made from. The same name has the same value everywhere, in both revisions."""
+    """The unknowns it is made of. A name has the same value everywhere, in both revisions."""
     reason: Unknown
     schema: Schema
     is_key: bool
@@ -47,11 +47,11 @@ class Placeholder(msgspec.Struct, frozen=True):
 
     @property
     def choices(self) -> list[Json]:
-        """Every value that it can have, if the schema lists them."""
+        """All of its possible values, if the schema lists them."""
         return [True, False] if self.schema.type == "boolean" else self.schema.raw.get("enum", [])
 
     def candidates(self, texts: Sequence[Json], numbers: Sequence[Json]) -> list[Json]:
-        """Return the values to try, given some that occur in the object."""
+        """Return the values to try, given strings and numbers that occur in the object."""
         if self.choices:
             values = self.choices
         elif self.schema.type in ("integer", "number"):
@@ -61,7 +61,7 @@ class Placeholder(msgspec.Struct, frozen=True):
         return values if self.is_required else [*values, ABSENT]
 
     def solutions(self, texts: Sequence[str]) -> Iterator[dict[Hashable, Json]]:
-        """Yield values for its variables with which it reads as one of the texts."""
+        """Yield values for its variables that make it equal to one of the strings."""
         if self.reason is _SUBSTITUTED and self.names != (self.value,):
             import re2
 
@@ -70,7 +70,7 @@ class Placeholder(msgspec.Struct, frozen=True):
                 yield dict(zip(self.names, match.groups(), strict=True))
 
     def filled_in(self, obj: Object, values: Mapping[Hashable, Json]) -> Object:
-        """Return the object with the given names replaced by their values at this place."""
+        """Return the object with the given values substituted at this placeholder's path."""
         if self.is_key or self.path in (("apiVersion",), ("kind",)):
             return obj
         value = values.get(self.names[0])
@@ -115,7 +115,7 @@ def is_placeholder(text: str) -> bool:
 
 
 def has_the_same_variables(old: Json, new: Json) -> bool:
-    """Tell whether two texts can only differ in what stands around their variables."""
+    """Return whether two strings use the same variables, so that only the rest can differ."""
     found = [_VARIABLE.findall(text) if isinstance(text, str) else [] for text in (old, new)]
     return bool(found[0]) and found[0] == found[1]
 

@@ -1,4 +1,4 @@
-"""Judge by a policy file's plain meaning, as if it were enforced already."""
+"""Check objects directly against the policy file, as if it were already enforced."""
 
 from collections.abc import Sequence
 from functools import cached_property, partial
@@ -25,7 +25,10 @@ _ANY_SPELLING = Equivalence.QUANTITIES | Equivalence.UNORDERED | Equivalence.EMP
 
 
 class PolicyAdmissionStep:
-    """`held` is all that the cluster is known to hold, and where related objects are looked for."""
+    """The policy file as an admission step.
+
+    `held` lists the objects known to be in the cluster. Related objects are looked up there.
+    """
 
     def __init__(
         self,
@@ -50,7 +53,7 @@ class PolicyAdmissionStep:
         return _answer(self._breaches(request.old, request.new), request.new)
 
     def admit_without_schema(self, old: Object | None, new: Object) -> Answer:
-        """Only the breaches that no default, list type or quantity could explain away."""
+        """Report only the violations that no default, list type or quantity format explains."""
         return _answer([b for b in self._breaches(old, new) if _is_plain(b, old, new)], new)
 
     def _breaches(self, old: Object | None, new: Object) -> list[Breach]:
@@ -65,11 +68,11 @@ class PolicyAdmissionStep:
         return objects.get((namespace or own, name)) or objects.get(("", name))
 
     def is_own(self, finding: Finding) -> bool:
-        """Tell whether the finding is the policy file's, rather than the API server's."""
+        """Return whether the finding comes from the policy file, not from the API server."""
         return finding.code in ("policy-denied", "policy-unknown", "policy-warning")
 
     def is_generated(self, finding: Finding) -> bool:
-        """Tell whether the finding comes from a rule that `enforce` has generated."""
+        """Return whether the finding comes from a rule that `enforce` generated."""
         origin = origin_of(finding)
         if origin is None or self.is_own(finding):
             return False
@@ -91,7 +94,7 @@ class PolicyAdmissionStep:
         ]
 
     def sensitive(self, manifest: Manifest) -> list[FieldPath]:
-        """An unlock may hold the old value, so it is as secret as its field."""
+        """Return the paths of sensitive fields, and of unlocks that may contain their old value."""
         rules = [rule for rule in self._policy.rules_for(manifest.content) if rule.sensitive]
         unlocks = [r.unlock for r in rules if r.unlock and r.unlock.opens == "for-old-value"]
         return [*(rule.path for rule in rules), *(unlock.path for unlock in unlocks)]
@@ -99,7 +102,7 @@ class PolicyAdmissionStep:
 
 def _answer(found: list[Breach], obj: Object) -> Answer:
     findings = [finding for breach in found if (finding := _finding(breach))]
-    # A CRD rule answers before an admission policy does, so one 422 decides.
+    # CRD rules run before admission policies, so a single 422 decides the status.
     statuses = {breach.status for breach in found if breach.refuses}
     return Answer(with_status(findings, INVALID if INVALID in statuses else FORBIDDEN), obj)
 

@@ -17,7 +17,7 @@ from setonce._kube.objects import Manifest
 
 
 class Question(msgspec.Struct, frozen=True):
-    """Asks whether `new` can be applied over `old`, or be created if there is no `old`."""
+    """A request to apply `new` over `old`, or to create `new` if `old` is None."""
 
     model: ClusterModel
     old: Manifest | None
@@ -26,7 +26,7 @@ class Question(msgspec.Struct, frozen=True):
 
     @property
     def previous(self) -> Object:
-        """The old revision in a form that compares with the new manifest. Empty for a create."""
+        """The old revision in a form that can be compared with the new manifest, or {} if none."""
         if self.old is None:
             return {}
         old = self.old.content
@@ -35,7 +35,7 @@ class Question(msgspec.Struct, frozen=True):
         return {**old, "apiVersion": self.new.api_version}
 
     def varied(self, *, old: Object | None = None, new: Object | None = None) -> "Question":
-        """Return the same question with other content in either revision."""
+        """Return the same question with different content for either revision."""
         replace = msgspec.structs.replace
         was = replace(self.old, content=old) if self.old and old else self.old
         return replace(self, old=was, new=replace(self.new, content=new) if new else self.new)
@@ -44,16 +44,16 @@ class Question(msgspec.Struct, frozen=True):
         return msgspec.structs.replace(self, model=self.model.on_release(minor))
 
     def repeated(self) -> "Question":
-        """Return the question of applying the old revision again."""
+        """Return a question that applies the old revision again."""
         return self.varied(new=self.previous)
 
     def touched(self) -> "Question":
-        """Return the question with one harmless edit, since kubectl sends no empty patch."""
+        """Return the question with one harmless edit, because kubectl sends no empty patch."""
         path = ("metadata", "annotations", "touched")
         return self.varied(new=with_value(self.new.content, path, ""))
 
     def send(self) -> Answer:
-        """Return the model's answer, in which placeholders are taken for ordinary text."""
+        """Return the model's answer, treating placeholders as ordinary strings."""
         model, new = self.model, self.new.content
         stored = model.before.existing(self.old.content, self.applier) if self.old else None
         if stored and self.old and self.old.applied and self.applier.method == "client":
@@ -68,7 +68,7 @@ class Question(msgspec.Struct, frozen=True):
 
 
 def cause(finding: Finding) -> Hashable:
-    """Identify a finding across the answers to related questions, whatever its wording."""
+    """Return a key that identifies a finding in related answers, whatever its message is."""
     origin = origin_of(finding)
     return finding.code, finding.path, origin and (origin.policy, origin.expression)
 

@@ -1,4 +1,4 @@
-"""Qualify an answer where the cluster may run a later release than the one that was modelled."""
+"""Adjust an answer when the cluster may run a later Kubernetes version than the modelled one."""
 
 import re
 
@@ -10,15 +10,16 @@ from setonce._kube.kinds import ADMISSION_GROUP, CRD_GROUP
 from setonce._kube.versions import NEWEST_MINOR
 
 _SET_IT = "set --kubernetes-version, or kubernetes-version in setonce.yaml"
-# Asking again costs as much as the check itself. So an answer without findings is asked again only
-# if a later release is stricter about something in the object, or has frozen more of its kind.
+# Each repeat costs as much as the check itself. An answer without findings is therefore repeated
+# only if a later version validates part of the object more strictly, or has more immutable fields
+# in its kind.
 _STRICTER_LATER = re.compile(
     rb'"(hostAliases|nameservers|externalIPs|ipBlock|addresses|podCIDRs?|resizePolicy|'
     rb'loadBalancerSourceRanges|[^"]*load-balancer-source-ranges|sharedCounters)"'
 ).search
 _FROZEN_LATER = ("Job", "Pod", "ResourceClaim", "ResourceClaimTemplate")
 _EXPRESSIONS = ("rule", "expression", "messageExpression", "valueExpression")
-# Scaling to zero, and a variable from a file, whose source the older release drops.
+# Scaling to zero, and an environment variable from a file, whose source the older version drops.
 _BEHIND_A_GATE = ("minReplicas", "valueFrom")
 _BEYOND_32_BITS = re.compile(rb"[:,\[]-?([0-9]{10}|[0-9.]+e)").search
 
@@ -90,7 +91,7 @@ def _compared_with_later_releases(question: Question, answer: Answer) -> Answer:
 
 
 def _is_later_feature(question: Question, finding: Finding) -> bool:
-    """Tell whether the object uses a field, kind or function that the release does not have."""
+    """Return whether the object uses a field, kind or CEL function that this version lacks."""
     if not isinstance(finding, Violation):
         return False
     holds_cel = question.new.group in (CRD_GROUP, ADMISSION_GROUP)

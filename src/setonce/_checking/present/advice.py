@@ -1,4 +1,4 @@
-"""Choose the safe way through a rejection. Nothing is deleted where a patch will do."""
+"""Choose a safe remedy for a rejection. A patch is always preferred to a deletion."""
 
 from collections.abc import Sequence
 
@@ -28,7 +28,7 @@ _PLACEHOLDER_MARKS = ("${", "ENC[")
 def advise(
     judgement: Judgement, findings: list[Finding], secrecy: Secrecy
 ) -> tuple[Remedy, list[Finding]]:
-    """Return the remedy, and the findings, which it may trace to the stored status."""
+    """Return the remedy and the findings, which may be moved to fields of the stored status."""
     create, update = judgement.create, judgement.update
     if create and create.answer.violations:
         return _for_a_refused_create(judgement, update or create), findings
@@ -39,7 +39,10 @@ def advise(
 
 
 def _for_a_refused_create(judgement: Judgement, reply: Reply) -> Remedy:
-    """Client-side apply doubles the size of an object, so the manifest may not be at fault."""
+    """Return the remedy for a manifest that cannot be created.
+
+    Client-side apply doubles an object's size, so the manifest itself may be fine.
+    """
     kind = judgement.model.kind_of(judgement.change.subject)
     if kind and any(violation.code == "too-large" for violation in reply.answer.violations):
         rehearsal = Rehearsal(reply, kind)
@@ -49,7 +52,7 @@ def _for_a_refused_create(judgement: Judgement, reply: Reply) -> Remedy:
 
 
 class _Adviser:
-    """Looks for a way through a rejected update of a manifest that is valid in itself."""
+    """Looks for a remedy when the manifest is valid, but the update is rejected."""
 
     def __init__(
         self, judgement: Judgement, update: Reply, findings: list[Finding], secrecy: Secrecy
@@ -89,7 +92,7 @@ class _Adviser:
         if method == "replace":
             is_enough = rehearsal.deploys_twice(stored, "client")
             return sending.stop_replacing(deployer) if is_enough else None
-        # Two steps may get round a rule that refuses one, which is not what its author wants.
+        # A change in two steps could bypass the rule, which its author does not want.
         if any(e.code.startswith(("immutable", *_POLICY_CODES)) for e in self._errors):
             return None
         if remedy := self._for_an_unmergeable_item(rehearsal):
@@ -133,7 +136,10 @@ class _Adviser:
         return sending.repair_status(self.rejection, body, is_subresource=is_subresource)
 
     def _for_an_unmergeable_item(self, rehearsal: Rehearsal) -> Remedy | None:
-        """An item without its merge key passes a create, and then stops every patch."""
+        """Return the remedy for a list item that lacks its merge key.
+
+        Such an item is accepted on create, and then makes every patch fail.
+        """
         refusals = rehearsal.refusals(rehearsal.deployed(None))
         keyless = (v.path for v in refusals if (v.code, v.status) == ("required", BAD_REQUEST))
         path = next(keyless, None)
@@ -147,7 +153,7 @@ class _Adviser:
         return sending.remove_item(path, then)
 
     def _can_show(self, patch: LivePatch) -> bool:
-        """A command must hold no secret, and no value that is only filled in later."""
+        """Return whether the patch is safe to print: it has no secret and no placeholder."""
         text, unknowns = to_json(patch.body), self.rejection.new.unknowns
         return not any(mark in text for mark in _PLACEHOLDER_MARKS) and not any(
             self._secrecy.hides(place) or any(overlaps(place, each.path) for each in unknowns)
@@ -163,18 +169,18 @@ def _in_status(finding: Finding, path: FieldPath | None, live: Object) -> Findin
 
 
 def _rule_of(violation: Finding) -> object:
-    """Identify a violation, even after it was moved to the edit that seemed to cause it."""
+    """Return a key that identifies a violation, even after blame has changed its path."""
     return origin_of(violation) or (violation.code, violation.path)
 
 
 def _with_the_place_in_doubt(remedy: Remedy, rejection: Rejection) -> Remedy:
-    """Say so where the commands cannot name the object as the cluster knows it."""
+    """Add a note if the commands may lack the object's real name or namespace."""
     if not any(step.commands for step in remedy.steps):
         return remedy
     notes: Sequence[Step] = ()
     if "${" in f"{rejection.namespace}{rejection.new.name}":
         notes = (Step("In the commands below, replace each variable with its value."),)
-    # kubectl itself deploys to the namespace of the context, where a command without -n acts too.
+    # kubectl deploys to the context's namespace, which a command without -n uses too.
     if rejection.namespace != rejection.new.namespace and rejection.deployer.name != "kubectl":
         notes = (*notes, Step("The files do not set a namespace, so add -n to the commands below."))
     return msgspec.structs.replace(remedy, steps=(*notes, *remedy.steps))

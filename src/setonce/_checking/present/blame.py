@@ -1,7 +1,8 @@
 """Trace each violation back to the edit that caused it.
 
-The server names the node that a rule sits on, which may be far above the edit or beside it.
-Where several edits could be to blame, the model is asked again with one made, or one undone.
+The API server reports the field that a rule is attached to, which may be far above the edit or next
+to it. If several edits could be the cause, the update is checked again with each one applied alone,
+and undone alone.
 """
 
 import itertools
@@ -21,10 +22,10 @@ from setonce._fields.values import ABSENT, Json, Object, identical
 from setonce._findings import Finding
 from setonce._kube.objects import Manifest
 
-# Past these, a finding stays where the server would put it.
+# Beyond these limits, a finding stays at the path that the API server would report.
 _MAX_SUSPECTS = 200
 _MAX_CPU_SECONDS = 2
-# These are about their own place, whichever edit brought them out.
+# These findings already have the right path, whichever edit triggered them.
 _SELF_LOCATING = {"unknown-field", "duplicate", "too-large", "version-not-served"}
 _IN_THE_AUTHORS_WORDS = {
     "immutable",
@@ -39,7 +40,7 @@ _IN_THE_AUTHORS_WORDS = {
 
 
 def blamed_findings(waived: WaivedJudgement) -> list[Finding]:
-    """Return the findings on the update, and the waived violations, at the edits behind them."""
+    """Return the update's findings and the waived violations, each at the edit that caused it."""
     update = waived.judgement.update
     findings = _blame(update.question, update.answer.findings) if update else []
     shown: dict[Hashable, Finding] = {}
@@ -47,7 +48,7 @@ def blamed_findings(waived: WaivedJudgement) -> list[Finding]:
         cases = list(group)
         waiver, question = cases[0].waiver, cases[0].question
         blamed = _blame(question, [case.violation for case in cases])
-        # Whether a waiver is noted as unused must not depend on how far the search got.
+        # Whether a waiver is reported as unused must not depend on how far the search got.
         covered = [finding for finding in blamed if covers(waiver, finding.path)] or [
             msgspec.structs.replace(case.violation, path=case.path) for case in cases
         ]
@@ -72,14 +73,15 @@ def _blame(question: Question, findings: Sequence[Finding]) -> list[Finding]:
 
 
 class _Inquiry:
-    """Edits are known by their index."""
+    """Finds the edits that cause a finding. Edits are identified by their index."""
 
     def __init__(self, question: Question, old: Object) -> None:
         new, schema = question.new.content, question.model.schema_of(question.new)
         self._edits = edits = list(differences(old, new, schema, Equivalence.LIST_TYPES))
         result = cache(lambda: question.send().obj)
         self._loud: list[int] = []
-        # A removal that leaves the value in place is hardly an edit, but it can move a default.
+        # A removal that leaves the stored value unchanged is tried last. It can still change a
+        # default.
         self._quiet: list[int] = []
         self._at: dict[FieldPath, list[int]] = {}
         self._below: dict[FieldPath, list[int]] = {}
@@ -121,7 +123,7 @@ class _Inquiry:
             if time.process_time() > self._deadline:
                 return
             undone = self._with_all_but(index)
-            # A rejection comes without warnings, so it says nothing about one.
+            # A rejection carries no warnings, so it does not show whether this one is gone.
             telling = finding.severity != "warning" or "rejected" not in undone
             if (telling and complaint not in undone) or (
                 complaint in self._with_only(index) and complaint not in self._with_none()
@@ -130,13 +132,16 @@ class _Inquiry:
 
 
 def _complaint(finding: Finding) -> Hashable:
-    """What tells one violation from another while list items shift about."""
+    """Return a key that identifies a violation even if list items change position."""
     path = tuple(EACH if isinstance(step, int) else step for step in finding.path)
     return finding.code, path, finding.message
 
 
 def _with_old_version(finding: Finding, old: Manifest) -> Finding:
-    """Edits are tried in the new version, so a change of version does not show among them."""
+    """Set the real old value on a finding about `apiVersion`.
+
+    Edits are tried in the new API version, so a change of version is not one of them.
+    """
     is_about_it = finding.path == ("apiVersion",) and finding.old is not None
     return msgspec.structs.replace(finding, old=old.api_version) if is_about_it else finding
 
@@ -156,12 +161,12 @@ def _in_place(finding: Finding, old: Object, new: Object) -> Finding:
     if finding.severity == "note" or finding.old is not None or finding.new is not None:
         return finding
     was, now = value_at(old, finding.path), value_at(new, finding.path)
-    # No edit is to blame, so a whole subtree would only be noise.
+    # No edit caused this, so showing a whole subtree would only be noise.
     return finding if isinstance(now, dict | list) else _with_values(finding, was, now)
 
 
 def _with_values(finding: Finding, old: Json, new: Json) -> Finding:
-    """Where the old manifest was silent, the stored value (a default, say) is the old one."""
+    """Set the finding's values. If the old manifest had none, keep the stored value or default."""
     return msgspec.structs.replace(
         finding, old=finding.old if old is ABSENT else old, new=None if new is ABSENT else new
     )

@@ -1,4 +1,4 @@
-"""Warnings about an update that the API server takes, but that may not do what was meant."""
+"""Warn about an update that the API server accepts, but that may not have the intended effect."""
 
 from collections.abc import Iterator
 
@@ -58,7 +58,7 @@ def _claims_left_as_they_are(old: Object, new: Object) -> Iterator[Finding]:
 def _lost_items(
     previous: Json, wanted: Json, result: Json, schema: Schema | None, path: FieldPath
 ) -> Iterator[Finding]:
-    """Yield the list items that the manifest holds and the patched object lacks."""
+    """Yield the list items that are in the manifest but missing from the patched object."""
     if schema is None or not isinstance(wanted, dict | list) or identical(previous, wanted):
         return
     if isinstance(wanted, dict):
@@ -87,7 +87,10 @@ def _lost_items(
 
 
 def _dropped_webhook(old: Object, new: Object) -> Iterator[Finding]:
-    """An injected caBundle belongs to its injector, so a server-side apply leaves it behind."""
+    """Warn if a server-side apply removes a CRD's conversion webhook.
+
+    An injected caBundle is owned by its injector, so the apply leaves it in place.
+    """
     if [value_at(crd, (*_CONVERSION, "strategy")) == "Webhook" for crd in (old, new)] != [1, 0]:
         return
     from setonce._apiserver.builtin.ca_bundles import holds_a_certificate

@@ -1,4 +1,4 @@
-"""Warn of a change to a field that its CRD describes as immutable, though no rule holds it."""
+"""Warn about a change to a field that its CRD documents as immutable but does not enforce."""
 
 from collections.abc import Iterator
 
@@ -57,13 +57,13 @@ def described_as_immutable(judgement: Judgement, update: Reply) -> Iterator[Find
 
 
 def _change_of(field: FieldPath, edit: Difference) -> Difference | None:
-    """Return the edit's share in the field. Setting it for the first time is no change."""
+    """Return the part of the edit that changes the field. Its first value does not count."""
     if starts_with(edit.path, field):
         is_first = len(edit.path) == len(field) and is_unset(edit.old, _SAME)
         is_item = isinstance(edit.path[-1], int) and ABSENT in (edit.old, edit.new)
         return None if is_first or (is_item and len(edit.path) == len(field)) else edit
     rest = field[len(edit.path) :]
-    # An item that goes takes its fields with it, which changes none of them.
+    # Removing a list item does not count as changing its fields.
     if not starts_with(edit.path, field[: len(edit.path)]) or EACH in field[len(edit.path) - 1 :]:
         return None
     was, path = value_at(edit.old, rest), (*edit.path, *rest)

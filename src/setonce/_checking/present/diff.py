@@ -18,16 +18,17 @@ from setonce._kube.shared_secrets import HIDDEN, SharedSecrets
 from setonce._yaml.writing import block_lines
 
 _CONTEXT = 3
-# difflib takes quadratic time at worst. Past this, the lines that differ are shown as replaced.
+# difflib can take quadratic time. Above this limit, the differing lines are shown as one
+# replacement.
 _MOST_LINE_PAIRS = 10**8
 _FIRST_KEYS = ("apiVersion", "kind", "metadata", "name")
-# While lines are compared, each secret has its hash, so that a changed one shows as changed.
+# Each secret is replaced by its hash while lines are compared, so that a changed secret shows up.
 _HASH = re.compile(r"(?<=\(hidden) [0-9a-f]{64}(?=\))")
 _KEY = re.compile(r"( *(?:- )*)([^ :]+):")
 
 
 def diff_of(change: ObjectChange, model: ClusterModel, shared: SharedSecrets) -> str:
-    """Return the hunks of a unified diff of the YAML, each headed by the field that it is in."""
+    """Return the hunks of a unified diff of the YAML, each with its field as a heading."""
     old, new = _comparable(change)
     if identical(old, new):
         return ""
@@ -47,7 +48,7 @@ def _mask(secret: str) -> str:
 
 
 def _comparable(change: ObjectChange) -> tuple[Object | None, Object | None]:
-    """Leave out the differences that nobody made: the cluster's own fields, and random values."""
+    """Return both revisions without differences in server-set fields and random values."""
     old, new = (_as_written(m.content) if m else None for m in (change.old, change.new))
     if not (change.old and change.new and old and new):
         return old, new
@@ -83,7 +84,7 @@ def _narrowed(live: Json, *manifests: Json) -> Json:
 
 
 def _sorted(value: Json) -> Json:
-    """The order of keys means nothing, and renderers differ in it."""
+    """Sort the keys, because their order has no meaning and differs between renderers."""
     if isinstance(value, dict):
         keys = sorted(value, key=lambda key: (key not in _FIRST_KEYS, key))
         return {key: _sorted(value[key]) for key in keys}
@@ -113,7 +114,7 @@ def _lines_in_common(was: list[str], now: list[str]) -> int:
 
 
 def _parents(lines: list[str]) -> list[str]:
-    """Return for each line the keys that it lies under, such as `spec.template`."""
+    """Return the parent keys of each line, such as `spec.template`."""
     parents, open_keys = [], list[tuple[int, str]]()
     for line in lines:
         depth = len(line) - len(line.lstrip("- "))

@@ -1,4 +1,4 @@
-"""Find the patch that clears what a stored object has left over, and write it for kubectl."""
+"""Find a patch that clears leftover values from a stored object, and format it for kubectl."""
 
 from collections.abc import Iterator
 
@@ -14,7 +14,7 @@ _MAX_EDITS_TO_THIN_OUT = 20
 
 
 class LivePatch(msgspec.Struct, frozen=True):
-    """`after` is `before` with other values at the `places`."""
+    """A patch for a live object. `after` differs from `before` only at the paths in `places`."""
 
     before: Object
     after: Object
@@ -22,7 +22,7 @@ class LivePatch(msgspec.Struct, frozen=True):
 
     @property
     def body(self) -> Json:
-        """A merge patch or, since that cannot reach into a list, a JSON patch."""
+        """A merge patch, or a JSON patch if a path is inside a list."""
         if any(isinstance(step, int) for place in self.places for step in place):
             return [*self._guards(), *map(self._operation, self.places)]
         patch: Object = {}
@@ -31,7 +31,7 @@ class LivePatch(msgspec.Struct, frozen=True):
         return patch
 
     def _guards(self) -> Iterator[Object]:
-        """Make the patch fail if the live list has another item at that index."""
+        """Yield tests that make the patch fail if the live list has another item at that index."""
         names = [
             (*place[: depth + 1], "name")
             for place in self.places
@@ -50,7 +50,7 @@ class LivePatch(msgspec.Struct, frozen=True):
 
 
 def leftover_patch(rehearsal: Rehearsal, *, is_built_in: bool) -> LivePatch | None:
-    """Bring the live object into line with the manifest, in as small a part as will do."""
+    """Return a patch that makes just enough of the live object match the manifest, or None."""
     question, live = rehearsal.question, rehearsal.live
     replacing = msgspec.structs.replace(question.applier, method="replace")
     wanted = question.model.after.apply(rehearsal.stored, question.new.content, replacing).obj
@@ -64,14 +64,15 @@ def leftover_patch(rehearsal: Rehearsal, *, is_built_in: bool) -> LivePatch | No
         patched = rehearsal.patched(with_edits(live, chosen)) if chosen else None
         return patched is not None and rehearsal.deploys_twice(patched)
 
-    # A field is refused for what stands beside it, so the search starts at its parent.
+    # A field is rejected because of the fields next to it, so the search starts at its parent.
     paths = [violation.path for violation in rehearsal.violations]
     for height in range(1, max(map(len, paths)) + 2):
         areas = [path[: max(len(path) - height, 0)] for path in paths]
         chosen = [edit for edit in edits if any(overlaps(edit.path, area) for area in areas)]
         if not works(chosen):
             continue
-        # Only a CRD states all of its rules, so only there can the model vouch for half a change.
+        # Only a CRD declares all of its rules, so only there can the model confirm a partial
+        # change.
         for edit in chosen if not is_built_in and len(chosen) <= _MAX_EDITS_TO_THIN_OUT else ():
             fewer = [other for other in chosen if other is not edit]
             chosen = fewer if works(fewer) else chosen
@@ -80,7 +81,7 @@ def leftover_patch(rehearsal: Rehearsal, *, is_built_in: bool) -> LivePatch | No
 
 
 def _places(edits: list[Difference]) -> list[FieldPath]:
-    """A list that gains or loses an item is set as a whole, so that no index shifts."""
+    """Return the paths to patch. A list that changes length is set whole, so no index shifts."""
     places = []
     for edit in edits:
         place = edit.old_path

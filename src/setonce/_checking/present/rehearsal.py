@@ -14,14 +14,14 @@ from setonce._findings import Violation
 
 
 class Rehearsal:
-    """Follows one object through patches and deploys. None stands for a step that is refused."""
+    """Simulates patches and deploys of one object. A step that is rejected returns None."""
 
     def __init__(self, reply: Reply, kind: Kind) -> None:
         self.question, self.kind = reply.question, kind
         old, model = self.question.old, self.question.model
         self.stored = model.before.existing(old.content, self.question.applier) if old else None
         self.violations = reply.answer.violations
-        # What a waiver or a placeholder has set aside does not count against a remedy either.
+        # A violation that is waived or depends on a placeholder does not count against a remedy.
         self._set_aside = _causes(self.question.send()) - _causes(reply.answer)
 
     @property
@@ -44,13 +44,13 @@ class Rehearsal:
     def deploys_twice(
         self, stored: Stored | None, method: Method | None = None, manifest: Object | None = None
     ) -> bool:
-        """A remedy must also hold for the next change, which is sent in the same way."""
+        """Return whether this deploy succeeds, and so does a later change sent the same way."""
         first = self.deployed(stored, method, manifest)
         later = self.question.varied(new=manifest).touched().new.content
         return first is not None and self.deployed(first, method, later) is not None
 
     def refusals(self, stored: Stored | None, manifest: Object | None = None) -> list[Violation]:
-        """Return the violations of the next deploy, with a harmless edit so that one is sent."""
+        """Return the violations of the next deploy, with a harmless edit so that it is sent."""
         return self._left(_send(self.question.varied(new=manifest).touched(), stored, None))
 
     def _left(self, answer: Answer) -> list[Violation]:

@@ -14,7 +14,7 @@ from setonce._kube.secrecy import Secrecy
 def present(
     waived: WaivedJudgement, decision: Decision, remarks: Sequence[Finding]
 ) -> ObjectReport:
-    """`remarks` are further warnings about the object, which decide nothing."""
+    """Return the object's report. `remarks` are extra warnings that do not affect the result."""
     judgement, remedy = waived.judgement, decision.remedy
     update, shown = judgement.update, judgement.change.subject
     findings: list[Finding] = []
@@ -45,7 +45,7 @@ def present(
 
 
 def _fit_to_show(findings: list[Finding], judgement: Judgement) -> tuple[Finding, ...]:
-    """Add the places and hide the secrets. What is said of the whole object comes last."""
+    """Add file locations and hide secrets. Findings about the whole object come last."""
     shown, secrecy = judgement.change.subject, _secrecy(judgement)
     located = [secrecy.scrub(plain(f if f.file else shown.locate(f))) for f in findings]
     return tuple(sorted(located, key=lambda finding: (not finding.path, finding.line or 0)))

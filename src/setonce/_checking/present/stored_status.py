@@ -1,4 +1,4 @@
-"""Find the stored status that blocks every update, and the least that repairs it."""
+"""Find a stored status that blocks every update, and the smallest patch that repairs it."""
 
 import itertools
 from collections.abc import Hashable, Iterator
@@ -22,7 +22,7 @@ class StatusRepair(msgspec.Struct, frozen=True):
     patch: LivePatch
     is_subresource: bool
     blamed: dict[Hashable, FieldPath]
-    """For each violation that the patch removes, the field of the status that caused it."""
+    """For each violation that the patch removes, the status field that caused it."""
 
 
 def status_repair(rehearsal: Rehearsal) -> StatusRepair | None:
@@ -32,7 +32,7 @@ def status_repair(rehearsal: Rehearsal) -> StatusRepair | None:
     live, unedited = rehearsal.live, rehearsal.question.previous
 
     def blocking(obj: Object) -> set[Hashable]:
-        """Return what refuses an update that edits nothing, if this is stored."""
+        """Return the violations of an update without edits, if this object is the stored one."""
         return set(map(cause, rehearsal.refusals(Stored(obj, stored.manifest), unedited)))
 
     left, without = blocking(live), blocking(with_value(live, ("status",), ABSENT))
@@ -49,13 +49,13 @@ def status_repair(rehearsal: Rehearsal) -> StatusRepair | None:
     if not blamed or rehearsal.patched(repaired, "status" if is_subresource else "") is None:
         return None
     places = [*dict.fromkeys(blamed.values())]
-    # A field that goes as a whole makes the repairs inside it needless.
+    # If a field is removed entirely, the repairs inside it are not needed.
     places = [p for p in places if value_at(repaired, p[:-1]) is not ABSENT]
     return StatusRepair(LivePatch(live, repaired, places), is_subresource, blamed)
 
 
 def _trials(value: Json, root: Schema, path: FieldPath) -> Iterator[tuple[FieldPath, Json]]:
-    """Yield changes to the status, those to the innermost fields first."""
+    """Yield changes to try on the status, starting with the innermost fields."""
     for key, part in value.items() if isinstance(value, dict) else ():
         yield from _trials(part, root, (*path, key))
     yield path, ABSENT
