@@ -85,3 +85,20 @@ def test_force_deletes_the_service_and_cannot_create_it():
 def test_variables_claim_nothing():
     new = [service(name, "${PORT}") for name in "ab"]
     assert verdicts([], new, deployer="flux") == {"a": "unknown", "b": "unknown"}
+
+
+@pytest.mark.parametrize(
+    ("wave", "verdict"),
+    [
+        ("1", "created"),
+        ("+1", "created"),
+        ("-1", "rejected"),
+        ("x", "unknown"),
+        pytest.param("9" * 5000, "unknown", id="too long"),
+    ],
+)
+def test_sync_waves_decide_whether_the_port_is_released_first(wave, verdict):
+    old, (first, second), _ = CHANGES["freed first"]
+    metadata = {"name": "b", "annotations": {"argocd.argoproj.io/sync-wave": wave}}
+    new = [first, second | {"metadata": metadata}]
+    assert verdicts(old, new, deployer="argocd")["b"] == verdict

@@ -4,6 +4,7 @@ The conflicts become an extra step of the API server model. Blame, waivers and f
 a rejection like any other.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Literal, NamedTuple
@@ -137,7 +138,7 @@ def _services(
 def _wave(change: ObjectChange, manifest: Manifest) -> int:
     text = annotation(manifest.content, "argocd.argoproj.io/sync-wave")
     has_waves = change.deployer.name == "Argo CD"
-    return int(text) if has_waves and text.isascii() and text.removeprefix("-").isdigit() else 0
+    return int(text) if has_waves and re.fullmatch(r"[+-]?[0-9]{1,18}", text) else 0
 
 
 def _conflict(

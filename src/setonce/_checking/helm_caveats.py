@@ -10,10 +10,9 @@ from setonce._checking.assemble import ClusterChange
 from setonce._checking.changes import ObjectChange
 from setonce._checking.judge.model import ClusterModel
 from setonce._checking.pair import Pairing
-from setonce._deployers.helm import Helm
+from setonce._deployers.helm import CLEAR_IT_FIRST, RENAME_OR_ADOPT, Helm
 from setonce._deployers.helm_conflicts import Autoscalers, live_conflicts
 from setonce._deployers.helm_marks import (
-    DELETE_POLICY,
     HOOK,
     UPGRADE_EVENTS,
     is_cleared_first,
@@ -69,14 +68,12 @@ def _earlier_run(old: Manifest, new: Manifest, helm: Helm) -> Iterator[Caveat]:
     why = "an earlier upgrade may have left this hook in the cluster, in which case "
     if not is_hook(new.content):
         if not (helm.settings.take_ownership or owner_of(old.content)):
-            way_out = "Give the object a new name, or upgrade once with --take-ownership."
-            yield Caveat("may-fail", f"{why}Helm does not adopt it", way_out)
+            yield Caveat("may-fail", f"{why}Helm does not adopt it", RENAME_OR_ADOPT)
     elif words(new.content, HOOK) & UPGRADE_EVENTS and not is_cleared_first(new.content):
-        way_out = f"Add before-hook-creation to {DELETE_POLICY}."
         if not helm.is_server_side:
-            yield Caveat("may-fail", f"{why}it cannot be created again", way_out)
+            yield Caveat("may-fail", f"{why}it cannot be created again", CLEAR_IT_FIRST)
         elif old.content != new.content:
-            yield Caveat("may-fail", f"{why}its update may be rejected", way_out)
+            yield Caveat("may-fail", f"{why}its update may be rejected", CLEAR_IT_FIRST)
 
 
 def _conflicts(change: ObjectChange, model: ClusterModel, autoscalers: Autoscalers) -> list[Caveat]:

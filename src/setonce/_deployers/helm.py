@@ -21,6 +21,8 @@ from setonce._deployers.helm_marks import (
 )
 from setonce._fields.values import Object
 
+RENAME_OR_ADOPT = "Give the object a new name, or upgrade once with --take-ownership."
+CLEAR_IT_FIRST = f"Add before-hook-creation to {DELETE_POLICY}."
 _NAME_IT = "Give it a name in place of generateName."
 
 
@@ -57,8 +59,7 @@ class Helm(Deployer):
             return Plan(self._applier, "refuse", "its resource name may not be empty", _NAME_IT)
         if live and is_left_behind(live) and not (self.settings.take_ownership or owner_of(live)):
             why = "a hook left it in the cluster, and Helm does not adopt it into the release"
-            way_out = "Give the object a new name, or upgrade once with --take-ownership."
-            return Plan(self._applier, "refuse", why, way_out)
+            return Plan(self._applier, "refuse", why, RENAME_OR_ADOPT)
         if live and is_hook(live) and not is_left_behind(live):
             return Plan(self._applier, "create")
         return Plan(self._applier)
@@ -83,7 +84,7 @@ class Helm(Deployer):
         if self.is_server_side:
             return Plan(applier)
         why = "it creates hooks but never updates them, and an object with this name still exists"
-        way_out = f"Add before-hook-creation to {DELETE_POLICY}."
+        way_out = CLEAR_IT_FIRST
         if is_never_deleted(new):
             way_out = "Move it to crds/."
         elif not is_hook(live):
