@@ -16,6 +16,7 @@ from tests.support.crds import GROUP, crd_of, fields, object_of
 from tests.support.webhook import serving
 
 WARM_UP, ROUNDS, CANDIDATES = 100, 1000, 1000
+ALLOWED = ',result="allowed",dry_run="false"'
 TEXT = {"type": "string"}
 SCHEMA = fields(
     spec=fields(
@@ -34,20 +35,24 @@ SPEC = {
 CASES = {
     "Plain": "no rule",
     "Guarded": "through the webhook",
-    "Skipped": "no frozen field changes",
+    "Skipped": "no immutable field changes",
     "Related": f"with a lookup among {CANDIDATES:,} objects",
+    "Uncached": "the same with --no-cache",
 }
+LOOKUP = f"""\
+    spec.size:
+      unsupported:
+        related: {{kind: Engine.{GROUP}, name: spec.engine}}
+        when: related.spec.version == 'serverless'
+"""
 POLICY = f"""\
 version: 1
 kinds:
   Guarded.{GROUP}: {{spec.bucket: set-once, spec.settings: immutable, spec.size: grow-only}}
   Skipped.{GROUP}: {{spec.bucket: set-once, spec.settings: immutable}}
   Related.{GROUP}:
-    spec.size:
-      unsupported:
-        related: {{kind: Engine.{GROUP}, name: spec.engine}}
-        when: related.spec.version == 'serverless'
-"""
+{LOOKUP}"""
+UNCACHED_POLICY = f"version: 1\nkinds:\n  Uncached.{GROUP}:\n{LOOKUP}"
 
 
 def grow(client, objects, kind):
@@ -71,9 +76,9 @@ def measure(client, objects, rounds):
     return times
 
 
-def reviews(webhook, kind):
-    pattern = rf'reviews_total{{kind="{kind}\.{GROUP}",result="allowed",dry_run="false"}} (\d+)'
-    return sum(map(int, re.findall(pattern, webhook.request("GET", "/metrics")[1])))
+def count(metrics, name, kind, labels=""):
+    pattern = rf'{name}_total{{kind="{kind}\.{GROUP}"{labels}}} (\d+)'
+    return sum(map(int, re.findall(pattern, metrics)))
 
 
 def populate(client):
@@ -91,13 +96,18 @@ def main():
         tempfile.TemporaryDirectory() as folder,
     ):
         objects = populate(client)
-        with serving(plane, Path(folder), POLICY, "benchmark") as webhook:
+        with (
+            serving(plane, Path(folder), UNCACHED_POLICY, "uncached", "--no-cache") as uncached,
+            serving(plane, Path(folder), POLICY, "benchmark") as webhook,
+        ):
             shrink = objects["Guarded"], {"spec": {"size": 0}}
             wait_until(lambda: client.patch(*shrink, dryRun="All").status == 422, "the webhook")
+            webhook.wait_for("setonce: caching")
             measure(client, objects, WARM_UP)
             times = measure(client, objects, ROUNDS)
-            calls = {kind: reviews(webhook, kind) for kind in CASES}
-    assert calls["Guarded"] == calls["Related"] == WARM_UP + ROUNDS, calls
+            metrics = "".join(each.request("GET", "/metrics")[1] for each in (webhook, uncached))
+    calls = {kind: count(metrics, "reviews", kind, ALLOWED) for kind in CASES}
+    assert calls["Guarded"] == calls["Related"] == calls["Uncached"] == WARM_UP + ROUNDS, calls
     base = statistics.median(times["Plain"])
     print(f"webhook: {ROUNDS:,} interleaved PUTs each")
     for kind, title in CASES.items():
@@ -105,6 +115,7 @@ def main():
         print(
             f"  {title:36} median {median * 1000:5.2f} ms ({median / base:.2f}x)"
             f"  p99 {slow * 1000:6.2f} ms  {calls[kind]:,} reviews"
+            f", {count(metrics, 'cache_hits', kind):,} from the cache"
         )
 
 

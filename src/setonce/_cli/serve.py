@@ -58,6 +58,11 @@ class _Teller(logging.Handler):
 )
 @click.option("--pinned-only", is_flag=True, help="Enforce only the fields with engine: webhook.")
 @click.option(
+    "--no-cache",
+    is_flag=True,
+    help="Get each related object from the API server, even with permission to watch its kind.",
+)
+@click.option(
     "--certificate-lifetime",
     type=_duration("10s", "3650d"),
     default=f"{_DEFAULTS.certificate_lifetime // _SECONDS['d']}d",

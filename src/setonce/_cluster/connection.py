@@ -1,7 +1,9 @@
 """Calls to a user's API server."""
 
+import contextlib
 import http.client
 import time
+from collections.abc import Iterator
 from http import HTTPStatus
 from urllib.parse import quote, urlencode
 
@@ -31,6 +33,11 @@ class ClusterError(InputError):
         if self.status != HTTPStatus.FORBIDDEN:
             raise self
         return self.reason
+
+
+class _WatchEvent(msgspec.Struct):
+    type: str
+    object: Object
 
 
 def resource_path(api_version: str, plural: str = "", namespace: str = "", name: str = "") -> str:
@@ -100,16 +107,59 @@ class Connection:
                 break
             time.sleep(min(pause, self._longest_pause))
         if response.status >= HTTPStatus.MULTIPLE_CHOICES:
-            said = _reason(response, data)
-            # This is how kubectl says that it could not connect, or could not log in.
-            if response.status == HTTPStatus.INTERNAL_SERVER_ERROR and _is_plain(response):
-                raise ClusterError(f"no answer from the cluster at {self.host}: {said}")
-            call = f"{method} {path.partition('?')[0]} at {self.host}"
-            raise ClusterError(f"{call} failed: {said}", response.status, said)
+            raise self._failure(method, path, response, data)
         try:
             return msgspec.json.decode(data, type=dict)
         except (msgspec.DecodeError, UnicodeError):
-            raise ClusterError(f"{self.host} did not answer {path} as an API server") from None
+            raise self._not_an_api_server(path) from None
+
+    @contextlib.contextmanager
+    def watch(self, path: str) -> Iterator[Iterator[tuple[str, Object]]]:
+        """Open a watch, and yield its events as pairs of a type and an object.
+
+        Nothing is retried. Any failure is a ClusterError, and so is an ERROR event.
+        """
+        headers = [("Accept", _JSON), ("User-Agent", "setonce"), *self._route.headers()]
+        try:
+            with self._call(self._take_idle(), "GET", path, None, headers) as response:
+                if response.status == HTTPStatus.OK:
+                    yield self._events(path, response)
+                    return
+                data = response.read()
+        except (OSError, http.client.HTTPException) as error:
+            raise self._no_answer(error) from None
+        if response.status == HTTPStatus.UNAUTHORIZED:
+            self._route.forget_credentials()
+        raise self._failure("GET", path, response, data)
+
+    def _events(
+        self, path: str, response: http.client.HTTPResponse
+    ) -> Iterator[tuple[str, Object]]:
+        for line in _lines(response):
+            try:
+                event = msgspec.json.decode(line, type=_WatchEvent)
+            except (msgspec.DecodeError, UnicodeError):
+                raise self._not_an_api_server(path) from None
+            if event.type == "ERROR":
+                said, status = event.object.get("message", ""), event.object.get("code", 0)
+                raise ClusterError(f"a watch at {self.host} failed: {said}", status, said)
+            yield event.type, event.object
+
+    def _failure(
+        self, method: str, path: str, response: http.client.HTTPResponse, data: bytes
+    ) -> ClusterError:
+        said = _reason(response, data)
+        # This is how kubectl says that it could not connect, or could not log in.
+        if response.status == HTTPStatus.INTERNAL_SERVER_ERROR and _is_plain(response):
+            return self._no_answer(said)
+        call = f"{method} {path.partition('?')[0]} at {self.host}"
+        return ClusterError(f"{call} failed: {said}", response.status, said)
+
+    def _no_answer(self, cause: object) -> ClusterError:
+        return ClusterError(f"no answer from the cluster at {self.host}: {cause}")
+
+    def _not_an_api_server(self, path: str) -> ClusterError:
+        return ClusterError(f"{self.host} did not answer {path} as an API server")
 
     def _exchange(
         self, method: str, path: str, payload: bytes | None, headers: list[tuple[str, str]]
@@ -119,14 +169,13 @@ class Connection:
         while True:
             kept = self._take_idle()
             try:
-                return self._send(kept, method, path, payload, headers)
+                with self._call(kept, method, path, payload, headers) as response:
+                    return response, response.read()
             except (OSError, http.client.HTTPException) as error:
                 # The server may have closed a kept connection meanwhile, which is no failure.
                 attempts_left -= kept is None or isinstance(error, TimeoutError)
                 if not attempts_left:
-                    raise ClusterError(
-                        f"no answer from the cluster at {self.host}: {error}"
-                    ) from None
+                    raise self._no_answer(error) from None
             except ValueError:  # its message would quote the credentials
                 raise ClusterError("the kubeconfig holds text that cannot be sent") from None
 
@@ -136,14 +185,16 @@ class Connection:
         except IndexError:
             return None
 
-    def _send(
+    @contextlib.contextmanager
+    def _call(
         self,
         kept: http.client.HTTPConnection | None,
         method: str,
         path: str,
         payload: bytes | None,
         headers: list[tuple[str, str]],
-    ) -> tuple[http.client.HTTPResponse, bytes]:
+    ) -> Iterator[http.client.HTTPResponse]:
+        """Send a request and yield the response. Keep the connection if all of that is read."""
         login = 0 if self._has_answered else self._route.first_call_seconds()
         connection = kept or self._route.connect(self._seconds + login)
         try:
@@ -152,7 +203,7 @@ class Connection:
                 connection.putheader(name, value.encode())
             connection.endheaders(payload)
             response = connection.getresponse()
-            data = response.read()
+            yield response
         except BaseException:
             connection.close()
             raise
@@ -161,11 +212,20 @@ class Connection:
         is_stale = response.status == HTTPStatus.UNAUTHORIZED
         while is_stale and (other := self._take_idle()):
             other.close()
-        if response.will_close or login or is_stale:
+        if response.will_close or login or is_stale or not response.isclosed():
             connection.close()
         else:
             self._idle.append(connection)
-        return response, data
+
+
+def _lines(response: http.client.HTTPResponse) -> Iterator[bytes]:
+    """Yield lines as they arrive. `readline` would take a broken connection for a normal end."""
+    pending = b""
+    while data := response.read1(2**16):
+        *lines, pending = (pending + data).split(b"\n")
+        yield from lines
+    if pending:
+        yield pending
 
 
 def _pause_asked_for(response: http.client.HTTPResponse) -> int | None:

@@ -79,9 +79,8 @@ class App:
         except ValueError as error:
             reason = f"not an AdmissionReview of admission.k8s.io/v1: {error}"
             raise _BadRequestError(HTTPStatus.BAD_REQUEST, reason) from None
-        if len(body) > _INLINE_BYTES or self.reviewer.may_block(request):
-            return await asyncio.to_thread(self.reviewer.review, request)
-        return self.reviewer.review(request)
+        outcome = self.reviewer.review_locally(request) if len(body) <= _INLINE_BYTES else None
+        return outcome or await asyncio.to_thread(self.reviewer.review, request)
 
 
 async def _read_body(scope: _Message, receive: _Receive) -> bytes:

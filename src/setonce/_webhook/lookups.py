@@ -24,7 +24,7 @@ class Lookups:
 
     def related(self, name: KindName, object_name: str, namespace: str) -> Object | Absent | None:
         api_version, kind = scope.stored_version(self._policy, name)
-        namespace = (namespace or self._request.namespace) if kind.namespaced else ""
+        namespace = namespace_to_search(self._policy, self._request, name, namespace)
         if not _could_be_a_name(object_name) or (
             kind.namespaced and not _could_be_a_name(namespace)
         ):
@@ -73,6 +73,13 @@ class Lookups:
             self.failure = str(error)
             return None
         return bool(answer["status"]["allowed"])
+
+
+def namespace_to_search(
+    policy: PolicyRules, request: AdmissionRequest, kind: KindName, named: str
+) -> str:
+    """Return the namespace of a related object, given the one that the reference names, if any."""
+    return (named or request.namespace) if scope.stored_version(policy, kind)[1].namespaced else ""
 
 
 def _could_be_a_name(text: str) -> bool:

@@ -6,6 +6,7 @@ import importlib.metadata
 from setonce._fields.values import Object
 from setonce._policy.rules import KindName, PolicyRules
 from setonce._webhook import registration, scope
+from setonce._webhook.cache import rules_that_may_cache
 from setonce._webhook.settings import DEFAULT_NAMESPACE, SERVICE_PORT, WebhookSettings
 
 _RBAC = "rbac.authorization.k8s.io"
@@ -21,9 +22,10 @@ def webhook_objects(
 
     The image defaults to `setonce:VERSION`, as built from the project's Dockerfile.
     """
-    policy = scope.pinned(policy)
+    all_rules, policy = policy.rules, scope.pinned(policy)
     if not policy.kinds:
         return []
+    cached = scope.related_kinds(rules_that_may_cache(policy, all_rules))
     settings = WebhookSettings(policy_name=policy.name, namespace=namespace)
     image = image or f"setonce:{importlib.metadata.version('setonce')}"
     port = {"name": "https", "port": SERVICE_PORT, "targetPort": "https"}
@@ -35,7 +37,7 @@ def webhook_objects(
         *([home] if namespace == DEFAULT_NAMESPACE else []),
         _object("v1", "ServiceAccount", settings),
         *_role("Role", settings, [own_secret]),
-        *_role("ClusterRole", settings, _cluster_grants(policy, settings)),
+        *_role("ClusterRole", settings, _cluster_grants(policy, settings, cached)),
         _object("v1", "ConfigMap", settings, data={_POLICY_FILE: policy.text}),
         _object("v1", "Service", settings, spec={"selector": settings.labels, "ports": [port]}),
         _object("apps/v1", "Deployment", settings, spec=_deployment(policy, settings, image)),
@@ -70,7 +72,9 @@ def _grant(group: str, plural: str, verbs: list[str], names: list[str] | None = 
     return {"apiGroups": [group], "resources": [plural], **limit, "verbs": verbs}
 
 
-def _cluster_grants(policy: PolicyRules, settings: WebhookSettings) -> list[Object]:
+def _cluster_grants(
+    policy: PolicyRules, settings: WebhookSettings, cached: list[KindName]
+) -> list[Object]:
     def plural(name: KindName) -> str:
         return scope.stored_version(policy, name)[1].plural
 
@@ -85,7 +89,9 @@ def _cluster_grants(policy: PolicyRules, settings: WebhookSettings) -> list[Obje
         for rule in policy.rules
         if any(scope.is_reached_by_scale(rule, kind) for kind in policy.served[rule.kind].values())
     }
-    grants += [_grant(name.group, plural(name), ["get"]) for name in sorted({*related, *scaled})]
+    for name in sorted({*related, *scaled}):
+        verbs = ["get", "list", "watch"] if name in cached else ["get"]
+        grants.append(_grant(name.group, plural(name), verbs))
     if scope.asks_for_verbs(policy.rules):
         grants.append(_grant("authorization.k8s.io", "subjectaccessreviews", ["create"]))
     return grants

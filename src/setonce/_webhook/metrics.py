@@ -10,6 +10,7 @@ _COUNTERS = {
     "reviews": "Admission reviews answered, by kind and result.",
     "violations": "Violations of the policy, by kind, field and action.",
     "unlocks": "Changes that an open unlock let through, by kind, field and unlock.",
+    "cache_hits": "Reviews answered from the cache of related objects, by kind.",
     "bad_requests": "Requests that were no admission review, by HTTP status.",
     "sync_failures": "Failed rounds of renewing the certificate and the registration.",
 }

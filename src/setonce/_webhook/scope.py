@@ -1,6 +1,6 @@
 """Which of a policy's fields a webhook has, and which requests can reach them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import msgspec
 
@@ -13,11 +13,13 @@ from setonce._policy.subresources import replicas_path
 
 
 def pinned(policy: PolicyRules) -> PolicyRules:
-    """The part of a policy that asks for `engine: webhook`."""
+    """Return the part of a policy that has `engine: webhook`."""
+    return only(policy, lambda rule: rule.engine == "webhook")
+
+
+def only(policy: PolicyRules, keep: Callable[[FieldRule], bool]) -> PolicyRules:
     kinds = {
-        name: kept
-        for name, rules in policy.kinds.items()
-        if (kept := tuple(rule for rule in rules if rule.engine == "webhook"))
+        name: kept for name, rules in policy.kinds.items() if (kept := tuple(filter(keep, rules)))
     }
     return msgspec.structs.replace(policy, kinds=kinds)
 

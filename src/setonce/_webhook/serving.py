@@ -6,6 +6,7 @@ import signal
 import socket
 import ssl
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from types import FrameType
 
@@ -15,8 +16,10 @@ import uvicorn
 from setonce._cluster.access.pod import is_in_pod
 from setonce._errors import InputError
 from setonce._policy.loading import load_policy
+from setonce._policy.rules import FieldRule, PolicyRules
 from setonce._webhook import scope
 from setonce._webhook.app import App
+from setonce._webhook.cache import RelatedCache, rules_that_may_cache
 from setonce._webhook.certificates import Identity
 from setonce._webhook.cluster import WebhookClient
 from setonce._webhook.deadlines import ImpatientProtocol
@@ -34,8 +37,8 @@ _log = logging.getLogger(__name__)
 
 
 def run(policy_file: str, settings: WebhookSettings) -> None:
-    policy = load_policy(policy_file)
-    policy = scope.pinned(policy) if settings.pinned_only else policy
+    whole = load_policy(policy_file)
+    policy = scope.pinned(whole) if settings.pinned_only else whole
     if not policy.rules:
         which = "no field has engine: webhook" if settings.pinned_only else "it names no field"
         raise InputError(f"nothing to enforce: {which}", policy.file)
@@ -44,7 +47,7 @@ def run(policy_file: str, settings: WebhookSettings) -> None:
     settings = msgspec.structs.replace(settings, policy_name=policy.name)
     with _bind(*settings.address()) as listener:
         cluster = WebhookClient()
-        _Server(cluster, Upkeep(cluster, policy, settings), settings).run_on(listener)
+        _Server(cluster, Upkeep(cluster, policy, settings), settings, whole.rules).run_on(listener)
 
 
 def _bind(host: str, port: int) -> socket.socket:
@@ -59,13 +62,20 @@ def _bind(host: str, port: int) -> socket.socket:
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, cluster: WebhookClient, upkeep: Upkeep, settings: WebhookSettings) -> None:
+    def __init__(
+        self,
+        cluster: WebhookClient,
+        upkeep: Upkeep,
+        settings: WebhookSettings,
+        all_rules: Sequence[FieldRule],
+    ) -> None:
         self._cluster, self._upkeep, self._settings = cluster, upkeep, settings
+        self._all_rules = all_rules
         self._metrics = Metrics()
         self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self._state = upkeep.prepare()
         self._load(self._state.identity)
-        self._app = App(Reviewer(cluster, self._state.policy, settings.namespace), self._metrics)
+        self._app = App(self._start_reviewer(self._state.policy), self._metrics)
         super().__init__(
             uvicorn.Config(
                 self._app,
@@ -126,10 +136,17 @@ class _Server(uvicorn.Server):
             self._load(state.identity)
             _log.info("serving the new certificate")
         if state.policy is not self._state.policy:
-            self._app.reviewer = Reviewer(self._cluster, state.policy, self._settings.namespace)
+            # A changed CRD can change how objects read, so the cache starts again too.
+            self._cache.stop()
+            self._app.reviewer = self._start_reviewer(state.policy)
         self._state = state
         if state.problem:
             self._carry_on(state.problem)
+
+    def _start_reviewer(self, policy: PolicyRules) -> Reviewer:
+        rules = [] if self._settings.no_cache else rules_that_may_cache(policy, self._all_rules)
+        self._cache = RelatedCache(self._cluster, policy, rules)
+        return Reviewer(self._cluster, self._cache, policy, self._settings.namespace)
 
     def _load(self, identity: Identity) -> None:
         """New connections get this certificate; open ones are left alone."""

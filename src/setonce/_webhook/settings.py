@@ -28,6 +28,7 @@ class WebhookSettings(msgspec.Struct, frozen=True, kw_only=True):
     listen: str | None = None
     url: str | None = None
     pinned_only: bool = False
+    no_cache: bool = False
     certificate_lifetime: int = 90 * 24 * 3600
     shutdown_delay: int = 0
 
