@@ -3,4 +3,4 @@ waivers:
   - kind: StatefulSet.apps
     name: db
     field: spec.volumeClaimTemplates
-    reason: The staging cluster is built anew for this release.
+    reason: The staging cluster is rebuilt for this release.
