@@ -28,7 +28,7 @@ __all__ = [
     "check",
 ]
 
-# Imported on first use, so that each command pays only for what it needs.
+# These are imported on first use, so that each command loads only what it needs.
 _HOMES = {
     "Drift": "_controller.drift",
     "FieldDrift": "_controller.drift",

@@ -1,8 +1,8 @@
-"""The one error that is the user's to fix. Anything else that escapes is our fault."""
+"""The error for problems that the user can fix. Any other exception is an internal error."""
 
 
 class InputError(Exception):
-    """A wrong call or unreadable input, with the file and line where there is one."""
+    """Wrong arguments or unreadable input, with the file and line if they are known."""
 
     def __init__(self, message: str, file: str | None = None, line: int | None = None) -> None:
         super().__init__(message, file, line)

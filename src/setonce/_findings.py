@@ -1,4 +1,4 @@
-"""The finding that every job shows to the user, and the two kinds that decide a verdict."""
+"""The findings that every command reports, including the two kinds that decide a verdict."""
 
 from typing import Literal, TypeAlias
 
@@ -19,7 +19,7 @@ class Excerpt(msgspec.Struct, frozen=True):
 
 
 class Finding(msgspec.Struct, frozen=True, kw_only=True):
-    """One thing to tell the user. `old` and `new` are None where absent or secret."""
+    """One item in a report. `old` and `new` are None if the value is absent or secret."""
 
     code: str
     severity: Severity
@@ -38,15 +38,15 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class RuleOrigin(msgspec.Struct, frozen=True):
-    """The CEL rule behind a violation, so that nobody has to work it out from the message."""
+    """The CEL rule that caused a violation, so that no code has to infer it from the message."""
 
     expression: str
     place: FieldPath = ()
-    """The value that a CRD's rule ran on."""
+    """The path of the value that a CRD's rule ran on."""
     index: int = 0
-    """Its position among the rules of that value."""
+    """The rule's position among the rules for that value."""
     policy: str | None = None
-    """The name of the admission policy, if the rule is not a CRD's."""
+    """The name of the admission policy, or None for a CRD's rule."""
     error: str = ""
     """Why the rule could not be evaluated, if that is how it failed."""
     variables: tuple[tuple[str, str], ...] = ()
@@ -54,13 +54,13 @@ class RuleOrigin(msgspec.Struct, frozen=True):
 
 
 class RuleFinding(Finding, frozen=True, kw_only=True):
-    """A finding that knows the CEL rule behind it, if there is one."""
+    """A finding that records the CEL rule that caused it, if there is one."""
 
     origin: RuleOrigin | None = None
 
 
 class Violation(RuleFinding, frozen=True, kw_only=True):
-    """A reason for which a request is rejected, or a deploy fails."""
+    """A reason why a request is rejected or a deploy fails."""
 
     severity: Severity = "error"
     status: int = 422
@@ -78,7 +78,7 @@ def origin_of(finding: Finding) -> RuleOrigin | None:
 
 
 def remark(code: str, severity: Severity, clauses: str) -> Finding:
-    """Return a finding about the whole object, whose message is a sentence by itself."""
+    """Return a finding about the whole object, with `clauses` made into a full sentence."""
     kind = Violation if severity == "error" else Finding
     return kind(code=code, severity=severity, message=f"{clauses[0].upper()}{clauses[1:]}.")
 
@@ -90,5 +90,5 @@ def plain(finding: Finding, **changes: Json) -> Finding:
 
 
 def as_warning(finding: Finding, **changes: Json) -> Finding:
-    """Return a warning in place of a violation that stops nothing."""
+    """Return the finding as a warning, for a violation that does not fail the deploy."""
     return plain(finding, severity="warning", **changes)

@@ -1,4 +1,4 @@
-"""The flags that `check` and `helm` have in common, and how a report leaves either."""
+"""The flags and the report output that `check` and `helm` have in common."""
 
 import importlib
 from collections.abc import Callable, Mapping
@@ -25,7 +25,7 @@ _LONGEST_TIMEOUT = 86_400
 
 
 def stacked(*options: Callable[[Any], Any]) -> Callable[[_Function], _Function]:
-    """Several options as one decorator, listed in this order in the help."""
+    """Combine several options into one decorator. The help lists them in this order."""
 
     def decorate(function: _Function) -> _Function:
         for option in reversed(options):
@@ -140,7 +140,7 @@ def config_from(flags: Mapping[str, Any]) -> Config:
 
 
 def finish(revisions: Revisions, config: Config, flags: Mapping[str, Any]) -> int:
-    """Check the revisions and print the report. Bad input is raised after the report."""
+    """Check the revisions and print the report. Any bad input is raised after the report."""
     errors = bad_input(revisions)
     report = run_check(revisions, config)
     if report.objects or not errors:

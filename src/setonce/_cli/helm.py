@@ -20,7 +20,7 @@ from setonce._sources.live.users_helm import UsersHelm
 @click.argument(
     "arguments", nargs=-1, required=True, type=click.UNPROCESSED, metavar="RELEASE CHART [FLAGS]"
 )
-# Declared so that no letter of a value that follows -f or -n is taken for a flag of ours.
+# Declared so that letters in a value after -f or -n are not parsed as setonce's own flags.
 @click.option("-f", "--values", multiple=True, hidden=True)
 @click.option("-n", "--namespace", hidden=True)
 @click.option("--kubeconfig", type=PATH, hidden=True)

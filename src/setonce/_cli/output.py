@@ -1,4 +1,4 @@
-"""Results go to standard output; errors, warnings and progress to standard error."""
+"""Print results to standard output, and errors, warnings and progress to standard error."""
 
 import os
 import sys
@@ -15,7 +15,7 @@ EXIT_INTERRUPTED = 130
 
 
 def emit(text: str) -> None:
-    """Print a result. Colour survives only on a terminal, and not under NO_COLOR."""
+    """Print a result. Colour is kept only on a terminal, and only if NO_COLOR is not set."""
     try:
         click.echo(text, nl=False, color=False if os.environ.get("NO_COLOR") else None)
     except OSError as error:
@@ -25,7 +25,7 @@ def emit(text: str) -> None:
 
 
 def tell(message: str) -> None:
-    """Print one line that is not a result."""
+    """Print one line to standard error."""
     from setonce._reports.terminal import inert
 
     try:
@@ -40,5 +40,5 @@ def show_progress(text: str) -> None:
 
 
 def _discard(stream: TextIO) -> None:
-    """Or the interpreter would try to flush the rest again as it exits."""
+    """Redirect a broken stream to the null device, so that Python's flush at exit cannot fail."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -1,4 +1,4 @@
-"""The files of `--report`. Each replaces only an earlier report, and is written whole."""
+"""Write the files for `--report`. Each is written completely, and may replace only a report."""
 
 import contextlib
 import os
@@ -20,13 +20,13 @@ _LAST_LINE = (
 
 @contextlib.contextmanager
 def claimed(names: Iterable[str]) -> Iterator[None]:
-    """Refuse files that are not reports, and at the end remove those that were not replaced.
+    """Reject existing files that are not reports, and on exit remove reports not replaced.
 
-    An earlier run's report would otherwise pass for that of a run which could not be made.
+    Otherwise, an earlier report could be mistaken for the result of a run that did not finish.
     """
     earlier = {}
     for name in names:
-        with contextlib.suppress(OSError):  # writing it will say what is wrong
+        with contextlib.suppress(OSError):  # the error is reported when it is written
             if not _is_stream(name) and (content := Path(name).read_bytes().strip()):
                 if not (
                     re.match(_START, content) or re.match(_LAST_LINE, content.splitlines()[-1])
@@ -56,12 +56,15 @@ def write_reports(texts: Mapping[str, str]) -> None:
 
 
 def _revision(file: Path) -> tuple[int, int]:
-    """A file is written by a rename or, where that cannot keep its owner, in place."""
+    """Return the file's inode and modification time.
+
+    A write changes one of them: it renames a new file, or writes in place to keep the owner.
+    """
     status = file.stat()
     return status.st_ino, status.st_mtime_ns
 
 
 def _is_stream(name: str) -> bool:
-    """Tell a pipe or a device, such as /dev/stderr, from a file that can be replaced."""
+    """Return whether the name is a pipe or a device, such as /dev/stderr, not a regular file."""
     is_special = os.path.exists(name) and not os.path.isfile(name)  # noqa: PTH110, PTH113 - never raise
     return is_special or name.startswith(("/dev/std", "/dev/fd/"))

@@ -1,4 +1,4 @@
-"""The choices that one check is made under."""
+"""The settings for one check."""
 
 from __future__ import annotations
 
@@ -20,22 +20,23 @@ class ClusterConfig(msgspec.Struct, frozen=True):
     """A cluster that `setonce.yaml` declares."""
 
     path: str
-    """The folder of its entry point, from the folder of `setonce.yaml`."""
+    """The folder of its entry point, relative to the folder of `setonce.yaml`."""
     variables: Mapping[str, str] = {}
     version: KubeVersion | None = None
 
 
 class Config(msgspec.Struct, frozen=True, kw_only=True):
-    """Most fields are the flags of the same name. Paths start at the current folder."""
+    """Most fields match the flags of the same name. Paths are relative to the current folder."""
 
     policy: PolicyRules | None = None
     notes: tuple[str, ...] = ()
-    """What the report should say about the settings."""
+    """Notes about the settings, to show in the report."""
     folder: str = "."
     """The folder of `setonce.yaml`."""
     version: KubeVersion = DEFAULT_VERSION
     stored_by: KubeVersion | None = None
-    """The older release that stored the old revision, where the cluster has been upgraded since."""
+    """The older Kubernetes version that stored the old objects, if the cluster was upgraded since.
+    """
     namespace: str = "default"
     namespace_given: bool = False
     strict: bool = False
@@ -55,7 +56,7 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
     catalogs: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     exclude_in_folder: tuple[str, ...] = ()
-    """The patterns of `setonce.yaml`, which start at its folder."""
+    """The exclude patterns from `setonce.yaml`, which are relative to its folder."""
     clusters: Mapping[str, ClusterConfig] = {}
     mirrors: Mapping[str, str] = {}
     plugins: Mapping[str, str] = {}
@@ -83,7 +84,10 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def discovers(self) -> bool:
-        """A call that says how to deploy, or how to render a chart, is taken at its word."""
+        """Whether to follow Flux and Argo CD objects.
+
+        Flags that say how to deploy, or how to render a chart, turn that off.
+        """
         says_how = self.apply or self.force or self.sync_options or self.prune is not None
         is_gitops = self.deployer in (None, "flux", "argocd")
         return is_gitops and not (self.no_discover or says_how or self.has_chart_settings)
@@ -97,7 +101,7 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
         return (declared and declared.version) or self.version
 
     def deployer_by_hand(self) -> Deployer:
-        """Return the deployer that the flags describe, for the units that are given by hand."""
+        """Return the deployer that the flags describe, for the paths that the user passed."""
         settings = Settings(
             method=self.apply,
             force=self.force,

@@ -19,7 +19,7 @@ _ADDED_TO_THE_FILES = ("crds", "catalogs")
 
 
 def configure(flags: Mapping[str, Any], file: str | None) -> Config:
-    """Build the config. A flag that is None was left out, and one that is no setting is ignored."""
+    """Build the config, ignoring flags that are None (not given) or are not settings."""
     config = Config()
     if file is not None:
         from setonce._policy.loading import load_policy
@@ -43,7 +43,7 @@ def configure(flags: Mapping[str, Any], file: str | None) -> Config:
 
 
 def config_of(policy: PolicyRules) -> Config:
-    """Return the settings that the file gives by itself."""
+    """Return the settings from the file alone, without any flags."""
     check, folder = policy.check, str(Path(policy.file).parent)
 
     def located(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Find `setonce.yaml` for a command that was not told where it is."""
+"""Find `setonce.yaml` when the user does not pass its path."""
 
 import os
 from pathlib import Path
@@ -17,11 +17,11 @@ def find_config_file() -> str | None:
 
 
 def repository_root(folder: Path) -> Path:
-    """Return the root of the repository around a folder, or else the folder itself."""
+    """Return the root of the repository that contains a folder, or else the folder itself."""
     folder = Path(os.path.normpath(folder.absolute()))
     return next((f for f in (folder, *folder.parents) if os.path.lexists(f / ".git")), folder)
 
 
 def config_file() -> str:
-    """Name the file for a command that needs one, even if it is missing."""
+    """Return the path of the nearest `setonce.yaml`, or just that name if there is none."""
     return find_config_file() or CONFIG_FILE

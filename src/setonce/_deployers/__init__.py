@@ -1,1 +1,1 @@
-"""How each deployer sends an object, what it does after a rejection, and the safe way through."""
+"""How each deployer sends an object, what it does after a rejection, and the safe remedies."""

@@ -1,4 +1,4 @@
-"""An Argo CD sync, as read from Argo CD 3.5 and its gitops-engine."""
+"""An Argo CD sync, modelled on the source of Argo CD 3.5 and its gitops-engine."""
 
 from collections.abc import Collection
 
@@ -22,7 +22,7 @@ _DELETE_POLICIES = {
     "hook-succeeded": "HookSucceeded",
     "hook-failed": "HookFailed",
 }
-# Deleting these would take all that they hold, so Replace=true updates them in place.
+# Deleting these would delete everything in them, so Replace=true updates them in place.
 _NEVER_REPLACED = ("CustomResourceDefinition", "Namespace")
 
 
@@ -34,7 +34,7 @@ class ArgoCD(Deployer):
     keeping = f"first deploy it with the annotation {_OPTIONS}: Prune=false"
     restores_after_force = True
     tracking: tuple[str, str] | None = None
-    """The label by which it tracks the Application's objects, if it does not use its annotation."""
+    """The key and value of its tracking label, or None if it tracks objects by annotation."""
     _deleting = "Prune"
 
     def __init__(self, settings: Settings) -> None:
@@ -97,17 +97,23 @@ class ArgoCD(Deployer):
         return _is_hook(live) or _is_never_tracked(live) or self._choice(live, "Prune") == "false"
 
     def _choice(self, live: Object, option: str) -> str:
-        """The object's own option comes before the Application's."""
+        """Return a sync option's value. The object's own option overrides the Application's."""
         given = (each.partition("=") for each in (*listed(live, _OPTIONS), *self._options))
         return next((value for key, _, value in given if key == option), "")
 
     def prune_condition(self, live: Object) -> str:
-        """Files that are given by hand count as pruned sooner or later, as under a manual sync."""
+        """Return a clause with the further condition for pruning, if there is one.
+
+        For paths that the user passes, `confirm` counts as pruned eventually, like a manual sync.
+        """
         asks = self.terms is not None and self._choice(live, self._deleting) == "confirm"
         return super().prune_condition(live) or "once someone confirms it" * asks
 
     def tracked_data(self, live: Object) -> str:
-        """A StatefulSet gives its claims the labels of its selector."""
+        """Return a clause on a StatefulSet's claims, if they are tracked and so pruned too.
+
+        A StatefulSet copies the labels of its selector to its claims.
+        """
         if self.tracking is None or live["kind"] != "StatefulSet":
             return ""
         key, application = self.tracking
@@ -121,7 +127,7 @@ class ArgoCD(Deployer):
 
 
 class ArgoFinalizer(ArgoCD):
-    """The deletion of an Application, which spares other objects than a sync does."""
+    """The deletion of an Application. It keeps different objects than a sync does."""
 
     _deleting = "Delete"
 
@@ -131,11 +137,12 @@ class ArgoFinalizer(ArgoCD):
 
 
 class SetController(ArgoCD):
-    """An ApplicationSet, which writes and deletes its Applications itself."""
+    """An ApplicationSet, which creates, updates and deletes its Applications itself."""
 
     updates = True
     forgotten_servers: Collection[str] = ()
-    """The clusters whose Secrets are removed, and in which Argo CD can delete nothing any more."""
+    """The clusters whose Secrets are removed, so that Argo CD can no longer delete anything there.
+    """
 
     def plan(self, live: Object | None, new: Object) -> Plan:
         applier = Applier("replace", strict_fields=False)
@@ -179,7 +186,7 @@ def _hook_types(obj: Object) -> set[str]:
 
 
 def _runs_in_a_sync(hook: Object) -> bool:
-    """Helm's hooks count only where there is none of Argo CD's own."""
+    """Return whether a sync runs the hook. Helm's hooks count only if Argo CD's own are not set."""
     own = _hook_types(hook)
     return bool(own & _PHASES if own else _HELM_HOOKS.intersection(listed(hook, helm_marks.HOOK)))
 

@@ -1,4 +1,7 @@
-"""The marks by which Argo CD tracks a live object. Each names an Application, or nothing."""
+"""Read the Application's name from the annotation or label that Argo CD tracks an object by.
+
+Each function returns an empty string if the object is not tracked that way.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -12,7 +15,7 @@ INSTANCE_LABEL = "app.kubernetes.io/instance"
 
 
 def _by_annotation(obj: Object) -> str:
-    """The mark counts only on the object that it names, since controllers copy annotations."""
+    """Read the annotation only if it names this object, because controllers copy annotations."""
     application, _, rest = annotation(obj, TRACKING_ID).partition(":")
     kind, _, place = rest.partition(":")
     is_own = kind == f"{group_of(obj['apiVersion'])}/{obj['kind']}"
@@ -20,7 +23,10 @@ def _by_annotation(obj: Object) -> str:
 
 
 def _by_label(key: str, obj: Object) -> str:
-    """Controllers copy labels too, as onto claims, so the object must have been applied."""
+    """Read the label only if the object was applied.
+
+    Controllers copy labels too, for example onto claims.
+    """
     managers = (entry.get("manager") for entry in obj["metadata"].get("managedFields") or ())
     was_sent = annotation(obj, LAST_APPLIED) or "argocd-controller" in managers
     return annotation(obj, key, "labels") if was_sent else ""

@@ -1,4 +1,4 @@
-"""What the check needs to know of a deployer."""
+"""The interface that every deployer implements."""
 
 import abc
 from typing import ClassVar, Literal, TypeAlias
@@ -20,59 +20,59 @@ Action: TypeAlias = Literal[
     "recreate",  # delete it and create it, changed or not
     "create",  # a hook whose earlier run cleaned up after itself
     "delete",
-    "refuse",  # fail before the server has judged the manifest
+    "refuse",  # fail before the API server has validated the manifest
 ]
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
-    """What holds for a whole application. None leaves the choice to the deployer."""
+    """The settings for a whole application. None means the deployer's default."""
 
     method: Method | None = None
     force: bool = False
     sync_options: tuple[str, ...] = ()
     prune: bool | None = None
     take_ownership: bool = False
-    """Whether Helm adopts an object that lacks its marks of ownership."""
+    """Whether Helm adopts an object that lacks its ownership label and annotations."""
     force_conflicts: bool = False
-    """Whether Helm takes a field that another manager owns."""
+    """Whether Helm overwrites a field that another field manager owns."""
 
 
 class Plan(msgspec.Struct, frozen=True):
-    """What a deployer sets out to do with one object."""
+    """What a deployer intends to do with one object."""
 
     applier: Applier
     action: Action = "apply"
     why: str = ""
     """A clause that gives the reason for the action."""
     way_out: str = ""
-    """With `recreate` and `refuse`: what would let the object be updated in place."""
+    """For `recreate` and `refuse`: how to get the object updated in place instead."""
 
 
 class Deployer(abc.ABC):
-    """Objects are passed as they were read: `live` is the old manifest, or an export."""
+    """A tool that applies manifests. In its methods, `live` is the old manifest or an export."""
 
     name: str
     prunes_by_default: ClassVar[bool] = True
     pausing: str = ""
-    """How to stop it from undoing a step that is taken by hand, if it would."""
+    """How to stop it from undoing a manual step. Empty if it would not undo one."""
     keeps_releases: ClassVar[bool] = False
-    """Whether it stores what it has sent, and starts the next deploy from that, as Helm does."""
+    """Whether it stores what it applied and bases the next deploy on that, as Helm does."""
     refusal: str = ""
-    """Why it updates nothing under these settings, whatever the objects are."""
+    """Why it cannot update any object with these settings. Empty if it can."""
     removal: str = "it is no longer in the manifests"
-    """A clause that says why an object which has left the manifests is deleted."""
+    """A clause that says why it deletes an object that was removed from the manifests."""
     keeping: str
-    """How to keep an object that leaves the manifests."""
+    """How to keep an object that is removed from the manifests."""
     terms: UnitTerms | None = None
-    """None unless a Flux or Argo CD object declares its unit."""
+    """The unit's own settings, or None unless a Flux or Argo CD object declares the unit."""
     normalises: ClassVar[bool] = False
-    """Whether it sends anything other than the manifest as it is written."""
+    """Whether it modifies a manifest before sending it."""
     restores_after_force: ClassVar[bool] = False
-    """Whether the old object is put back when a forced create is refused."""
+    """Whether it restores the old object if a forced create is rejected."""
     waits_for_finalizers: ClassVar[bool] = True
-    """Whether force comes back to create an object that a finalizer held for a moment."""
+    """Whether force still recreates an object whose deletion a finalizer briefly delays."""
     _marks: ClassVar[tuple[str, ...]]
-    """The labels or annotations that it leaves on what it deploys."""
+    """The labels or annotations that it adds to the objects it deploys."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -82,24 +82,27 @@ class Deployer(abc.ABC):
     def plan(self, live: Object | None, new: Object) -> Plan: ...
 
     def prunes(self, live: Object) -> bool:
-        """Whether an object that left the manifests is deleted."""
+        """Return whether it deletes an object that was removed from the manifests."""
         wanted = self.prunes_by_default if self.settings.prune is None else self.settings.prune
         return wanted and self._manages(live) and not self._keeps(live)
 
     def prune_condition(self, live: Object) -> str:
-        """Return a clause on what else it takes, if merging the change does not prune it."""
+        """Return a clause with the further condition for pruning, if merging is not enough."""
         return self.terms.prune_condition if self.terms else ""
 
     def tracked_data(self, live: Object) -> str:
-        """Return a clause on the data that it goes on to prune once this object is gone, if any."""
+        """Return a clause on any data that it prunes after this object is deleted."""
         return ""
 
     def as_sent(self, obj: Object, schema: Schema | None) -> Object:
-        """Return what it sends for a manifest. `schema` is None unless the kind is built in."""
+        """Return the manifest as it is sent. `schema` is None unless the kind is built in."""
         return obj
 
     def _manages(self, live: Object) -> bool:
-        """An export may hold what others made, such as the claims of a StatefulSet."""
+        """Return whether it deployed the object.
+
+        An export may include objects that others created, such as a StatefulSet's claims.
+        """
         if not is_export(live):
             return True
         return any(annotation(live, key) or annotation(live, key, "labels") for key in self._marks)
@@ -111,11 +114,11 @@ class Deployer(abc.ABC):
         return True
 
     def triggers_force(self, refusal: Answer) -> bool:
-        """Whether, with force on, this refusal makes it delete the object."""
+        """Return whether this rejection makes it delete the object when force is enabled."""
         return refusal.status == INVALID
 
     def substitutes_variables(self, obj: Object) -> bool:
-        """Whether `${NAME}` in this object stands for a value that is filled in later."""
+        """Return whether `${NAME}` in this object is a variable that is substituted later."""
         return False
 
 
@@ -126,6 +129,6 @@ def annotation(obj: Object | None, key: str, among: str = "annotations") -> str:
 
 
 def listed(obj: Object | None, key: str) -> list[str]:
-    """The items of an annotation that holds a comma-separated list."""
+    """Return the items of an annotation that is a comma-separated list."""
     text = annotation(obj, key)
     return [item.strip() for item in text.split(",") if item.strip()] if text else []

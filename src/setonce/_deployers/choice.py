@@ -5,7 +5,7 @@ import importlib
 from setonce._deployers.base import Deployer, Settings
 from setonce._errors import InputError
 
-# Each lives in the module of its name.
+# Each class is in the module that has the deployer's name.
 _CLASSES = {
     "kubectl": "Kubectl",
     "flux": "Flux",

@@ -1,4 +1,4 @@
-"""A Flux Kustomization, as read from kustomize-controller 1.9 and fluxcd/pkg/ssa."""
+"""A Flux Kustomization, modelled on the source of kustomize-controller 1.9 and fluxcd/pkg/ssa."""
 
 import re
 
@@ -52,7 +52,7 @@ class Flux(Deployer):
     def triggers_force(self, refusal: Answer) -> bool:
         if refusal.status not in _DENIALS:
             return refusal.status == INVALID
-        # Admission stops at its first denial, so those are the only words that Flux sees.
+        # Admission stops at the first denial, so Flux sees only that message.
         return reads_as_immutable(refusal.violations[0].message)
 
     def substitutes_variables(self, obj: Object) -> bool:
@@ -63,7 +63,7 @@ class Flux(Deployer):
 
 
 def substitutes_in(obj: Object) -> bool:
-    # Unlike the other values, this one is matched exactly.
+    # Unlike Flux's other annotation values, this one is case-sensitive.
     return all(annotation(obj, f"{_PREFIX}substitute", at) != "disabled" for at in _PLACES)
 
 
@@ -72,7 +72,7 @@ def asks_for_force(obj: Object | None) -> bool:
 
 
 def reads_as_immutable(message: str) -> bool:
-    """Whether Flux takes these words as a cue to delete, whatever the HTTP status."""
+    """Return whether this message triggers Flux's force, whatever the HTTP status."""
     return re.search(_WORDS_OF_IMMUTABILITY, message, re.ASCII) is not None
 
 

@@ -1,4 +1,4 @@
-"""Flux decodes an object of a built-in kind into its Go type, and sends what that encodes to."""
+"""Flux decodes an object of a built-in kind into its Go type, and encodes it again to send it."""
 
 import base64
 
@@ -20,11 +20,11 @@ _TYPES: dict[str | None, tuple[type, ...]] = {
 
 
 class _UndecodableError(Exception):
-    """Flux then sends the object as it is."""
+    """The object does not fit its Go type, so Flux sends it unchanged."""
 
 
 def normalised(obj: Object, schema: Schema | None) -> Object:
-    """`schema` is None unless the kind is built in."""
+    """Return the object as Flux sends it. `schema` is None unless the kind is built in."""
     if group_of(obj["apiVersion"]) == CRD_GROUP:
         return obj
     obj = without(obj, "status") if "status" in obj else obj
@@ -59,9 +59,9 @@ def _decoded(value: Json, schema: Schema) -> Json:
 
 
 def _with_encoded_data(secret: Object) -> Object:
-    """The server never tracks who owns a key of stringData, so Flux sends it as data."""
+    """Move stringData to data, as Flux does because the API server tracks no owner for its keys."""
     written = secret.get("stringData", {})
-    # What stands for an unknown value has to stay recognisable.
+    # Placeholders are not encoded, so that they can still be recognised.
     unknown = {key: it for key, it in written.items() if it and ("ENC[" in it or "${" in it)}
     encoded = {
         key: base64.b64encode((text or "").encode(errors="replace")).decode()

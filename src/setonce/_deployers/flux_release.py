@@ -1,4 +1,4 @@
-"""A Flux HelmRelease, as read from helm-controller 1.6."""
+"""A Flux HelmRelease, modelled on the source of helm-controller 1.6."""
 
 from msgspec.structs import replace
 
@@ -12,7 +12,7 @@ class HelmController(Helm):
     pausing = "Suspend the HelmRelease until the change is merged, or Flux may undo the next step."
 
     def __init__(self, settings: Settings) -> None:
-        # It ignores force where the helm command would refuse it.
+        # helm-controller ignores force where the helm command would reject it.
         super().__init__(replace(settings, force=settings.force and settings.method == "client"))
         self.settings = settings
 
@@ -22,5 +22,5 @@ class HelmController(Helm):
         return other
 
     def substitutes_variables(self, obj: Object) -> bool:
-        """Values that the files do not hold reach the chart as variables."""
+        """Return True. Values that are not in the files are passed to charts as variables."""
         return True

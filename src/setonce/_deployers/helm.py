@@ -1,4 +1,4 @@
-"""`helm upgrade` in Helm 4, which applies server-side unless the release is from Helm 3."""
+"""`helm upgrade` in Helm 4, which applies server-side unless Helm 3 installed the release."""
 
 from typing import ClassVar
 

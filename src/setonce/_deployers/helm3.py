@@ -1,4 +1,4 @@
-"""`helm upgrade` in Helm 3, which patches client-side and only ever creates a hook."""
+"""`helm upgrade` in Helm 3, which patches client-side, and creates hooks but never updates them."""
 
 from setonce._deployers.helm import Helm
 

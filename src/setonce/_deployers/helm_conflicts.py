@@ -1,4 +1,7 @@
-"""Where Helm's server-side apply meets a field that another manager owns. Helm does not force."""
+"""Find conflicts between Helm's server-side apply and other field managers.
+
+Helm does not force conflicts by default.
+"""
 
 from collections.abc import Iterable, Iterator
 
@@ -23,10 +26,10 @@ def live_conflicts(live: Object, new: Manifest, schema: Schema | None) -> Iterat
     entries = live["metadata"].get("managedFields")
     for entry in entries if isinstance(entries, list) and schema else ():
         manager, subresource = value_at(entry, ("manager",)), value_at(entry, ("subresource",), "")
-        # Programs that embed Helm, such as helm-controller, go by their own names.
+        # Programs that embed Helm, such as helm-controller, use their own manager names.
         if not isinstance(manager, str) or "helm" in manager or subresource == "status":
             continue
-        # The fields of another API version may be spelled differently.
+        # Another API version may name its fields differently.
         if entry.get("apiVersion", new.api_version) != new.api_version:
             continue
         by = f"{manager} (through {subresource})" if subresource else manager
@@ -65,7 +68,7 @@ def _key(step: str) -> Json:
 
 
 class Autoscalers:
-    """An autoscaler owns its workload's replicas from the first time that it scales it."""
+    """Finds conflicts with autoscalers, which own a workload's replicas after scaling it."""
 
     def __init__(self, held: Iterable[Manifest], namespace: str) -> None:
         self._by_target = {
@@ -87,7 +90,7 @@ class Autoscalers:
         most = value_at(autoscaler.content, ("spec", "maxReplicas"))
         was, now = value_at(old.content, _REPLICAS, None), value_at(new.content, _REPLICAS)
         was = 1 if was is None else was
-        # An autoscaler leaves a workload of no replicas alone.
+        # An autoscaler does not scale a workload that has zero replicas.
         if any(type(number) is not int for number in (least, most, was, now)) or was == 0:
             return
         has_scaled, may_agree = not least <= was <= most, least <= now <= most

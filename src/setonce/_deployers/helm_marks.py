@@ -1,4 +1,4 @@
-"""The labels and annotations by which Helm knows its own objects and its hooks."""
+"""The labels and annotations that Helm uses to recognise its own objects and hooks."""
 
 from setonce._apiserver.metadata import is_export, text_map
 from setonce._deployers.base import annotation, listed
@@ -20,7 +20,7 @@ def owner_of(obj: Object) -> tuple[str, str] | None:
 
 
 def owned_by(obj: Object, release: str, namespace: str) -> Object:
-    """Return the object with the marks that Helm adds to all that it sends, hooks apart."""
+    """Return the object with the ownership metadata that Helm adds to everything except hooks."""
     metadata = obj["metadata"]
     marks = {RELEASE_NAME: release, RELEASE_NAMESPACE: namespace}
     labels = text_map(metadata, "labels") | {MANAGED_BY: "Helm"}
@@ -33,14 +33,14 @@ def is_hook(obj: Object) -> bool:
 
 
 def is_left_behind(hook: Object) -> bool:
-    """Whether this is a hook that has run for certain, and that a run leaves in the cluster."""
+    """Return whether this hook has certainly run, and stays in the cluster after a run."""
     if is_export(hook):
         return is_hook(hook)
     return bool(words(hook, HOOK) & _INSTALL_EVENTS) and _outlasts_a_run(hook)
 
 
 def may_be_left_behind(hook: Object) -> bool:
-    """Whether this is a hook that exists only if the release has been upgraded before."""
+    """Return whether this hook exists only if the release has been upgraded before."""
     return (
         bool(words(hook, HOOK) & UPGRADE_EVENTS)
         and _outlasts_a_run(hook)
@@ -49,7 +49,7 @@ def may_be_left_behind(hook: Object) -> bool:
 
 
 def is_cleared_first(hook: Object) -> bool:
-    """Whether Helm deletes what has the hook's name before it runs the hook."""
+    """Return whether Helm deletes any object with the hook's name before it runs the hook."""
     policies = words(hook, DELETE_POLICY) or {"before-hook-creation"}
     return "before-hook-creation" in policies and not is_never_deleted(hook)
 

@@ -1,4 +1,4 @@
-"""`kubectl apply` and `kubectl replace`. They heed no label or annotation."""
+"""`kubectl apply` and `kubectl replace`. No label or annotation changes their plan."""
 
 from setonce._apiserver.server import Applier
 from setonce._deployers.base import Deployer, Plan, Settings

@@ -1,4 +1,4 @@
-"""What a unit's own settings add to the behaviour of its deployer."""
+"""The settings of a unit that change how its deployer behaves."""
 
 from typing import Literal
 
@@ -6,7 +6,7 @@ import msgspec
 
 
 class Override(msgspec.Struct, frozen=True):
-    """What becomes of an object because of its unit, in place of the deployer's usual plan."""
+    """An action that an object's unit causes, instead of the deployer's usual plan."""
 
     action: Literal["force", "skip", "idle", "recreate", "refuse"]
     why: str = ""
@@ -19,16 +19,16 @@ class UnitTerms(msgspec.Struct, frozen=True, kw_only=True):
     standstill: Override | None = None
     """Set if the unit is not deployed again, so that nothing in it is applied."""
     prune_condition: str = ""
-    """A clause that starts with "if" or "once", where pruning waits for more than the merge."""
+    """A clause that starts with "if" or "once", if merging is not enough to cause pruning."""
     is_prune_unknown: bool = False
-    """Whether that condition is something that we cannot see, rather than a later step."""
+    """Whether that condition is a fact that is not in the files, rather than a later step."""
     refuses_shared: bool = False
-    """Whether it fails on an object that another unit has deployed."""
+    """Whether the unit fails on an object that another unit has deployed."""
     waits_for: frozenset[str] = frozenset()
     """The units that take over an object before this one would prune it."""
     moving: str = ""
     """How to move an object out of the unit without deleting it."""
     after_rejection: Override | None = None
-    """What becomes of every object of the unit once one of them is rejected."""
+    """What happens to every object of the unit when one of them is rejected."""
     other_method: str = ""
-    """Set if it may apply client-side instead. It says how to settle that."""
+    """If the unit might apply client-side instead: how the user can make the method definite."""

@@ -1,4 +1,4 @@
-"""What `setonce render` prints."""
+"""Format the output of `setonce render`."""
 
 import contextlib
 from collections.abc import Iterator, Sequence

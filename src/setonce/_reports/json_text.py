@@ -1,4 +1,4 @@
-"""JSON as every report prints it."""
+"""Format JSON the same way for every report."""
 
 import json
 import re
@@ -7,12 +7,12 @@ import msgspec
 
 from setonce._fields.values import Object
 
-# JSON allows these as they are, but a terminal acts on them.
+# JSON allows these characters unescaped, but a terminal interprets them.
 _CONTROLS = "[\x80-\x9f\u2028-\u202e\u2066-\u2069]"
 
 
 def json_text(document: Object) -> str:
-    # msgspec would refuse a file name that is not UTF-8, and json is slow to indent.
+    # msgspec would reject a file name that is not UTF-8, and the json module indents slowly.
     compact = json.dumps(document, ensure_ascii=False, default=msgspec.to_builtins)
     text = msgspec.json.format(compact.encode(errors="replace")).decode()
     if not text.isascii():

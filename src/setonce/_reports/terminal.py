@@ -1,4 +1,4 @@
-"""What every text report needs: inert text, colour and source excerpts."""
+"""Helpers for every text report: escaping, colour and source excerpts."""
 
 import unicodedata
 
@@ -13,20 +13,20 @@ _LONGEST_VALUE = 72
 
 
 def inert(text: str) -> str:
-    """One line that a terminal only displays: control and direction characters are spelled out."""
+    """Escape control and direction characters, so that a terminal only displays the line."""
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
 def brief(value: Json) -> str:
-    """A value as short text, quoted only where it could be mistaken for something else."""
+    """Format a value as short text, quoted only if it could be mistaken for something else."""
     text = value if isinstance(value, str) and reads_as_itself(value) else to_json(value)
     return inert(text if len(text) <= _LONGEST_VALUE else f"{text[: _LONGEST_VALUE - 1]}…")
 
 
 def excerpt_lines(finding: Finding, label: str = "") -> list[str]:
-    """The finding's place, and its line with carets and the label under the value."""
+    """Return the finding's location and source line, with carets and the label under the value."""
     if finding.file is None:
         return [f"     {label}"] if label else []
     number = str(finding.line)

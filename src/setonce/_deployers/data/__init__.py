@@ -1,1 +1,1 @@
-"""What is lost when an object is deleted."""
+"""Work out what data is lost when an object is deleted."""

@@ -1,4 +1,4 @@
-"""The data that an object holds, and the claim templates that show it."""
+"""Describe the data that an object holds, and find its claim templates."""
 
 from collections.abc import Iterator
 from typing import Literal
@@ -14,10 +14,10 @@ RETENTION = ("spec", "persistentVolumeClaimRetentionPolicy")
 
 
 class HeldData(msgspec.Struct, frozen=True):
-    """What becomes of an object's data when the object is deleted."""
+    """What happens to an object's data when the object is deleted."""
 
     fate: str
-    """A clause that says so."""
+    """A clause that describes it, for use in a message."""
     state: Literal["lost", "doubtful", "retained"] = "lost"
 
 
@@ -28,7 +28,7 @@ def deletes_its_claims(stateful_set: Manifest) -> bool:
 
 
 def ordinals(stateful_set: Object) -> range | None:
-    """Return the numbers of the pods, or None if a placeholder hides them."""
+    """Return the ordinals of the pods, or None if they depend on a placeholder."""
     start = value_at(stateful_set, ("spec", "ordinals", "start"), None) or 0
     replicas = value_at(stateful_set, ("spec", "replicas"), None)
     count = 1 if replicas is None else replicas
@@ -37,7 +37,7 @@ def ordinals(stateful_set: Object) -> range | None:
 
 
 def claim_templates(obj: Object) -> Iterator[tuple[FieldPath, Object]]:
-    """Yield the spec of each claim that the object asks for, wherever its kind keeps that."""
+    """Yield the path and spec of each claim template, wherever it is in the object's spec."""
     for path, node in maps_in(obj.get("spec"), ("spec",)):
         # An ephemeral volume lasts only as long as its pod.
         if value_at(node, SIZE) and "ephemeral" not in path:

@@ -1,4 +1,4 @@
-"""The well-known custom kinds that hold data. Each row was read from its operator's source."""
+"""The well-known custom kinds that hold data. Each entry is based on its operator's source."""
 
 from collections.abc import Callable
 
@@ -17,9 +17,9 @@ class DataKind(msgspec.Struct, frozen=True, kw_only=True):
     deletes: str = "its claims"
     when: Callable[[Object], bool] = lambda _: True
     by_ownership: bool = False
-    """Whether the garbage collector does it, so that orphaning the dependents keeps the data."""
+    """Whether the garbage collector deletes the data, so that orphaning the dependents keeps it."""
     reclaims: bool = True
-    """Whether a StorageClass can retain what is deleted."""
+    """Whether a StorageClass's reclaim policy can retain the data."""
 
 
 def _is(field: str, value: Json) -> Callable[[Object], bool]:

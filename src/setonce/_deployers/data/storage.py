@@ -1,4 +1,4 @@
-"""Work out what a deletion loses, from the claims, volumes and classes that a cluster holds."""
+"""Work out what data a deletion loses, from the cluster's claims, volumes and storage classes."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,7 +17,10 @@ _IS_DEFAULT = "storageclass.kubernetes.io/is-default-class"
 
 
 class Storage:
-    """`declared` says of a `Kind.group` whether it holds data, and wins over what we know."""
+    """The storage in one cluster.
+
+    `declared` maps a `Kind.group` to whether it holds data, and overrides the built-in rules.
+    """
 
     def __init__(
         self,
@@ -30,7 +33,7 @@ class Storage:
         self._declared, self._namespace = declared or {}, namespace
 
     def data_in(self, live: Manifest, *, with_dependents: bool = True) -> HeldData | None:
-        """Return what becomes of the object's data if it is deleted, or None if it holds none."""
+        """Return what happens to the object's data if it is deleted, or None if it has none."""
         name = _kind_name(live)
         if name in self._declared:
             said = HeldData("setonce.yaml says that its kind holds data")
@@ -56,8 +59,8 @@ class Storage:
         return self._declared.get(_kind_name(live)) is False
 
     def in_claims_of(self, owner: Manifest, fate: str) -> HeldData:
-        """Return the loss of the claims that are made for the object, unless a class retains it."""
-        # A class's policy is copied to a volume once, so the files cannot be sure of it.
+        """Return the loss of the object's claims. It is uncertain if their class has Retain."""
+        # A class's reclaim policy is copied to a volume only once, so the volume's may differ.
         if retaining := self._retaining_classes(owner):
             only = f"although the StorageClass {retaining} retains the volumes it provisioned"
             return HeldData(f"{fate}, {only}", "doubtful")
@@ -70,7 +73,7 @@ class Storage:
         return self._reserved.get((claim.namespace or self._namespace, claim.name))
 
     def keeps_bound(self, volume: Manifest) -> bool:
-        """Tell whether a claim is known to be bound to the volume."""
+        """Return whether a claim is known to be bound to the volume."""
         phase = value_at(volume.content, ("status", "phase"), None)
         return phase == "Bound" if phase else volume.name in self._claimed
 
@@ -97,7 +100,7 @@ class Storage:
         )
 
     def _is_static(self, claim: Manifest) -> bool:
-        """Tell whether the claim chose its volume itself, so that its class says nothing of it."""
+        """Return whether the claim selects its own volume, so that its class is not relevant."""
         provisioned = annotation(claim.content, "volume.kubernetes.io/storage-provisioner")
         return not provisioned and bool(_spec(claim, "volumeName") or _spec(claim, "selector"))
 
@@ -119,7 +122,7 @@ class Storage:
         return None
 
     def _in_dependents(self, owner: Manifest) -> HeldData | None:
-        """An export shows who owns a claim, be it by way of a StatefulSet."""
+        """Return the loss of claims that an export shows it owns, directly or via a StatefulSet."""
         waiting = [object_id(owner, "")]
         seen = set(waiting)
         while waiting:
@@ -135,7 +138,7 @@ class Storage:
         return None
 
     def _retaining_classes(self, owner: Manifest) -> str:
-        """Name the classes of the object's storage, if each of them retains its volumes."""
+        """Return the names of the object's storage classes, if all of them retain their volumes."""
         named = {str(name) for name in _class_names(owner.content.get("spec"))}
         classes = named or {
             name
@@ -166,7 +169,7 @@ class Storage:
 
     @cached_property
     def _claimed(self) -> set[str]:
-        """A claim that changes too may be deleted along with its volume."""
+        """The volumes of unchanged claims. A changed claim may be deleted along with its volume."""
         was, now = (
             {object_id(m, self._namespace): m for m in side if (m.group, m.kind) == _CLAIM}
             for side in (self._before, self._after)
@@ -176,7 +179,9 @@ class Storage:
 
     @cached_property
     def _dependents(self) -> dict[ObjectId, list[Manifest]]:
-        """An object with several owners stays until the last of them is gone."""
+        """The objects that each object owns alone. One with several owners outlives each but the
+        last.
+        """
         found = defaultdict(list)
         for manifest in self._before:
             owners = [
@@ -192,7 +197,7 @@ class Storage:
 
 
 def is_retained(volume: Manifest) -> bool:
-    """Retain is the default for a volume that is written by hand."""
+    """Return whether the volume is retained, which is the default for a manually created one."""
     return _spec(volume, "persistentVolumeReclaimPolicy") not in ("Delete", "Recycle")
 
 
@@ -201,7 +206,10 @@ def _kind_name(manifest: Manifest) -> str:
 
 
 def _keeps_volumes(storage_class: Manifest) -> bool:
-    """A class of buckets that names one only grants access to it."""
+    """Return whether deleting a claim of this class keeps the data.
+
+    A bucket class that names an existing bucket only grants access to it.
+    """
     content = storage_class.content
     is_shared = value_at(content, ("parameters", "bucketName"))
     return content.get("reclaimPolicy") == "Retain" or bool(is_shared)

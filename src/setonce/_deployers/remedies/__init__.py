@@ -1,1 +1,1 @@
-"""Which remedy suits which rejection. Imported only once there is one."""
+"""The remedies for each kind of rejection. This package is imported only when one is needed."""

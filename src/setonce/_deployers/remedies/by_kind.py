@@ -1,4 +1,4 @@
-"""The remedy for an immutable field, by the kind of object."""
+"""Choose the remedy for a changed immutable field, according to the object's kind."""
 
 from collections.abc import Callable
 

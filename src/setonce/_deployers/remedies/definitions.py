@@ -1,4 +1,4 @@
-"""Remedies for a CRD, which takes all its objects with it if it is deleted."""
+"""Remedies for a CRD. Deleting a CRD also deletes all of its objects."""
 
 from setonce._deployers.remedies.rejection import Rejection, saved
 from setonce._deployers.remedy import Remedy, Step
@@ -26,7 +26,10 @@ def definition(rejection: Rejection) -> Remedy:
 
 
 def _migration(rejection: Rejection, listing: str) -> list[Step]:
-    """A version can go once no object is stored in it, and the CRD's status says so."""
+    """Return the steps that allow a version to be removed.
+
+    No object may be stored in that version, and the CRD's status must no longer list it.
+    """
     target, steps = _storage_version(rejection.new), []
     if _storage_version(rejection.old) != target:
         text = (

@@ -1,4 +1,4 @@
-"""What a remedy is chosen from, and the commands that act on the object."""
+"""The facts needed to choose a remedy, and helpers that build kubectl commands."""
 
 import shlex
 
@@ -14,21 +14,21 @@ from setonce._kube.objects import Manifest
 
 
 class Rejection(msgspec.Struct, frozen=True, kw_only=True):
-    """An update that is refused, of a manifest that a fresh cluster would take."""
+    """A rejected update of a manifest that an empty cluster would accept."""
 
     old: Manifest
     new: Manifest
     paths: list[FieldPath]
-    """The edits that are to blame."""
+    """The paths of the edits that caused the rejection."""
     status: int
     deployer: Deployer
     is_built_in: bool
     forced: bool
-    """Whether the deployer goes on to recreate the object."""
+    """Whether the deployer then recreates the object."""
     stops_at_conflicts: bool
-    """Whether it fails on a field that a step by hand has come to own."""
+    """Whether the deployer fails on a field that a manual step has taken ownership of."""
     namespace: str | None
-    """None if the object has none, or if the files do not say which."""
+    """None if the object is cluster-scoped, or if the files do not set its namespace."""
     data: HeldData | None
     storage: Storage
 
@@ -42,27 +42,27 @@ class Rejection(msgspec.Struct, frozen=True, kw_only=True):
         return value_at(self.new.content, path, None)
 
     def kubectl(self, verb: str, *flags: str) -> str:
-        """Return a command on this object."""
+        """Return a kubectl command that acts on this object."""
         group, kind = self.new.group, self.new.kind.lower()
         if self.is_built_in:
-            # A built-in kind wins over a custom one of its name, so only those need their group.
+            # kubectl prefers a built-in kind of the same name, so only custom kinds need a group.
             return self.kubectl_on(verb, [kind, self.new.name], *flags)
-        # A patch is written for one version, which need not be the one that kubectl prefers.
+        # A patch is written for one API version, which may not be the one kubectl prefers.
         version = f"{self.new.api_version.rpartition('/')[2]}." if verb == "patch" else ""
         return self.kubectl_on(verb, [f"{kind}.{version}{group}", self.new.name], *flags)
 
     def kubectl_on(self, verb: str, operands: list[str], *flags: str) -> str:
-        """Return a command in this object's namespace."""
+        """Return a kubectl command that runs in this object's namespace."""
         options = [*(["-n", self.namespace] if self.namespace else []), *flags]
         if any(operand.startswith("-") for operand in operands):
             return shlex.join(["kubectl", *verb.split(), *options, "--", *operands])
         return shlex.join(["kubectl", *verb.split(), *operands, *options])
 
     def by_hand(self, step: Step) -> tuple[Step, ...]:
-        """Pause a deployer that keeps reconciling, since it would undo the step."""
+        """Return a manual step, preceded by pausing the deployer if it would undo the step."""
         return (Step(self.deployer.pausing), step) if self.deployer.pausing else (step,)
 
 
 def saved(command: str, name: str) -> str:
-    """Return the command with its output sent to a backup file."""
+    """Return the command with its output redirected to a backup file."""
     return f"{command} > {shlex.quote(name.replace('/', '_') + '.backup.yaml')}"

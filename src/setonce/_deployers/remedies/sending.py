@@ -1,4 +1,4 @@
-"""Remedies for a sound manifest that fails over how it is sent, or over what is stored."""
+"""Remedies for a valid manifest that fails because of the apply method or the stored object."""
 
 from setonce._deployers.base import Deployer
 from setonce._deployers.remedies.rejection import Rejection, saved

@@ -1,4 +1,4 @@
-"""The remedy for a StatefulSet, whose pods and claims outlive it if they are orphaned."""
+"""The remedy for a StatefulSet. Its pods and claims survive a delete with --cascade=orphan."""
 
 from collections.abc import Iterator
 
@@ -53,7 +53,11 @@ def _grow_claims(rejection: Rejection, was: dict[str, Json], now: dict[str, Json
 
 
 def _replace_pods(rejection: Rejection, lack_a_claim: bool) -> list[Step]:
-    """The controller tries to add a claim to a running pod, is refused, and gets no further."""
+    """Return the step that replaces the pods, if they need it.
+
+    The controller gets stuck on a new claim: it tries to add it to a running pod, which is
+    rejected.
+    """
     if not lack_a_claim and not rejection.touches("spec", "serviceName"):
         return []
     if not lack_a_claim and rejection.becomes("spec", "updateStrategy", "type") != "OnDelete":
@@ -86,7 +90,7 @@ def _templates(manifest: Manifest) -> dict[str, Json]:
 
 
 def _pod_names(rejection: Rejection) -> list[str]:
-    """Name the pods that stay, from the last, as the controller would replace them."""
+    """Return the names of the remaining pods, last first, as the controller would replace them."""
     was, now = ordinals(rejection.old.content), ordinals(rejection.new.content)
     if not was or not now or len(was) > _MAX_NAMED_PODS:
         return []

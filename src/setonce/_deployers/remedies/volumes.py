@@ -1,4 +1,4 @@
-"""Remedies for claims and volumes, none of which deletes anything."""
+"""Remedies for claims and volumes. None of them deletes anything."""
 
 import shlex
 
@@ -58,7 +58,7 @@ def _retain_for_claim(rejection: Rejection) -> tuple[Step, ...]:
 
 
 def _retain_in_manifest(live: Manifest) -> tuple[Step, ...]:
-    """A patch would last only until the next deploy of the volume's manifest."""
+    """Return a step that sets Retain in the manifest. The next deploy would undo a patch."""
     text = (
         "Before you delete anything, set persistentVolumeReclaimPolicy: Retain in the manifest "
         f"of the volume {live.name}, and deploy that change on its own."

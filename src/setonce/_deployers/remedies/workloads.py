@@ -1,14 +1,13 @@
-"""Remedies for the controllers of pods. Deleting with --cascade=orphan keeps the pods running."""
+"""Remedies for workloads. Deleting one with --cascade=orphan keeps its pods running."""
 
 from setonce._apiserver.metadata import text_map
+from setonce._deployers.argocd_marks import INSTANCE_LABEL
 from setonce._deployers.remedies.rejection import Rejection
 from setonce._deployers.remedy import Remedy, Step
 
-_TRACKING_LABEL = "app.kubernetes.io/instance"
-
 
 def pod_owner(rejection: Rejection) -> Remedy:
-    """A DaemonSet or a ReplicaSet, which owns its pods directly."""
+    """Return the remedy for a DaemonSet or a ReplicaSet, which owns its pods directly."""
     text = f"To keep the pods running, delete only the {rejection.new.kind}, then deploy:"
     steps = (*orphan(rejection, text), *relabel(rejection))
     return Remedy(
@@ -33,7 +32,7 @@ def deployment(rejection: Rejection) -> Remedy:
         return Remedy(steps, risk)
     selector = _selector(old_labels)
     if missing.keys().isdisjoint(old_labels):
-        # The new ReplicaSet may carry all the old labels too, and must be spared.
+        # The new ReplicaSet may have all the old labels too, and must not be deleted.
         selector += "".join(f",{key}!={value}" for key, value in missing.items())
     removal = rejection.kubectl_on("delete", ["replicaset"], "-l", selector)
     last = Step("Once the new pods are ready, delete the old ReplicaSet:", (removal,))
@@ -46,11 +45,11 @@ def deployment(rejection: Rejection) -> Remedy:
 
 def orphan(rejection: Rejection, text: str) -> tuple[Step, ...]:
     steps = rejection.by_hand(Step(text, (rejection.kubectl("delete", "--cascade=orphan"),)))
-    if rejection.deployer.name != "Argo CD" or _TRACKING_LABEL not in _pod_labels(rejection):
+    if rejection.deployer.name != "Argo CD" or INSTANCE_LABEL not in _pod_labels(rejection):
         return steps
     unpruned = (
         "Sync without pruning the first time. If Argo CD tracks resources by the label "
-        f"{_TRACKING_LABEL}, it treats the orphaned objects, including the claims, as its own and "
+        f"{INSTANCE_LABEL}, it treats the orphaned objects, including the claims, as its own and "
         "prunes them."
     )
     return (*steps, Step(unpruned))
@@ -74,7 +73,7 @@ def _pod_labels(rejection: Rejection) -> dict[str, str]:
 
 
 def _missing_labels(rejection: Rejection) -> dict[str, str]:
-    """What the new selector asks for and the running pods lack."""
+    """Return the labels that the new selector requires and the running pods lack."""
     wanted = text_map(rejection.becomes("spec", "selector"), "matchLabels")
     present = _pod_labels(rejection)
     return {key: value for key, value in wanted.items() if present.get(key) != value}

@@ -1,4 +1,4 @@
-"""A check's report as a digest."""
+"""Convert a check's report to a digest, from which the CI formats are written."""
 
 from collections.abc import Iterator
 
@@ -36,7 +36,7 @@ def _unit(placed: Placed[UnitReport], report: Report, strict: bool) -> DigestIte
 def _state(result: ObjectReport, report: Report, strict: bool) -> State:
     if not report.ok and blocks(result, strict):
         return "failed"
-    # Under --warn-only, what would have blocked is not shown as passed either.
+    # Under --warn-only, an object that would have failed is not shown as passed either.
     return "undecided" if blocks(result, strict=True) else "passed"
 
 
@@ -46,7 +46,8 @@ def _subject(placed: Placed[ObjectReport], state: State) -> DigestItem:
         name=title(result),
         headline=headline(result),
         state=state,
-        # The summary names a missing CRD once; annotations on all its objects would bury the rest.
+        # The summary names a missing CRD once. Annotating all its objects would bury other
+        # findings.
         findings=[
             f for f in result.findings if state == "failed" or f.code not in ABOUT_A_WHOLE_KIND
         ],

@@ -1,4 +1,4 @@
-"""The report for programs. Fields are only ever added."""
+"""The JSON report. Later releases may add fields, but never change or remove them."""
 
 from setonce._checking.results import ObjectReport, Report, UnitReport
 from setonce._fields.values import Object

@@ -1,4 +1,4 @@
-"""Say where each object is, and report once what is the same in several clusters."""
+"""Work out where each object is deployed, and merge results that are the same across clusters."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -13,16 +13,16 @@ _Report = TypeVar("_Report", ObjectReport, UnitReport)
 
 
 class Placed(msgspec.Struct, Generic[_Report]):
-    """The report on an object or a unit, and all the clusters that it holds for."""
+    """The report on an object or a unit, and all the clusters that it applies to."""
 
     report: _Report
     clusters: list[str]
     group: str | None = None
-    """What tells an object from others of its name: its unit, overlay or folder."""
+    """The unit, overlay or folder that distinguishes the object from others with its name."""
 
     @property
     def suffix(self) -> str:
-        """The words that follow the name."""
+        """The location to print after the name, such as ` in cluster prod`."""
         place = whereabouts(self.group, self.clusters)
         return f" in {place}" if place else ""
 

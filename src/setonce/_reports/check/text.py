@@ -1,4 +1,4 @@
-"""The report for someone whose deploy is about to break."""
+"""The text report, for a terminal or a CI log."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from setonce._reports.check.units import failed_units, not_checked, unit_counts
 from setonce._reports.formats.prose import code_lines
 from setonce._reports.terminal import brief, excerpt_lines, inert
 
-# Said once in the summary rather than for each object.
+# These are reported once in the summary, instead of for each object.
 ABOUT_A_WHOLE_KIND = ("missing-crd", "unmodelled-kind")
 _REASONS_SHOWN = 5
 _DIFF_COLOURS = {"-": "red", "+": "green", "@": "cyan"}
@@ -42,7 +42,7 @@ _OUTCOME_WORDS = {
 def render(report: Report) -> str:
     objects = placed_objects(report)
     parts = ["\n".join(_diff(placed)) for placed in objects if placed.report.diff]
-    # Data loss comes last, where a terminal or a CI log leaves the reader.
+    # Data loss comes last, because the end of a terminal or CI log is what the reader sees first.
     objects = sorted((p for p in objects if p.report.findings), key=lambda p: p.report.data_loss)
     parts += ["\n".join(lines) for placed in objects if (lines := list(_object(placed)))]
     parts += [*failed_units(report), *not_checked(report)]
@@ -51,7 +51,7 @@ def render(report: Report) -> str:
 
 
 def headline(result: ObjectReport) -> str:
-    """The words that follow the title."""
+    """Return the phrase that follows the object's title, such as `will be rejected`."""
     rejected = result.verdict == "rejected"
     errors = {finding.code for finding in result.findings if finding.severity == "error"}
     if "upgrade-prunes" in errors and "data-loss" not in errors:
@@ -85,7 +85,7 @@ def _object(placed: Placed[ObjectReport]) -> Iterator[str]:
         return
     yield _heading(result, placed.suffix)
     for position, finding in enumerate(findings):
-        # The policy file's messages are whole sentences, which name their field themselves.
+        # The policy file's messages are full sentences that already name their field.
         labelled = finding.path and not finding.code.startswith("policy-")
         field = f"{click.style(inert(finding.field), bold=True)}: " if labelled else ""
         message = inert(finding.message)
@@ -155,7 +155,7 @@ def summary(report: Report) -> str:
 
 
 def _outcomes(report: Report) -> str:
-    """What the counts of verdicts would not lead one to expect."""
+    """Summarise data loss, and the outcomes that differ from the usual one for their verdict."""
     counts = Counter[str]()
     for result in report.objects:
         if result.outcome != _USUAL_OUTCOMES[result.verdict]:

@@ -1,4 +1,4 @@
-"""The words for units that fail, and for what was not checked."""
+"""Describe the units that fail, and those that were not checked."""
 
 from collections.abc import Iterator
 
@@ -29,7 +29,7 @@ def failed_units(report: Report) -> Iterator[str]:
 
 
 def gaps_in(report: Report) -> list[Gap]:
-    """Give each reason once, with the units that it holds for."""
+    """Return each reason for not checking once, with the units that it applies to."""
     names: dict[tuple[str, str], dict[str, None]] = {}
     for placed in placed_units(report, "unknown"):
         unit = placed.report
@@ -41,12 +41,12 @@ def gaps_in(report: Report) -> list[Gap]:
 
 
 def on_one_line(finding: Finding) -> Finding:
-    """A unit's finding quotes helm or kustomize, which may have written several lines."""
+    """Put the message on one line. It may quote several lines of helm or kustomize output."""
     return replace(finding, message=" ".join(finding.message.split()))
 
 
 def not_checked(report: Report) -> Iterator[str]:
-    """Yield one paragraph, if anything was not checked."""
+    """Yield one paragraph that lists what was not checked, if there is anything."""
     lines = [inert(f"  {gap.subjects}: {gap.reason}") for gap in gaps_in(report)]
     if len(lines) > _REASONS_SHOWN:
         lines[_REASONS_SHOWN:] = [f"  and {len(lines) - _REASONS_SHOWN} more, which -o json lists"]

@@ -1,1 +1,1 @@
-"""The formats for CI services, which every job shares."""
+"""The report formats for CI services, shared by all commands."""

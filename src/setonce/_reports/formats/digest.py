@@ -1,6 +1,6 @@
-"""What any job's report comes to in the formats for CI: SARIF, JUnit, annotations and Markdown.
+"""The common input for the CI formats: SARIF, JUnit, GitHub annotations and Markdown.
 
-All text here is plain and unescaped. Each format makes it inert in its own way.
+All text here is plain and unescaped. Each format escapes it in its own way.
 """
 
 import importlib
@@ -25,7 +25,7 @@ class Advice(msgspec.Struct, frozen=True):
 
 
 class DigestItem(msgspec.Struct, frozen=True, kw_only=True):
-    """One thing that was examined. `name` and `headline` read as one sentence."""
+    """One thing that was checked. `name` followed by `headline` reads as a sentence."""
 
     name: str
     headline: str
@@ -33,16 +33,16 @@ class DigestItem(msgspec.Struct, frozen=True, kw_only=True):
     findings: Sequence[Finding] = ()
     advice: Sequence[Advice] = ()
     group: str | None = None
-    """What tells it from a subject of the same name, such as its overlay."""
+    """What distinguishes it from another item with the same name, such as its overlay."""
     clusters: Sequence[str] = ()
-    """All the clusters in which this is found alike."""
+    """All the clusters that have this same result."""
     diff: str = ""
     is_gap: bool = False
-    """Whether the digest's `gaps` say the same more briefly."""
+    """Whether the digest's `gaps` already report this item more briefly."""
 
 
 class Gap(msgspec.Struct, frozen=True):
-    """One reason for which some things were not checked."""
+    """One reason why some things were not checked."""
 
     subjects: str
     reason: str
@@ -55,7 +55,7 @@ class Digest(msgspec.Struct, frozen=True, kw_only=True):
     notes: Sequence[str] = ()
     gaps: Sequence[Gap] = ()
     meanings: Mapping[str, str] = {}
-    """A sentence for each finding code, where the job has one."""
+    """A sentence that explains each finding code, if the command provides one."""
 
 
 def render_as(format_name: str, digest: Digest) -> str:

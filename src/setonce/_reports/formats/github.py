@@ -13,7 +13,7 @@ _IN_A_PROPERTY = _IN_A_MESSAGE | {ord(":"): "%3A", ord(","): "%2C"}
 def render(digest: Digest) -> str:
     lines = [_annotation(s, finding) for s in prose.worst_first(digest) for finding in s.findings]
     lines += [_command("notice", {"title": "setonce"}, inert(note)) for note in digest.notes]
-    # The runner finds the older form of a command, ##[name], anywhere in an ordinary line.
+    # The runner recognises the older command syntax, ##[name], anywhere in an ordinary line.
     lines.append(f"setonce {digest.job}: {inert(digest.summary)}".replace("##[", "## ["))
     return "\n".join(lines) + "\n"
 

@@ -1,4 +1,4 @@
-"""JUnit XML: a test case for each subject in each cluster. An undecided one is skipped."""
+"""JUnit XML, with a test case for each item in each cluster. Undecided items are skipped."""
 
 from collections import Counter
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
@@ -33,7 +33,7 @@ def render(digest: Digest) -> str:
 
 
 def _number_namesakes(suite: Element) -> None:
-    """GitLab keeps only the first of the cases that share a class and a name."""
+    """Number the test cases that share a class and a name, because GitLab keeps only the first."""
     taken: set[tuple[str, str]] = set()
     counts = Counter[tuple[str, str]]()
     for case in suite:
@@ -51,7 +51,7 @@ def _case(subject: DigestItem, suite: str) -> Element:
         case.set("file", inert(file))
     lines = [": ".join(filter(None, [prose.place(f), prose.sentence(f)])) for f in subject.findings]
     details = "\n".join([*lines, *prose.advice_lines(subject)])
-    details = details.replace("[[ATTACHMENT|", "[[ ATTACHMENT|")  # which GitLab makes a link of
+    details = details.replace("[[ATTACHMENT|", "[[ ATTACHMENT|")  # GitLab would make it a link
     if subject.state != "passed":
         tag = "failure" if subject.state == "failed" else "skipped"
         SubElement(case, tag, message=prose.title(subject)).text = details

@@ -10,7 +10,7 @@ from setonce._reports.formats.markdown_text import code_block, code_span, words
 from setonce._reports.terminal import inert
 
 MAX_BYTES = 60_000
-"""GitHub takes 65,536 characters in a comment; the rest is for whoever posts it."""
+"""GitHub allows 65,536 characters in a comment. The rest is left for the tool that posts it."""
 _MAX_LISTED = 20
 _MAX_TEXT = 600
 _MAX_CODE = 6_000
@@ -23,7 +23,7 @@ def render(digest: Digest) -> str:
         f"<!-- setonce {digest.job} -->\n## {'❌' if failed else '✅'} setonce {digest.job}",
         _words(digest.summary),
     ]
-    # What blocks comes first and diffs come last, in case there is no room for all.
+    # Failures come first and diffs last, in case there is not enough room for everything.
     subjects = [s for s in prose.worst_first(digest) if s.findings and not s.is_gap]
     sections = [*map(_section, subjects), *_not_checked(digest)]
     sections += [f"Note: {_words(note)}" for note in digest.notes]
@@ -68,7 +68,10 @@ def _not_checked(digest: Digest) -> Iterator[str]:
 
 
 def _diff(subject: DigestItem) -> str:
-    """The name stands apart from the tags, since Markdown is not read on their lines."""
+    """Return a collapsible diff.
+
+    The name is a separate paragraph, because Markdown is not parsed on a line with an HTML tag.
+    """
     lines = [_clipped(line) for line in prose.code_lines(subject.diff)]
     shown = sum(size <= _MAX_CODE for size in itertools.accumulate(map(_size, lines)))
     blocks = ["<details><summary>", f"Changes in {_name(subject)}", "</summary>"]
@@ -92,7 +95,7 @@ def _advice(advice: Advice) -> str:
     code = "\n".join(prose.code_lines(advice.code))
     if not code:
         return _words(advice.text)
-    # Half a command is worse than none.
+    # A truncated command is worse than none.
     if len(code) > _MAX_CODE:
         return f"{_words(advice.text)} (Too long to show here; see the text report.)"
     return f"{_words(advice.text)}\n\n{code_block(code, advice.language)}"

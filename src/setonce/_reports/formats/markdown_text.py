@@ -1,7 +1,7 @@
-"""Users' text as Markdown in which nothing is live.
+"""Write users' text as Markdown that contains no markup, mention or link.
 
-Backslashes would not stop a mention, an issue reference or a bare link, which are found after
-parsing. So whatever is more than a plain word goes into a code span.
+Backslashes would not prevent a mention, an issue reference or a bare link, because those are
+detected after parsing. Anything other than a plain word therefore goes into a code span.
 """
 
 import itertools

@@ -1,4 +1,4 @@
-"""A digest's findings in plain words, for the formats that have no layout of their own."""
+"""Write a digest's findings as plain text, for the formats that have no layout of their own."""
 
 from collections.abc import Iterator, Sequence
 
@@ -11,7 +11,7 @@ _MOST_NAMED = 3
 
 
 def worst_first(digest: Digest) -> list[DigestItem]:
-    """Where a reader or a service stops early, what blocks must have come by then."""
+    """Return the items with failures first, because a reader or a CI service may stop early."""
     return sorted(digest.subjects, key=lambda subject: _STATES.index(subject.state))
 
 
@@ -21,7 +21,7 @@ def some(names: Sequence[str]) -> str:
 
 
 def whereabouts(group: str | None, clusters: Sequence[str]) -> str:
-    """Such as `HelmRelease shop/db, 2 clusters (prod, staging)`."""
+    """Return a location such as `HelmRelease shop/db, 2 clusters (prod, staging)`."""
     named = [f"cluster {name}" for name in clusters]
     if len(clusters) > 1:
         named = [f"{len(clusters)} clusters ({some(clusters)})"]
@@ -38,13 +38,16 @@ def title(subject: DigestItem) -> str:
 
 
 def level(subject: DigestItem, finding: Finding) -> Severity:
-    """A subject that fails on a lesser finding, as under --strict, must still show an error."""
+    """Return the severity to show.
+
+    An item that fails without an error finding, as under --strict, must still show an error.
+    """
     has_error = any(other.severity == "error" for other in subject.findings)
     return "error" if subject.state == "failed" and not has_error else finding.severity
 
 
 def real_file(finding: Finding) -> str | None:
-    """The file, unless it is only a label such as <stdin>."""
+    """Return the finding's file, or None if it is only a label such as <stdin>."""
     return None if not finding.file or finding.file.startswith("<") else finding.file
 
 
@@ -53,7 +56,7 @@ def place(finding: Finding) -> str:
 
 
 def values(finding: Finding) -> list[tuple[str, str]]:
-    """Such as `("was", "web"), ("now", "shop")`, without what is absent or secret."""
+    """Return pairs such as `("was", "web"), ("now", "shop")`, omitting absent and secret values."""
     labelled = ("was", finding.old), ("now", finding.new)
     if finding.old is None or finding.old == finding.new:
         return []

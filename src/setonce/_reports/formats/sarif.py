@@ -21,7 +21,7 @@ from setonce._reports.terminal import inert
 _SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 )
-# GitHub rejects a run with more, and a file of over 10 MB after gzip.
+# GitHub rejects a run with more results, and a file that is over 10 MB after gzip.
 _MAX_RESULTS = 25_000
 _MAX_MESSAGE = 4_000
 _MAX_DESCRIPTION = 1_000
@@ -47,7 +47,7 @@ def render(digest: Digest) -> str:
 
 
 def _rule(code: str, digest: Digest) -> Object:
-    """GitHub requires all three texts."""
+    """Describe a finding code. GitHub requires all three texts."""
     meaning = digest.meanings.get(code, code)[:_MAX_DESCRIPTION]
     full = meaning if code in digest.meanings else f"setonce {digest.job} reports {code}."
     page = "docs/findings.md" if digest.job == "check" else f"docs/{digest.job}.md"
@@ -61,9 +61,9 @@ def _rule(code: str, digest: Digest) -> Object:
 
 def _result(subject: DigestItem, finding: Finding, rule_index: int) -> Object:
     lines = [f"{prose.title(subject)}: {prose.sentence(finding)}", *prose.advice_lines(subject)]
-    if sum(map(len, lines)) > _MAX_MESSAGE:  # half a command is worse than none
+    if sum(map(len, lines)) > _MAX_MESSAGE:  # a truncated command is worse than none
         lines = [lines[0][:_MAX_MESSAGE], "The text report has the rest."]
-    # Without the line or the other clusters, so that an alert outlives a change in those.
+    # The line and the other clusters are left out, so that an alert persists when they change.
     name = prose.full_name(replace(subject, clusters=subject.clusters[:1]))
     identity = f"{name}\n{finding.code}\n{inert(finding.field)}"
     location = {
@@ -86,13 +86,16 @@ def _result(subject: DigestItem, finding: Finding, rule_index: int) -> Object:
 
 
 def _region(finding: Finding) -> Object:
-    """Mark the line up to the end of the value, as far as that is known."""
+    """Return a region from the start of the line to the end of the value, if that is known."""
     line, end = finding.line or 1, finding.excerpt.end if finding.excerpt else 1
     return {"startLine": line, "startColumn": 1, "endLine": line, "endColumn": end + 1}
 
 
 def _uri(finding: Finding) -> str:
-    """GitHub wants a file for each result, from the repository's root, and shows none by a link."""
+    """Return the finding's file relative to the repository's root, with symlinks resolved.
+
+    GitHub requires a file for each result, and does not show a result whose path is a symlink.
+    """
     if (name := prose.real_file(finding)) is None:
         return quote(inert(finding.file or "").strip("<>") or "unknown", safe="")
     file = Path(name)
@@ -102,5 +105,7 @@ def _uri(finding: Finding) -> str:
 
 
 def _message(text: str) -> Object:
-    """Even in plain text, SARIF reads `[a](b)` as a link and `{0}` as a placeholder."""
+    """Escape a message. Even in plain text, SARIF reads `[a](b)` as a link and `{0}` as an
+    argument.
+    """
     return {"text": re.sub(r"\{\d+\}", r"{\g<0>}", text.replace("](", "] ("))}
