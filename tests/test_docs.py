@@ -1,63 +1,37 @@
 """The docs' examples run, and print what the docs say.
 
 Each page gets a scratch copy of `examples/`, in which its `console` and `python` blocks run in
-order. In a console block a `...` line stands for any number of lines.
+order. In a console block a `...` line stands for any number of lines. `test_guides.py` runs the
+README and the guides.
 """
 
-import os
 import re
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from tests.support.markdown import anchors_of, assert_console, run
+
 ROOT = Path(__file__).parents[1]
 PAGES = [
     *sorted(ROOT.glob("*.md")),
-    *sorted(ROOT.glob("docs/*.md")),
+    *sorted(ROOT.glob("docs/**/*.md")),
     *sorted(ROOT.glob("examples/*/*.md")),
 ]
 BLOCK = re.compile(r"^```(console|python)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
-COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
 STARTS_A_SERVER = re.compile(r"^\$ .*(setonce verify|--verify)", re.MULTILINE)
 RUNNABLE = [
     pytest.param(page, marks=[pytest.mark.server] if STARTS_A_SERVER.search(text) else [])
     for page in PAGES
+    if page != ROOT / "README.md" and page.parent.name != "guides"
     if BLOCK.search(text := page.read_text())
 ]
 
 
 def name_of(page):
     return str(page.relative_to(ROOT))
-
-
-def run(command, folder):
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    return subprocess.run(
-        command,
-        cwd=folder,
-        env=os.environ | {"PATH": path},
-        input="",
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        encoding="utf-8",
-    )
-
-
-def assert_console(block, folder):
-    """Commands of one block share a shell, so that `cd` and `$?` work."""
-    steps = COMMAND.findall(block)
-    assert steps
-    output = run(["bash", "-c", "\n".join(command for command, _ in steps)], folder).stdout
-    expected = "".join(printed for _, printed in steps)
-    pattern = "".join(
-        r"(?:.*\n)*?" if line.strip() == "..." else re.escape(line.rstrip()) + r" *\n"
-        for line in expected.splitlines()
-    )
-    if not re.fullmatch(pattern, output):
-        assert output == expected
 
 
 @pytest.mark.parametrize("page", RUNNABLE, ids=name_of)
@@ -80,5 +54,7 @@ def test_examples(page, tmp_path, request):
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", prose):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        assert not anchor or anchor in anchors_of(target), f"{name}#{anchor}"
