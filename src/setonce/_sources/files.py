@@ -13,8 +13,9 @@ from setonce._fields.values import Json
 from setonce._kube.objects import Manifest, is_tool_configuration, looks_like_object, manifests_in
 from setonce._system.text import STANDARD_INPUT, read_text
 from setonce._system.workers import spread
+from setonce._yaml.blocks import BlockParser
 from setonce._yaml.documents import Document, Stream
-from setonce._yaml.yaml_values import UnreadableError, parse_yaml
+from setonce._yaml.yaml_values import UnreadableError
 
 MANIFEST_SUFFIXES = (".yaml", ".yml", ".json")
 HELMFILE_SUFFIXES = (*MANIFEST_SUFFIXES, ".gotmpl")
@@ -50,6 +51,7 @@ class Reader:
         """A YAML document for whose text `ignores` is true is not parsed at all."""
         self._ignores = ignores
         self._parsed: dict[str, list[Json]] = {}
+        self._blocks = BlockParser()
 
     def read(self, path: str | os.PathLike[str]) -> Inputs:
         """A file, a folder with all below it, or `-`."""
@@ -93,13 +95,14 @@ class Reader:
         if self._ignores is None:
             fresh = [text for text in dict.fromkeys(texts) if text not in self._parsed]
             with contextlib.suppress(UnreadableError):
-                self._parsed.update(zip(fresh, spread(parse_yaml, fresh, "reading"), strict=True))
+                values = spread(self._blocks.parse, fresh, "reading")
+                self._parsed.update(zip(fresh, values, strict=True))
 
     def _parse(self, text: str) -> list[Json]:
         if self._ignores and self._ignores(text):
             return []
         if text not in self._parsed:
-            self._parsed[text] = parse_yaml(text)
+            self._parsed[text] = self._blocks.parse(text)
         return self._parsed[text]
 
 

@@ -42,12 +42,12 @@ def scalar_value(event: ScalarEvent) -> Json:
     return event.value if event.style else plain_scalar(event.value)
 
 
-def parse_yaml(text: str) -> list[Json]:
-    """The value of each document in the text."""
+def parse_yaml(text: str, depth: int = 0) -> list[Json]:
+    """Return the value of each document. `depth` is how deeply the text itself is nested."""
     if len(text) > limits.MAX_DOCUMENT_CHARACTERS:
         raise UnreadableError(limits.TOO_LONG, 0)
     try:
-        return _build(text)
+        return _build(text, limits.MAX_DEPTH - depth)
     except yaml.MarkedYAMLError as error:
         raise _describe(error, text) from None
     except yaml.reader.ReaderError as error:
@@ -66,7 +66,7 @@ def _describe(error: yaml.MarkedYAMLError, text: str) -> UnreadableError:
     return UnreadableError(f"not valid YAML: {problem}", index)
 
 
-def _build(text: str) -> list[Json]:
+def _build(text: str, max_depth: int) -> list[Json]:
     documents: list[Json] = []
     anchors = _Anchors(text)
     stack: list[tuple[Any, Any, str | None]] = []
@@ -83,7 +83,7 @@ def _build(text: str) -> list[Json]:
                 anchor = event.anchor
             elif kind is MappingStartEvent or kind is SequenceStartEvent:
                 stack.append((container, key, event.anchor))
-                if len(stack) > limits.MAX_DEPTH:
+                if len(stack) > max_depth:
                     raise ValueError(limits.TOO_DEEP)
                 container = {} if kind is MappingStartEvent else []
                 key = _NO_KEY

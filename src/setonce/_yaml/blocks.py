@@ -1,0 +1,120 @@
+"""Parse each distinct block of YAML once.
+
+The two revisions of a manifest differ in a few lines, and manifests repeat their labels, probes and
+resources. So a document is cut into blocks by its indentation, and a block that was seen before
+gives the very same value, which later stages recognise.
+
+Only `key:`, `key: word` and `- word` are read here. libyaml reads every other block by itself. A
+wrong cut, such as one inside a quoted string, leaves a block that libyaml rejects. Then it reads
+the whole document instead, and so it also reports every error.
+"""
+
+import functools
+import re
+from collections import defaultdict
+from collections.abc import Callable
+
+from setonce._fields.values import Json, Object
+from setonce._yaml.scalars import json_key, plain_scalar
+from setonce._yaml.yaml_values import UnreadableError, parse_yaml
+
+# Each level keeps a copy of its text, which costs too much memory for a large CRD.
+_LARGEST_DOCUMENT = 32_000
+_CHARACTERS_TO_REMEMBER = 4_000_000
+_DEEPEST_INDENT = 60
+
+_KEY = r"\w[\w./-]{0,500}+"
+_SCALAR = r'(?:([\w/][!-9;-~]*+(?::[!-9;-~]++)*+)|"([ !#-\[\]-~]*+)")\Z'
+_COMMENTS = r"(?: *+(?:#[ -~]*+)?\n)*+"
+_opening = re.compile(rf"(?:---\n)?{_COMMENTS}(?={_KEY}:\s)", re.ASCII).match
+_starts_with_key = re.compile(rf"{_KEY}:[ \n]", re.ASCII).match
+_scalar = re.compile(_SCALAR, re.ASCII).match
+_entry = re.compile(
+    rf"({_KEY}):(?: {_SCALAR}|\n{_COMMENTS}( *+)(?:(- )|(?={_KEY}:[ \n])))", re.ASCII
+).match
+_has_other_line_break = re.compile("[\x85\u2028\u2029\ufeff]").search
+
+
+class BlockParser:
+    """Gives the same results as `parse_yaml`, and shares the values of equal blocks."""
+
+    def __init__(self) -> None:
+        self._entries: dict[int, dict[str, tuple[str, Json]]] = defaultdict(dict)
+        self._items: dict[int, dict[str, Json]] = defaultdict(dict)
+        self._characters = 0
+
+    def parse(self, text: str) -> list[Json]:
+        """Return the value of each document in the text."""
+        opening = _opening(text) if len(text) <= _LARGEST_DOCUMENT else None
+        has_plain_lines = "\r" not in text and (text.isascii() or not _has_other_line_break(text))
+        if not (opening and has_plain_lines and text.endswith("\n")):
+            return parse_yaml(text)
+        self._characters += len(text)
+        if self._characters > _CHARACTERS_TO_REMEMBER:
+            self._characters = 0
+            self._entries.clear()
+            self._items.clear()
+        try:
+            return [self._mapping(text[opening.end() : -1], 0)]
+        except (UnreadableError, ValueError):  # also if a block holds more than one value
+            return parse_yaml(text)
+
+    def _mapping(self, text: str, indent: int) -> Object:
+        """Parse a map. Its text starts at the first key and has no final line break."""
+        known, mapping = self._entries[indent], {}
+        for block in _entry_splitter(indent)(text):
+            entry = known.get(block)
+            if entry is None:
+                entry = known[block] = self._new_entry(block, indent)
+            mapping[entry[0]] = entry[1]
+        return mapping
+
+    def _new_entry(self, text: str, indent: int) -> tuple[str, Json]:
+        if match := _entry(text):
+            name, plain, quoted, spaces, dash = match.groups()
+            key = plain_scalar(name)
+            key = key if type(key) is str else json_key(key)
+            if spaces is None:
+                return key, plain_scalar(plain) if plain else quoted
+            inner = len(spaces)
+            if dash and indent <= inner <= _DEEPEST_INDENT:
+                return key, self._sequence(text[match.end() :], inner)
+            if not dash and indent < inner <= _DEEPEST_INDENT:
+                return key, self._mapping(text[match.end() :], inner)
+        if not (text[0].isalnum() or text[0] in "\"'/$_"):
+            raise ValueError("the key may be a merge key, an alias or the end of the document")
+        (entry,) = _parsed_alone(text, indent, dict).items()
+        return tuple(entry)
+
+    def _sequence(self, text: str, indent: int) -> list[Json]:
+        """Parse a list. Its text starts after the first dash."""
+        known, items = self._items[indent], []
+        for block in text.split(f"\n{' ' * indent}- "):
+            if block not in known:
+                known[block] = self._new_item(block, indent)
+            items.append(known[block])
+        return items
+
+    def _new_item(self, text: str, indent: int) -> Json:
+        if _starts_with_key(text):
+            return self._mapping(text, indent + 2)
+        if match := _scalar(text):
+            return plain_scalar(match[1]) if match[1] else match[2]
+        (item,) = _parsed_alone(f"- {text}", indent, list)
+        return item
+
+
+@functools.cache
+def _entry_splitter(indent: int) -> Callable[[str], list[str]]:
+    # A dash at the key's own indent starts an item of the list that the key holds.
+    return re.compile(f"\n{' ' * indent}(?=[^ \n#-])").split
+
+
+def _parsed_alone(text: str, indent: int, shape: type) -> Json:
+    if "&" in text and "*" in text:
+        raise ValueError("the limit on aliases applies to the whole document")
+    # At most a map and a list start in each column.
+    (value,) = parse_yaml(f"{' ' * indent}{text}\n", depth=2 * indent + 2)
+    if type(value) is not shape:
+        raise ValueError("the block was cut in the wrong place")
+    return value
