@@ -43,15 +43,16 @@ class Endpoint(msgspec.Struct, frozen=True):
     def write_decoded(self, new: Object, refused: list[Finding], refused_status: int) -> Answer:
         """It goes on after a refusal, to show every fault, but the first sets the status."""
         kind, old = self.kind, self.live
-        findings = with_status(refused, refused_status)
+        findings = with_status(refused, refused_status) if refused else []
         if self.mutation:
             mutated = self.mutation(Request(kind, new, old, self.subresource))
             new, findings = mutated.obj, findings + mutated.findings
             if mutated.unknowns:  # Whatever else is wrong, the mutation might put it right.
                 return Answer(findings, new)
         new = kind.prepare(metadata.carry_over(new, old), old, self.subresource)
-        known = {finding.path for finding in refused if isinstance(finding, Violation)}
-        findings += (f for f in kind.validate(new, old, self.subresource) if f.path not in known)
+        if invalid := kind.validate(new, old, self.subresource):
+            known = {finding.path for finding in refused if isinstance(finding, Violation)}
+            findings += (finding for finding in invalid if finding.path not in known)
         findings += with_status(kind.admit(new, old), FORBIDDEN)
         for admit in self.admission:
             findings += admit(Request(kind, new, old, self.subresource)).findings

@@ -10,10 +10,12 @@ from collections.abc import Hashable, Iterator, Mapping
 from functools import cached_property
 
 from setonce._fields.paths import EACH, FieldPath, PathStep
+from setonce._fields.recent import Recent
 from setonce._fields.values import ABSENT, Json, Object, canonical
 
 # How controller-gen marks a resource.Quantity.
 _QUANTITY_SUFFIXES = "[KMGTPE]i)|[numkMGTPE]"
+_PLAIN_TYPES: dict[str | None, type] = {"string": str, "integer": int, "boolean": bool}
 
 
 class Schema:
@@ -25,6 +27,7 @@ class Schema:
         self.raw = raw
         self._definitions = definitions
         self.type: str | None = raw.get("type") or None
+        self.plain_type = _PLAIN_TYPES.get(self.type) if isinstance(self.type, str) else None
         self.format: str | None = raw.get("format")
         self.nullable: bool = raw.get("nullable", False)
         self.default: Json = ABSENT if raw.get("default") is None else raw["default"]
@@ -58,6 +61,11 @@ class Schema:
         return self.nested(raw) if isinstance(raw, dict) else None
 
     @cached_property
+    def well_typed(self) -> Recent:
+        """Values in which server-side apply has lately found no wrong type."""
+        return Recent()
+
+    @cached_property
     def is_quantity(self) -> bool:
         return self.format == "quantity" or _QUANTITY_SUFFIXES in (self.raw.get("pattern") or "")
 
@@ -88,6 +96,8 @@ class Schema:
         """What identifies an item of this list: its keys, defaults filled in, or else its value."""
         if self.list_type != "map" or not isinstance(item, dict):
             return _hashable(item)
+        if len(self.list_map_keys) == 1 and type(key := item.get(self.list_map_keys[0])) is str:
+            return (key,)
         return tuple([_hashable(item.get(name, default)) for name, default in self._key_defaults])
 
     @cached_property

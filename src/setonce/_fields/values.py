@@ -23,7 +23,10 @@ ABSENT: Final = Absent.ABSENT
 canonical: Final = msgspec.json.Encoder(order="sorted").encode
 """Bytes that are the same exactly for identical values, for use as a hash key."""
 
-_as_written = msgspec.json.Encoder().encode  # quicker, as it does not sort
+as_written: Final = msgspec.json.Encoder().encode
+"""JSON with the keys in their own order, which is quicker than sorting them."""
+
+_DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"000000000")
 
 
 def identical(left: Json, right: Json) -> bool:
@@ -33,8 +36,13 @@ def identical(left: Json, right: Json) -> bool:
     if left != right:
         return False
     if isinstance(left, dict | list):
-        return _as_written(left) == _as_written(right) or canonical(left) == canonical(right)
+        return as_written(left) == as_written(right) or canonical(left) == canonical(right)
     return isinstance(left, bool) == isinstance(right, bool)
+
+
+def has_ten_digits(value: Json) -> bool:
+    """Tell quickly whether the value may hold a whole number that does not fit in 32 bits."""
+    return b"0" * 10 in as_written(value).translate(_DIGITS_TO_ZERO)
 
 
 def to_json(value: Json) -> str:

@@ -52,7 +52,8 @@ class Manifest(msgspec.Struct, frozen=True):
 
     @property
     def api_version(self) -> str:
-        return str(self.content["apiVersion"])
+        api_version: str = self.content["apiVersion"]
+        return api_version
 
     @property
     def group(self) -> str:
@@ -60,7 +61,8 @@ class Manifest(msgspec.Struct, frozen=True):
 
     @property
     def kind(self) -> str:
-        return str(self.content["kind"])
+        kind: str = self.content["kind"]
+        return kind
 
     @property
     def name(self) -> str:

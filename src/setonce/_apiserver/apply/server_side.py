@@ -18,7 +18,9 @@ class PartlyOwned(dict[str, Json]):
 def server_side_merge(
     previous: Object, manifest: Object, live: Object, others: Sequence[Object], schema: Schema
 ) -> Object:
-    merged: Object = _release(_merge(live, manifest, schema), previous, [manifest, *others], schema)
+    merged: Object = _merge(live, manifest, schema)
+    if previous != manifest and not _has_the_same_parts(previous, manifest, schema):
+        merged = _release(merged, previous, [manifest, *others], schema)
     return merged
 
 
@@ -47,7 +49,9 @@ def _merge(live: Json, applied: Json, schema: Schema) -> Json:
         was = live.get(key, ABSENT)
         if was is value or (type(was) is str and was == value):
             continue
-        if (merged := _merge(was, value, schema.child(key) or UNTYPED)) is not was:
+        if type(value) is str:
+            changes[key] = value
+        elif (merged := _merge(was, value, schema.child(key) or UNTYPED)) is not was:
             changes[key] = merged
     return live | changes if changes else live
 
@@ -83,6 +87,32 @@ def _parts(value: Json, schema: Schema) -> dict[Hashable, Json]:
     if isinstance(value, list):
         return {schema.item_key(item): item for item in value}
     return value if isinstance(value, dict) else {}
+
+
+def _has_the_same_parts(previous: Json, manifest: Json, schema: Schema) -> bool:
+    """Tell whether only scalars have changed. Most edits are such, and they release nothing."""
+    if type(previous) is dict:
+        if type(manifest) is not dict or previous.keys() != manifest.keys():
+            return False
+        for key, was in previous.items():
+            now = manifest[key]
+            if was != now and not _has_the_same_parts(was, now, schema.child(key) or UNTYPED):
+                return False
+        return True
+    if type(previous) is list:
+        return (
+            type(manifest) is list
+            and len(previous) == len(manifest)
+            and all(
+                was == now
+                or (
+                    schema.item_key(was) == schema.item_key(now)
+                    and _has_the_same_parts(was, now, schema.items or UNTYPED)
+                )
+                for was, now in zip(previous, manifest, strict=True)
+            )
+        )
+    return not isinstance(previous, dict) and not isinstance(manifest, dict | list)
 
 
 def _release(value: Json, previous: Json, owners: list[Json], schema: Schema) -> Json:

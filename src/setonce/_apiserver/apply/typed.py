@@ -9,8 +9,6 @@ from setonce._fields.schemas import Schema
 from setonce._fields.values import Json, Object
 from setonce._findings import Finding
 
-_PLAIN_TYPES: dict[type, str] = {str: "string", int: "integer", bool: "boolean"}
-
 
 def typing_errors(manifest: Object, schema: Schema) -> list[Finding]:
     found: list[Finding] = []
@@ -30,9 +28,13 @@ def _check(
             if child is None:
                 if not schema.raw.get("additionalProperties", open_ended or not properties):
                     found.append(unknown_field((*path, name), schema))
-            elif _PLAIN_TYPES.get(type(field), "") != child.type:
-                is_metadata = schema.embedded_resource and name == "metadata"
+            elif type(field) is not child.plain_type and (
+                open_ended or id(field) not in child.well_typed
+            ):
+                is_metadata, count = schema.embedded_resource and name == "metadata", len(found)
                 _check(field, child, (*path, name), open_ended and not is_metadata, found)
+                if len(found) == count and not open_ended:
+                    child.well_typed.keep(field)
     elif type(value) is list and schema.items:
         if schema.list_type != "atomic":
             found += _key_errors(value, schema, path)
@@ -68,4 +70,5 @@ def _has_a_key(item: Json, schema: Schema) -> bool:
     if not isinstance(item, dict):
         return item is not None
     defaults = schema.items.defaults if schema.items else {}
-    return any(name in item or name in defaults for name in schema.list_map_keys)
+    keys = schema.list_map_keys
+    return not (item.keys().isdisjoint(keys) and defaults.keys().isdisjoint(keys))

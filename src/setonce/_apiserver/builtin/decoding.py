@@ -18,6 +18,7 @@ from setonce._apiserver.shapes import type_violation, unknown_field
 from setonce._fields.comparison import differences
 from setonce._fields.paths import FieldPath
 from setonce._fields.quantities import parse_quantity
+from setonce._fields.recent import Recent
 from setonce._fields.schemas import Schema
 from setonce._fields.values import ABSENT, Json, Object
 from setonce._findings import Finding, Violation
@@ -40,6 +41,7 @@ _ZEROS: Object = {
     "array": [],
     "object": {},
 }
+_ONLY_TEXT = {str}
 # Spares most runs the import of exact arithmetic.
 _is_whole_quantity = re.compile(r"[1-9][0-9]{0,17}(?:[mkMGTPE]|[KMGTPE]i)?").fullmatch
 
@@ -96,7 +98,7 @@ class _Struct:
         self.schema = Schema({"$ref": definition}, decoder.definitions)
         self._properties: Object = self.schema.raw["properties"]
         self._plain: dict[str, type] = {}
-        self._readers: dict[str, tuple[_Reader, bool]] = {}
+        self._readers: dict[str, tuple[_Reader, bool, Recent]] = {}
         defaults = decoder.rules.defaults.get(self._name, {})
         self._finish = defaults if callable(defaults) else None
         self._start = {} if callable(defaults) else dict(defaults)
@@ -116,10 +118,16 @@ class _Struct:
             elif name not in readers and not self._learn(name):
                 findings.append(unknown_field((*path, name), self.schema))
             elif value is not None:
-                read, keeps_zero = readers[name]
-                value = read(value, (*path, name), findings)
-                if value or (keeps_zero and value is not ABSENT):
-                    fields[name] = value
+                read, keeps_zero, recent = readers[name]
+                if known := recent.get(id(value)):
+                    decoded = known[1]
+                else:
+                    count = len(findings)
+                    decoded = read(value, (*path, name), findings)
+                    if len(findings) == count:
+                        recent.keep(value, decoded)
+                if decoded or (keeps_zero and decoded is not ABSENT):
+                    fields[name] = decoded
         return self._finish(fields) if self._finish else fields
 
     def _learn(self, name: str) -> bool:
@@ -134,7 +142,7 @@ class _Struct:
             read = functools.partial(_read_gated, gate, read)
         elif raw.get("type") in ("string", "boolean") and raw.get("format") not in _FORMATTED:
             self._plain[name] = _SCALARS[raw["type"]][0]
-        self._readers[name] = read, keeps_zero
+        self._readers[name] = read, keeps_zero, Recent()
         return True
 
 
@@ -160,7 +168,7 @@ def _read_texts(
 ) -> Json:
     """Labels and the like are nearly always fine as they are."""
     parts = given.values() if isinstance(given, dict) else given
-    if isinstance(given, shape) and {*map(type, parts)} == {str}:
+    if isinstance(given, shape) and {*map(type, parts)} == _ONLY_TEXT:
         return given
     return read(given, path, findings)
 

@@ -2,7 +2,6 @@
 
 import copy
 import functools
-import re
 from collections.abc import Iterator
 
 import msgspec
@@ -17,11 +16,9 @@ from setonce._apiserver.builtin.schemas import ReleaseSchemas, shipped
 from setonce._apiserver.builtin.validation.walk import Validator
 from setonce._apiserver.kinds import Kind, with_status_apart
 from setonce._fields.paths import starts_with, value_at, with_value
-from setonce._fields.values import ABSENT, Object, canonical
+from setonce._fields.values import ABSENT, Object, has_ten_digits
 from setonce._findings import Finding, Violation
 from setonce._kube.objects import group_of
-
-_HAS_TEN_DIGITS = re.compile(rb"[0-9]{10}").search
 
 
 @functools.cache
@@ -94,7 +91,7 @@ class BuiltInKind(Kind):
 
     def _cut_down(self, merged: Object) -> Object:
         """A merge or a patch does not go through JSON, and keeps the low bits of an int32."""
-        for finding in self.decode(merged)[1] if _HAS_TEN_DIGITS(canonical(merged)) else ():
+        for finding in self.decode(merged)[1] if has_ten_digits(merged) else ():
             if isinstance(finding, Overflow):
                 number = (value_at(merged, finding.path) + 2**31) % 2**32 - 2**31
                 merged = with_value(merged, finding.path, number)
@@ -116,13 +113,14 @@ class BuiltInKind(Kind):
         update = self._update(new, old)
         frozen = self._frozen if old else ()
         findings = list({f.path: f for rule in frozen for f in rule.findings(update)}.values())
-        changed = [finding.path for finding in findings if isinstance(finding, Violation)]
         checked = [finding for check in self._rules.checks for finding in check(update)]
-        if subresource != "status":
+        if subresource != "status" and (invalid := self.invalid_values(new, old)):
             said = {finding.path for finding in checked}
-            checked += (f for f in self.invalid_values(new, old) if f.path not in said)
-        # A field that cannot change at all needs no second error about its new value.
-        findings += (f for f in checked if not any(starts_with(f.path, p) for p in changed))
+            checked += (f for f in invalid if f.path not in said)
+        if checked:
+            # A field that cannot change at all needs no second error about its new value.
+            changed = [finding.path for finding in findings if isinstance(finding, Violation)]
+            findings += (f for f in checked if not any(starts_with(f.path, p) for p in changed))
         return [*metadata.validate(new["metadata"], old and old["metadata"]), *findings]
 
     def invalid_values(self, new: Object, old: Object | None) -> list[Finding]:

@@ -4,7 +4,7 @@ import re
 
 from setonce._apiserver.answers import Answer, unknown
 from setonce._checking.judge.questions import Question, cause, causes
-from setonce._fields.values import canonical
+from setonce._fields.values import as_written
 from setonce._findings import Finding, Violation
 from setonce._kube.kinds import ADMISSION_GROUP, CRD_GROUP
 from setonce._kube.versions import NEWEST_MINOR
@@ -14,8 +14,9 @@ _SET_IT = "set --kubernetes-version, or kubernetes-version in setonce.yaml"
 # only if a later version validates part of the object more strictly, or has more immutable fields
 # in its kind.
 _STRICTER_LATER = re.compile(
-    rb'"(hostAliases|nameservers|externalIPs|ipBlock|addresses|podCIDRs?|resizePolicy|'
-    rb'loadBalancerSourceRanges|[^"]*load-balancer-source-ranges|sharedCounters)"'
+    rb'"(?:hostAliases|nameservers|externalIPs|ipBlock|addresses|podCIDRs?|resizePolicy|'
+    rb'loadBalancerSourceRanges|service.beta.kubernetes.io/load-balancer-source-ranges|'
+    rb'sharedCounters)"'
 ).search
 _FROZEN_LATER = ("Job", "Pod", "ResourceClaim", "ResourceClaimTemplate")
 _EXPRESSIONS = ("rule", "expression", "messageExpression", "valueExpression")
@@ -52,7 +53,7 @@ def _is_new_name(question: Question, finding: Finding) -> bool:
 def _may_differ_later(question: Question, answer: Answer) -> bool:
     new = question.new
     if definition := question.model.after.catalog.definition(new.group, new.kind):
-        return definition.has_bounds_out_of_range or bool(_BEYOND_32_BITS(canonical(new.content)))
+        return definition.has_bounds_out_of_range or bool(_BEYOND_32_BITS(as_written(new.content)))
     if answer.findings and question.model.is_built_in(new):
         return True
     changes = question.old is not None and question.old.content != new.content
@@ -62,7 +63,7 @@ def _may_differ_later(question: Question, answer: Answer) -> bool:
     return (
         is_unserved
         or (changes and new.kind in _FROZEN_LATER)
-        or bool(_STRICTER_LATER(canonical(new.content)))
+        or bool(_STRICTER_LATER(as_written(new.content)))
     )
 
 

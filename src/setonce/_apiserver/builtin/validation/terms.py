@@ -52,10 +52,11 @@ def missing(*path: PathStep, why: str = "") -> Flaw:
 
 def under(found: Iterable[str | Flaw], *path: PathStep) -> list[Flaw]:
     """Return the results of a test on a part as flaws of the value that holds the part."""
-    return [
-        Flaw(f, path) if isinstance(f, str) else Flaw(f.message, path + f.path, f.code, f.provisos)
-        for f in found
-    ]
+    flaws = []
+    for f in found:  # Nearly always empty, and then a loop is quicker than a comprehension.
+        flaw = Flaw(f) if isinstance(f, str) else f
+        flaws.append(Flaw(flaw.message, path + flaw.path, flaw.code, flaw.provisos))
+    return flaws
 
 
 class TypeRules:
@@ -121,7 +122,13 @@ def unless_stored_has(test: ValueTest) -> ValueTest:
 
 
 def all_of(*tests: ValueTest) -> ValueTest:
-    return lambda value: [found for test in tests for found in test(value)]
+    def tested(value: Json) -> list[str | Flaw]:
+        found: list[str | Flaw] = []
+        for test in tests:
+            found += test(value)
+        return found
+
+    return tested
 
 
 def each(test: ValueTest) -> ValueTest:

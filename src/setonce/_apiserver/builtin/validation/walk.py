@@ -19,6 +19,7 @@ from setonce._apiserver.builtin.validation.terms import (
 )
 from setonce._apiserver.metadata import is_export
 from setonce._fields.paths import FieldPath, starts_with
+from setonce._fields.recent import Recent
 from setonce._fields.values import Json, Object
 from setonce._findings import Finding
 
@@ -87,30 +88,33 @@ class _TypeValidator:
         self._validator = validator
         self._raw = validator.decoder.definitions[definition]
         self._table = validator.tables.get(definition.rpartition(".")[2], _NO_RULES)
-        self._tests: dict[str, ValueTest | None] = {}
+        self._tests: dict[str, tuple[ValueTest | None, Recent]] = {}
 
     def flaws(self, given: Object) -> list[Flaw]:
         table, tests, found = self._table, self._tests, []
         fields = table.seen_as(given) if table.seen_as else given
         for name, value in fields.items():
-            test = tests[name] if name in tests else self._learn(name)
-            if test and (flaws := test(value)):
-                found += under(flaws, name)
+            test, valid = tests[name] if name in tests else self._learn(name)
+            if test and id(value) not in valid:
+                if flaws := [*test(value)]:
+                    found += under(flaws, name)
+                else:
+                    valid.keep(value)
         for name, lack in self._when_absent:
             if name not in fields:
                 found += lack
         for path, proviso in table.inside.items() if found else ():
             found = [f.provided(proviso(given)) if starts_with(f.path, path) else f for f in found]
         for rule in table.rules:
-            if flaws := rule(given):
-                found += under(flaws)
+            for flaw in rule(given):
+                found.append(Flaw(flaw) if isinstance(flaw, str) else flaw)
         return found
 
-    def _learn(self, name: str) -> ValueTest | None:
+    def _learn(self, name: str) -> tuple[ValueTest | None, Recent]:
         raw = self._raw["properties"].get(name, {})
         is_read = name not in self._table.skips and name not in _LEFT_TO_THE_TABLES
         own, implied = self._table.fields.get(name), self._implied(raw) if is_read else None
-        self._tests[name] = all_of(own, implied) if own and implied else own or implied
+        self._tests[name] = all_of(own, implied) if own and implied else own or implied, Recent()
         return self._tests[name]
 
     def _implied(self, raw: Object) -> ValueTest | None:
@@ -142,5 +146,5 @@ class _TypeValidator:
         return [missing(name)] if is_required else ()
 
     def _flaws_at(self, name: str, value: Json) -> Sequence[Flaw]:
-        test = self._learn(name)
+        test, _ = self._learn(name)
         return under(test(value), name) if test else ()
