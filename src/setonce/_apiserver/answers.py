@@ -49,7 +49,7 @@ class Answer(msgspec.Struct, frozen=True):
 
 
 def rejects(findings: Iterable[Finding]) -> bool:
-    return any(isinstance(finding, Violation) for finding in findings)
+    return bool(findings) and any(isinstance(finding, Violation) for finding in findings)
 
 
 def violation(

@@ -53,7 +53,8 @@ class Endpoint(msgspec.Struct, frozen=True):
         if invalid := kind.validate(new, old, self.subresource):
             known = {finding.path for finding in refused if isinstance(finding, Violation)}
             findings += (finding for finding in invalid if finding.path not in known)
-        findings += with_status(kind.admit(new, old), FORBIDDEN)
+        if forbidden := kind.admit(new, old):
+            findings += with_status(forbidden, FORBIDDEN)
         for admit in self.admission:
             findings += admit(Request(kind, new, old, self.subresource)).findings
         return Answer(findings, new)

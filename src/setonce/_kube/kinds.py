@@ -15,7 +15,7 @@ _ARGO_CD_KINDS = ("Application", "ApplicationSet", "AppProject")
 
 
 def is_crd(manifest: Manifest) -> bool:
-    return manifest.kind == CRD_KIND and manifest.group == CRD_GROUP
+    return manifest.content["kind"] == CRD_KIND and manifest.group == CRD_GROUP
 
 
 def defined_kind(crd: Manifest) -> tuple[str, str]:

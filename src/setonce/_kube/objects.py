@@ -57,7 +57,8 @@ class Manifest(msgspec.Struct, frozen=True):
 
     @property
     def group(self) -> str:
-        return group_of(self.content["apiVersion"])
+        group: str = self.content["apiVersion"].rpartition("/")[0]
+        return group
 
     @property
     def kind(self) -> str:
@@ -150,21 +151,26 @@ def _flatten(manifest: Manifest) -> Iterator[Manifest]:
 
 
 def _require_identity(manifest: Manifest) -> None:
-    metadata = manifest.content.get("metadata")
+    content = manifest.content
+    metadata = content.get("metadata")
     if not isinstance(metadata, dict):
         metadata = {}
-    name = "generateName" if metadata.get("generateName") and not metadata.get("name") else "name"
-    parts: list[tuple[tuple[str, ...], Json]] = [
-        (("apiVersion",), manifest.content.get("apiVersion")),
-        (("kind",), manifest.content.get("kind")),
-        (("metadata", name), metadata.get(name)),
-    ]
-    if metadata.get("namespace") not in (None, ""):
-        parts.append((("metadata", "namespace"), metadata["namespace"]))
-    for path, value in parts:
-        if value is None or value == "":
-            raise manifest.error(f"not a Kubernetes object: {'.'.join(path)} is not set", path)
-        if not isinstance(value, str):
-            raise manifest.error(f"{'.'.join(path)} must be a string; quote it", path)
-        if "{{" in value:
-            raise manifest.error(f"{'.'.join(path)} contains an unrendered template", path)
+    name = "name" if metadata.get("name") or not metadata.get("generateName") else "generateName"
+    for owner, key in (content, "apiVersion"), (content, "kind"), (metadata, name):
+        value = owner.get(key)
+        if type(value) is not str or not value or "{{" in value:
+            raise _identity_error(
+                manifest, (key,) if owner is content else ("metadata", key), value
+            )
+    namespace = metadata.get("namespace")
+    if namespace is not None and (type(namespace) is not str or "{{" in namespace):
+        raise _identity_error(manifest, ("metadata", "namespace"), namespace)
+
+
+def _identity_error(manifest: Manifest, path: tuple[str, ...], value: Json) -> InputError:
+    field = ".".join(path)
+    if value is None or value == "":
+        return manifest.error(f"not a Kubernetes object: {field} is not set", path)
+    if not isinstance(value, str):
+        return manifest.error(f"{field} must be a string; quote it", path)
+    return manifest.error(f"{field} contains an unrendered template", path)

@@ -24,6 +24,7 @@ CHART_FILE = "Chart.yaml"
 CHART_ARCHIVE = ".tgz"
 RENDERED_FROM = frozenset([*KUSTOMIZATION_FILES, CHART_FILE])
 _EDITOR_LITTER = ("._", ".#")  # of macOS and Emacs
+_WORTH_A_FORK = 1_000_000  # characters
 
 
 Source: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
@@ -92,8 +93,8 @@ class Reader:
     def _parse_ahead(self, streams: list[Stream]) -> None:
         """On every core. A fault is left for `_parse` to meet again, where its line is known."""
         texts = [text for stream in streams for text in stream.yaml_texts]
-        if self._ignores is None:
-            fresh = [text for text in dict.fromkeys(texts) if text not in self._parsed]
+        fresh = [text for text in dict.fromkeys(texts) if text not in self._parsed]
+        if self._ignores is None and sum(map(len, fresh)) > _WORTH_A_FORK:
             with contextlib.suppress(UnreadableError):
                 values = spread(self._blocks.parse, fresh, "reading")
                 self._parsed.update(zip(fresh, values, strict=True))

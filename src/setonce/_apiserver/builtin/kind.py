@@ -2,7 +2,7 @@
 
 import copy
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import msgspec
 
@@ -82,8 +82,11 @@ class BuiltInKind(Kind):
     def decode(self, body: Object) -> tuple[Object, list[Finding]]:
         obj, findings = self._decoder.decode(body, self._resource.definition)
         findings += self._rules.unknown_fields(body) if self._rules.unknown_fields else ()
-        empty: Object = {name: {} for name in self._empty_differs if body.get(name) == {}}
-        return {"metadata": {}, **empty, **obj}, findings
+        decoded: Object = {"metadata": {}}
+        for name in self._empty_differs:
+            if body.get(name) == {}:
+                decoded[name] = {}
+        return decoded | obj, findings
 
     def decode_applied(self, merged: Object) -> tuple[Object, list[Finding]]:
         obj, findings = self.decode(merged)
@@ -133,9 +136,8 @@ class BuiltInKind(Kind):
         is_moved = path is not None and value_at(manifest, path) is not ABSENT
         return msgspec.structs.replace(finding, path=path) if is_moved else finding
 
-    def admit(self, new: Object, old: Object | None) -> Iterator[Finding]:
-        if self._rules.admission:
-            yield from self._rules.admission(self._update(new, old))
+    def admit(self, new: Object, old: Object | None) -> Iterable[Finding]:
+        return self._rules.admission(self._update(new, old)) if self._rules.admission else ()
 
     def warnings(
         self,

@@ -45,7 +45,7 @@ def is_unchanged(new: Json, old: Json, schema: Schema) -> bool:
             return False
         matched = 0
         for _, part, was, child in children(new, old, schema):
-            if not is_unchanged(part, was, child):
+            if not (part == was if type(part) is str else is_unchanged(part, was, child)):
                 return False
             matched += 1
         return matched == len(new)

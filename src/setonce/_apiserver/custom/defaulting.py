@@ -11,10 +11,10 @@ def with_defaults(value: Json, schema: Schema) -> Json:
         return [with_defaults(item, schema.items) for item in value]
     if not isinstance(value, dict):
         return value
-    filled = {}
-    for name, field in (
-        value | {n: d for n, d in schema.defaults.items() if n not in value}
-    ).items():
-        child = schema.child(name) if isinstance(field, dict | list | None) else None
-        filled[name] = with_defaults(field, child) if child else field
+    filled = value.copy()
+    for name, default in schema.defaults.items():
+        filled.setdefault(name, default)
+    for name, field in filled.items():
+        if type(field) is not str and (child := schema.child(name)):
+            filled[name] = with_defaults(field, child)
     return filled

@@ -15,8 +15,8 @@ _REFUSES = "deployer-refuses"
 
 def with_caveats(decision: Decision, waived: WaivedJudgement) -> Decision:
     change = waived.judgement.change
-    sides = (side for side in (change.old, change.new) if side)
-    for caveat in dict.fromkeys(caveat for side in sides for caveat in side.caveats):
+    old, new = change.old, change.new
+    for caveat in dict.fromkeys((old.caveats if old else ()) + (new.caveats if new else ())):
         said = f"{change.deployer.name} {caveat.effect.replace('-', ' ')}"
         if caveat.effect == "fails":
             decision = _refused(

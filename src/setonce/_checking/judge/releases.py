@@ -15,7 +15,7 @@ _SET_IT = "set --kubernetes-version, or kubernetes-version in setonce.yaml"
 # in its kind.
 _STRICTER_LATER = re.compile(
     rb'"(?:hostAliases|nameservers|externalIPs|ipBlock|addresses|podCIDRs?|resizePolicy|'
-    rb'loadBalancerSourceRanges|service.beta.kubernetes.io/load-balancer-source-ranges|'
+    rb"loadBalancerSourceRanges|service.beta.kubernetes.io/load-balancer-source-ranges|"
     rb'sharedCounters)"'
 ).search
 _FROZEN_LATER = ("Job", "Pod", "ResourceClaim", "ResourceClaimTemplate")

@@ -62,9 +62,12 @@ def _lost_items(
     if schema is None or not isinstance(wanted, dict | list) or identical(previous, wanted):
         return
     if isinstance(wanted, dict):
+        before, after = (side if isinstance(side, dict) else {} for side in (previous, result))
         for name, part in wanted.items():
-            was, now = value_at(previous, (name,)), value_at(result, (name,))
-            yield from _lost_items(was, part, now, schema.child(name), (*path, name))
+            if type(part) is not str and (was := before.get(name)) is not part:
+                yield from _lost_items(
+                    was, part, after.get(name), schema.child(name), (*path, name)
+                )
     elif key := schema.raw.get(_MERGE_KEY):
         before, after = (
             {schema.item_key(item): item for item in side} if isinstance(side, list) else {}

@@ -22,6 +22,9 @@ def described_as_immutable(judgement: Judgement, update: Reply) -> Iterator[Find
     assert plan
     if not isinstance(kind, CustomKind) or old.api_version != new.api_version:
         return
+    described = described_only(kind.version.schema)
+    if not described:
+        return
     live = kind.load(model.before.existing(old.content, question.applier).obj)
     edits = [
         edit
@@ -29,7 +32,6 @@ def described_as_immutable(judgement: Judgement, update: Reply) -> Iterator[Find
         if edit.path[0] not in ("metadata", "status")
         and not any(overlaps(edit.path, unknown.path) for unknown in new.unknowns)
     ]
-    described = described_only(kind.version.schema) if edits else {}
     changes = {
         change.path: change for e in edits for path in described if (change := _change_of(path, e))
     }
