@@ -158,7 +158,7 @@ def test_only_a_deletion_sets_the_deletion_timestamp():
 def test_two_crds_for_one_kind_get_a_note():
     stale = crd_of(fields(spec=fields(a={"type": "string"})))
     [note] = setonce.check(ONE, TWO, crds=[CRD, stale]).notes
-    assert "different CRDs for widgets.example.com" in note
+    assert "different CRDs named widgets.example.com" in note
     assert setonce.check(ONE, TWO, crds=[CRD, CRD]).notes == ()
 
 

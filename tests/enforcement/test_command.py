@@ -91,7 +91,7 @@ def test_crds_from_standard_input_can_be_printed_but_not_written(folder):
         setonce("enforce", "--crds", "-", stdin=text, cwd=folder).stdout == enforce(folder).stdout
     )
     done = setonce("enforce", "--crds", "-", "--write", stdin=text, cwd=folder)
-    assert (done.returncode, "only a CRD in a file" in done.stderr) == (2, True)
+    assert (done.returncode, "only a CRD that is written in a file" in done.stderr) == (2, True)
 
 
 def test_copies_of_a_crd_are_all_edited_unless_they_differ(folder):

@@ -54,7 +54,7 @@ def test_a_range_is_resolved_once_a_run_and_remembered_for_offline(run, source):
     assert first.chart(source.url, "db", "1.x").revision == "1.0.0"
     assert run(offline=True).chart(source.url, "db", "1.x").revision == "1.0.0"
     assert run().chart(source.url, "db", "1.x").revision == "1.1.0"
-    with pytest.raises(UnavailableError, match="--offline fetches nothing"):
+    with pytest.raises(UnavailableError, match="--offline does not allow downloads"):
         run(offline=True, no_cache=True).chart(source.url, "db", "1.x")
 
 
@@ -85,7 +85,7 @@ def test_an_index_is_read_once_a_run_and_an_archive_once_at_all(run, helm_reposi
         ({"index.yaml": "entries: {db: [1, {urls: []}]}"}, "no such version"),
         ({"index.yaml": "entries: {db: [{version: 1.0.0, urls: ['file:///a']}]}"}, "must start"),
         ({"index.yaml": "entries: {db: [{version: 1.0.0, urls: [index.yaml]}]}"}, "not a valid"),
-        ({"db-1.0.0.tgz": packed_chart("db", "1.0.0", {"a": "b"})}, "does not have the digest"),
+        ({"db-1.0.0.tgz": packed_chart("db", "1.0.0", {"a": "b"})}, "its digest does not match"),
         ({"db-1.0.0.tgz": None}, "answered 404"),
     ],
 )
@@ -254,6 +254,6 @@ class TestDependencies:
         for folder in "app", "elsewhere":
             (tmp_path / folder).mkdir()
         (tmp_path / "app/charts").symlink_to("../elsewhere")
-        with pytest.raises(UnavailableError, match="leads out of the chart"):
+        with pytest.raises(UnavailableError, match="points outside the chart"):
             supply([{"name": "db", "repository": helm_repository.url}])
         assert list((tmp_path / "elsewhere").iterdir()) == []

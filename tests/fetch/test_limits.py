@@ -119,8 +119,8 @@ def endless(handler):
     [
         (endless, "over the limit of 64 MiB"),
         (lambda h: h.reply(200, b"", {"Content-Length": 2**40}), "over the limit of 64 MiB"),
-        (lambda h: h.reply(200, b"half", {"Content-Length": 8}), "broken answer"),
-        (lambda h: h.wfile.write(b"nonsense\r\n"), "broken answer"),
+        (lambda h: h.reply(200, b"half", {"Content-Length": 8}), "invalid response"),
+        (lambda h: h.wfile.write(b"nonsense\r\n"), "invalid response"),
         (lambda h: h.reply(302, headers={"Location": "/a"}), "redirects more than"),
         (lambda h: h.reply(302, headers={"Location": "file:///a"}), "must start with"),
     ],

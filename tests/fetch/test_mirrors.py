@@ -79,7 +79,7 @@ def test_a_prefix_ends_where_a_part_of_the_url_does(mirrored, upstream):
     for url in f"{upstream}/app", f"{upstream}/app.git/":
         assert (fetcher.git(url, GitRef(tag="v1")).path / "a").read_text() == "text"
     assert fetcher.file(f"{upstream}/app/a").read_text() == "text"
-    with pytest.raises(UnavailableError, match=r"--offline.*give its URL a mirror"):
+    with pytest.raises(UnavailableError, match=r"--offline.*add a mirror for its URL"):
         fetcher.file(f"{upstream}/app-fork/a")
 
 
@@ -100,14 +100,14 @@ def test_nothing_outside_a_mirror_is_read(mirrored, upstream, tmp_path):
         lambda: fetcher.chart(upstream, "../../private", ""),
         lambda: fetcher.git(f"{upstream}/web", GitRef()),
     ]:
-        with pytest.raises(UnavailableError, match="leads out of"):
+        with pytest.raises(UnavailableError, match="points outside"):
             attempt()
 
 
 def test_a_mirror_in_the_checkout_cannot_become_a_link_out_of_it(mirrored, upstream, run, tmp_path):
     private = write_files(tmp_path / "private", {"key": "text"})
     (tmp_path / "checkout/vendor").symlink_to(private)
-    with pytest.raises(UnavailableError, match="link out of the checkout"):
+    with pytest.raises(UnavailableError, match="links outside the checkout"):
         mirrored({}).file(f"{upstream}/key")
     assert run(mirrors={upstream: "../private"}).file(f"{upstream}/key").read_text() == "text"
 
@@ -117,5 +117,5 @@ def test_a_bare_repository_in_the_checkout_cannot_borrow_objects(
 ):
     git_remote.commit({"note": ""})
     git_remote.git("clone", "--bare", "--shared", git_remote.clone, tmp_path / "checkout/vendor")
-    with pytest.raises(UnavailableError, match="borrows from another repository"):
+    with pytest.raises(UnavailableError, match="uses git objects from another repository"):
         mirrored({}).git(upstream, GitRef())

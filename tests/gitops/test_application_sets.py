@@ -136,8 +136,8 @@ def test_functions(template, expected):
 def test_what_cannot_be_generated():
     assert generated(LIST, "{{other}}-{{env}}") == ["{{other}}-dev", "{{other}}-prod"]
     strict = {"goTemplate": True, "goTemplateOptions": ["missingkey=error"]}
-    assert "does not give" in generated(LIST, "{{.other}}", **strict)
-    assert "asks a service" in generated({"pullRequest": {}}, "{{number}}")
+    assert "does not provide" in generated(LIST, "{{.other}}", **strict)
+    assert "needs a service" in generated({"pullRequest": {}}, "{{number}}")
 
 
 def test_a_template_patch(change):

@@ -148,7 +148,7 @@ def test_from_a_folder_below_the_root(change, check, monkeypatch):
 
 
 def test_a_cluster_that_does_not_exist(change):
-    with pytest.raises(InputError, match="no cluster dev; there are prod, test"):
+    with pytest.raises(InputError, match="no cluster dev; the clusters are prod, test"):
         change(TWO, BOTH, "--only=dev")
 
 

@@ -50,7 +50,7 @@ def test_variables(program):
 @pytest.mark.parametrize("text", ["${a.b}", "${}", "${NAME", "${ NAME }", "${NAME-x}", "${!NAME}"])
 def test_malformed_variables(program, text):
     assert envsubst(program, f"{text}\n").returncode != 0
-    with pytest.raises(InputError, match="cannot read the variable"):
+    with pytest.raises(InputError, match="cannot parse the variable"):
         Variables(VALUES).substitute(f"{text}\n")
 
 

@@ -133,4 +133,4 @@ def test_a_mirror_outside_counts_once_it_is_merged(change, folder, is_merged, co
     edits = {"apps/db.yaml": release(values={"class": "fast"})}
     report = change(flux(files | (config if is_merged else {})), edits | config, "--offline")
     assert fate(report) == ("rejected fails" if counts else None)
-    assert any("counts only once" in note for note in report.notes) != counts
+    assert any("is ignored until" in note for note in report.notes) != counts

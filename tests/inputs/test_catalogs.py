@@ -103,7 +103,7 @@ def test_a_catalog_that_cannot_be_used_is_named(update, site):
     result = update({"size": "m"}, "--catalog=broken", catalog=site.url)
     assert (result.status, result.verdicts) == (0, {"one": "unknown"})
     assert "answered 401" in result.notes[0]
-    assert result.notes[1] == f"broken/{FILE} is not the schema of a CRD"
+    assert result.notes[1] == f"broken/{FILE} is not the JSON schema of a CRD"
     with pytest.raises(InputError, match="must be a folder or a URL"):
         update({}, catalog="missing")
 

@@ -53,7 +53,7 @@ def test_new_and_deleted_paths(check):
     pruned = check("--base", "main", "db", "--deployer", "flux")
     assert (pruned.verdicts, pruned.status) == ({"data": "removed"}, 1)
     assert {finding["file"] for finding in pruned.findings} == {"db/claim.yaml"}
-    with pytest.raises(InputError, match="typo: no such file or folder, now or at the merge base"):
+    with pytest.raises(InputError, match="typo: no such file or folder here or at the merge base"):
         check("--base", "main", "typo")
 
 
@@ -146,7 +146,7 @@ def test_odd_file_names(check, name):
 @pytest.mark.parametrize("ref", ["--output=made", "--all", "-h", "nowhere", "", "^main", "a..b"])
 def test_ref_is_never_an_option(check, ref):
     commit({"web.yaml": deployment()})
-    with pytest.raises(InputError, match="git knows no commit"):
+    with pytest.raises(InputError, match="git cannot find the commit"):
         check(f"--base={ref}", ".")
     assert git("status", "--porcelain") == ""
 

@@ -69,7 +69,7 @@ def test_other_shells_complete_too(shell, script, expected, tmp_path):
         (["--cluster"], "Missing argument"),
         (["--base=main", "--cluster", "a"], "not both"),
         (["--context=prod", "a", "b"], "require --cluster"),
-        (["--base=main", "-"], "has no history"),
+        (["--base=main", "-"], "has no git history"),
         (["-", "b", "--values=-"], "only one input"),
     ],
 )

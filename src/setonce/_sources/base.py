@@ -23,7 +23,7 @@ from setonce._sources.units import Revision, Revisions
 from setonce._sources.whole import discovered
 from setonce._system.text import STANDARD_INPUT, read_text
 
-_IGNORED = "git ignores it, so it has no old side; give --base the files it is made from"
+_IGNORED = "git ignores it, so it has no old revision; give --base the files it is generated from"
 
 
 @contextlib.contextmanager
@@ -33,7 +33,7 @@ def read_against_base(ref: str, paths: Sequence[str], config: Config) -> Iterato
     If no path is given, read the whole repository.
     """
     if STANDARD_INPUT in paths:
-        raise InputError("standard input (-) has no history; give --base a path")
+        raise InputError("standard input (-) has no git history; give --base a path")
     paths = _outermost([buildable(path) for path in paths])
     repository = repository_of(paths, config)
     change = GitChange(History(repository), ref)
@@ -44,7 +44,9 @@ def read_against_base(ref: str, paths: Sequence[str], config: Config) -> Iterato
         if config.discovers:
             whole, rest = stack.enter_context(discovered(change, paths, config))
         if whole is None and config.only:
-            raise InputError("--only needs Flux or Argo CD objects, and none deploys these files")
+            raise InputError(
+                "--only selects a Flux or Argo CD cluster, but neither tool deploys these files"
+            )
         read = whole or Revisions(Revision(), Revision())
         if rest or whole is None:
             by_hand = rest or [short_name(repository.root)]
@@ -92,7 +94,7 @@ def _notes_on_submodules(change: GitChange, paths: Sequence[str]) -> Iterator[st
     for gap, reason in {**was, **now}.items():
         is_asked = any(lies_in(gap, place) or lies_in(place, gap) for place in places)
         if is_asked and was.get(gap) != now.get(gap):
-            yield f"not checked, since {reason}"
+            yield f"not checked, because {reason}"
 
 
 def _read_by_hand(
@@ -168,7 +170,7 @@ class _BothRevisions:
         was, now = find_old(change, self.old, inside), self.new.find(inside, path)
         if was is None and now is None:
             if not os.path.exists(path):  # noqa: PTH110 - never raises
-                problem = f"no such file or folder, now or at the merge base with {change.ref}"
+                problem = f"no such file or folder here or at the merge base with {change.ref}"
                 raise InputError(problem, path)
             if change.history.repository.ignores(inside):
                 raise InputError(_IGNORED, path)

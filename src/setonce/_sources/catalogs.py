@@ -75,7 +75,9 @@ class Catalogs:
             except UnavailableError as error:
                 self._problems.setdefault(location, error.message)
             except (InputError, msgspec.DecodeError, RecursionError):
-                self._problems[f"{shown}/{name}"] = f"{shown}/{name} is not the schema of a CRD"
+                self._problems[f"{shown}/{name}"] = (
+                    f"{shown}/{name} is not the JSON schema of a CRD"
+                )
         return None
 
     def _file(self, location: str, name: str) -> Path | None:

@@ -62,7 +62,8 @@ class CrdEdits:
         own = Path(crd.document.file) if crd.document else None
         if own is None or not own.is_file():
             raise InputError(
-                "only a CRD in a file can be edited; leave out --write", str(own or crd.name)
+                "only a CRD that is written in a file can be edited; leave out --write",
+                str(own or crd.name),
             )
         if self._is_first(own, crd):
             self._file(own).change(crd, content)

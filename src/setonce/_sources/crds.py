@@ -117,5 +117,5 @@ def rival_crds(crds: Iterable[Manifest], kinds: set[tuple[str, str]]) -> Iterato
         kind = defined_kind(crd)
         differs = first.setdefault(kind, crd).content.get("spec") != crd.content.get("spec")
         if differs and kind in kinds:
-            where = f", here in {crd.document.file}" if crd.document else ""
-            yield f"--crds holds different CRDs for {crd.name}; the last counts{where}"
+            where = f" (in {crd.document.file})" if crd.document else ""
+            yield f"--crds has different CRDs named {crd.name}; the last one is used{where}"

@@ -17,7 +17,7 @@ def matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
         anchored = [p[1:] if p.startswith("./") else p for p in patterns]
         return GitIgnoreSpec.from_lines(anchored).match_file
     except ValueError as error:
-        raise InputError(f"cannot read a pattern of paths: {error}") from None
+        raise InputError(f"cannot parse a path pattern: {error}") from None
 
 
 class Exclusions:

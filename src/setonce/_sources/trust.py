@@ -44,7 +44,7 @@ def as_trusted(config: Config, ref: str, paths: Sequence[str]) -> Config:
     folders = [it for it in (*own.crds, *own.catalogs) if "://" not in it and not is_within(it)]
     refused = [it for it in folders if it not in (*base.crds, *base.catalogs)]
     listed = ", ".join(it.rpartition("@")[2] for it in (*held_back, *refused))
-    note = f"{file} names {listed}, which counts only once the base revision names it too"
+    note = f"{file} lists {listed}, which is ignored until the base revision lists it too"
     return replace(
         config,
         mirrors=mirrors,

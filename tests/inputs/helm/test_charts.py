@@ -227,7 +227,7 @@ def test_link_may_not_bring_in_a_file_from_outside(check, tmp_path, target):
     write({"outside.txt": "private"}, tmp_path)
     Path("shared/further").symlink_to(tmp_path / "outside.txt")
     Path("shop/other").symlink_to(target)
-    with pytest.raises(InputError, match="link may not leave the work tree"):
+    with pytest.raises(InputError, match="may not point outside the work tree"):
         check(*BASE, "shop")
 
 

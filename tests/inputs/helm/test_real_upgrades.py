@@ -82,7 +82,7 @@ def test_plugin_knows_the_releases_values_and_changes_nothing(helm, plugin, depl
     installed = helm("setonce", "shop", "shop", "--reset-values")
     assert (installed.returncode, "will be rejected" in installed.stdout) == (1, True)
     refused = helm("setonce", "shop", "shop", "--dry-run=none")
-    assert (refused.returncode, "only ever a dry run" in refused.stderr) == (2, True)
+    assert (refused.returncode, "does its own dry run" in refused.stderr) == (2, True)
     assert helm("history", "shop", "-o", "json").stdout.count('"revision"') == 1
     # After a failed upgrade the object is still as the revision before it left it.
     assert helm("upgrade", "shop", "shop", "--set", "x=other").returncode == 1

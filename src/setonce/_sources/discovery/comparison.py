@@ -236,7 +236,7 @@ class SiteChange:
         if taker and taker.id in terms.waits_for:
             return None
         if above and not parent.is_guess:
-            why = f"{above.why}, and {old.id} goes with it"
+            why = f"{above.why}, and {old.id} is deleted with it"
         elif taker:
             why = f"{old.id} moves to {taker.id}, and {parent.id} can prune it first"
         else:

@@ -105,8 +105,8 @@ class EntryFolder(DeclaredUnit):
 
     def deployer(self, old: Self | None) -> Deployer:
         deployer = choose(self.entry.tool, Settings())
-        deployer.removal = f"it has left {self.id}"
-        condition = "if whatever applies that folder prunes"
+        deployer.removal = f"it is no longer in {self.id}"
+        condition = "if that folder is applied with pruning"
         deployer.terms = UnitTerms(unit=self.id, prune_condition=condition, is_prune_unknown=True)
         return deployer
 

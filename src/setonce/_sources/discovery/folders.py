@@ -161,5 +161,5 @@ class FolderDiscovery:
         if names := [self._tree.name(path) for path in unbuilt]:
             listed = ", ".join(names[:_NAMES_SHOWN] + ["others"] * (len(names) > _NAMES_SHOWN))
             self.revision.notes.append(
-                f"not checked, since {self._tree.name(root)} does not use it: {listed}"
+                f"not checked, because {self._tree.name(root)} does not use it: {listed}"
             )

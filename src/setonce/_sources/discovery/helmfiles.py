@@ -9,8 +9,8 @@ from setonce._sources.units import Rendered, RenderFailure, UnavailableError, Un
 _HELMFILE = re.compile(r"(?:helmfile(?:[.-][^/]*)?|helmfile\.d/[^/]+)\.ya?ml(?:\.gotmpl)?")
 _TOP_LEVEL_KEY = re.compile(rb"(?m)^(?:\xef\xbb\xbf)?(?:releases|helmfiles|bases)\s*:")
 _NOT_RENDERED = (
-    "a helmfile is not rendered, so its releases were not checked; run helmfile template on both "
-    "revisions, and check the two outputs with --deployer helm"
+    "setonce does not render helmfiles, so these releases were not checked; run helmfile template "
+    "on both revisions, and check the two outputs with --deployer helm"
 )
 
 

@@ -149,7 +149,9 @@ class DeployedRepository:
         if site is None or not any(map(self._selection.wants, site.units.values())):
             return []
         name = self._old.history.name(site.folder)
-        return [f"not checked, since the entry point {name} is gone: the cluster {site.name}"]
+        return [
+            f"the cluster {site.name} was not checked, because its entry point {name} was removed"
+        ]
 
     def _notes_on_the_rest(self) -> list[str]:
         """Return a note that lists the changed manifests that no unit deploys."""
@@ -170,8 +172,8 @@ class DeployedRepository:
         more = len(left) - _NAMES_SHOWN
         listed = ", ".join(left[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
         return [
-            f"not checked, since no Flux or Argo CD object that was rendered deploys it: {listed}; "
-            f"give its folder as PATH{' with --no-discover' * is_beside} to check it"
+            f"not checked, because no Flux or Argo CD object that was rendered deploys it: "
+            f"{listed}; give its folder as PATH{' with --no-discover' * is_beside} to check it"
         ]
 
 

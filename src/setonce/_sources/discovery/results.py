@@ -142,5 +142,5 @@ def _failure(error: InputError, before: InputError | None, is_deployed: bool) ->
 def _old_failure(error: InputError, ending: Ending | None) -> RenderFailure:
     if ending and not ending.is_deleted:
         return RenderFailure(error, "unchanged")
-    start = "it is deleted, with objects that are not known" if ending else "in the old revision"
+    start = "it is deleted, but its objects are not known" if ending else "in the old revision"
     return RenderFailure(InputError(f"{start}: {error.message}", error.file, error.line), "unknown")

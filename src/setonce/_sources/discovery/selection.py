@@ -51,7 +51,9 @@ class Selection:
     def require_clusters(self, sites: Sequence[Site]) -> None:
         known = {unit.cluster for site in sites for unit in site.units.values()}
         for name in (name for name in self._only if name not in known):
-            raise InputError(f"there is no cluster {name}; there are {', '.join(sorted(known))}")
+            raise InputError(
+                f"there is no cluster {name}; the clusters are {', '.join(sorted(known))}"
+            )
 
     def may_want(self, site: Site) -> bool:
         return not self._only or any(unit.cluster in self._only for unit in site.units.values())

@@ -188,7 +188,9 @@ class Site:
                 return
             unit.key += f" from {parent.id}"
         if len(self.units) >= MOST_UNITS or len(unit.ancestors()) > _DEEPEST:
-            limit = f"over the limit of {MOST_UNITS:,} units, or of {_DEEPEST} levels of them"
+            limit = (
+                f"over the limit of {MOST_UNITS:,} units, or of {_DEEPEST} levels of nested units"
+            )
             unit.output = UnitOutput(error=UnavailableError(limit))
         self.units[unit.key] = unit
 

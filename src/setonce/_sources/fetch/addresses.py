@@ -44,7 +44,7 @@ class OnDisk(msgspec.Struct, frozen=True):
     def checked(self, path: Path) -> Path:
         """Return the real path of a file or folder. Raise FetchError if it leaves the mirror."""
         if not lies_in(path, self.mirror):
-            raise FetchError(f"a link or path leads out of the mirror {self.mirror}")
+            raise FetchError(f"a link or path points outside the mirror {self.mirror}")
         return Path(os.path.realpath(path))
 
 

@@ -60,7 +60,7 @@ def unpack(archive: bytes, folder: Path) -> None:
         for member in _members(tar, MAX_UNPACKED_BYTES):
             name = PurePosixPath(member.name)
             if name.is_absolute() or ".." in name.parts:
-                raise FetchError("it holds a path that leads out of its folder")
+                raise FetchError("it contains a path that points outside its folder")
             path = folder / name
             path.parent.mkdir(parents=True, exist_ok=True)
             if member.isdir():
@@ -85,7 +85,7 @@ def refuse_outward_links(folder: Path, root: Path) -> None:
             folders[:] = [name for name in folders if name != ".git"]
             for link in filter(Path.is_symlink, (Path(parent, name) for name in folders + files)):
                 if not lies_in(link, root):
-                    raise FetchError(f"the link {link.name} leads out of the mirror {root}")
+                    raise FetchError(f"the link {link.name} points outside the mirror {root}")
                 if (target := os.path.realpath(link)) not in waiting:
                     waiting.append(target)
 

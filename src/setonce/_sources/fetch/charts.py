@@ -83,7 +83,7 @@ class Charts:
         def download() -> Downloaded:
             content = self._archive(url, entry)
             if not (entry.url.startswith("oci://") or entry.fits(content)):
-                raise FetchError("it does not have the digest that the repository's index gives")
+                raise FetchError("its digest does not match the one in the repository's index")
             return Downloaded(content, packed_chart_id(content).version)
 
         return self._store.get(("archive", url, entry.url, entry.digest), True, download)
@@ -148,5 +148,5 @@ def _choose(ref: ChartRef, versions: Iterable[str]) -> str:
     except EvaluationError:
         raise FetchError("its semverFilter is not a regular expression") from None
     if (chosen := best_match(ref.version, kept)) is None:
-        raise FetchError("there is no such version of it")
+        raise FetchError("there is no such version")
     return chosen

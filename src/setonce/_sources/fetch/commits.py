@@ -41,7 +41,9 @@ class Commits:
             if not is_bare:
                 return Fetched(folder, "")
             if place.is_in_checkout and any((folder / name).exists() for name in _BORROWING):
-                raise FetchError(f"the mirror {place.mirror} borrows from another repository")
+                raise FetchError(
+                    f"the mirror {place.mirror} uses git objects from another repository"
+                )
         remote = self._remotes.setdefault(
             str(folder), GitRemote(folder, self._network, self._store)
         )

@@ -114,7 +114,7 @@ class Fetcher:
         if alias := re.fullmatch(r"(?:@|alias:)(.*)", url):
             if (added := self._charts.repositories.url_of(alias[1])) is None:
                 raise UnavailableError(
-                    f"cannot get the chart {name}: helm knows no repository called {alias[1]}; "
+                    f"cannot get the chart {name}: helm has no repository called {alias[1]}; "
                     "add it with helm repo add"
                 )
             url = added
@@ -162,7 +162,7 @@ def _put_into(parent: Path, name: str, chart: Fetched) -> Path | None:
     suffix = CHART_ARCHIVE if chart.path.is_file() else ""
     target = parent / "charts" / Path(f"{name}-{chart.revision}{suffix}").name
     if not lies_in(target, parent):
-        raise UnavailableError("a link in the charts folder leads out of the chart")
+        raise UnavailableError("a link in the charts folder points outside the chart")
     if os.path.lexists(target):
         return None
     try:
@@ -177,6 +177,6 @@ def _unavailable(subject: str, error: Exception, has_mirror: bool) -> Unavailabl
     reason = str(error) if isinstance(error, FetchError) else "its URL or a path is malformed"
     if isinstance(error, OSError):
         reason = str(error.strerror).lower()
-    remedy = "add it to its mirror" if has_mirror else "give its URL a mirror in setonce.yaml"
+    remedy = "add it to its mirror" if has_mirror else "add a mirror for its URL to setonce.yaml"
     kind = NotFoundError if isinstance(error, AbsentError) else UnavailableError
     return kind(without_credentials(f"cannot get {subject}: {reason}; to check it, {remedy}"))

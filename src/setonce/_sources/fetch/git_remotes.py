@@ -156,7 +156,7 @@ class GitRemote:
             self._git("init", "--quiet", "--bare", "--template=")
             (self._folder / "info").mkdir()
             (self._folder / "info" / "attributes").write_text(_AS_COMMITTED)
-        command = [find_program(["git"], "get another repository"), f"--git-dir={self._folder}"]
+        command = [find_program(["git"], "download a git repository"), f"--git-dir={self._folder}"]
         command += ["-c", f"core.hooksPath={os.devnull}"]
         env = dict.fromkeys(_INHERITED.split(), "") | {"LC_ALL": "C", "GIT_NO_LAZY_FETCH": "1"}
         if self._network.is_restricted:

@@ -114,7 +114,7 @@ class HelmRepositories:
 
     @cached_property
     def _added(self) -> list[Object]:
-        command = [find_helm("get a chart"), "env", "HELM_REPOSITORY_CONFIG"]
+        command = [find_helm("download a chart"), "env", "HELM_REPOSITORY_CONFIG"]
         file = run_text(command, "helm env", self._network.seconds).strip()
         try:
             documents = split_documents(read_text(file), file)

@@ -16,7 +16,7 @@ def mirrored(url: str, config: Config) -> str | OnDisk:
             continue
         mirror = config.mirrors[prefix].removeprefix("file://")
         if ".." in re.split(r"[/\\]", rest.lower().replace("%2e", ".")) or "\0" in rest:
-            raise FetchError("its URL leads out of its mirror")
+            raise FetchError("its URL points outside its mirror")
         if "://" in mirror:
             return f"{mirror.rstrip('/')}/{rest}" if rest else mirror
         return _on_disk(Path(mirror), rest, repository_root(Path(config.folder)))
@@ -35,5 +35,7 @@ def _on_disk(mirror: Path, rest: str, checkout: Path) -> OnDisk:
     is_in_checkout = Path(os.path.normpath(mirror.absolute())).is_relative_to(checkout)
     # A pull request could have replaced the folder with a link.
     if is_in_checkout and not lies_in(mirror, checkout):
-        raise FetchError(f"the mirror {mirror} is a link out of the checkout; name its target")
+        raise FetchError(
+            f"the mirror {mirror} links outside the checkout; use the link's target instead"
+        )
     return OnDisk(mirror, mirror / rest, is_in_checkout)

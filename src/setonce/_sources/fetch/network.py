@@ -68,7 +68,7 @@ class Network:
     def admit(self, address: Address) -> None:
         """Raise FetchError unless the address may be contacted."""
         if self._config.offline:
-            raise FetchError("it is not in the cache, and --offline fetches nothing")
+            raise FetchError("it is not in the cache, and --offline does not allow downloads")
         names = address.host, f"{address.host}:{address.port}"
         allowed = [pattern.lower() for pattern in self._config.allow_hosts]
         if allowed and not any(fnmatch.fnmatchcase(n, p) for n in names for p in allowed):
@@ -76,7 +76,9 @@ class Network:
         if reason := self._unreachable.get((address.host, address.port)):
             raise FetchError(reason)
         if not allowed and address.scheme == "http" and _is_link_local(address.host):
-            raise FetchError("it is at a link-local address, which only --allow-host permits")
+            raise FetchError(
+                "it is at a link-local address, which is blocked unless --allow-host lists it"
+            )
 
     def give_up_on(self, address: Address, cause: str) -> NoReturn:
         reason = f"{address.host} cannot be reached ({cause})"

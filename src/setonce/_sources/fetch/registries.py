@@ -35,7 +35,7 @@ class Registries:
 
     def pull(self, address: Address, *, version: str = "", digest: str = "") -> tuple[bytes, str]:
         """Return the chart's archive, and the digest of its manifest."""
-        command = [find_helm("get a chart"), "pull"]
+        command = [find_helm("download a chart"), "pull"]
         command += ["--plain-http"] if self._scheme(address) == "http" else []
         command += [f"--version={version}"] if version else []
         with tempfile.TemporaryDirectory(prefix="setonce-") as scratch:
@@ -48,7 +48,7 @@ class Registries:
             found = _PULLED.search(said.decode(errors="replace"))
             for archive in charts.iterdir():
                 return archive.read_bytes(), found[1] if found else digest
-        raise FetchError("helm pull gave no chart")
+        raise FetchError("helm pull did not download a chart")
 
     def tags(self, address: Address) -> list[str]:
         """List the tags with an anonymous request, because helm has no command for that."""
@@ -112,4 +112,4 @@ def _decoded(body: bytes, shape: type[_Shape]) -> _Shape:
     try:
         return msgspec.json.decode(body, type=shape)
     except (msgspec.DecodeError, RecursionError):
-        raise FetchError("the registry gave a broken answer") from None
+        raise FetchError("the registry sent an invalid response") from None

@@ -125,14 +125,14 @@ def _opened(
             raise NoTlsError(f"the TLS connection to {address.host} failed") from None
         network.give_up_on(address, str(getattr(cause, "strerror", None) or cause).lower())
     except (OSError, ValueError, http.client.HTTPException):
-        raise FetchError(f"{address.host} gave a broken answer") from None
+        raise FetchError(f"{address.host} sent an invalid response") from None
 
 
 def _body(reply: http.client.HTTPResponse, deadline: float, seconds: int) -> bytes:
     body = bytearray()
     while len(body) + (reply.length or 0) <= MAX_FILE_BYTES:
         if time.monotonic() > deadline:
-            raise FetchError(f"the download took over {seconds} s, which is the time limit")
+            raise FetchError(f"the download took longer than the time limit of {seconds} s")
         if chunk := reply.read1(2**20):
             body += chunk
         elif reply.length:

@@ -39,8 +39,9 @@ class LiveCharts:
             except ClusterError as error:
                 error.unless_forbidden()
                 self.notes.append(
-                    f"not read from the cluster: the release {self.name} ({error.reason}), so the "
-                    "chart was rendered as an install, and neither pruning nor ownership is checked"
+                    f"cannot read the release {self.name} from the cluster ({error.reason}), so "
+                    "the chart was rendered as an install, and pruning and ownership were not "
+                    "checked"
                 )
 
     @cached_property
@@ -60,7 +61,9 @@ class LiveCharts:
         history = self.history or []
         if history and history[-1].info.status.startswith("pending"):
             why = f"another operation is in progress: the release is {history[-1].info.status}"
-            return ChartOutput(error=RefusedError(f"Helm cannot upgrade {self.name}, as {why}"))
+            return ChartOutput(
+                error=RefusedError(f"Helm cannot upgrade {self.name}, because {why}")
+            )
         if config.reset_values or has_values(install):
             history = [replace(release, config=None) for release in history]
         with workbench(install, config.version, config, self._reader) as bench:

@@ -45,7 +45,9 @@ def read_context(
     optional = {*_storage(old)} - {*_storage(old if config.force else leaving)}
     refusals = found.refusals | consulted.refusals
     refused = {want.kind: words for want, words in refusals.items() if want not in optional}
-    notes = [f"not read from the cluster: {kind} ({words})" for kind, words in refused.items()]
+    notes = [
+        f"cannot read {kind} objects from the cluster ({words})" for kind, words in refused.items()
+    ]
     return [*found.manifests, *consulted.manifests], notes
 
 

@@ -45,4 +45,4 @@ def _decoded(record: Object, kind: str) -> Release:
         return msgspec.json.decode(text, type=Release)
     except (ValueError, zlib.error, msgspec.DecodeError):
         name = record["metadata"].get("name")
-        raise InputError(f"the {kind} {name} does not hold a Helm release") from None
+        raise InputError(f"the {kind} {name} does not contain a Helm release") from None

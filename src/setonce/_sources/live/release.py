@@ -67,7 +67,9 @@ def read_upgrade(
             coming, released, lambda wanted: helm.live(wanted, upgrade), upgrade.name, config
         )
     except ProgramError as error:
-        notes.append(f"the stored manifest stands for the live objects, since {error.message}")
+        notes.append(
+            f"the stored manifest is used in place of the live objects, because {error.message}"
+        )
     output = refusals.with_size(ChartOutput(coming), size, chart.name)
     failures = [RenderFailure(output.error, "failed")] if output.error else []
     old = Revision([Rendered(unit, sent)])

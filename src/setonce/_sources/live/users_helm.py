@@ -54,7 +54,9 @@ class UsersHelm:
         """Return the dry run's release, and its stored size if that is near Helm's limit."""
         for flag in (argument.partition("=")[0] for argument in arguments):
             if flag in _REFUSED_FLAGS:
-                raise InputError(f"leave out {flag}; the upgrade is only ever a dry run")
+                raise InputError(
+                    f"leave out {flag}; setonce does its own dry run, and needs its full output"
+                )
         printed = self._run("upgrade", "--dry-run=server", *arguments)
         return decoded(printed, Release, "upgrade"), stored_size(printed)
 

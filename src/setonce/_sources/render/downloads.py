@@ -54,7 +54,9 @@ def unpacked(archive: Blob) -> Snapshot:
         with tarfile.open(fileobj=io.BytesIO(archive.content)) as members:
             for member in members:
                 if (room := room - member.size - tarfile.BLOCKSIZE) < 0:
-                    problem = f"over the limit of {MAX_FILE_BYTES // 2**20} MiB a chart, unpacked"
+                    problem = (
+                        f"the unpacked chart is over the limit of {MAX_FILE_BYTES // 2**20} MiB"
+                    )
                     raise UnavailableError(problem, archive.name)
                 parts = PurePosixPath(member.name).parts[1:]
                 stream = members.extractfile(member) if member.isfile() else None

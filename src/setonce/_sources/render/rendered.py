@@ -29,7 +29,7 @@ def read_rendered(text: str, file: str, trace: Tracer, reader: Reader) -> list[M
         manifests = reader.read_text(text, file)
     except InputError as error:
         # Drop the line number, because it refers to output that the user never sees.
-        raise InputError(f"once rendered: {error.message}", file) from None
+        raise InputError(f"in the rendered output: {error.message}", file) from None
     return [traced(manifest, file, trace) for manifest in manifests]
 
 

@@ -15,7 +15,7 @@ from setonce._sources.units import UnavailableError
 # Without a limit, a link that points below itself would be followed for ever.
 _DEEPEST = 100
 _MOST_PLACES = 100_000
-_OUTWARD_LINK = "a chart's link may not leave the work tree"
+_OUTWARD_LINK = "a link in a chart may not point outside the work tree"
 
 
 class CopiedTree(Tree):

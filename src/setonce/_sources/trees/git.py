@@ -38,7 +38,7 @@ class TreeEntry(msgspec.Struct, frozen=True):
 
 class Repository:
     def __init__(self, root: Path, seconds: float, offline: bool = False) -> None:
-        self._program = find_program(["git"], "read the old side for --base")
+        self._program = find_program(["git"], "read the old revision for --base")
         self.root = root
         self.seconds = seconds
         self._offline = offline
@@ -77,7 +77,7 @@ class Repository:
             return head
         other = self.commit(ref)
         if other is None:
-            problem = f"git knows no commit {to_json(ref)}"
+            problem = f"git cannot find the commit {to_json(ref)}"
             if self.commit(remote := f"origin/{ref}"):
                 raise InputError(f"{problem}; did you mean {remote}?")
             raise InputError(f"{problem}; {_DEEPEN}" if self._is_shallow() else problem)

@@ -19,7 +19,7 @@ from setonce._sources.trees.snapshot import Blob, Snapshot, disk_blob, lies_in
 from setonce._sources.units import UnavailableError
 from setonce._system.programs import ProgramError
 
-_NO_CONTENT = "git lacks its content; fetch it, or set up its filter, such as Git LFS"
+_NO_CONTENT = "git does not have its content; fetch it, or set up its filter, such as Git LFS"
 # A placeholder id for a commit that does not exist yet. It always differs from the base.
 _UNCOMMITTED = hashlib.sha1(b"work tree").hexdigest()
 
@@ -134,7 +134,7 @@ class History:
                 parts.links[path] = os.fsdecode(blob.content)
             except UnavailableError:
                 about = f"the link {blob.name} at {blob.digest[:12]}"
-                parts.gaps[path] = f"git lacks {about}; fetch it first"
+                parts.gaps[path] = f"git does not have {about}; fetch it first"
 
     def _add_submodule(
         self, parts: "_Parts", repository: Repository, entry: TreeEntry, path: str
@@ -148,7 +148,7 @@ class History:
             entries = list(inner.entries(entry.object_id))
             self._add(parts, _Store(inner, entry.object_id), entries, f"{path}/")
         except ProgramError:
-            parts.gaps[path] = f"git lacks {about}; run git fetch --unshallow in it"
+            parts.gaps[path] = f"git does not have {about}; run git fetch --unshallow in it"
 
     def _content(self, key: TreeEntry) -> bytes:
         blob = self._blobs[key]

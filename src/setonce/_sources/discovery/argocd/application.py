@@ -117,7 +117,9 @@ class Application(DeclaredUnit):
         named = [key for key in _TYPES if any(map_at(source, key).values())]
         named += ["plugin"] * (source.get("plugin") == {})
         if len(named) > 1:
-            raise InputError(f"its source is of two types, {named[0]} and {named[1]}")
+            raise InputError(
+                f"its source sets both {named[0]} and {named[1]}, but can have only one type"
+            )
         if named == ["plugin"]:
             named = [self._tool_behind(text_at(source, "plugin", "name"))]
         elif not named and kustomization_path(files, path):
@@ -256,7 +258,7 @@ class Application(DeclaredUnit):
         unsure = {"Prune=false", "Prune=confirm"} - {*(old or self)._sync_options}
         options = tuple(option for option in self._sync_options if option not in unsure)
         deployer = ArgoCD(Settings(sync_options=options))
-        deployer.removal = f"it has left {self.id}"
+        deployer.removal = f"it is no longer in {self.id}"
         deployer.tracking = (old or self)._tracking
         pruning = [unit for unit in (self, old) if unit and unit._automation("prune")]
         is_emptied = self.output is not None and not self.output.manifests

@@ -63,7 +63,7 @@ class ApplicationSet(DeclaredUnit):
         patched = merged(template, map_at(blob_of("templatePatch", patch.encode()).value))
         metadata = map_at(patched, "metadata") | {"namespace": self.namespace}
         if not text_at(metadata, "name"):
-            raise InputError("its template gives an Application no name")
+            raise InputError("its template generates an Application without a name")
         preserves = is_on(self.spec, "syncPolicy", "preserveResourcesOnDeletion")
         if not (preserves or texts_at(metadata, "finalizers")):
             metadata["finalizers"] = [FINALIZER]

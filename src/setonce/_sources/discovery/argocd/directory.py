@@ -24,8 +24,8 @@ class PluginSource(ApplicationSource):
     def render(self) -> Sequence[Manifest]:
         name = text_at(self.source, "plugin", "name")
         raise UnavailableError(
-            f"the plugin {name or 'that Argo CD picks'} is not run; if it only runs kustomize or "
-            "helm, say so under check.plugins"
+            f"setonce does not run the plugin {name or 'that Argo CD selects'}; if it only runs "
+            "kustomize or helm, list it under check.plugins in setonce.yaml"
         )
 
 

@@ -35,7 +35,7 @@ from setonce._sources.units import UnavailableError
 
 _MOST_SETS = 20_000
 _ONLY_THE_LOCAL_CLUSTER = (
-    "an ApplicationSet has a cluster generator, and the files hold no cluster Secret, so only "
+    "an ApplicationSet has a cluster generator, but the files have no cluster Secret, so only "
     "the cluster that Argo CD runs in is checked"
 )
 
@@ -58,13 +58,17 @@ class Generators:
             "merge": self._merge,
         }
         if kind not in known:
-            raise UnavailableError(f"its {kind or 'empty'} generator asks a service")
+            raise UnavailableError(
+                f"its {kind or 'empty'} generator needs a service that setonce does not query"
+            )
         found = []
         for parameters in known[kind](map_at(generator, kind)):
             if _selects(map_at(generator, "selector"), _flat(parameters)):
                 found.append(parameters)
             if len(found) > _MOST_SETS:
-                raise UnavailableError(f"over the limit of {_MOST_SETS:,} Applications in a set")
+                raise UnavailableError(
+                    f"it generates more than the limit of {_MOST_SETS:,} Applications"
+                )
         return found
 
     def _shaped(self, parameters: Object) -> Object:
@@ -117,7 +121,9 @@ class Generators:
     def _clusters(self, spec: Object) -> Iterator[Object]:
         clusters, selector = clusters_in(self._site.checkout), map_at(spec, "selector")
         has_selector = any(selector.values())
-        if is_on(spec, "flatList") or (has_selector and not clusters):
+        if is_on(spec, "flatList"):
+            raise UnavailableError("setonce does not support flatList in a cluster generator")
+        if has_selector and not clusters:
             raise UnavailableError("its cluster generator needs the cluster Secrets in the files")
         if not clusters:
             self.notes.append(_ONLY_THE_LOCAL_CLUSTER)

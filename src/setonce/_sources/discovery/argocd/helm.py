@@ -102,7 +102,9 @@ class HelmSource(ApplicationSource):
         if "://" in written:
             if fetch and written.startswith(("http://", "https://")):
                 return [self.tools.downloads.file(written)]
-            raise UnavailableError(f"a Helm plugin reads {written.partition('?')[0]}")
+            raise UnavailableError(
+                f"setonce does not run the Helm plugin that reads {written.partition('?')[0]}"
+            )
         ref, _, rest = written.partition("/")
         if files := _referenced(self.application, ref, from_root(self.expanded(rest)), fetch):
             path = joined("", self.expanded(rest).lstrip("/"))

@@ -86,10 +86,10 @@ class KustomizeSource(ApplicationSource):
         )
         used = {key for it in self._inputs.kustomizations.values() for key in it if it[key]}
         if now != trusted:
-            return f"{BUILD_OPTIONS} counts only once it is merged"
+            return f"a change to {BUILD_OPTIONS} is only used once it is merged"
         may_run = now is None or _RUNS_PLUGINS.search(now) or "plugin" in self.source
         if may_run and not used.isdisjoint(_PLUGIN_FIELDS):
-            return "setonce runs no kustomize plugin"
+            return "setonce does not run kustomize plugins"
         if now is None and "helmCharts" in used and not self._options().charts:
             return f"the files do not say whether {BUILD_OPTIONS} has --enable-helm"
         return ""
@@ -134,7 +134,7 @@ def _with_image(settings: Object, written: str) -> Object:
     """Apply an image override, `[NAME=]NEW_NAME[:TAG][@DIGEST]`. A `*` leaves a part unchanged."""
     match = _IMAGE.fullmatch(written)
     if match is None:
-        raise InputError(f"cannot read the image {written!r}")
+        raise InputError(f"cannot parse the image {written!r}")
     name = match[1] or match[2]
     images = maps_at(settings, "images")
     before = next((image for image in images if image.get("name") == name), {})

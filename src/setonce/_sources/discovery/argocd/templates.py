@@ -84,7 +84,7 @@ class TemplateSyntax:
         encoded = self._tools.cache.text(key, lambda: self._run(files)).rpartition("results: ")[2]
         rows: list[list[str]] = json.loads(base64.b64decode(encoded))
         if self._is_strict and any(_MISSING in text for row in rows for text in row):
-            raise InputError("its template uses a parameter that a generator does not give")
+            raise InputError("its template uses a parameter that a generator does not provide")
         return rows
 
     def _run(self, files: dict[str, str]) -> str:

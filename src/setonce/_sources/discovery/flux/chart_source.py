@@ -147,7 +147,7 @@ class ChartSource:
 
     def _undeclared(self) -> UnavailableError:
         if not self._source.name:
-            return UnavailableError("it names no source for its chart")
+            return UnavailableError("it does not specify a source for its chart")
         return UnavailableError(f"its chart comes from {self._source}, which is not in the files")
 
     def _download(self, source: Manifest) -> Snapshot:
@@ -156,8 +156,8 @@ class ChartSource:
         wanted = url, text_at(self._spec, "chart"), text_at(self._spec, "version")
         if any("${" in text for text in (*wanted, ref("tag"), ref("semver"))):
             raise UnavailableError(
-                "its chart depends on a variable that is not in the files; give it under "
-                "check.clusters"
+                "its chart depends on a variable that is not in the files; set it under "
+                "check.clusters in setonce.yaml"
             )
         if source.kind == "HelmRepository":
             return downloads.chart(*wanted)

@@ -41,12 +41,12 @@ _RECENT = (1, 9)
 """From this kustomize-controller version on, unset variables fail and images merge by field."""
 _MAY_BE_SET = Unknown(
     code="substituted-value",
-    message="the result depends on a default, and a Secret or ConfigMap that is not in these "
-    "files may set the variable",
+    message="the result depends on a variable's default, but a Secret or ConfigMap that is not "
+    "in these files may set the variable",
 )
 _NOT_DECRYPTED = Caveat(
     "fails",
-    "the Secret is encrypted with SOPS, and its Kustomization does not decrypt",
+    "the Secret is encrypted with SOPS, but its Kustomization does not decrypt it",
     "Set spec.decryption.provider to sops on the Kustomization.",
 )
 _KEEP = f"{FLUX_GROUP}/prune: disabled"
@@ -117,7 +117,9 @@ class FluxKustomization(DeclaredUnit):
     def _missing_path(self) -> InputError:
         problem = f"its path {self.path} does not exist in {self._source}"
         if "${" in self.path:
-            return UnavailableError(f"{problem}; give its variables under check.clusters")
+            return UnavailableError(
+                f"{problem}; set its variables under check.clusters in setonce.yaml"
+            )
         relatives = [unit for unit in self.ancestors() if isinstance(unit, FluxKustomization)]
         if self.site.known(self._source) or any(u._source == self._source for u in relatives):
             return InputError(problem)
@@ -236,9 +238,9 @@ class FluxKustomization(DeclaredUnit):
         suspended = self.id if is_suspended else str(self._source) * is_frozen
         deployer = Flux(Settings(force=force, prune=prune))
         if force and not is_on(self.spec, "force"):
-            deployer.why_forced = "force is on until this very change has been deployed"
+            deployer.why_forced = "force stays enabled until this change has been deployed"
         deployer.has_variables = any(unit._has_unknowns for unit in (self, old) if unit)
-        deployer.removal = f"it has left {self.id}"
+        deployer.removal = f"it is no longer in {self.id}"
         deployer.terms = UnitTerms(
             unit=self.id,
             standstill=Override("skip", f"{suspended} is suspended") if suspended else None,

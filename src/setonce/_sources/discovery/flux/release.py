@@ -157,7 +157,9 @@ class FluxRelease(DeclaredUnit):
         is_edited = not self.inputs.is_same(old.inputs)
         if self._settings != old._settings:
             return replace(after, chart=before.chart, copy=before.copy) if is_edited else after
-        why = "the chart keeps its version, and the edit is deployed only with the next one"
+        why = (
+            "the chart's version has not changed, and Flux only deploys the edit with a new version"
+        )
         self._standstill = Override("skip", why) if is_edited else Override("idle")
         return after
 
@@ -193,7 +195,7 @@ class FluxRelease(DeclaredUnit):
                 force_conflicts=True,
             )
         )
-        deployer.removal = f"it has left the chart of {self.id}"
+        deployer.removal = f"it is no longer in the chart of {self.id}"
         waiting = "with the chart's next version" if self._standstill else ""
         deployer.terms = UnitTerms(
             unit=self.id,

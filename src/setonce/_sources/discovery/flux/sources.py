@@ -49,7 +49,7 @@ class FluxSources:
 
     def files(self, name: ObjectName, depth: int = 0) -> Snapshot:
         if depth > _DEEPEST:
-            raise InputError(f"{name} is made from itself")
+            raise InputError(f"{name} includes itself, or its sources are nested too deeply")
         if name.kind == "GitRepository":
             return self._git(name, depth)
         if name.kind == "ExternalArtifact" and (made := self._generated(name, depth)):
@@ -117,7 +117,9 @@ class FluxSources:
         for copy in maps_at(artifact, "copy"):
             alias, _, pattern = text_at(copy, "from").partition("/")
             if alias not in sources or text_at(copy, "strategy") == "Extract":
-                raise UnavailableError(f"cannot follow the copy from {alias}/{pattern}")
+                raise UnavailableError(
+                    f"setonce cannot reproduce the ArtifactGenerator's copy from {alias}/{pattern}"
+                )
             start = from_root(re.split(r"[*?\[{]", pattern)[0])
             source = FluxSources(self._site, start, self._fetch).files(sources[alias], depth + 1)
             first = source if first is _NOTHING else first

@@ -36,7 +36,7 @@ _RENDERS_HOOKS_FROM = (1, 6)
 _MAY_BE_OVERRIDDEN = Unknown(
     code="substituted-value",
     message="the result depends on a value that valuesFrom may set, from a Secret or ConfigMap "
-    "that these files do not hold in plain text",
+    "that is encrypted or not in these files",
 )
 
 
@@ -113,7 +113,7 @@ def _finished(
         return UnitOutput()
     spec, error = revision.spec, output.error
     if error and revision.has_unknown_values and not isinstance(error, UnavailableError):
-        said = f"with the values that the files hold, {error.message}"
+        said = f"with only the values that are in the files, {error.message}"
         error = UnavailableError(said, error.file, error.line)
     hooks = (
         [] if _renders_hooks(spec, site) else [m for m in output.manifests if is_hook(m.content)]

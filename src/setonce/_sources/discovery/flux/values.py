@@ -137,5 +137,5 @@ def _parsed(text: str, holder: ObjectName, key: str) -> Object:
     except InputError as error:
         raise InputError(f"in {key} of {holder}: {error.message}") from None
     if not isinstance(value, dict):
-        raise InputError(f"{key} of {holder} must hold a map of values")
+        raise InputError(f"{key} of {holder} must contain a map of values")
     return without(value, "sops")

@@ -124,6 +124,6 @@ def _trimmed(value: str, pattern: str, operator: str) -> str:
 def _malformed(text: str, start: int) -> InputError:
     written = re.match(r"\$\{[\w.#!-]{0,40}", text[start : start + 50])
     return InputError(
-        f"Flux cannot read the variable that starts with {written[0] if written else '${'}; "
-        "write $${ for text that is no variable"
+        f"Flux cannot parse the variable that starts with {written[0] if written else '${'}; "
+        "write $${ if it is not meant as a variable"
     )

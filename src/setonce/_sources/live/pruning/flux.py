@@ -24,7 +24,9 @@ def flux_inventory(
     namespace, _, name = owner.partition("/")
     kustomization = read_one(cluster, Wanted(f"{_GROUP}/v1", "Kustomization", namespace, name))
     if kustomization is None:
-        notes.append(f"pruning is not predicted, since the Kustomization {owner} was not read")
+        notes.append(
+            f"pruning is not predicted, because the Kustomization {owner} could not be read"
+        )
         return None
     spec = kustomization.get("spec") or {}
     entries = value_at(kustomization, ("status", "inventory", "entries"), None) or []

@@ -36,7 +36,7 @@ class Pruning:
         self._seen.add(inventory.owner)
         if not (is_asked or self._is_whole(inventory, staying)):
             self.notes.append(
-                f"pruning is not predicted, since {inventory.owner} may deploy more than these "
+                f"pruning is not predicted, because {inventory.owner} may deploy more than these "
                 "files; if they are all that it deploys, add --prune"
             )
             return []
@@ -46,7 +46,10 @@ class Pruning:
             want for want in inventory.candidates() if (group_of(want[0]), *want[1:]) not in kept
         )
         self.notes += sorted(
-            {f"not read from the cluster: {w.kind} ({why})" for w, why in found.refusals.items()}
+            {
+                f"cannot read {w.kind} objects from the cluster ({why})"
+                for w, why in found.refusals.items()
+            }
         )
         return [manifest for manifest in found.manifests if inventory.owns(manifest.content)]
 

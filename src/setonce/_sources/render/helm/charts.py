@@ -112,7 +112,7 @@ class Chart:
         self._room -= size
         if self._room < 0:
             limit = MAX_FILE_BYTES // 2**20
-            raise InputError(f"over the limit of {limit} MiB a chart, unpacked", self.name)
+            raise InputError(f"the unpacked chart is over the limit of {limit} MiB", self.name)
 
     def _expanded(
         self, name: PurePosixPath, data: bytes, depth: int

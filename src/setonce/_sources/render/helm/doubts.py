@@ -23,7 +23,7 @@ _UNSTABLE_NAME = Unknown(
 )
 _UNSTABLE = "differs from one render to the next"
 _LOOKED_UP = "may depend on what the template's lookup finds in the cluster"
-_GUESSED = "depends on an API or an object of the cluster that is not in these files"
+_GUESSED = "depends on an API or an object in the cluster that is not in these files"
 _MAY_BE_ABSENT = Caveat("may-be-absent", f"whether the chart renders it {_GUESSED}")
 # Each is valid as a number, a quantity, a name and base64, so that few templates fail on it.
 _MADE_UP_TEXTS = ("1111", "2222")
@@ -208,7 +208,7 @@ class Prober(msgspec.Struct, frozen=True, kw_only=True):
 
 def uncertain(error: InputError) -> UnavailableError:
     """Turn an error into an unknown, for a failure that may not happen in the real cluster."""
-    message = f"{error.message}\nThat {_GUESSED}, so the deploy may still pass."
+    message = f"{error.message}\nThis error {_GUESSED}, so the deploy may still succeed."
     return UnavailableError(message, error.file, error.line)
 
 

@@ -53,7 +53,7 @@ def decoded(printed: str, shape: type[_Shape], verb: str) -> _Shape:
     try:
         return msgspec.json.decode(printed.strip().rpartition("\n")[2], type=shape)
     except msgspec.DecodeError:
-        raise InputError(f"helm {verb} did not answer in JSON") from None
+        raise InputError(f"helm {verb} did not print valid JSON") from None
 
 
 def objects_of(release: Release, chart: Chart, reader: Reader) -> list[Templated]:

@@ -36,7 +36,7 @@ def not_adopted(existing: Object, release: str, namespace: str) -> list[Caveat]:
     owner = owner_of(existing)
     if owner == (release, namespace):
         return []
-    why = "it exists already, and cannot be imported into the release, as it "
+    why = "it already exists, and cannot be imported into the release because it "
     if owner:
         way_out = "Give it a new name, or let the other release keep it and use --take-ownership."
         return [Caveat("fails", f"{why}belongs to the release {owner[1]}/{owner[0]}", way_out)]
@@ -48,7 +48,7 @@ def not_adopted(existing: Object, release: str, namespace: str) -> list[Caveat]:
         f"Upgrade once with --take-ownership, or first give the live object {marks}. Helm then "
         "deletes it with the release, unless it has helm.sh/resource-policy: keep."
     )
-    return [Caveat("fails", f"{why}lacks Helm's marks of ownership", way_out)]
+    return [Caveat("fails", f"{why}does not have Helm's ownership label and annotations", way_out)]
 
 
 def unresolved(
@@ -61,13 +61,13 @@ def unresolved(
     api, events = api_of(manifest), words(manifest.content, HOOK)
     if api not in absent or (events and not events & UPGRADE_EVENTS):
         return
-    why = f"there are no matches for kind {api.kind} in version {api.version}, since "
+    why = f"there are no matches for kind {api.kind} in version {api.version}, because "
     if api in defined_by(new.crds):
         why += "an upgrade does not apply the crds folder"
         commands = _applying(new.crds, manifest, chart)
         yield Caveat("fails", why, _APPLY_CRDS, commands, ("kind",))
     elif not events or ("pre-upgrade" in events and api not in _defined_by_hooks(new)):
-        why += "its CRD is only sent by this same upgrade"
+        why += "its CRD is only added by this same upgrade"
         way_out = "Upgrade in two steps: first add the CRD, and then its objects."
         yield Caveat("fails", why, way_out, path=("kind",))
 
@@ -121,7 +121,7 @@ def without_repeats(
 def with_size(output: ChartOutput, size: int, chart: str) -> ChartOutput:
     """Add an error if the release is too large for its Secret, or a warning if it nearly is."""
     manifests = list(output.manifests)
-    said = f"the release takes about {size:,} bytes, and its Secret holds {MAX_RECORD_BYTES:,}"
+    said = f"the release takes about {size:,} bytes, and its Secret's limit is {MAX_RECORD_BYTES:,}"
     if size > _SURELY_TOO_LARGE:
         error = RefusedError(f"Helm cannot store {chart}: {said}; {_SHRINK_IT}")
         return ChartOutput(manifests, output.crds, error)
@@ -147,7 +147,7 @@ def unbuildable(manifest: Manifest, error: str) -> Iterator[Caveat]:
         entries = metadata.get(key) if f"metadata.{key}" in error else None
         for name, value in entries.items() if isinstance(entries, dict) else ():
             if not isinstance(value, str | None):
-                why = f"it cannot decode the object, since {key} must be text"
+                why = f"it cannot decode the object, because {key} must be strings"
                 yield Caveat("fails", why, "Quote the value.", path=("metadata", key, name))
 
 

@@ -111,7 +111,7 @@ def _files_named(files: Snapshot, folder: str, plugin: Blob) -> Mapping[str, Blo
         if isinstance(text, str) and _NAME_FILES & (keys := {str(key).casefold() for key in path})
     ]
     if any(map(is_remote, texts)):
-        raise UnavailableError("a transformer or generator names a remote file", plugin.name)
+        raise UnavailableError("a transformer or generator refers to a remote file", plugin.name)
     paths = filter(None, (joined(folder, text) for text in texts))
     return {path: files.files[path] for path in paths if path in files.files}
 

@@ -94,11 +94,13 @@ class Sandbox:
         for key in _TAKE_FOLDERS:
             for _, text in values_at(settings, (key, EACH)):
                 if joined(folder, str(text)) is None:
-                    raise InputError(f"it names {text!r}, which is outside the repository", name)
+                    raise InputError(
+                        f"it refers to {text!r}, which is outside the repository", name
+                    )
         for field, reference in list(placed_references(settings)):
             path = joined(folder, reference)
             if path is None:
-                raise InputError(f"it names {reference}, which is outside the repository", name)
+                raise InputError(f"it refers to {reference}, which is outside the repository", name)
             if is_remote(reference) and not files.exists(path):
                 settings = _replaced(settings, field, self._fetched(here, field, reference))
             elif path in files.files and self._needs_a_copy(path, folder):
@@ -127,7 +129,9 @@ class Sandbox:
         if (top, folder) not in self._remotes:
             self._remotes.add((top, folder))
             if len(self._remotes) > _MOST_REMOTES:
-                raise UnavailableError(f"it needs over {_MOST_REMOTES} remote bases", self.name)
+                raise UnavailableError(
+                    f"it needs more than the limit of {_MOST_REMOTES} remote bases", self.name
+                )
             self._add(top, files, inputs_of(files, folder))
         return posixpath.relpath(f"/{top}/{folder}", f"/{here}")
 
@@ -138,7 +142,7 @@ class Sandbox:
         for _, chart in values_at(settings, ("helmCharts", EACH)) if self.options.charts else ():
             path = chart_folder(folder, settings, chart)
             if path is None:
-                raise InputError("it names a chart that is outside the repository", name)
+                raise InputError("it refers to a chart that is outside the repository", name)
             if value_at(chart, ("repo",), None) and not files.is_folder(path):
                 wanted = (str(chart.get(key) or "") for key in ("repo", "name", "version"))
                 fetched = self._downloads.chart(*wanted).files
