@@ -70,7 +70,7 @@ def test_two_replicas_start_together_rotate_and_stop_with_no_failed_update(insta
         update_until(lambda: pods[0].process.poll() is not None)
         assert pods[0].process.returncode == 0
         assert setup.edit(bucket="b").status == 422
-        assert not any("carrying on" in pod.log for pod in pods)
+        assert not any("continuing with" in pod.log for pod in pods)
 
 
 def test_behind_its_service_with_no_more_rights_than_it_needs(install, plane, client):
@@ -147,5 +147,5 @@ def test_it_repairs_what_is_deleted_and_follows_its_crds(install, client):
         wait_until(lambda: hook()["rules"][0]["apiVersions"] == ["v1", "v2"], "the new version")
 
         assert client.delete(crds_in(setup.group)[1]).ok
-        pod.wait_for("carrying on as before")
+        pod.wait_for("continuing with the previous configuration")
         assert setup.edit(bucket="b").status == 422

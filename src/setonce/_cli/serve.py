@@ -1,4 +1,4 @@
-"""`setonce serve`."""
+"""The `setonce serve` command."""
 
 import logging
 import re
@@ -18,7 +18,7 @@ _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 24 * 3600}
 def _duration(shortest: str, longest: str) -> Callable[[str], int]:
     def duration(value: str) -> int:
         if not re.fullmatch("[0-9]{1,9}[smhd]", value):
-            raise click.BadParameter(f"{value!r} is not a whole number and s, m, h or d")
+            raise click.BadParameter(f"{value!r} is not a whole number followed by s, m, h or d")
         if not _seconds(shortest) <= _seconds(value) <= _seconds(longest):
             raise click.BadParameter(f"{value} is not between {shortest} and {longest}")
         return _seconds(value)
@@ -32,7 +32,7 @@ def _seconds(duration: str) -> int:
 
 class _Teller(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        # No traceback: an error's own text could quote a secret.
+        # Print no traceback, because the text of an error could quote a secret.
         cause = f" ({type(record.exc_info[1]).__name__})" if record.exc_info else ""
         tell(f"setonce: {record.getMessage().strip()}{cause}")
 
@@ -44,17 +44,20 @@ class _Teller(logging.Handler):
 @click.option(
     "--listen",
     metavar="HOST:PORT",
-    help=f"[default: with --url, its port on 127.0.0.1; else :{SERVICE_PORT}]",
+    help="The address to listen on. "
+    f"[default: :{SERVICE_PORT}, or with --url, 127.0.0.1 and the port of that URL]",
 )
 @click.option(
-    "--url", metavar="URL", help="Where the API server reaches a webhook outside the cluster."
+    "--url",
+    metavar="URL",
+    help="The URL at which the API server reaches the webhook. Required outside a pod.",
 )
 @click.option(
     "-n",
     "--namespace",
     default=_DEFAULTS.namespace,
     show_default=True,
-    help="Where the certificate is kept. Objects in it are exempt.",
+    help="The namespace of the certificate's Secret. The policy is not enforced in it.",
 )
 @click.option("--pinned-only", is_flag=True, help="Enforce only the fields with engine: webhook.")
 @click.option(
@@ -67,17 +70,17 @@ class _Teller(logging.Handler):
     type=_duration("10s", "3650d"),
     default=f"{_DEFAULTS.certificate_lifetime // _SECONDS['d']}d",
     show_default=True,
-    help="The certificate and its CA are renewed after two thirds of it.",
+    help="How long a certificate and its CA are valid. They are renewed after two thirds of it.",
 )
 @click.option(
     "--shutdown-delay",
     type=_duration("0s", "5m"),
     default=f"{_DEFAULTS.shutdown_delay}s",
     show_default=True,
-    help="How long to go on answering after SIGTERM, while traffic moves to other replicas.",
+    help="How long to keep answering after SIGTERM, while traffic moves to other replicas.",
 )
 def serve(policy: str, **flags: Any) -> int:
-    """Enforce a policy as a validating webhook that makes its own certificates.
+    """Enforce a policy as a validating webhook that issues its own certificates.
 
     It reads the CRDs from the cluster, and writes one Secret and one
     ValidatingWebhookConfiguration there.
@@ -89,6 +92,5 @@ def serve(policy: str, **flags: Any) -> int:
 
     logging.basicConfig(handlers=[_Teller()], level=logging.WARNING)
     logging.getLogger("setonce").setLevel(logging.INFO)
-    logging.getLogger("urllib3").setLevel(logging.ERROR)  # its retries end in an error of ours
     run(policy, settings)
     return 0

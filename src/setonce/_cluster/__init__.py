@@ -1,1 +1,1 @@
-"""Talk to a real API server: the user's, or a throwaway one."""
+"""Connects to a real API server: either the user's or a throwaway one."""

@@ -1,4 +1,4 @@
-"""Calls to a user's API server."""
+"""Sends requests to the user's API server."""
 
 import contextlib
 import http.client
@@ -21,7 +21,7 @@ _JSON = "application/json"
 
 
 class ClusterError(InputError):
-    """A call that failed. `status` is 0, and `reason` empty, where the server did not answer."""
+    """A failed request. If the server did not answer, `status` is 0 and `reason` is empty."""
 
     def __init__(self, message: str, status: int = 0, reason: str = "") -> None:
         super().__init__(message)
@@ -29,7 +29,7 @@ class ClusterError(InputError):
         self.reason = reason
 
     def unless_forbidden(self) -> str:
-        """Return the reason for a 403. Any other failure means that no check can be made."""
+        """Return the reason for a 403. Raise any other error, since no check is then possible."""
         if self.status != HTTPStatus.FORBIDDEN:
             raise self
         return self.reason
@@ -47,16 +47,16 @@ def resource_path(api_version: str, plural: str = "", namespace: str = "", name:
 
 
 class Connection:
-    """Safe to use from several threads."""
+    """A connection to the API server that is safe to use from several threads."""
 
     _retries = 10
-    """How often a call is repeated for a server that asks for that, as by kubectl."""
+    """How often to retry when the server sends Retry-After. kubectl uses the same number."""
     _longest_pause = 30.0
 
     def __init__(
         self, seconds: float, kubeconfig: str | None = None, context: str | None = None
     ) -> None:
-        """Connect as kubectl would. `seconds` limits each attempt at a call."""
+        """Connect as kubectl would. `seconds` is the timeout for each attempt at a request."""
         self._route = self._find_route(kubeconfig, context)
         self.host = self._route.server
         self.namespace = self._route.namespace or pod_namespace() or "default"
@@ -68,13 +68,13 @@ class Connection:
             if program := find_kubectl():
                 return KubectlRoute(program, kubeconfig, context)
         except InputError:
-            # kubectl cannot show the settings of a pod's own account, which need no kubeconfig.
+            # kubectl cannot show the settings of a pod's service account, which has no kubeconfig.
             if pod_server() is None:
                 raise
         return DirectRoute(kubeconfig, context)
 
     def get(self, path: str, accept: str = _JSON, **query: str) -> Object | None:
-        """Return None where there is no such thing."""
+        """Return the response to a GET request, or None for a 404."""
         try:
             return self.request(
                 "GET", f"{path}?{urlencode(query)}" if query else path, accept=accept
@@ -149,7 +149,7 @@ class Connection:
         self, method: str, path: str, response: http.client.HTTPResponse, data: bytes
     ) -> ClusterError:
         said = _reason(response, data)
-        # This is how kubectl says that it could not connect, or could not log in.
+        # This is how `kubectl proxy` reports that it could not connect or log in.
         if response.status == HTTPStatus.INTERNAL_SERVER_ERROR and _is_plain(response):
             return self._no_answer(said)
         call = f"{method} {path.partition('?')[0]} at {self.host}"
@@ -159,7 +159,7 @@ class Connection:
         return ClusterError(f"no answer from the cluster at {self.host}: {cause}")
 
     def _not_an_api_server(self, path: str) -> ClusterError:
-        return ClusterError(f"{self.host} did not answer {path} as an API server")
+        return ClusterError(f"{self.host} did not answer {path} as a Kubernetes API server would")
 
     def _exchange(
         self, method: str, path: str, payload: bytes | None, headers: list[tuple[str, str]]
@@ -172,12 +172,14 @@ class Connection:
                 with self._call(kept, method, path, payload, headers) as response:
                     return response, response.read()
             except (OSError, http.client.HTTPException) as error:
-                # The server may have closed a kept connection meanwhile, which is no failure.
+                # The server may have closed an idle connection, which does not count as an attempt.
                 attempts_left -= kept is None or isinstance(error, TimeoutError)
                 if not attempts_left:
                     raise self._no_answer(error) from None
             except ValueError:  # its message would quote the credentials
-                raise ClusterError("the kubeconfig holds text that cannot be sent") from None
+                raise ClusterError(
+                    "the kubeconfig has a value that cannot be sent in an HTTP request"
+                ) from None
 
     def _take_idle(self) -> http.client.HTTPConnection | None:
         try:
@@ -194,7 +196,7 @@ class Connection:
         payload: bytes | None,
         headers: list[tuple[str, str]],
     ) -> Iterator[http.client.HTTPResponse]:
-        """Send a request and yield the response. Keep the connection if all of that is read."""
+        """Send a request and yield the response. Reuse the connection if it is read to the end."""
         login = 0 if self._has_answered else self._route.first_call_seconds()
         connection = kept or self._route.connect(self._seconds + login)
         try:
@@ -219,7 +221,7 @@ class Connection:
 
 
 def _lines(response: http.client.HTTPResponse) -> Iterator[bytes]:
-    """Yield lines as they arrive. `readline` would take a broken connection for a normal end."""
+    """Yield lines as they arrive. Unlike `readline`, raise an error if the connection breaks."""
     pending = b""
     while data := response.read1(2**16):
         *lines, pending = (pending + data).split(b"\n")

@@ -1,4 +1,4 @@
-"""Read objects from a live cluster, with get and list alone."""
+"""Reads objects from a live cluster, using only the verbs get and list."""
 
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +14,7 @@ from setonce._fields.values import Object
 from setonce._kube.objects import Manifest, group_of
 
 PAGE_SIZE = 250
-# A list also brings all the objects that were not asked for.
+# Up to this many objects are fetched one by one, because a list also returns unwanted ones.
 _MOST_SINGLE_GETS = 20
 _CONNECTIONS = 4
 _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
@@ -29,7 +29,7 @@ class ServedResource(msgspec.Struct, frozen=True):
 
 
 class Wanted(NamedTuple):
-    """An object or, with no name, all of its kind. The namespace counts only where there is one."""
+    """One object, or all of a kind if there is no name. Cluster-scoped kinds ignore `namespace`."""
 
     api_version: str
     kind: str
@@ -40,7 +40,7 @@ class Wanted(NamedTuple):
 class Found(msgspec.Struct, frozen=True):
     objects: dict[Wanted, list[Manifest]] = {}
     refusals: dict[Wanted, str] = {}
-    """The server's words, for what could not be read."""
+    """The API server's message for each request that it did not permit."""
     unserved: set[Wanted] = set()
 
     @property
@@ -61,7 +61,7 @@ class LiveCluster:
 
     @cached_property
     def api_versions(self) -> list[str]:
-        """Each group's preferred version comes before its others."""
+        """The served API versions. Each group's preferred version comes before its others."""
         groups = self._connection.request("GET", "/apis").get("groups") or []
         return ["v1", *(v["groupVersion"] for group in groups for v in group["versions"])]
 
@@ -72,7 +72,7 @@ class LiveCluster:
         return self._connection.get(path), value_at(document, ("components", "schemas"), None)
 
     def resource(self, api_version: str, kind: str) -> ServedResource | None:
-        """In the version asked for if that is served, so that the server does any converting."""
+        """Find a kind, in the requested version if possible so that the server converts objects."""
         versions = [v for v in self.api_versions if group_of(v) == group_of(api_version)]
         for version in sorted(versions, key=lambda served: served != api_version):
             if resource := self._discover(version).get(kind):
@@ -80,13 +80,13 @@ class LiveCluster:
         return None
 
     def resources(self) -> list[ServedResource]:
-        """Every version of every kind, but for those of an API that is out of order."""
+        """Return every version of every kind, except those of an API that is down or forbidden."""
 
         def discovered(api_version: str) -> Iterable[ServedResource]:
             try:
                 return self._discover(api_version).values()
             except ClusterError as error:
-                # An aggregated API that is down stops neither kubectl nor Helm.
+                # kubectl and Helm also continue when an aggregated API is down.
                 if error.status != HTTPStatus.SERVICE_UNAVAILABLE:
                     error.unless_forbidden()
                 return ()
@@ -120,12 +120,12 @@ class LiveCluster:
             if _is_addressable(namespace) and _is_addressable(want.name):
                 batches.setdefault((resource, namespace), []).append(want)
         with ThreadPoolExecutor(_CONNECTIONS) as pool:
-            # The first failure cancels the batches that have not begun.
+            # The first failure cancels the batches that have not started.
             list(pool.map(lambda at: self._read_batch(at[0], at[1], batches[at], found), batches))
         return found
 
     def objects(self, api_version: str, kind: str, plural: str) -> Iterator[Object]:
-        """All of a kind, in every namespace. Only one page is held at a time."""
+        """Yield every object of a kind, in all namespaces. Only one page is in memory at a time."""
         typed = {"apiVersion": api_version, "kind": kind}
         resource = ServedResource(api_version, kind, plural, namespaced=False)
         return (typed | obj for obj in self._list(resource, ""))
@@ -149,7 +149,7 @@ class LiveCluster:
     def _read_batch(
         self, resource: ServedResource, namespace: str, wanted: list[Wanted], found: Found
     ) -> None:
-        """An account may have only one of the two verbs, so each stands in for the other."""
+        """Read objects with get or list. If RBAC forbids one verb, try the other."""
 
         @cache
         def listed() -> dict[str, Object] | ClusterError:
@@ -170,12 +170,12 @@ class LiveCluster:
             obj = self._connection.get(path)
             if obj is not None and value_at(obj, ("metadata", "name")) != name:
                 raise ClusterError(
-                    f"{self._connection.host} did not answer {path} with that object"
+                    f"{self._connection.host} did not return the requested object for {path}"
                 )
             return [obj or {}]
 
         ways = (by_list, by_get) if len(wanted) > _MOST_SINGLE_GETS else (by_get, by_list)
-        # The items of a list do not say what they are.
+        # The items of a list may have no apiVersion or kind.
         typed = {"apiVersion": resource.api_version, "kind": resource.kind}
         for want in wanted:
             for way in ways:
@@ -198,5 +198,5 @@ class LiveCluster:
 
 
 def _is_addressable(name: str | None) -> bool:
-    """No object has a name that would lead to another URL."""
+    """Check that a name is safe in a URL. No object has a name that would lead to another URL."""
     return name is None or not (name in (".", "..") or "/" in name or "%" in name)

@@ -1,1 +1,1 @@
-"""The policy as a validating webhook. Only `manifests` is importable without the extra."""
+"""Enforces the policy as a validating webhook. `manifests` does not need the `webhook` extra."""

@@ -1,4 +1,4 @@
-"""Turn breaches into one answer, with the status that the other engines would give."""
+"""Turns violations into one response, with the status that the other engines would return."""
 
 import itertools
 import logging
@@ -25,7 +25,7 @@ _log = logging.getLogger(__name__)
 class ReviewOutcome(msgspec.Struct, frozen=True):
     response: AdmissionResponse
     counts: list[tuple[str, dict[str, str]]]
-    """The counters to raise, with their labels."""
+    """The counters to increment, with their labels."""
 
 
 def answer(
@@ -36,7 +36,7 @@ def answer(
     breaches: Sequence[Breach],
     failure: str = "",
 ) -> ReviewOutcome:
-    """`failure` says why a lookup failed, for the breaches that are in doubt."""
+    """Build the response. If a lookup failed, `failure` is the reason to give for it."""
     unlocked = [breach for breach in breaches if breach.unlocked]
     told = [(b, _describe(policy, obj, b, failure)) for b in breaches if not b.unlocked]
     refused = [(breach, text) for breach, text in told if breach.rule.action == "deny"]
@@ -62,14 +62,14 @@ def answer(
 
 def cannot_tell(request: AdmissionRequest, name: KindName, failure: str) -> ReviewOutcome:
     _log.warning("a lookup failed: %s", failure)
-    status = _status(INTERNAL_ERROR, without_cues(f"cannot tell, so try again: {failure}"))
+    status = _status(INTERNAL_ERROR, without_cues(f"a lookup failed, so try again: {failure}"))
     response = AdmissionResponse(request.uid, allowed=False, status=status)
     return ReviewOutcome(response, [_review_count(request, name, response)])
 
 
 def _describe(policy: PolicyRules, obj: Object, breach: Breach, failure: str) -> str:
     if breach.doubt:
-        return f"Cannot tell whether {format_path(breach.path)} may be set so: {failure}."
+        return f"Could not check whether {format_path(breach.path)} may have this value: {failure}."
     root = policy.schema_of(obj)
     schema = root and root.at(breach.path)
     found = differences(breach.old, breach.new, schema, breach.rule.equivalence, breach.path)
@@ -83,18 +83,21 @@ def _describe(policy: PolicyRules, obj: Object, breach: Breach, failure: str) ->
         changes[-1] = "and more"
     message = breach.message
     if breach.cause == "mode" and is_hidden(policy, obj, breach.path):
-        # The way out quotes the old value, which may lie inside another, sensitive field.
+        # The remedy quotes the old value, which may be inside another field that is sensitive.
         message = refusal(breach.rule, forbidden=breach.status == FORBIDDEN)
     return f"{message} ({'; '.join(changes)})"
 
 
 def _denial(request: AdmissionRequest, refused: Sequence[tuple[Breach, str]]) -> Object:
-    """A 422 invites recreation, so it is given only if every breach would have one."""
+    """Build the status of a rejection.
+
+    Deployers may recreate an object after a 422, so that is used only if every violation has it.
+    """
     codes = {INTERNAL_ERROR if breach.doubt else breach.status for breach, _ in refused}
     code = next(code for code in (FORBIDDEN, INTERNAL_ERROR, INVALID) if code in codes)
     if code != INVALID:
         return _status(code, without_cues(" ".join(text for _, text in refused)))
-    # Of a 422, kubectl prints the causes and not the message.
+    # For a 422, kubectl prints the causes and not the message.
     causes = [
         {"reason": "FieldValueInvalid", "field": format_path(breach.path), "message": text}
         for breach, text in refused

@@ -1,4 +1,4 @@
-"""The HTTP side of the webhook, as an ASGI application."""
+"""The webhook's HTTP endpoints, as an ASGI application."""
 
 import asyncio
 import contextlib
@@ -14,7 +14,7 @@ from setonce._webhook.review import Reviewer
 from setonce._webhook.settings import REVIEW_PATH
 
 MAX_BODY_BYTES = 8 * 2**20
-"""A review holds two objects, and the API server takes none over 3 MiB."""
+"""A review holds two objects, and the API server accepts none that is larger than 3 MiB."""
 _BODY_SECONDS = 10
 # Below this size a review takes less time than handing it to a thread.
 _INLINE_BYTES = 64 * 2**10
@@ -60,14 +60,16 @@ class App:
         if path in ("/healthz", "/readyz"):
             return HTTPStatus.OK, "ok\n"
         known = f"{REVIEW_PATH}, /healthz, /readyz and /metrics"
-        raise _BadRequestError(HTTPStatus.NOT_FOUND, f"the paths are {known}")
+        raise _BadRequestError(HTTPStatus.NOT_FOUND, f"unknown path; use one of {known}")
 
     async def _review(self, body: bytes) -> bytes:
         started = time.perf_counter()
         try:
             outcome = await self._judge(body)
         except RecursionError:
-            raise _BadRequestError(HTTPStatus.BAD_REQUEST, "nested too deeply") from None
+            raise _BadRequestError(
+                HTTPStatus.BAD_REQUEST, "the body is nested too deeply"
+            ) from None
         for name, labels in outcome.counts:
             self._metrics.count(name, **labels)
         self._metrics.time_review(time.perf_counter() - started)
@@ -77,7 +79,7 @@ class App:
         try:
             request = decode_request(body)
         except ValueError as error:
-            reason = f"not an AdmissionReview of admission.k8s.io/v1: {error}"
+            reason = f"the body is not an AdmissionReview of admission.k8s.io/v1: {error}"
             raise _BadRequestError(HTTPStatus.BAD_REQUEST, reason) from None
         outcome = self.reviewer.review_locally(request) if len(body) <= _INLINE_BYTES else None
         return outcome or await asyncio.to_thread(self.reviewer.review, request)
@@ -98,7 +100,7 @@ async def _read_body(scope: _Message, receive: _Receive) -> bytes:
     except TimeoutError:
         reason = f"the body did not arrive within {_BODY_SECONDS} s"
         raise _BadRequestError(HTTPStatus.REQUEST_TIMEOUT, reason) from None
-    reason = f"over the limit of {MAX_BODY_BYTES // 2**20} MiB a request"
+    reason = f"the body is over the limit of {MAX_BODY_BYTES // 2**20} MiB"
     raise _BadRequestError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, reason)
 
 
@@ -111,7 +113,7 @@ async def _respond(
 
 
 async def _discard_body(receive: _Receive, send: _Send) -> None:
-    """A client that is cut off while it still sends would see a reset, not the answer."""
+    """Read the rest of the request. Otherwise the client would see a reset, not the response."""
     with contextlib.suppress(TimeoutError):
         while (await asyncio.wait_for(receive(), timeout=1)).get("more_body"):
             pass

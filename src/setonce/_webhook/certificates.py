@@ -1,6 +1,6 @@
-"""A serving certificate, each with a CA of its own.
+"""Issues and reads serving certificates. Each has a CA of its own.
 
-The CA's key signs once and is thrown away, so nothing that is stored can sign again.
+The CA's key is discarded after it has signed, so nothing that is stored can sign again.
 """
 
 import contextlib
@@ -22,7 +22,7 @@ _PEM = serialization.Encoding.PEM
 
 
 class Identity(msgspec.Struct, frozen=True):
-    """The three byte strings are PEM."""
+    """A certificate with its key and its CA, all in PEM format."""
 
     authority: bytes
     certificate: bytes
@@ -63,7 +63,7 @@ class Identity(msgspec.Struct, frozen=True):
 
     @classmethod
     def read(cls, authorities: bytes, certificate: bytes, key: bytes) -> Self:
-        """Raises ValueError unless the key fits the certificate and one of the CAs signed it."""
+        """Parse PEM data. Raise ValueError unless the key matches and one of the CAs signed it."""
         leaf = x509.load_pem_x509_certificate(certificate)
         try:
             private = serialization.load_pem_private_key(key, password=None)
@@ -71,7 +71,7 @@ class Identity(msgspec.Struct, frozen=True):
         except (TypeError, x509.ExtensionNotFound) as error:
             raise ValueError(str(error)) from None
         if private.public_key() != leaf.public_key():
-            raise ValueError("the key is not the certificate's")
+            raise ValueError("the key does not match the certificate")
         return cls(
             _signer(leaf, authorities).public_bytes(_PEM),
             certificate,

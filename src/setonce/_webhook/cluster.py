@@ -1,4 +1,4 @@
-"""The webhook's connection to the API server: the only one in the project that writes."""
+"""The webhook's connection to the API server. No other connection writes to a user's cluster."""
 
 from http import HTTPStatus
 
@@ -18,16 +18,16 @@ class WebhookClient(Connection):
         super().__init__(_TIMEOUT_SECONDS)
 
     def _find_route(self, kubeconfig: str | None, context: str | None) -> ClusterRoute:
-        """The way through kubectl only reads, and no one would restart it if it stopped."""
+        """Connect directly. `kubectl proxy` is run read-only, and would not be restarted."""
         return DirectRoute(kubeconfig, context)
 
     def apply(self, path: str, obj: Object, manager: str = "setonce") -> Object:
-        """A server-side apply: the one way of creating that RBAC can limit to a single name."""
+        """Use server-side apply, the only way to create an object that RBAC can limit by name."""
         target = f"{path}?fieldManager={manager}&force=true"
         return self.request("PATCH", target, obj, "application/apply-patch+yaml")
 
     def apply_over(self, version: str | None, path: str, obj: Object) -> str | None:
-        """The new resourceVersion, or None if someone else has written since `version`."""
+        """Apply, and return the new resourceVersion, or None if `version` is out of date."""
         condition = {"resourceVersion": version} if version else {}
         conditional = obj | {"metadata": obj["metadata"] | condition}
         try:

@@ -1,10 +1,10 @@
-"""Close a connection whose request does not arrive. uvicorn times only an idle one."""
+"""Closes a connection whose request is too slow to arrive. uvicorn only times out idle ones."""
 
 import asyncio
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-# The API server gives a webhook no longer than this to answer, let alone to receive a request.
+# The API server never waits longer than this for a webhook.
 REQUEST_SECONDS = 30.0
 
 
@@ -32,7 +32,7 @@ class ImpatientProtocol(HttpToolsProtocol):
         super().connection_lost(exc)
 
     def _start_the_clock(self) -> None:
-        # Closing politely would wait for the silent peer's half of the TLS farewell.
+        # A normal close would wait for the silent client to finish the TLS shutdown.
         self._deadline = self._deadline or self.loop.call_later(
             REQUEST_SECONDS, self.transport.abort
         )

@@ -1,4 +1,4 @@
-"""Bind a policy to the CRDs that a cluster holds, and again whenever one of them changes."""
+"""Binds a policy to the CRDs in a cluster, and binds it again whenever one of them changes."""
 
 from setonce._apiserver.catalog import Catalog
 from setonce._cluster.connection import resource_path
@@ -30,7 +30,7 @@ class Binder:
         self._bound: PolicyRules | None = None
 
     def current(self) -> PolicyRules:
-        """Raises InputError if the policy does not fit the CRDs."""
+        """Return the policy bound to the current CRDs. Raise InputError if it does not fit them."""
         crds = [self._fetch(name, path) for name, path in self._crd_paths.items()]
         revisions = [crd["metadata"]["resourceVersion"] for crd in crds]
         if self._bound is None or revisions != self._revisions:
@@ -45,7 +45,7 @@ class Binder:
         return crd
 
     def _find_crd(self, name: KindName) -> str:
-        """Through discovery, which needs no right to list every CRD."""
+        """Return the CRD's URL path. API discovery finds it without permission to list CRDs."""
         plurals = self._plurals(name.group) if name.group else {}
         if name.kind not in plurals:
             hint = did_you_mean(name.kind, plurals) or "; install its CRD first"

@@ -1,8 +1,8 @@
-"""The certificates that replicas share in a Secret, and which of them to serve.
+"""Keeps the certificates that replicas share in a Secret, and chooses the one to serve.
 
-A renewal is one conditional write, so of several replicas exactly one wins. It keeps the
-outgoing certificate, which each replica serves until the API server has had time to learn of
-the new CA. No step needs a leader, and any replica can stop at any point.
+A renewal is one conditional write, so exactly one replica succeeds. The Secret keeps the outgoing
+certificate, which each replica serves until the API server has had time to load the new CA. No step
+needs a leader, and any replica can stop at any point.
 """
 
 import base64
@@ -44,7 +44,7 @@ class Keyring(msgspec.Struct, frozen=True):
 
 
 class Keeper:
-    """One replica's view of the Secret."""
+    """Reads and renews the Secret for one replica."""
 
     def __init__(self, cluster: WebhookClient, settings: WebhookSettings) -> None:
         self._cluster = cluster
@@ -57,7 +57,7 @@ class Keeper:
         self._registered_at: dict[bytes, float] = {}
 
     def fetch(self, now: float) -> Keyring:
-        """The shared certificates, made or renewed first if that is due."""
+        """Return the shared certificates. Issue or renew them first if that is due."""
         while True:
             secret = self._cluster.get(self._path) or self._create_empty()
             stored = _read(secret.get("data") or {})
@@ -70,14 +70,14 @@ class Keeper:
                 return renewed
 
     def mark_registered(self, keyring: Keyring, now: float) -> None:
-        """Note that the webhook configuration holds these CAs."""
+        """Record when each of these CAs was first seen in the webhook configuration."""
         self._registered_at = {
             identity.authority: self._registered_at.get(identity.authority, now)
             for identity in keyring.identities
         }
 
     def choose(self, keyring: Keyring, now: float) -> Identity:
-        """The outgoing certificate while the API server might not trust the newest yet."""
+        """Return the newest certificate, or the outgoing one until the newest is likely trusted."""
         registered_for = now - self._registered_at.get(keyring.newest.authority, now)
         outgoing = keyring.outgoing
         waits = registered_for < self._trust_delay and self._serving != keyring.newest
@@ -92,11 +92,14 @@ class Keeper:
         outgoing = stored.newest if stored else self._serving
         if outgoing is None or outgoing.expires <= now:
             return Keyring(Identity.issue([self._host], now, self._lifetime))
-        # Other replicas may go by other names.
+        # Other replicas may have other host names.
         return Keyring(Identity.issue(outgoing.hosts | {self._host}, now, self._lifetime), outgoing)
 
     def _create_empty(self) -> Object:
-        """An apply cannot insist on being the first, so it only makes something to write over."""
+        """Create an empty Secret, so that the certificate can be written conditionally.
+
+        A server-side apply cannot require that the object does not exist yet.
+        """
         empty = self._secret(labels=self._settings.labels)
         try:
             return self._cluster.apply(self._path, empty, manager="setonce-create")
@@ -107,7 +110,7 @@ class Keeper:
         return self._cluster.apply(self._path, empty, manager="setonce-create")
 
     def _create_namespace(self) -> None:
-        """Only our own: any other name that is missing is more likely a slip."""
+        """Create the default namespace. Any other namespace that is missing is probably a typo."""
         name = self._settings.namespace
         if name != DEFAULT_NAMESPACE:
             raise InputError(f"there is no namespace {name} for the certificate; create it first")

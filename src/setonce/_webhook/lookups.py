@@ -1,4 +1,4 @@
-"""What one review has to ask the cluster: related objects, and the user's RBAC verbs."""
+"""Asks the API server for what one review needs: related objects and the user's RBAC verbs."""
 
 from setonce._cluster.connection import ClusterError, resource_path
 from setonce._fields.values import ABSENT, Absent, Object
@@ -12,7 +12,7 @@ _LONGEST_NAME = 253
 
 
 class Lookups:
-    """Each question is asked once. The answer is None if it fails, and `failure` says why."""
+    """Makes each lookup once. A failed lookup returns None, and `failure` then has the reason."""
 
     def __init__(
         self, cluster: WebhookClient, policy: PolicyRules, request: AdmissionRequest
@@ -32,7 +32,7 @@ class Lookups:
         return self._get(resource_path(api_version, kind.plural, namespace, object_name))
 
     def parent(self) -> Object | Absent | None:
-        """The object whose subresource is being written."""
+        """Return the object whose subresource is being written."""
         request, resource = self._request, self._request.resource
         path = resource_path(resource.api_version, resource.plural, request.namespace, request.name)
         return self._get(path) if _could_be_a_name(request.name) else ABSENT
@@ -51,7 +51,7 @@ class Lookups:
         return self._objects[path]
 
     def _ask_authorizer(self, verb: str) -> bool | None:
-        """The verb is on the resource itself, also for a write to /scale or /status."""
+        """Check the verb on the resource itself, even for a write to /scale or /status."""
         request, user = self._request, self._request.user_info
         attributes = {
             "verb": verb,
@@ -83,6 +83,6 @@ def namespace_to_search(
 
 
 def _could_be_a_name(text: str) -> bool:
-    """The server's rule for a path segment: anything else would lead to some other URL."""
+    """Apply the API server's rule for a path segment. Other text would lead to a different URL."""
     fits = 0 < len(text) <= _LONGEST_NAME
     return fits and text not in (".", "..") and "/" not in text and "%" not in text

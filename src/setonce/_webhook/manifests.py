@@ -1,4 +1,7 @@
-"""What runs the webhook in a cluster. It makes its Secret and its registration itself."""
+"""The objects that run the webhook in a cluster.
+
+The webhook creates its Secret and its ValidatingWebhookConfiguration itself.
+"""
 
 import hashlib
 import importlib.metadata
@@ -11,14 +14,14 @@ from setonce._webhook.settings import DEFAULT_NAMESPACE, SERVICE_PORT, WebhookSe
 
 _RBAC = "rbac.authorization.k8s.io"
 _POLICY_FOLDER, _POLICY_FILE = "/etc/setonce", "setonce.yaml"
-# `create` with a name covers a server-side apply of that object, and nothing else.
+# With resourceNames, `create` allows a server-side apply of that object and nothing else.
 _APPLY_VERBS = ["get", "create", "patch"]
 
 
 def webhook_objects(
     policy: PolicyRules, namespace: str = DEFAULT_NAMESPACE, image: str | None = None
 ) -> list[Object]:
-    """For the fields of a bound policy that have `engine: webhook`; nothing if none has.
+    """Return the objects for a bound policy, or none if no field has `engine: webhook`.
 
     The image defaults to `setonce:VERSION`, as built from the project's Dockerfile.
     """
@@ -113,7 +116,7 @@ def _deployment(policy: PolicyRules, settings: WebhookSettings, image: str) -> O
         "containers": [_container(settings, image)],
         "volumes": [
             {"name": "policy", "configMap": {"name": settings.name}},
-            # Python's TLS reads a key only from a file.
+            # Python's ssl module can load a key only from a file.
             {"name": "tmp", "emptyDir": {"medium": "Memory", "sizeLimit": "4Mi"}},
         ],
     }

@@ -1,4 +1,4 @@
-"""What the webhook has done, in Prometheus' text format."""
+"""The webhook's metrics, in the Prometheus text format."""
 
 import bisect
 import itertools
@@ -9,16 +9,16 @@ _BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5)
 _COUNTERS = {
     "reviews": "Admission reviews answered, by kind and result.",
     "violations": "Violations of the policy, by kind, field and action.",
-    "unlocks": "Changes that an open unlock let through, by kind, field and unlock.",
+    "unlocks": "Changes that an unlock allowed, by kind, field and unlock.",
     "cache_hits": "Reviews answered from the cache of related objects, by kind.",
-    "bad_requests": "Requests that were no admission review, by HTTP status.",
-    "sync_failures": "Failed rounds of renewing the certificate and the registration.",
+    "bad_requests": "Requests that were not a valid admission review, by HTTP status.",
+    "sync_failures": "Failed attempts to refresh the certificate, CRDs and webhook configuration.",
 }
 _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
 
 
 class Metrics:
-    """For the event loop's thread only. No label's value may come from a request."""
+    """Use this only from the event loop's thread. Never take a label's value from a request."""
 
     def __init__(self) -> None:
         self.certificate_expires = 0.0

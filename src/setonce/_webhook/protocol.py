@@ -1,4 +1,4 @@
-"""AdmissionReview v1, as far as a validating webhook needs it."""
+"""The parts of AdmissionReview v1 that a validating webhook needs."""
 
 from typing import Literal
 
@@ -70,7 +70,7 @@ _decoder = msgspec.json.Decoder(_Review)
 
 
 def decode_request(body: bytes) -> AdmissionRequest:
-    """Raises ValueError for anything but a well-formed review."""
+    """Return the request in an AdmissionReview. Raise ValueError if the review is malformed."""
     return _decoder.decode(body).request
 
 

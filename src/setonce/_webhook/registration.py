@@ -1,4 +1,4 @@
-"""The ValidatingWebhookConfiguration: the API server calls only for what could be a violation."""
+"""Builds the ValidatingWebhookConfiguration, which matches only possible violations."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -15,7 +15,7 @@ from setonce._webhook.settings import REVIEW_PATH, WebhookSettings
 API_VERSION = "admissionregistration.k8s.io/v1"
 PLURAL = "validatingwebhookconfigurations"
 _FIRST_MINOR_WITH_CONDITIONS = 28
-_LONGEST_EXPRESSION = 100_000  # that the server's CEL parser takes
+_LONGEST_EXPRESSION = 100_000  # the limit of the API server's CEL parser
 _TIMEOUT_SECONDS = 10
 
 
@@ -56,7 +56,7 @@ def _webhooks(policy: PolicyRules, name: KindName, minor: int) -> Iterator[Objec
     for number, (versions, rules) in enumerate(_by_versions(policy, name).items(), 1):
         kinds = [policy.served[name][version] for version in versions]
         plural = kinds[0].plural
-        # Three segments at least, and different for each entry.
+        # A webhook's name must be unique and have at least three segments.
         title = f"{plural}.{name.group or 'core'}.setonce" + (f"-{number}" if number > 1 else "")
         target = {
             "apiGroups": [name.group],
@@ -78,7 +78,7 @@ def _webhooks(policy: PolicyRules, name: KindName, minor: int) -> Iterator[Objec
 
 
 def _by_versions(policy: PolicyRules, name: KindName) -> dict[tuple[str, ...], list[FieldRule]]:
-    """Only versions that have a field are named, so that a write to another is converted."""
+    """Group rules by the versions that have their field. The API server converts other versions."""
     groups = defaultdict(list)
     for rule in policy.kinds[name]:
         served = policy.served[name].items()
@@ -87,7 +87,10 @@ def _by_versions(policy: PolicyRules, name: KindName) -> dict[tuple[str, ...], l
 
 
 def _touch(rules: Sequence[FieldRule]) -> str:
-    """Other writes, such as a finalizer's removal, go through even while the webhook is down."""
+    """Return a CEL condition that matches only the requests that could violate these rules.
+
+    Other requests, such as the removal of a finalizer, then succeed even while the webhook is down.
+    """
     paths = dict.fromkeys(path for rule in rules for path in scope.inputs_of(rule))
     changes = [f"{_read('object', path)} != {_read('oldObject', path)}" for path in paths]
     fields = [scope.inputs_of(rule)[0] for rule in rules if rule.unsupported]
@@ -98,7 +101,10 @@ def _touch(rules: Sequence[FieldRule]) -> str:
 
 
 def _read(variable: str, path: FieldPath) -> str:
-    """A list of the value, or an empty one. It cannot fail, and 1.28 has no optionals."""
+    """Return CEL for a list that holds the value, or is empty if the field is not set.
+
+    The expression cannot fail. It uses no optional values, because Kubernetes 1.28 has none.
+    """
     value, guards = variable, ["true"] if not path else []
     for step in path:
         key = string_literal(str(step))

@@ -1,4 +1,4 @@
-"""Put an admission request to the policy."""
+"""Checks an admission request against the policy."""
 
 from setonce._fields.paths import FieldPath, value_at, with_value
 from setonce._fields.values import ABSENT, Object
@@ -97,7 +97,10 @@ class Reviewer:
 
 
 def _ends_deletion(old: Object | None, new: Object | None) -> bool:
-    """With its last finalizer the object goes, so whatever else the update holds is moot."""
+    """Check whether the update removes the last finalizer of an object that is being deleted.
+
+    The object is then gone, so the rest of the update does not matter.
+    """
     finalizers = "metadata", "finalizers"
     is_going = value_at(old, ("metadata", "deletionTimestamp")) and value_at(old, finalizers)
     return bool(is_going) and not value_at(new, finalizers)

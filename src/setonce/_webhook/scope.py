@@ -1,4 +1,4 @@
-"""Which of a policy's fields a webhook has, and which requests can reach them."""
+"""Finds the fields of a policy that the webhook enforces, and the requests that affect them."""
 
 from collections.abc import Callable, Iterable
 
@@ -47,7 +47,7 @@ def is_reached_by_scale(rule: FieldRule, kind: Kind) -> bool:
 
 
 def inputs_of(rule: FieldRule) -> list[FieldPath]:
-    """An update that changes none of these cannot break the rule. The field itself is first."""
+    """Return the paths that an update must change to violate the rule, the field's own first."""
     paths = [rule.path]
     if rule.unsupported:
         paths += [read.path for read in rule.unsupported.when.reads if read.root == "object"]

@@ -1,4 +1,4 @@
-"""Run the webhook until it is told to stop."""
+"""Runs the webhook until it receives SIGINT or SIGTERM."""
 
 import asyncio
 import logging
@@ -29,7 +29,7 @@ from setonce._webhook.settings import WebhookSettings
 from setonce._webhook.upkeep import Upkeep, UpkeepState
 
 _LONGEST_ROUND_SECONDS = 10
-# Longer than the API server keeps an idle connection, so that it never uses one that we closed.
+# Longer than the API server keeps an idle connection, so it never reuses one that we closed.
 _KEEP_ALIVE_SECONDS = 120
 _FINISH_SECONDS = 10
 
@@ -40,10 +40,12 @@ def run(policy_file: str, settings: WebhookSettings) -> None:
     whole = load_policy(policy_file)
     policy = scope.pinned(whole) if settings.pinned_only else whole
     if not policy.rules:
-        which = "no field has engine: webhook" if settings.pinned_only else "it names no field"
-        raise InputError(f"nothing to enforce: {which}", policy.file)
+        which = "has engine: webhook" if settings.pinned_only else "is named in the policy"
+        raise InputError(f"there is nothing to enforce, because no field {which}", policy.file)
     if not (settings.url or is_in_pod()):
-        raise InputError("outside a pod, give --url: where the API server can reach this process")
+        raise InputError(
+            "outside a pod, give --url with the address at which the API server can reach setonce"
+        )
     settings = msgspec.structs.replace(settings, policy_name=policy.name)
     with _bind(*settings.address()) as listener:
         cluster = WebhookClient()
@@ -94,7 +96,7 @@ class _Server(uvicorn.Server):
         )
 
     def run_on(self, listener: socket.socket) -> None:
-        # uvicorn raises the signal again once it has stopped; for us that is a normal end.
+        # uvicorn raises the signal again once it has stopped. Treat that as a normal exit.
         for number in signal.SIGINT, signal.SIGTERM:
             signal.signal(number, self.handle_exit)
         self.run([listener])
@@ -124,12 +126,12 @@ class _Server(uvicorn.Server):
                 self._adopt(await asyncio.to_thread(self._upkeep.run_round))
             except InputError as error:
                 self._carry_on(str(error))
-            except Exception as error:  # or renewals would end without a word
+            except Exception as error:  # otherwise renewals would stop silently
                 self._carry_on(f"internal error ({type(error).__name__})")
 
     def _carry_on(self, problem: str) -> None:
         self._metrics.count("sync_failures")
-        _log.warning("carrying on as before: %s", problem)
+        _log.warning("continuing with the previous configuration: %s", problem)
 
     def _adopt(self, state: UpkeepState) -> None:
         if state.identity != self._state.identity:
@@ -149,7 +151,7 @@ class _Server(uvicorn.Server):
         return Reviewer(self._cluster, self._cache, policy, self._settings.namespace)
 
     def _load(self, identity: Identity) -> None:
-        """New connections get this certificate; open ones are left alone."""
+        """Serve this certificate on new connections. Open connections are not affected."""
         try:
             with tempfile.TemporaryDirectory(prefix="setonce-") as folder:
                 file = Path(folder, "tls.pem")

@@ -1,4 +1,4 @@
-"""Where a webhook lives, and the names that `serve` and its manifests agree on."""
+"""The webhook's settings, and the names that `serve` and the generated manifests share."""
 
 import importlib.util
 from urllib.parse import urlsplit
@@ -16,7 +16,7 @@ _HTTPS_PORT = 443
 
 
 def has_extra() -> bool:
-    """Whether the packages that serve a webhook are installed."""
+    """Check whether the packages of the `webhook` extra are installed."""
     return all(map(importlib.util.find_spec, ("cryptography", "httptools", "uvicorn")))
 
 
@@ -36,12 +36,14 @@ class WebhookSettings(msgspec.Struct, frozen=True, kw_only=True):
         if problems := names.dns1123_label(self.namespace):
             raise InputError(f"the webhook's namespace {self.namespace!r} {problems[0]}")
         if problems := names.dns1035_label(self.name):
-            raise InputError(f"rename the policy: its Service's name {self.name} {problems[0]}")
+            raise InputError(
+                f"rename the policy, because its Service's name {self.name} {problems[0]}"
+            )
         self.address()
 
     @property
     def name(self) -> str:
-        """Of the Secret, the Service and every other object in the webhook's namespace."""
+        """The name of the Secret, the Service and the webhook's other namespaced objects."""
         return f"{self.policy_name}-webhook"
 
     @property
@@ -58,7 +60,7 @@ class WebhookSettings(msgspec.Struct, frozen=True, kw_only=True):
         return _split_url(self.url)[0] if self.url else f"{self.name}.{self.namespace}.svc"
 
     def address(self) -> tuple[str, int]:
-        """What to listen on. An empty host is every interface."""
+        """Return the host and port to listen on. An empty host means every interface."""
         default = ("127.0.0.1", _split_url(self.url)[1]) if self.url else ("", SERVICE_PORT)
         if self.listen is None:
             return default

@@ -1,4 +1,4 @@
-"""One round of keeping the certificate, the policy's binding and the registration current."""
+"""Keeps the certificate, the bound policy and the ValidatingWebhookConfiguration up to date."""
 
 import logging
 import time
@@ -23,11 +23,11 @@ class UpkeepState(msgspec.Struct, frozen=True):
     policy: PolicyRules
     identity: Identity
     problem: str | None = None
-    """Why the policy could not be bound anew, so that the earlier binding stays."""
+    """Why the policy could not be bound to the current CRDs. The previous binding stays in use."""
 
 
 class Upkeep:
-    """Every replica does all of it, so none is special. Failures are InputErrors."""
+    """Runs in every replica, so there is no leader. A failure raises InputError."""
 
     def __init__(
         self, cluster: WebhookClient, policy: PolicyRules, settings: WebhookSettings
@@ -42,7 +42,7 @@ class Upkeep:
         self._applied: tuple[str, Object] | None = None
 
     def prepare(self) -> UpkeepState:
-        """What it takes to listen. Registering must wait until there is someone to call."""
+        """Return what is needed to start listening. The webhook is registered only after that."""
         keyring = self._keeper.fetch(time.time())
         return UpkeepState(self._policy, self._keeper.choose(keyring, time.time()))
 
@@ -51,7 +51,7 @@ class Upkeep:
         try:
             self._policy = self._binder.current()
         except InputError as error:
-            # The certificate must be renewed all the same.
+            # The certificate must still be renewed.
             problem = str(error)
         keyring = self._register()
         self._keeper.mark_registered(keyring, time.time())
@@ -59,7 +59,7 @@ class Upkeep:
 
     def _register(self) -> Keyring:
         while True:
-            # Read before the Secret, so that an older bundle can never replace a newer one.
+            # Read this before the Secret, so that an older CA bundle never replaces a newer one.
             live = self._cluster.get(self._path)
             version = live["metadata"]["resourceVersion"] if live else None
             keyring = self._keeper.fetch(time.time())

@@ -22,7 +22,7 @@ _EXTENSION = "client.authentication.k8s.io/exec"
 
 
 class Issued(msgspec.Struct, frozen=True, rename="camel"):
-    """What a credential plugin hands out."""
+    """The credentials that a credential plugin returns."""
 
     token: str = ""
     client_certificate_data: str = ""
@@ -48,7 +48,7 @@ class Credentials:
         self._lock = threading.Lock()
 
     def certificate(self) -> bytes:
-        """Return the certificate and its key as PEM, or nothing."""
+        """Return the client certificate and its key as PEM, or empty bytes if there is none."""
         issued = self._from_plugin()
         if issued.client_certificate_data:
             return f"{issued.client_certificate_data}\n{issued.client_key_data}".encode()
@@ -76,7 +76,7 @@ class Credentials:
 
     def _token(self) -> str:
         user = self._user
-        # Read each time, since the kubelet replaces a pod's token before it expires.
+        # Read the file each time, because the kubelet replaces a pod's token before it expires.
         if user.token_file and (not user.token or Path(user.token_file).exists()):
             return contents(b"", user.token_file).decode(errors="replace").strip()
         if user.auth_provider and not user.token:
@@ -95,15 +95,17 @@ class Credentials:
 
 
 def contents(data: bytes, file: str) -> bytes:
-    """Return a setting that a kubeconfig either holds or names the file of."""
+    """Return a kubeconfig setting that is given either inline or as the name of a file."""
     try:
         return data or (Path(file).read_bytes() if file else b"")
     except OSError as error:
-        raise InputError(f"cannot read it for the kubeconfig: {error.strerror}", file) from None
+        raise InputError(
+            f"cannot read this file, which the kubeconfig refers to: {error.strerror}", file
+        ) from None
 
 
 def _run(plugin: PluginSettings, cluster: ServerSettings) -> Issued:
-    """What the plugin prints on standard error, such as a login code, reaches the user."""
+    """Run a credential plugin. The user sees its standard error, which may show a login code."""
     name = f"the credential plugin {plugin.command}"
     is_interactive = plugin.interactive_mode != "Never" and has_terminal()
     if plugin.interactive_mode == "Always" and not is_interactive:
@@ -127,7 +129,7 @@ def _run(plugin: PluginSettings, cluster: ServerSettings) -> Issued:
             f"cannot run {name}: {error.strerror}. {plugin.install_hint}".strip()
         ) from None
     except subprocess.TimeoutExpired:
-        raise InputError(f"{name} gave no credentials within {LOGIN_SECONDS} s") from None
+        raise InputError(f"{name} returned no credentials within {LOGIN_SECONDS} s") from None
     except subprocess.CalledProcessError as error:
         raise InputError(f"{name} failed with exit status {error.returncode}") from None
     except msgspec.MsgspecError:

@@ -35,7 +35,7 @@ class DirectRoute(ClusterRoute):
         except (KeyError, ValueError):
             raise unusable("its server or its proxy is not a valid URL", kubeconfig) from None
         if self._authority and cluster.insecure_skip_tls_verify:
-            reason = "a certificate authority cannot go with insecure-skip-tls-verify"
+            reason = "a certificate authority cannot be combined with insecure-skip-tls-verify"
             raise unusable(reason, kubeconfig)
         self.namespace, self.prefix = chosen.namespace, self._url.path.rstrip("/")
         self._tls = functools.lru_cache(1)(functools.partial(_tls, cluster, self._authority))

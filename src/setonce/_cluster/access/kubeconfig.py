@@ -75,7 +75,7 @@ def unusable(reason: str, file: str | None) -> InputError:
 
 
 def _files(given: str | None) -> list[str]:
-    """A file that is given must exist. Of the others, those that do not are passed over."""
+    """Return the kubeconfig files to read. Missing ones are skipped, unless given explicitly."""
     if given:
         return [given]
     listed = os.environ.get("KUBECONFIG") or str(Path("~/.kube/config").expanduser())
@@ -85,7 +85,10 @@ def _files(given: str | None) -> list[str]:
 
 
 def choose_context(given: str | None, name: str | None) -> ChosenContext:
-    """The first file that sets the current context, or defines a name, decides it."""
+    """Merge the files and return a context.
+
+    The first file that sets the current context or defines a name takes precedence.
+    """
     files = _files(given)
     place = os.pathsep.join(files) or None
     entries: dict[tuple[str, str], tuple[Json, str]] = {}
@@ -100,7 +103,7 @@ def choose_context(given: str | None, name: str | None) -> ChosenContext:
             authority = pod.ACCOUNT / "ca.crt"
             cluster = ServerSettings(server, certificate_authority=str(authority))
             return ChosenContext(cluster, UserSettings(token_file=str(pod.ACCOUNT / "token")))
-        raise unusable("it sets no current context" if files else "there is none", place)
+        raise unusable("it sets no current context" if files else "no such file was found", place)
 
     def entry(section: str, key: str, shape: type[_Section]) -> _Section:
         if (section, key) not in entries:
@@ -112,7 +115,7 @@ def choose_context(given: str | None, name: str | None) -> ChosenContext:
             raise unusable(f"the {section} {key!r} is malformed: {error}", file) from None
 
     context = entry("context", str(name), ContextSettings)
-    # kubectl takes a user that is not defined for one without credentials.
+    # kubectl treats an undefined user as one without credentials.
     is_defined = ("user", context.user) in entries
     user = entry("user", context.user, UserSettings) if is_defined else UserSettings()
     cluster = entry("cluster", context.cluster, ServerSettings)
@@ -152,7 +155,7 @@ def _without_nulls(value: Json) -> Json:
 
 
 def _located(entry: Json, file: str) -> Json:
-    """A relative path starts at the folder of the file that holds it."""
+    """Resolve the entry's relative paths against the folder of its kubeconfig file."""
     if not isinstance(entry, dict):
         return entry
     folder, located = Path(file).absolute().parent, dict(entry)

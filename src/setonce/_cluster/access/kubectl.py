@@ -1,6 +1,6 @@
-"""Let the user's kubectl make the connection, so that it is the one that kubectl would make.
+"""Connects through the user's kubectl, so that every kubeconfig setting works as it does there.
 
-`kubectl proxy` listens on a socket in a private folder, and passes on nothing but reads.
+`kubectl proxy` listens on a socket in a private folder, and forwards only read requests.
 """
 
 import http.client
@@ -24,7 +24,8 @@ from setonce._system.programs import ProgramError, run
 
 _START_SECONDS = 30
 _ONLY_READS = ("--reject-methods=^(POST|PUT|PATCH|DELETE)$", "--reject-paths=^$")
-# Its input ends when we do, however that comes about, so no proxy is left with the user's login.
+# This script's input closes when setonce exits for any reason. It then stops the proxy, so that
+# none is left running with the user's credentials.
 _WATCHER = 'read -r _; kill "$1" 2>/dev/null; rm -rf "$2"'
 
 
@@ -73,7 +74,7 @@ class KubectlRoute(ClusterRoute):
         )
         stop = weakref.finalize(self, _stop, proxy, watcher, folder, os.getpid())
         assert proxy.stdout
-        # Its first words say that it listens, unless they ask for a user name.
+        # Its first output says that it is listening, unless it is a prompt for a user name.
         if select.select([proxy.stdout], [], [], _START_SECONDS)[0]:
             os.read(proxy.stdout.fileno(), 4096)
         if not os.path.lexists(self._socket):
@@ -98,7 +99,7 @@ class KubectlRoute(ClusterRoute):
 def _stop(
     proxy: subprocess.Popen[bytes], watcher: subprocess.Popen[bytes], folder: str, owner: int
 ) -> None:
-    if os.getpid() == owner:  # and not a worker that was forked from it
+    if os.getpid() == owner:  # a forked worker must not stop the proxy
         for child in watcher, proxy:
             with child:
                 child.kill()

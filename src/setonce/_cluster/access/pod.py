@@ -1,4 +1,4 @@
-"""What a pod knows of its cluster without a kubeconfig."""
+"""Finds the API server and the namespace from inside a pod, without a kubeconfig."""
 
 import os
 from pathlib import Path
@@ -19,7 +19,7 @@ def pod_server() -> str | None:
 
 
 def pod_namespace() -> str | None:
-    """kubectl turns to this even with a kubeconfig, if the context names no namespace."""
+    """Return the pod's namespace. kubectl also uses it when a kubeconfig's context names none."""
     if pod_server() is None:
         return None
     file = ACCOUNT / "namespace"

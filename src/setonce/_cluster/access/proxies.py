@@ -18,7 +18,7 @@ def address_in(url: SplitResult) -> tuple[str, int]:
 
 
 def proxy_for(server: SplitResult, configured: str) -> SplitResult | None:
-    """The kubeconfig's proxy is always used, and that of the environment never for loopback."""
+    """Return the kubeconfig's proxy, or else the environment's unless the server is exempt."""
     text = configured or ("" if _is_exempt(server) else _variable(f"{server.scheme}_proxy"))
     if not text:
         return None
@@ -47,7 +47,7 @@ def open_socket(server: SplitResult, proxy: SplitResult | None, seconds: float) 
 
 
 def _ask_socks(opened: socket.socket, target: tuple[str, int], login: tuple[bytes, bytes]) -> None:
-    """Speak RFC 1928, and RFC 1929 for a password. The proxy resolves the name."""
+    """Connect with SOCKS5 (RFC 1928, and RFC 1929 for a password). The proxy resolves the name."""
 
     def answer(size: int) -> bytes:
         data = b""
@@ -87,7 +87,7 @@ def _is_exempt(server: SplitResult) -> bool:
         with contextlib.suppress(ValueError):
             if address and address in ipaddress.ip_network(name, strict=False):
                 return True
-        # A name covers its subdomains, and with a leading dot it covers only those.
+        # A name also matches its subdomains. With a leading dot, it matches only the subdomains.
         domain = name.removeprefix("*")
         if entry == "*" or host == name or (domain and host.endswith(f".{domain.lstrip('.')}")):
             return True

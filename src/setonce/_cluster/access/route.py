@@ -1,4 +1,4 @@
-"""What a connection needs of a way to the API server."""
+"""The interface that a connection uses to reach the API server."""
 
 import abc
 import http.client
@@ -12,9 +12,9 @@ class ClusterRoute(abc.ABC):
     server: str
     """The API server's URL, for messages."""
     namespace: str | None
-    """That of the context, if it names one."""
+    """The context's namespace, if it names one."""
     prefix: str = ""
-    """What comes before the path of each request."""
+    """The prefix for the path of each request."""
 
     @abc.abstractmethod
     def connect(self, seconds: float) -> http.client.HTTPConnection: ...
@@ -23,9 +23,9 @@ class ClusterRoute(abc.ABC):
         return ()
 
     def first_call_seconds(self) -> float:
-        """Return the time that a login adds to the first call."""
+        """Return the extra time to allow for a login during the first request."""
         return 0
 
     def forget_credentials(self) -> bool:
-        """Act on a 401, and tell whether another attempt could go differently."""
+        """Discard the credentials after a 401. Return whether another attempt could succeed."""
         return False

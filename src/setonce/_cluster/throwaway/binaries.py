@@ -1,4 +1,4 @@
-"""Where the control plane's programs are."""
+"""Finds the programs of the control plane."""
 
 import os
 import shutil
@@ -7,7 +7,7 @@ from setonce._errors import InputError
 
 
 def find_program(name: str, assets: str | None = None) -> str:
-    """Look in `assets`, or else in KUBEBUILDER_ASSETS and then on PATH."""
+    """Return a program's path. Search `assets` if given, or else KUBEBUILDER_ASSETS and PATH."""
     folders = [assets] if assets else [os.environ.get("KUBEBUILDER_ASSETS"), os.environ.get("PATH")]
     program = shutil.which(name, path=os.pathsep.join(filter(None, folders)))
     if program is None:

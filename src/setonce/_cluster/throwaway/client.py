@@ -1,4 +1,4 @@
-"""Just enough of a Kubernetes client to put questions to our own throwaway server."""
+"""A minimal Kubernetes client for the throwaway API server."""
 
 import http.client
 import secrets
@@ -29,7 +29,7 @@ class Response(msgspec.Struct, frozen=True):
 
     @property
     def message(self) -> str:
-        """What the server said in refusing; empty if it did not refuse."""
+        """The server's error message, or an empty string if the request succeeded."""
         return "" if self.ok else str(value_at(self.body, ("message",), self.body))
 
 
@@ -42,7 +42,7 @@ def wait_until(ready: Callable[[], object], what: str, seconds: float = _SETTLE_
 
 
 class Client:
-    """One connection; not for use from several threads."""
+    """A single connection. It is not safe to use from several threads."""
 
     def __init__(self, port: int, token: str, certificate: Path) -> None:
         self._token = token
@@ -87,7 +87,7 @@ class Client:
         return Response(answer.status, body, answer.headers.get_all("Warning") or [])
 
     def path_of(self, obj: Object, *, named: bool = True) -> str:
-        """The URL path of an object, or of its collection."""
+        """Return the URL path of an object, or of its collection."""
         version, metadata = obj["apiVersion"], obj.get("metadata", {})
         root = f"/apis/{version}" if "/" in version else f"/api/{version}"
         key = version, obj["kind"]
@@ -117,7 +117,7 @@ class Client:
         return self.request("DELETE", self.path_of(obj), headers=None, **query)
 
     def replace(self, obj: Object, *, subresource: str = "", **query: str) -> Response:
-        """A PUT at the current resourceVersion, as `kubectl replace` sends it."""
+        """Send a PUT with the current resourceVersion, as `kubectl replace` does."""
         current = self.get(obj)
         if not current.ok:
             return current
@@ -133,13 +133,13 @@ class Client:
         return self.request("PATCH", self.path_of(obj), patch, headers=headers, **query)
 
     def apply(self, obj: Object, **query: str) -> Response:
-        """A server-side apply with conflicts forced."""
+        """Send a server-side apply that forces conflicts."""
         return self.patch(
             obj, obj, "apply-patch+yaml", **{"fieldManager": "kubectl", "force": "true", **query}
         )
 
     def install_crd(self, crd: Object) -> Response:
-        """Create or replace a CRD and, if the server takes it, wait until it is served."""
+        """Create or replace a CRD. If the server accepts it, wait until it is served."""
         answer = self.create(crd)
         if answer.status == http.HTTPStatus.CONFLICT:
             wait_until(lambda: self._established(crd), f"CRD {crd['metadata']['name']}")
@@ -150,9 +150,9 @@ class Client:
         return answer
 
     def upgrade_crd(self, crd: Object) -> Response:
-        """Create or replace a CRD and, if the server takes it, wait until requests meet this form.
+        """Create or replace a CRD. If the server accepts it, wait until it applies to requests.
 
-        Nothing reports that moment, so the CRD gets a column that shows in a list of its objects.
+        No status reports that, so this adds a printer column and waits for it to appear in a list.
         """
         spec, mark = crd["spec"], f"r{secrets.token_hex(4)}"
         columns = [{"name": mark, "type": "string", "jsonPath": ".metadata.name"}]

@@ -38,7 +38,7 @@ class ControlPlane(msgspec.Struct, frozen=True):
         return self.folder / "kubeconfig"
 
     def client(self, token: str | None = None) -> Client:
-        """A new connection, as the administrator unless a token is given."""
+        """Return a new connection, as the administrator unless a token is given."""
         return Client(self.port, token or self.token, self.certificate)
 
     def write_kubeconfig(self, file: Path, token: str) -> None:
@@ -58,7 +58,7 @@ class ControlPlane(msgspec.Struct, frozen=True):
 
 @contextlib.contextmanager
 def control_plane(assets: str | None = None, flags: Sequence[str] = ()) -> Iterator[ControlPlane]:
-    """Run etcd and kube-apiserver, the latter with any further `flags`, until the block ends."""
+    """Run etcd and kube-apiserver until the block ends. `flags` are for kube-apiserver."""
     etcd, apiserver = find_program("etcd", assets), find_program("kube-apiserver", assets)
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="setonce-")))
@@ -105,7 +105,7 @@ def background(
 
 
 def free_ports(count: int) -> list[int]:
-    """Stay below the ports that the system gives to connections, which could take one meanwhile."""
+    """Return free ports below the ephemeral range, so that no outgoing connection takes one."""
     found: list[int] = []
     for port in secrets.SystemRandom().sample(_UNASSIGNED_PORTS, _MOST_TRIES):
         with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
@@ -148,7 +148,7 @@ def _apiserver_flags(store: str, port: int) -> list[str]:
         "--token-auth-file=tokens.csv",
         "--authorization-mode=RBAC",
         "--disable-admission-plugins=ServiceAccount",
-        # The server makes its serving key before it reads these, so no key tool is needed.
+        # The server creates its serving key before it reads these, so no other tool has to.
         "--cert-dir=certs",
         "--service-account-key-file=certs/apiserver.key",
         "--service-account-signing-key-file=certs/apiserver.key",
