@@ -68,7 +68,7 @@ def test_every_failed_validation_is_reported():
 def test_what_files_lack_leaves_the_verdict_open_only_where_it_decides(escape, lack):
     answer = ask(f"{SAME_ZONE} || {escape}")
     assert answer.verdict == "unknown"
-    assert f"may refuse this (no 0): it needs {lack}" in answer.findings[0].message
+    assert f"may reject this (no 0): it needs {lack}" in answer.findings[0].message
     assert ask(f"{escape} || {SAME_ZONE}", new=pool(zone="a")).verdict == "accepted"
     assert ask(f"{escape} && {SAME_ZONE}").verdict == "rejected"
 

@@ -67,7 +67,7 @@ def test_exit_status(arguments, status):
     [
         ("old missing", "missing: cannot read it: No such file"),
         ("old new --crds missing", "missing: cannot read it"),
-        ("old empty", "empty: the new side holds no Kubernetes objects"),
+        ("old empty", "empty: the new revision has no Kubernetes objects"),
         (
             "old twice.yaml",
             "twice.yaml:23: duplicate object: Database shop/orders is defined twice",

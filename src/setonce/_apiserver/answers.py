@@ -1,4 +1,4 @@
-"""What the model says of one request."""
+"""The model's answer to one request."""
 
 from collections.abc import Iterable
 from typing import Literal
@@ -18,15 +18,15 @@ INTERNAL_ERROR = 500
 
 
 class Answer(msgspec.Struct, frozen=True):
-    """A violation rejects the request, and an unknown leaves the verdict open.
+    """The result of a request. A violation rejects it, and an unknown leaves the verdict open.
 
-    The findings are in the order in which the server meets them. Their paths are those of the
+    The findings are in the order in which the server finds them. Their paths are those of the
     merged object, not yet those of the user's edits.
     """
 
     findings: list[Finding]
     obj: Object
-    """What the server validated and, if it accepts, answers with."""
+    """The object that the server validated. If it accepts the request, it returns this."""
 
     @property
     def violations(self) -> list[Violation]:
@@ -44,7 +44,7 @@ class Answer(msgspec.Struct, frozen=True):
 
     @property
     def status(self) -> int:
-        """The HTTP status, which decides whether a deployer recreates the object."""
+        """Return the HTTP status, which decides whether a deployer recreates the object."""
         return next((violation.status for violation in self.violations), OK)
 
 
@@ -74,7 +74,7 @@ def violation(
 
 
 def unknown(code: str, message: str, path: FieldPath = ()) -> Unknown:
-    """Say why the files cannot tell."""
+    """Return an unknown that says why the files do not hold the answer."""
     return Unknown(code=code, message=message, path=path)
 
 
@@ -87,7 +87,7 @@ def with_status(findings: Iterable[Finding], status: int) -> list[Finding]:
 
 
 class NoAnswerError(Exception):
-    """The request gets no further than this one finding."""
+    """The request ends early, with this one finding."""
 
     def __init__(self, finding: Finding, status: int = INVALID) -> None:
         super().__init__(finding.message)

@@ -1,4 +1,4 @@
-"""Which kinds a server serves."""
+"""Look up the built-in and custom kinds that a server serves."""
 
 from collections.abc import Iterable, Sequence
 
@@ -22,10 +22,11 @@ class Catalog:
         tolerated: Sequence[Manifest] = (),
         schemas: ReleaseSchemas | None = None,
     ) -> None:
-        """`manifests` is what the cluster holds; of two CRDs for one kind, the later counts.
+        """Index the objects in the cluster, `manifests`. Of two CRDs for one kind, the later
+        counts.
 
         A malformed CRD raises InputError. If it is among `tolerated`, its kind is unknown instead.
-        `schemas` take the place of those that we ship for the release.
+        `schemas` replace those that setonce ships for the release.
         """
         self._schemas = schemas
         self._tolerated = tolerated
@@ -56,11 +57,11 @@ class Catalog:
         return known.namespaced if known else None
 
     def known_kinds(self) -> list[tuple[str, str]]:
-        """The group and name of every custom and built-in kind."""
+        """List the group and name of every custom and built-in kind."""
         return [*self._crds, *((k.group, k.kind) for k in served.served_kinds(self._minor))]
 
     def served_versions(self, group: str, kind: str) -> list[str]:
-        """The API versions of a kind, the storage or preferred one first."""
+        """List the API versions of a kind, with the storage or preferred version first."""
         if definition := self.definition(group, kind):
             versions = sorted(definition.versions.values(), key=lambda version: not version.storage)
             return [f"{group}/{version.name}" for version in versions if version.served]
@@ -68,7 +69,7 @@ class Catalog:
         return [f"{group}/{name}".removeprefix("/") for name in known.versions] if known else []
 
     def kind(self, api_version: str, kind: str) -> Kind:
-        """Raises NoAnswerError for a kind that is not served, or of which we cannot tell."""
+        """Return a kind's model. Raise NoAnswerError if the kind is not served or is unknown."""
         if (api_version, kind) not in self._kinds:
             self._kinds[api_version, kind] = self._find(api_version, kind)
         return self._kinds[api_version, kind]
@@ -86,7 +87,7 @@ class Catalog:
             return BuiltInKind(api_version, kind, self._minor, self._objects_of, self._schemas)
         if served.is_built_in_group(group):
             raise NoAnswerError(served.why_not_served(api_version, kind, self._minor), NOT_FOUND)
-        # Another spelling may be another CRD, but another case may not.
+        # A similar name may belong to another CRD, but one that differs only in case is a typo.
         siblings = [known for known_group, known in self._crds if known_group == group]
         if siblings and (hint := did_you_mean(kind, siblings, cutoff=1)):
             raise NoAnswerError(served.no_such_kind(api_version, kind, hint), NOT_FOUND)

@@ -1,4 +1,4 @@
-"""For the jobs that work on CRDs: stop at one that the API server would not take."""
+"""Stop a command that works on CRDs if the API server would reject one of them."""
 
 from collections.abc import Iterator
 

@@ -59,7 +59,7 @@ SCHEMA = Schema(RAW_SCHEMA)
 
 
 def is_export(obj: Object) -> bool:
-    """Whether the object was read from a cluster rather than written by someone."""
+    """Tell whether the object was read from a cluster rather than written by someone."""
     metadata = obj["metadata"]
     return bool(
         metadata.get("uid") or metadata.get("resourceVersion") or metadata.get("managedFields")
@@ -67,7 +67,7 @@ def is_export(obj: Object) -> bool:
 
 
 def text_map(metadata: Json, name: str) -> dict[str, str]:
-    """The labels or annotations, leaving out whatever is not text."""
+    """Return the labels or annotations, without any whose value is not a string."""
     entries = metadata.get(name) if isinstance(metadata, dict) else None
     if not isinstance(entries, dict):
         return {}
@@ -75,7 +75,7 @@ def text_map(metadata: Json, name: str) -> dict[str, str]:
 
 
 def carry_over(new: Object, old: Object | None) -> Object:
-    """The new object with the metadata that only the server sets."""
+    """Return the new object with the metadata that only the server sets."""
     if SERVER_SET.isdisjoint(new["metadata"]) and SERVER_SET.isdisjoint((old or new)["metadata"]):
         return new
     metadata = {key: value for key, value in new["metadata"].items() if key not in SERVER_SET}
@@ -86,7 +86,7 @@ def carry_over(new: Object, old: Object | None) -> Object:
 
 
 def validate(new: Json, old: Json, path: FieldPath = ("metadata",)) -> Iterator[Finding]:
-    """Labels, annotations, finalizers and owners. Wrong types were refused in decoding."""
+    """Validate labels, annotations, finalizers and owners. Decoding has reported wrong types."""
     for key, value in text_map(new, "labels").items():
         for problem in _key_problems(key):
             yield violation("invalid", (*path, "labels", key), f"the key {problem}")

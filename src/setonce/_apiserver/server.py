@@ -1,4 +1,4 @@
-"""The model's front door: what one API server answers to a create or an update.
+"""The model's entry point: one API server, which answers a create or an update.
 
 It keeps no objects, so a caller can try any number of updates from the same state.
 """
@@ -31,9 +31,9 @@ class Server:
         mutation: Admission | None = None,
         schemas: ReleaseSchemas | None = None,
     ) -> None:
-        """`manifests` is what the cluster is known to hold, CRDs above all.
+        """Set up a server. `manifests` are the objects known to be in the cluster, mainly CRDs.
 
-        `tolerated` are those that get a verdict of their own, so that a malformed one is no error.
+        Those in `tolerated` get a verdict of their own, so a malformed one does not raise an error.
         """
         self.catalog = Catalog(minor, manifests, tolerated, schemas)
         self._minor = minor
@@ -41,19 +41,19 @@ class Server:
         self._admission = admission
 
     def with_step(self, step: Admission) -> "Server":
-        """The same server with one more step of admission."""
+        """Return the same server with one more admission step."""
         extended = copy.copy(self)
         extended._admission = [*self._admission, step]
         return extended
 
     def on_release(self, minor: int) -> "Server":
-        """The same cluster under another release."""
+        """Return the same cluster with another Kubernetes release."""
         other = copy.copy(self)
         other.catalog, other._minor = self.catalog.on_release(minor), minor
         return other
 
     def existing(self, obj: Object, applier: Applier) -> Stored:
-        """What an export, or a manifest that was applied earlier, stands for in storage."""
+        """Return the stored object for an export, or for a manifest that was applied earlier."""
         manifest = None if metadata.is_export(obj) else obj
         try:
             kind = self._kind_of(obj)
@@ -92,7 +92,7 @@ class Server:
         return answer
 
     def put(self, current: Object | None, obj: Object, subresource: str = "") -> Answer:
-        """A plain PUT over the object of an earlier answer, or a POST if there is none."""
+        """Send a PUT over the object of an earlier answer, or a POST if there is none."""
         try:
             kind = self._kind_of(obj)
             live = current and kind.load(self._kind_of(current).store(current))

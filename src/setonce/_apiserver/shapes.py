@@ -1,4 +1,4 @@
-"""Faults of shape, which several steps of a request find and all word the same way."""
+"""Report wrong types, unknown fields and duplicates in the same words at every step."""
 
 from setonce._apiserver.answers import violation
 from setonce._fields.paths import FieldPath

@@ -1,4 +1,4 @@
-"""What every create and update goes through once its body is known."""
+"""Run the steps that every create and update goes through once its body is known."""
 
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
@@ -13,7 +13,7 @@ from setonce._findings import Finding, Violation, as_warning
 
 
 class Request(msgspec.Struct, frozen=True):
-    """What admission is shown."""
+    """The input of an admission step."""
 
     kind: Kind
     new: Object
@@ -25,14 +25,14 @@ Admission: TypeAlias = Callable[[Request], Answer]
 
 
 class Endpoint(msgspec.Struct, frozen=True):
-    """The place that is written to. `live` is None if nothing is there yet."""
+    """The target of a write. `live` is None if the object does not exist yet."""
 
     kind: Kind
     live: Object | None
     admission: Sequence[Admission]
     subresource: str = ""
     mutation: Admission | None = None
-    """Its answer holds the changed object."""
+    """The mutating admission step. Its answer holds the changed object."""
 
     def write(self, body: Object, strict: bool = True, strict_status: int = BAD_REQUEST) -> Answer:
         new, refused = self.kind.decode(body)
@@ -41,13 +41,13 @@ class Endpoint(msgspec.Struct, frozen=True):
         return self.write_decoded(new, refused, strict_status)
 
     def write_decoded(self, new: Object, refused: list[Finding], refused_status: int) -> Answer:
-        """It goes on after a refusal, to show every fault, but the first sets the status."""
+        """Run every step even after a violation, to report them all. The first sets the status."""
         kind, old = self.kind, self.live
         findings = with_status(refused, refused_status) if refused else []
         if self.mutation:
             mutated = self.mutation(Request(kind, new, old, self.subresource))
             new, findings = mutated.obj, findings + mutated.findings
-            if mutated.unknowns:  # Whatever else is wrong, the mutation might put it right.
+            if mutated.unknowns:  # Whatever else is wrong, the mutation might fix it.
                 return Answer(findings, new)
         new = kind.prepare(metadata.carry_over(new, old), old, self.subresource)
         if invalid := kind.validate(new, old, self.subresource):

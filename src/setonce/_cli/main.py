@@ -1,4 +1,4 @@
-"""The `setonce` command: finds the subcommand, and turns every ending into an exit status."""
+"""The `setonce` command. It finds the subcommand, and turns every error into an exit status."""
 
 import gc
 import importlib
@@ -35,7 +35,7 @@ _COMMANDS = (
 
 
 class _LazyGroup(click.Group):
-    """Each command lives in the module of its name, which is imported only to run it."""
+    """The subcommands. Each is in the module of its name, which is imported only when needed."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
@@ -54,7 +54,7 @@ class _LazyGroup(click.Group):
 def setonce() -> None:
     """Check, enforce and audit immutable fields in Kubernetes.
 
-    Exit status: 0 nothing blocks, 1 findings, 2 wrong call or unreadable input, 3 a fault of ours.
+    Exit status: 0 nothing blocks, 1 findings, 2 wrong call or unreadable input, 3 internal error.
     """
 
 
@@ -63,7 +63,7 @@ def main() -> None:
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     # Nearly all that we allocate lives to the end, so collecting often only costs time.
     gc.set_threshold(200_000, 20, 100)
-    # So that a cancelled job or a closed terminal, too, stops servers and removes temporary files.
+    # Stop servers and remove temporary files after a cancelled job or a closed terminal too.
     for ending in signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM):
         if signal.getsignal(ending) == signal.SIG_DFL:
             signal.signal(ending, signal.default_int_handler)

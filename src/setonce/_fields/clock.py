@@ -13,7 +13,7 @@ _LONGEST_TEXT = 200
 
 
 def parse_duration(value: Json) -> int | None:
-    """In nanoseconds."""
+    """Return a duration in nanoseconds, or None if the value is not a duration."""
     if not _matches(DURATION, value):
         return None
     from fractions import Fraction
@@ -24,7 +24,7 @@ def parse_duration(value: Json) -> int | None:
 
 
 def parse_instant(value: Json) -> tuple[float, str] | None:
-    """The seconds since 1970, and the nine digits of the fraction."""
+    """Return a time as seconds since 1970 and the nine digits of the fraction, or None."""
     if not _matches(INSTANT, value):
         return None
     import datetime

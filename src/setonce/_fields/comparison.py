@@ -1,4 +1,4 @@
-"""The one comparison: where two values differ, given which spellings count as the same."""
+"""Find where two values differ, given which spellings count as the same."""
 
 import enum
 from collections import defaultdict
@@ -31,7 +31,7 @@ class Equivalence(enum.Flag):
 class Difference(msgspec.Struct, frozen=True):
     """A value that was changed, added (`old` is `ABSENT`) or removed (`new` is).
 
-    The two paths part where a list item moved. A removed item keeps its old index in both.
+    The two paths differ if a list item moved. A removed item keeps its old index in both.
     """
 
     path: FieldPath
@@ -53,12 +53,12 @@ def differences(
     rules: Equivalence = Equivalence.EXACT,
     path: FieldPath = (),
 ) -> Iterator[Difference]:
-    """The deepest places where two values, both standing at `path`, differ."""
+    """Yield the deepest places where two values at `path` differ."""
     return _differences(old, new, schema or UNTYPED, rules, path, path)
 
 
 def is_unset(value: Json, rules: Equivalence) -> bool:
-    """Whether the value counts as absent."""
+    """Tell whether the value counts as absent."""
     if value is ABSENT:
         return True
     if isinstance(value, int | float):
@@ -71,7 +71,7 @@ def is_unset(value: Json, rules: Equivalence) -> bool:
 
 
 def reads_as(way: Equivalence, schema: Schema, rules: Equivalence) -> bool:
-    """Whether a node's text is read as a duration, or as a time. A format may rule that out."""
+    """Tell whether a node's text is read as a duration, or as a time. Its format may prevent it."""
     own = "duration" if way is Equivalence.DURATIONS else "date-time"
     is_text = schema.type == "string" or (schema.type is None and not schema.int_or_string)
     return way in rules and is_text and schema.format in (None, "", own)
@@ -127,7 +127,7 @@ _Pairs = list[tuple[int | None, int | None]]
 
 
 def _pair_items(old: list[Json], new: list[Json], schema: Schema, rules: Equivalence) -> _Pairs:
-    """Indices of the items that stand for each other, with None for an added or removed one."""
+    """Pair the indices of matching items, with None for an added or removed one."""
     by_schema = Equivalence.LIST_TYPES in rules and schema.list_type != "atomic"
     if by_schema or Equivalence.UNORDERED in rules:
         return _pair_unordered(old, new, schema, rules)

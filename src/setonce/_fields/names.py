@@ -36,7 +36,7 @@ def label_value(text: str) -> list[str]:
 
 
 def qualified_name(text: str) -> list[str]:
-    """A label or annotation key: a name with an optional DNS prefix."""
+    """Check a label or annotation key, which is a name with an optional DNS prefix."""
     prefix, slash, name = text.rpartition("/")
     if "/" in prefix:
         return ["must have at most one '/'"]

@@ -38,7 +38,7 @@ def _format_step(step: PathStep) -> str:
 
 
 def parse_path(text: str) -> FieldPath:
-    """The inverse of `format_path`; also takes a leading dot and `['single quotes']`."""
+    """Parse what `format_path` writes. A leading dot and `['single quotes']` are allowed too."""
     dotted = text if text.startswith((".", "[")) else f".{text}"
     steps: list[PathStep] = []
     position = 0
@@ -70,7 +70,7 @@ def _parse_step(match: re.Match[str]) -> PathStep | None:
 
 
 def starts_with(path: FieldPath, prefix: FieldPath) -> bool:
-    """Whether `path` is `prefix` or lies below it. `EACH` in the prefix matches any step."""
+    """Tell whether `path` is `prefix` or is below it. `EACH` in the prefix matches any step."""
     return len(path) >= len(prefix) and all(
         wanted is EACH or wanted == step for wanted, step in zip(prefix, path, strict=False)
     )
@@ -81,7 +81,7 @@ def overlaps(left: FieldPath, right: FieldPath) -> bool:
 
 
 def value_at(value: Json, path: FieldPath, default: Json = ABSENT) -> Json:
-    """The value at a path without `EACH`, or the default where the path leads nowhere."""
+    """Return the value at a path without `EACH`, or the default if there is none."""
     for step in path:
         if isinstance(value, dict):
             if step not in value:
@@ -93,7 +93,7 @@ def value_at(value: Json, path: FieldPath, default: Json = ABSENT) -> Json:
 
 
 def values_at(value: Json, path: FieldPath, at: FieldPath = ()) -> Iterator[tuple[FieldPath, Json]]:
-    """Every value that a path with `EACH` reaches, with its own path."""
+    """Yield every value that a path with `EACH` reaches, with its own path."""
     if not path:
         yield at, value
         return
@@ -107,7 +107,7 @@ def values_at(value: Json, path: FieldPath, at: FieldPath = ()) -> Iterator[tupl
 
 
 def with_value(value: Json, path: FieldPath, replacement: Json) -> Json:
-    """A copy with one value set, or removed if it is `ABSENT`. Missing parents are made."""
+    """Return a copy with one value set, or removed if it is `ABSENT`. Create missing parents."""
     if not path:
         return replacement
     step = path[0]

@@ -15,12 +15,12 @@ _QUANTITY = r"([+-]?)([0-9]*)(?:\.([0-9]*))?(?:([KMGTPE])i|([numkMGTPE])|[eE]([+
 _DECIMAL_SUFFIXES = {"n": -9, "u": -6, "m": -3, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
 _NANO = 10**9
 _MAX_BINARY = 2**63 - 1
-# Far above any real quantity; keeps `1e999999999` from eating the machine.
+# Far above any real quantity. It keeps `1e999999999` from using up time and memory.
 _MAX_DIGITS = 1000
 
 
 def parse_quantity(value: Json) -> Fraction | None:
-    """The exact value, rounded up to a nano as the server does, or None if it is no quantity."""
+    """Return the exact value, rounded up to 1n as the server does, or None if it is invalid."""
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         return None
     return _parse(str(value))

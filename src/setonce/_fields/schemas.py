@@ -19,7 +19,7 @@ _PLAIN_TYPES: dict[str | None, type] = {"string": str, "integer": int, "boolean"
 
 
 class Schema:
-    """Common keywords are attributes; the others stay in `raw`."""
+    """One node of a schema. Common keywords are attributes, and the others stay in `raw`."""
 
     def __init__(self, raw: Object, definitions: Mapping[str, Object] | None = None) -> None:
         if definitions is not None and "$ref" in raw:
@@ -46,7 +46,7 @@ class Schema:
 
     @cached_property
     def defaults(self) -> Object:
-        """The properties that have a default, with it."""
+        """Return the default of each property that has one."""
         return {n: p.default for n, p in self.properties.items() if p.default is not ABSENT}
 
     @cached_property
@@ -56,13 +56,13 @@ class Schema:
 
     @cached_property
     def values(self) -> Schema | None:
-        """The schema of a map's values, where `additionalProperties` gives one."""
+        """Return the schema of a map's values, if `additionalProperties` gives one."""
         raw = self.raw.get("additionalProperties")
         return self.nested(raw) if isinstance(raw, dict) else None
 
     @cached_property
     def well_typed(self) -> Recent:
-        """Values in which server-side apply has lately found no wrong type."""
+        """Return the recent values in which server-side apply found no wrong type."""
         return Recent()
 
     @cached_property
@@ -85,7 +85,7 @@ class Schema:
         return schema
 
     def walk(self, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Schema]]:
-        """This node and all below it, parents first. Endless on a schema that refers to itself."""
+        """Yield this node and all below it, parents first. A recursive schema never ends."""
         yield path, self
         for name, child in self.properties.items():
             yield from child.walk((*path, name))
@@ -93,7 +93,7 @@ class Schema:
             yield from element.walk((*path, EACH))
 
     def item_key(self, item: Json) -> Hashable:
-        """What identifies an item of this list: its keys, defaults filled in, or else its value."""
+        """Return what identifies an item of this list: its defaulted keys, or else its value."""
         if self.list_type != "map" or not isinstance(item, dict):
             return _hashable(item)
         if len(self.list_map_keys) == 1 and type(key := item.get(self.list_map_keys[0])) is str:
@@ -111,4 +111,4 @@ def _hashable(value: Json) -> Hashable:
 
 
 UNTYPED = Schema({"x-kubernetes-preserve-unknown-fields": True})
-"""Stands in where a value has no schema."""
+"""The schema for a value that has none."""

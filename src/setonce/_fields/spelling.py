@@ -1,10 +1,10 @@
-"""Help with a misspelt name."""
+"""Suggest a correction for a misspelt name."""
 
 from collections.abc import Iterable
 
 
 def did_you_mean(name: str, known: Iterable[str], cutoff: float = 0.6) -> str:
-    """A clause to end a message with, or nothing if no known name is near."""
+    """Return a clause to end a message with, or "" if no known name is similar."""
     import difflib
 
     by_folded = {candidate.lower(): candidate for candidate in known}

@@ -21,16 +21,16 @@ class Absent(enum.Enum):
 ABSENT: Final = Absent.ABSENT
 
 canonical: Final = msgspec.json.Encoder(order="sorted").encode
-"""Bytes that are the same exactly for identical values, for use as a hash key."""
+"""Encodes a value as a hash key. Two values get the same bytes only if they are identical."""
 
 as_written: Final = msgspec.json.Encoder().encode
-"""JSON with the keys in their own order, which is quicker than sorting them."""
+"""Encodes a value with the keys in their own order, which is quicker than sorting them."""
 
 _DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"000000000")
 
 
 def identical(left: Json, right: Json) -> bool:
-    """Equality as JSON has it, where `true` is not `1`."""
+    """Tell whether two values are equal as JSON, where `true` is not `1`."""
     if left is right:
         return True
     if left != right:
@@ -46,7 +46,7 @@ def has_ten_digits(value: Json) -> bool:
 
 
 def to_json(value: Json) -> str:
-    """One line of JSON, for a message."""
+    """Format a value as one line of JSON, for a message."""
     return msgspec.json.format(msgspec.json.encode(value), indent=0).decode()
 
 

@@ -1,4 +1,4 @@
-"""What is frozen in a kind, for a terminal or for an operator's docs."""
+"""Print a kind's immutable fields, for a terminal or for an operator's docs."""
 
 import itertools
 import textwrap
@@ -39,7 +39,7 @@ def _wrapped(text: str, indent: str) -> list[str]:
 
 
 def as_markdown(explanation: Explanation) -> str:
-    blocks = [f"## Frozen fields of {code_span(_subject(explanation))}"]
+    blocks = [f"## Immutable fields of {code_span(_subject(explanation))}"]
     for field, restrictions in _by_field(explanation):
         blocks.append(f"### {code_span(field) if field else _WHOLE_OBJECT}")
         blocks += [block for restriction in restrictions for block in _markdown_blocks(restriction)]

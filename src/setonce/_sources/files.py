@@ -46,16 +46,16 @@ class Inputs(msgspec.Struct):
 
 
 class Reader:
-    """Parses each distinct document once: the two sides of a change mostly hold the same."""
+    """Reads manifests. It parses each distinct document once, since two revisions share most."""
 
     def __init__(self, ignores: Callable[[str], bool] | None = None) -> None:
-        """A YAML document for whose text `ignores` is true is not parsed at all."""
+        """Set up a reader that skips each YAML document for whose text `ignores` is true."""
         self._ignores = ignores
         self._parsed: dict[str, list[Json]] = {}
         self._blocks = BlockParser()
 
     def read(self, path: str | os.PathLike[str]) -> Inputs:
-        """A file, a folder with all below it, or `-`."""
+        """Read a file, a folder with everything below it, or `-`."""
         if path == STANDARD_INPUT or not os.path.isdir(path):  # noqa: PTH112 - never raises
             name = "<stdin>" if path == STANDARD_INPUT else os.fspath(path)
             return Inputs(self.read_text(read_text(path), name))
@@ -65,7 +65,7 @@ class Reader:
         return inputs
 
     def read_folder(self, files: Mapping[str, Path]) -> Inputs:
-        """Read files, by what the user calls them, of which some need not be manifests."""
+        """Read files, keyed by the names to show the user. Some of them may not be manifests."""
         inputs, streams = Inputs(), []
         for name, file in files.items():
             try:
@@ -91,7 +91,7 @@ class Reader:
         return _objects(stream.documents(self._parse))
 
     def _parse_ahead(self, streams: list[Stream]) -> None:
-        """On every core. A fault is left for `_parse` to meet again, where its line is known."""
+        """Parse texts on every core. Leave errors to `_parse`, whose caller knows their lines."""
         texts = [text for stream in streams for text in stream.yaml_texts]
         fresh = [text for text in dict.fromkeys(texts) if text not in self._parsed]
         if self._ignores is None and sum(map(len, fresh)) > _WORTH_A_FORK:
@@ -123,7 +123,7 @@ def is_passed_over(path: str) -> bool:
 
 
 def files_under(folder: Path, seen: set[Path] | None = None) -> Iterator[Path]:
-    """Files in name order, following links but visiting nothing twice, hidden folders left out."""
+    """Yield files in name order. Follow links, visit nothing twice and skip hidden folders."""
     seen = {folder.resolve()} if seen is None else seen
     try:
         entries = sorted(folder.iterdir())

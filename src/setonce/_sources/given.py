@@ -32,7 +32,7 @@ def read_pair(old: Sources, new: Sources, config: Config, crds: Sequence[Source]
     before = reader.read(old, values=reader.old_values)
     for rendered in before.revision.units:
         given = before.inputs.get(rendered.unit.key)
-        # The user can give another file, which is not so for a commit or a whole folder.
+        # The user can pass another file, but cannot do that for a commit or a whole folder.
         if rendered.failures and (given is None or (given.named and given.files)):
             raise rendered.failures[0].error
     after = reader.read(new)
@@ -43,7 +43,7 @@ def read_pair(old: Sources, new: Sources, config: Config, crds: Sequence[Source]
 
 
 class RevisionReader:
-    """Reads the old revision and then the new, since a chart's upgrade starts from its old self.
+    """Reads the old revision and then the new, since a chart is upgraded from its old release.
 
     A document that they share is parsed once.
     """
@@ -65,7 +65,7 @@ class RevisionReader:
         self.old_values = {name: read_text(name) for name in config.old_values} or None
         self._crd_sources = [*config.crds, *crds]
         self.crds: list[Manifest] | None = None
-        """The CRDs that were given apart, once a chart has needed them."""
+        """The CRDs that were given separately. They are read when a chart first needs them."""
         self._charts: ChartsByHand | None = None
         self._old: Revision | None = None
 
@@ -76,7 +76,7 @@ class RevisionReader:
         values: Mapping[str, str] | None = None,
         render_chart: ChartRenderer | None = None,
     ) -> Reading:
-        """Discover and render the units. None stands for a path that this revision lacks."""
+        """Discover and render the units. A source is None if this revision lacks that path."""
         tree = tree or Tree()
         discovery = FolderDiscovery(tree, self._config, self._deployer)
         revision = discovery.revision
@@ -141,7 +141,7 @@ class RevisionReader:
             return Rendered(given.unit, failures=gaps)
         if given.named:
             path = given.files[0]
-            # A file of the user's that cannot be read ends the run, but the copy of one does not.
+            # An unreadable file that the user named ends the run, but an unreadable copy does not.
             is_copy = tree.original(path) != path
             text = "" if is_copy else read_text(str(path))
             try:
@@ -176,11 +176,11 @@ def _duplicates(manifests: Sequence[Manifest], namespace: str) -> Iterator[Input
 
 
 def require_objects(revision: Revision, sources: Sequence[Source]) -> None:
-    """A check of nothing would pass, and hide a wrong path or a render that failed upstream."""
+    """Reject an empty revision, which would pass and hide a wrong path or a failed render."""
     if not any(rendered.manifests or rendered.failures for rendered in revision.units):
         paths = [os.fspath(source) for source in sources if not isinstance(source, Mapping)]
         where = ", ".join("<stdin>" if path == STANDARD_INPUT else path for path in paths)
-        raise InputError("the new side holds no Kubernetes objects", where or None)
+        raise InputError("the new revision has no Kubernetes objects", where or None)
 
 
 def require_charts(config: Config, *revisions: Revision) -> None:

@@ -1,4 +1,4 @@
-"""Which folders under a path are built by a tool, and which files are read as they stand."""
+"""Decide which folders under a path are built by a tool, and which files are read directly."""
 
 import contextlib
 import os
@@ -40,19 +40,19 @@ class Buildable(msgspec.Struct, frozen=True):
     tool: Literal["kustomize", "helm"]
     path: Path
     uses: list[Path] = []
-    """Real paths of all that it is made from, the outermost first."""
+    """The real paths of all its inputs, the outermost first."""
     stands_alone: bool = True
     """False for a component or a library chart."""
     remote: list[str] = []
     """The addresses that kustomize would download from."""
     gaps: list[TreeGap] = []
     ignored: list[str] = []
-    """What it names, and no commit holds because git ignores it."""
+    """The paths that it names, but that are in no commit because git ignores them."""
 
     @property
     def errors(self) -> list[InputError]:
-        """Why it cannot be built, if that is clear without running its tool."""
-        problem = "git ignores it, so no commit holds it, and yet a kustomization names it"
+        """List the reasons why it cannot be built that are clear without running its tool."""
+        problem = "a kustomization names it, but git ignores it, so it is in no commit"
         return [*(it.error for it in self.gaps), *(InputError(problem, it) for it in self.ignored)]
 
 
@@ -61,11 +61,11 @@ class Layout(msgspec.Struct, frozen=True):
     bases: list[Path] = []
     plain_files: list[Path] = []
     unbuilt: list[Path] = []
-    """Kustomizations and charts that lie below the one named, and are no part of it."""
+    """Kustomizations and charts below the one that was named, which it does not use."""
 
 
 def lay_out(root: Path, files: list[Path], tree: Tree) -> Layout:
-    """`files` are all under `root`."""
+    """Sort `files`, which are all under `root`, into what is built and what is read directly."""
     if root.name.endswith(CHART_ARCHIVE) and not root.is_dir():
         return Layout([Buildable("helm", root, gaps=tree.gaps_at(root))])
     charts = {file.parent for file in files if file.name == CHART_FILE}
@@ -80,7 +80,7 @@ def lay_out(root: Path, files: list[Path], tree: Tree) -> Layout:
     if found and found[0].path == root:
         return Layout(found[:1], unbuilt=[t.path for t in free if t.path != root])
     folders = {target.path for target in found}
-    # Only in a cycle does nothing stand free, and then kustomize should say so.
+    # If each one is used by another, they form a cycle, and kustomize should report that.
     free = free or [target for target in found if real(target.path) in target.uses]
     return Layout(
         free,
@@ -99,7 +99,7 @@ def kustomization_in(folder: Path) -> Path | None:
 
 
 def documents_in(file: Path, name: str = "") -> list[Document]:
-    """Empty for an unreadable file: the tool that it is meant for says best what is wrong."""
+    """Parse a file. Return nothing if it is unreadable, since its own tool explains that better."""
     with contextlib.suppress(InputError):
         if os.path.isfile(file):  # noqa: PTH113 - never raises
             return split_documents(read_text(file), name)
@@ -111,7 +111,7 @@ def settings_in(file: Path) -> Json:
 
 
 def dependencies_in(chart: Path, *names: str) -> list[dict[str, Json]]:
-    """The subcharts listed in the first of these files that lists any."""
+    """Return the subcharts from the first of these files that lists any."""
     for name in names:
         listed = value_at(settings_in(chart / name), ("dependencies",))
         if isinstance(listed, list):
@@ -125,7 +125,7 @@ def local_dependency(chart: Path, dependency: dict[str, Json]) -> Path | None:
 
 
 def _lies_in(folder: Path, tool: str, used: set[Path]) -> bool:
-    """Kustomize is given the folder that holds its charts, not each chart."""
+    """Tell whether a folder is used. A kustomization names the folder that holds its charts."""
     return folder in used or (tool == "helm" and not used.isdisjoint(folder.parents[:2]))
 
 
@@ -172,7 +172,7 @@ def _kustomization(folder: Path, tree: Tree) -> Buildable:
 
 
 def _fetched_whole(path: Path, tree: Tree) -> list[TreeGap]:
-    """Fetch all that lies at a path, and return what of it cannot be read."""
+    """Fetch everything at a path, and return the parts that cannot be read."""
     tree.fetch(path)
     return tree.gaps_at(path)
 
@@ -180,7 +180,7 @@ def _fetched_whole(path: Path, tree: Tree) -> list[TreeGap]:
 def _fetch_named(folder: Path, settings: Json, tree: Tree) -> None:
     """Fetch what a kustomization may read in its folder, which can hold a whole project."""
     keys = [str(key) for key in settings] if isinstance(settings, dict) else []
-    # Kustomize takes a key in any case, and we know only the usual spelling.
+    # Kustomize accepts a key in any case, and we know only the usual spelling.
     if any(key.casefold() in _OPEN_ENDED or key[:1].isupper() for key in keys):
         tree.fetch(folder)
     top = real(folder)
@@ -216,7 +216,7 @@ def placed_references(kustomization: Json) -> Iterator[tuple[FieldPath, str]]:
 
 
 def is_remote(reference: str) -> bool:
-    """Tell whether kustomize takes a reference for an address, if no such path exists."""
+    """Tell whether kustomize treats a reference as a remote address, if no such path exists."""
     return bool(re.match(r"(?i)[a-z:+]+://|git::|[\w.-]+@[\w.-]+[:/]|github\.com[:/]", reference))
 
 

@@ -13,7 +13,7 @@ from setonce._system.log import log
 from setonce._system.text import MAX_FILE_BYTES, decode
 
 _LONGEST_MESSAGE = 4000
-# We look for remote references before a program runs. Should we miss one, it gets no further.
+# We look for remote references before a program runs. If we miss one, this blocks the download.
 OFFLINE_ENVIRONMENT = {
     "GIT_ALLOW_PROTOCOL": "file",
     **dict.fromkeys(["NO_PROXY", "no_proxy"], ""),
@@ -24,15 +24,15 @@ OFFLINE_ENVIRONMENT = {
 
 
 class ProgramError(InputError):
-    """A program ran and failed. The message ends in its own words."""
+    """A program ran and failed. The message ends with the program's own error."""
 
 
 class CannotRunError(InputError):
-    """A program is missing or ran out of time. That says nothing of the files, so the run ends."""
+    """A program is missing or timed out. The files are not the cause, so the whole run ends."""
 
 
 def find_program(names: Sequence[str], purpose: str) -> str:
-    """The first of these that is on PATH."""
+    """Return the first of these programs that is on PATH."""
     for name in names:
         if program := shutil.which(name):
             return program
@@ -40,7 +40,7 @@ def find_program(names: Sequence[str], purpose: str) -> str:
 
 
 def find_helm(purpose: str) -> str:
-    """The helm that runs us as its plugin, or else the one on PATH."""
+    """Return the helm that runs setonce as its plugin, or else the one on PATH."""
     return find_program([os.environ.get("HELM_BIN") or "helm"], purpose)
 
 
@@ -62,10 +62,11 @@ def run(
     detached: bool = False,
     with_errors: bool = False,
 ) -> bytes:
-    """Standard output. `doing` names the run in messages; an empty value in `env` unsets it.
+    """Run a program and return its standard output.
 
-    A detached program cannot prompt on the terminal, and its own children end with it.
-    `with_errors` adds standard error to the result.
+    `doing` names the run in messages. An empty value in `env` unsets that variable. A detached
+    program cannot prompt on the terminal, and its own children end with it. `with_errors` adds
+    standard error to the result.
     """
     log(f"run: {doing}")
     changes = {"GIT_TERMINAL_PROMPT": "0", **(env or {})}

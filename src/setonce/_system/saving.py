@@ -15,7 +15,7 @@ _STOPPING = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasa
 
 
 def write_all(contents: Mapping[Path, bytes | None]) -> None:
-    """None removes a file. A link is followed, and a file keeps its mode and its owner."""
+    """Write each file, or remove it if given None. Follow links, and keep modes and owners."""
     path = None
     try:
         with _uninterrupted(), contextlib.ExitStack() as leftovers, contextlib.ExitStack() as undo:
@@ -33,7 +33,7 @@ def write_all(contents: Mapping[Path, bytes | None]) -> None:
 
 @contextlib.contextmanager
 def _uninterrupted() -> Iterator[None]:
-    """Hold back the signals that stop us until the block has ended."""
+    """Delay the signals that stop the process until the block has ended."""
     received: list[int] = []
     held = _STOPPING if threading.current_thread() is threading.main_thread() else []
     usual = {each: signal.signal(each, lambda number, _: received.append(number)) for each in held}
@@ -47,7 +47,7 @@ def _uninterrupted() -> Iterator[None]:
 
 
 class _FileChange(contextlib.AbstractContextManager["_FileChange"]):
-    """Whatever can fail for want of space or permission is tried before any file changes."""
+    """One file's change. Space and permissions are checked before any file changes."""
 
     def __init__(self, path: Path, data: bytes | None, number: int) -> None:
         self._path = path if data is None else Path(os.path.realpath(path))
@@ -73,7 +73,7 @@ class _FileChange(contextlib.AbstractContextManager["_FileChange"]):
                 stream.flush()
                 os.fsync(stream.fileno())
         except PermissionError:
-            # We may edit the file, but not make one like it: the folder or the file is another's.
+            # We may edit the file but not replace it, since another user owns it or its folder.
             if self._before is None:
                 raise
             self._is_in_place = True
@@ -84,7 +84,7 @@ class _FileChange(contextlib.AbstractContextManager["_FileChange"]):
             os.chown(self._spare, old.st_uid, old.st_gid)
         shutil.copystat(self._path, self._spare)
         os.utime(self._spare)
-        # A rename would part the file from its other names.
+        # A rename would separate the file from its other hard links.
         self._is_in_place = old.st_nlink > 1
 
     def make(self) -> None:

@@ -1,10 +1,10 @@
-"""Recognise a temporary folder that is full or read-only, which is no fault of the inputs."""
+"""Recognise a temporary folder that is full or read-only, which the inputs did not cause."""
 
 import errno
 
 
 def lacks_room(error: OSError) -> bool:
-    # Python tries each temporary folder in turn, and has no other sign for finding none.
+    # If Python finds no usable temporary folder, only this message says so.
     found_none = str(error.strerror).startswith("No usable temporary directory")
     return found_none or error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
 

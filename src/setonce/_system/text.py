@@ -10,7 +10,7 @@ MAX_FILE_BYTES = 128 * 2**20
 
 
 def read_text(path: str | os.PathLike[str]) -> str:
-    """A file's text, or that of standard input for `-`, with its line ends as they are."""
+    """Read a file, or standard input for `-`, and keep its line endings."""
     piped = path == STANDARD_INPUT
     name = "<stdin>" if piped else os.fspath(path)
     try:
@@ -33,7 +33,7 @@ def decode(data: bytes, name: str) -> str:
 
 
 def without_controls(text: str) -> str:
-    """Put a space for each invisible character, but for the joiners that scripts and emoji need."""
+    """Replace invisible characters with spaces, except the joiners that scripts and emoji need."""
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() or c in "\u200c\u200d" else " " for c in text)

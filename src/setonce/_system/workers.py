@@ -1,7 +1,7 @@
-"""Spread a long loop over the machine's cores, and say how far it has got.
+"""Spread a long loop over the machine's cores, and show its progress.
 
 Workers are forked, so they start with everything that is already parsed and compiled. Only the
-command turns this on: a library has no business forking its host.
+command turns this on, since a library must not fork the program that uses it.
 """
 
 import contextlib
@@ -24,7 +24,7 @@ _show_progress: Callable[[str], None] | None = None
 
 
 def use_every_core(show_progress: Callable[[str], None] | None) -> None:
-    """`show_progress` is given a line of text now and then, and an empty one at the end."""
+    """Turn on workers. `show_progress` gets a line of text now and then, and "" at the end."""
     global _workers, _show_progress
     _show_progress = show_progress
     if hasattr(os, "sched_getaffinity"):  # Linux, where a fork is safe
@@ -32,7 +32,7 @@ def use_every_core(show_progress: Callable[[str], None] | None) -> None:
 
 
 def spread(work: Callable[[_Item], _Result], items: Sequence[_Item], doing: str) -> list[_Result]:
-    """`map`, for work that has no side effects that matter."""
+    """Map `work` over the items, in parallel if there are many. Side effects may be lost."""
     count = max(min(_workers, len(items) // _LEAST_SHARE), 1)
     # A child would inherit the locks that other threads hold, and nothing would release them.
     if count > 1 and (threading := sys.modules.get("threading")) and threading.active_count() > 1:
@@ -42,7 +42,7 @@ def spread(work: Callable[[_Item], _Result], items: Sequence[_Item], doing: str)
         pipes = [stack.enter_context(_forked(work, share)) for share in shares[1:]]
         done = [list(map(work, _watched(shares[0], doing)))]
         for pipe, share in zip(pipes, shares[1:], strict=True):
-            # Whatever stopped a worker is met again here, where it can be reported.
+            # If a worker failed, repeat its work here, where the error can be reported.
             done.append(_received(pipe) or list(map(work, share)))
     return [done[index % count][index // count] for index in range(len(items))]
 

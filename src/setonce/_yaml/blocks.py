@@ -36,7 +36,7 @@ _has_other_line_break = re.compile("[\x85\u2028\u2029\ufeff]").search
 
 
 class BlockParser:
-    """Gives the same results as `parse_yaml`, and shares the values of equal blocks."""
+    """A parser with the same results as `parse_yaml`, which shares the values of equal blocks."""
 
     def __init__(self) -> None:
         self._entries: dict[int, dict[str, tuple[str, Json]]] = defaultdict(dict)

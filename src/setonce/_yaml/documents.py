@@ -1,4 +1,4 @@
-"""Split a file's text into documents as kubectl does, and point at places in them."""
+"""Split a file's text into documents as kubectl does, and find positions in them."""
 
 import bisect
 import re
@@ -24,14 +24,14 @@ _PREAMBLE = re.compile(r"(?:(?:%YAML|Pulled:|Digest:) \S+\n)+")
 _JSON_ONLY = r"\\\\|\\u[dD][89a-fA-F]..|[\x7f-\x9f\u2028\u2029\ufffe\uffff]"
 _OPENING = re.compile(r"(?:(?:---)? *(?:#.*)?\r?\n)*+(?=\w)")
 _EXCERPT_MARGIN = 100
-# The parser trips some way after these, and complains of something else.
+# The parser fails some way after these mistakes, with a misleading message.
 _USUAL_CAUSES = {
     r"^<{7} ": "a merge conflict is not resolved",
     r"^[ \t]*+(?:- +)*+(?:[\w./-]++: +)?\{\{": (
         "this looks like an unrendered template; render it first, as with helm template"
     ),
     r"^```": "a Markdown code fence is not YAML; remove it",
-    r"^[ -]*+(?:[\w./-]++:)?\xa0": "a no-break space stands where YAML needs a plain one",
+    r"^[ -]*+(?:[\w./-]++:)?\xa0": "a no-break space is used where YAML needs a plain one",
 }
 
 
@@ -54,9 +54,9 @@ class Document:
         self._number = number  # among the YAML documents in `text`; None for JSON
 
     def place(self, path: FieldPath = ()) -> Place:
-        """The value at a path if it is short, else its key; the closest parent if it is absent."""
+        """Locate the value at a path. Mark its key if it is long, or its parent if it is absent."""
         span, exact = self._spans.nearest(path)
-        # There one line may hold other objects too, a Secret among them.
+        # In flow style one line may hold other objects too, and one of them may be a Secret.
         crowded = any(self._spans.nearest(path[:depth])[0].is_flow for depth in (0, 1))
         on_one_line = span.start < span.end and self._text.find("\n", span.start, span.end) < 0
         if span.is_block or not (exact and on_one_line) or (crowded and span.children):
@@ -118,13 +118,13 @@ class Stream:
         self.yaml_texts = [] if self._json else _cut(text)
 
     def documents(self, parse: Callable[[str], list[Json]] = parse_yaml) -> list[Document]:
-        """Those that are not empty. `parse` lets a caller skip or remember YAML texts."""
+        """Parse the documents that are not empty. `parse` lets a caller skip or cache texts."""
         if self._json is None:
             return list(_yaml_documents(self.yaml_texts, self.file, parse))
         try:
             return list(_json_documents(self._json, self.file))
         except UnreadableError as not_json:
-            # Like kubectl, take it for flow-style YAML before giving up.
+            # Like kubectl, try it as flow-style YAML before giving up.
             try:
                 return list(_yaml_documents(_cut(self._json), self.file, parse))
             except InputError:
@@ -139,7 +139,7 @@ def _cut(text: str) -> list[str]:
     # kubectl ends every line, which matters to a final block scalar.
     chunks = _SEPARATOR.split(text)
     if len(chunks) == 1 and text.endswith("\n"):
-        return chunks  # no copy, as this may be a huge one that is about to be refused
+        return chunks  # no copy, as this may be a huge one that is about to be rejected
     first, *rest = *chunks[:-1], chunks[-1].removesuffix("\n")
     return [f"{first}\n", *(f"---{chunk}\n" for chunk in rest)]
 

@@ -14,7 +14,7 @@ _NEXT_VALUE = re.compile(r"\S")
 
 
 def parse_json(text: str) -> Iterator[tuple[int, int, Json]]:
-    """Where each value of a JSON stream starts and ends, and the value."""
+    """Yield the start, the end and the value of each value in a JSON stream."""
     end = 0
     while found := _NEXT_VALUE.search(text, end):
         start = found.start()
@@ -30,7 +30,7 @@ def parse_json(text: str) -> Iterator[tuple[int, int, Json]]:
 
 
 def as_sent(value: object, depth: int = 0) -> Json:
-    """A copy made of plain JSON values. Raises ValueError for what JSON cannot hold."""
+    """Return a copy made of plain JSON values. Raise ValueError for what JSON cannot hold."""
     if isinstance(value, str):
         # Half a surrogate pair becomes a replacement character, as in Go.
         return value if value.isascii() else re.sub("[\ud800-\udfff]", "\ufffd", value)

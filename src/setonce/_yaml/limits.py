@@ -2,12 +2,12 @@
 
 MAX_DOCUMENT_CHARACTERS = 64 * 2**20
 MAX_VALUES = 5_000_000
-"""Counted as the lines of a file, and as its commas."""
+"""The most lines that a file may have, and the most commas."""
 MAX_DEPTH = 128
 MAX_ALIAS_GROWTH = 100
 """How many times its own length a document may grow by expanding aliases."""
 MAX_ALIAS_CHARACTERS = 3 * 2**20
-"""The API server takes no larger request."""
+"""The API server accepts no larger request."""
 
 TOO_LONG = f"a YAML document is over the limit of {MAX_DOCUMENT_CHARACTERS // 2**20} MiB"
 TOO_MANY_VALUES = f"over the limit of {MAX_VALUES:,} lines or commas a file"

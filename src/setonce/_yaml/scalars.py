@@ -1,4 +1,4 @@
-"""What a YAML scalar means to kubectl, which reads YAML 1.1 with go-yaml and sends JSON."""
+"""Read a YAML scalar as kubectl does, which parses YAML 1.1 with go-yaml and sends JSON."""
 
 import binascii
 import functools
@@ -26,7 +26,7 @@ _INT64 = range(-(2**63), 2**63)
 
 
 def json_number(number: float) -> int | float:
-    """A number after its trip through JSON: an int64 where it is one, else a double."""
+    """Return a number as it arrives through JSON: an int64 if it is one, or else a double."""
     if not abs(number) <= sys.float_info.max:
         raise ValueError("infinity and NaN cannot be sent as JSON; quote the value")
     return int(number) if number == int(number) and int(number) in _INT64 else float(number)
@@ -34,7 +34,7 @@ def json_number(number: float) -> int | float:
 
 @functools.lru_cache(maxsize=8192)
 def plain_scalar(text: str) -> Json:
-    """The value of an unquoted scalar. Raises ValueError where JSON has no such value."""
+    """Return the value of an unquoted scalar. Raise ValueError if JSON has no such value."""
     if text in _WORDS:
         return _WORDS[text]
     if text[0] not in "0123456789+-.":
@@ -64,7 +64,7 @@ def tagged_scalar(text: str, tag: str) -> Json:
 
 
 def json_key(value: Json) -> str:
-    """JSON has only string keys, so kubectl spells the others out."""
+    """Convert a key to a string as kubectl does, since JSON has only string keys."""
     if isinstance(value, str):
         return value
     if isinstance(value, int):
@@ -75,7 +75,7 @@ def json_key(value: Json) -> str:
 
 
 def reads_as_itself(text: str) -> bool:
-    """Whether a string can go unquoted: one simple word that is no number, boolean or null."""
+    """Tell whether a string needs no quotes: one simple word, not a number, boolean or null."""
     if not re.fullmatch(r"\w[\w./@+-]*(?::[\w./@+-]+)*", text, re.ASCII):
         return False
     return isinstance(plain_scalar(text), str)

@@ -1,4 +1,4 @@
-"""Where each value stands in a text. Worked out only when something is to be shown or edited."""
+"""Find each value's position in a text. This is done only to show or edit something."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from setonce._yaml.yaml_values import MERGE_KEY, events, scalar_value
 
 
 class Span(msgspec.Struct):
-    """A value's characters. An aliased or merged value has those of its anchor."""
+    """A value's position in the text. An aliased or merged value has that of its anchor."""
 
     start: int
     end: int
@@ -33,7 +33,7 @@ class Span(msgspec.Struct):
         return bool(self.children) and not self.is_block
 
     def nearest(self, path: FieldPath) -> tuple[Span, bool]:
-        """The span at a path, or that of its closest parent, and whether it is the path's own."""
+        """Return the span at a path or else of its closest parent, and whether the path exists."""
         span = self
         for step in path:
             if step not in span.children:
@@ -43,7 +43,7 @@ class Span(msgspec.Struct):
 
 
 def document_spans(text: str) -> list[Span]:
-    """One span per document, for a text that is known to parse."""
+    """Return one span for each document of a text that is known to parse."""
     stream = events(text)
     return [_span(event, stream, {}) for event in stream if isinstance(event, NodeEvent)]
 

@@ -1,6 +1,6 @@
-"""The splices that turn the text of one value into that of another, in the style it has.
+"""Edit the text of one value so that it reads as another, and keep its style.
 
-They are a best effort: the caller reads the result back before trusting it.
+The edits are a best effort, so the caller parses the result before trusting it.
 """
 
 import contextlib
@@ -19,7 +19,7 @@ _Entries = list[tuple[int, int]]
 
 class Splicer:
     def __init__(self, text: str, newline: str) -> None:
-        """The text must end in a line break."""
+        """Start editing a text, which must end in a line break."""
         self._text, self._newline = text, newline
         # A dictionary, since two aliases of one anchor ask for the same splice twice.
         self._splices: dict[tuple[int, int, str], None] = {}
@@ -51,7 +51,7 @@ class Splicer:
         self._splice(span.start, span.start + len(raw.rstrip()), " " * (not raw) + _flow(value))
 
     def _change_map(self, old: Object, new: Object, span: Span) -> None:
-        # Inner splices go first, so that they come before ours where both are at one place.
+        # Edit the children first, so that their edits come first if both are at one position.
         for name in old:
             if name in new:
                 self.change(old[name], new[name], span.children[name], not span.is_block)
@@ -66,7 +66,7 @@ class Splicer:
         for index in [index for index, name in enumerate(names) if name not in new]:
             self._remove(span, entries, index, index + 1)
         for name in [name for name in new if name not in old]:
-            # In sorted order, as generators write them. In flow style, first: no comma changes.
+            # Keep keys sorted, as generators do. In flow style, insert first so no comma changes.
             before = [index + 1 for index, other in enumerate(names) if other < name]
             self._insert(span, entries, max(before or [0]) * span.is_block, {name: new[name]})
 
@@ -92,7 +92,7 @@ class Splicer:
                     self._remove(span, entries, first, last)
 
     def _insert(self, span: Span, entries: _Entries, index: int, part: Json) -> None:
-        """`part` is a map or list of the entries that are to go before the one at the index."""
+        """Insert the entries of `part`, a map or a list, before the entry at the index."""
         first = entries[0][0]
         if span.is_block:
             at_top = index == 0 and self._indentation(first) is not None
@@ -117,7 +117,7 @@ class Splicer:
             self._splice(entries[first - 1][1] if first else entries[0][0], entries[-1][1])
 
     def _in_flow(self, part: Json, beside: int) -> str:
-        """The entries without their brackets, on lines of their own if their neighbour is."""
+        """Write entries without their brackets, on their own lines if their neighbour is."""
         margin = self._indentation(beside)
         if margin is None:
             return _flow(part)[1:-1]
@@ -135,12 +135,12 @@ class Splicer:
         return position - self._line_start(position)
 
     def _indentation(self, position: int) -> str | None:
-        """None unless the position is the first on its line."""
+        """Return the white space before a position, or None if other text precedes it."""
         before = self._text[self._line_start(position) : position]
         return None if before.strip() else before
 
     def _end(self, entry: tuple[int, int]) -> int:
-        """Past the last line of an entry in block style, short of any comments that follow."""
+        """Return the position after an entry's last line in block style, before any comments."""
         start, known_end = entry
         end = self._text.index("\n", known_end - 1) + 1
         # An alias has the span of its anchor, so the entry may go on.
@@ -168,7 +168,7 @@ class Splicer:
         self._replace(span, new)
 
     def _spelled(self, text: str, raw: str) -> str:
-        """Text as it is written inside the scalar `raw`."""
+        """Return text as it must be written inside the scalar `raw`."""
         if raw.startswith('"'):
             return escaped(text)
         if raw.startswith(("|", ">")):
@@ -183,6 +183,6 @@ def _form(value: Json) -> Json:
 
 
 def _flow(value: Json) -> str:
-    """JSON, which is YAML too once the characters that only JSON allows are escaped."""
+    """Write a value as JSON, which is also YAML once a few characters are escaped."""
     text = json.dumps(value, ensure_ascii=False)
     return re.sub("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]", lambda c: escaped(c[0]), text)

@@ -1,4 +1,4 @@
-"""YAML that kubectl reads back as the same JSON value, and so does any other YAML reader."""
+"""Write YAML that kubectl and any other YAML parser read back as the same JSON value."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -13,7 +13,7 @@ _LONGEST_SIMPLE_KEY = 1000
 
 
 def to_yaml(value: Json) -> str:
-    """One document in block style, as kubectl lays it out, with keys in their given order."""
+    """Write one document in block style as kubectl does, but with keys in their given order."""
     return "".join(f"{line}\n" for line in block_lines(value))
 
 
@@ -35,9 +35,9 @@ def block_lines(value: Json) -> Iterator[str]:
 
 
 def scalar(value: Json) -> str:
-    """On one line. An empty map or list counts as a scalar."""
+    """Write a scalar on one line. An empty map or list counts as a scalar."""
     if isinstance(value, float):
-        # YAML 1.1 wants a point and a signed exponent.
+        # YAML 1.1 requires a decimal point and a signed exponent.
         return re.sub(r"^(-?\d+)e", r"\1.0e", repr(value))
     if not isinstance(value, str):
         return to_json(value)
@@ -49,7 +49,7 @@ def scalar(value: Json) -> str:
 
 
 def escaped(text: str) -> str:
-    """Text as it stands between double quotes."""
+    """Escape text for use between double quotes."""
     return "".join(_ESCAPES.get(c) or (c if c.isprintable() else _code_point(c)) for c in text)
 
 

@@ -1,4 +1,4 @@
-"""YAML text to JSON values, straight from libyaml's events. This loop is the hot path."""
+"""Build JSON values from YAML text, directly from libyaml's events. This loop is the hot path."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -25,7 +25,7 @@ _MERGING: Any = object()
 
 
 class UnreadableError(Exception):
-    """What is wrong with a text, and at which character. It never quotes the text."""
+    """A problem in a text, and its position. The message never quotes the text."""
 
     def __init__(self, problem: str, index: int) -> None:
         super().__init__(problem)

@@ -110,7 +110,7 @@ class _Policy:
         variables = tuple((each.name, each.expression) for each in self._spec.variables)
         origin = RuleOrigin(objection.expression, policy=self._name, variables=variables)
         if objection.doubt:
-            message = f"{self._title} may refuse this ({objection.message}): {objection.doubt}"
+            message = f"{self._title} may reject this ({objection.message}): {objection.doubt}"
             return (
                 Unknown(code="admission-unknown", message=message, origin=origin)
                 if denies

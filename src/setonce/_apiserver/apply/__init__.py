@@ -1,1 +1,1 @@
-"""The three ways in which a manifest meets the stored object."""
+"""Merge a manifest with the stored object: client-side apply, server-side apply or replace."""

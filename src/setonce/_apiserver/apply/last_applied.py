@@ -18,7 +18,7 @@ def read_last_applied(obj: Object) -> Object | None:
 
 
 def as_recorded(manifest: Object) -> Object:
-    """The manifest as the annotation holds it: with annotations, but not this one."""
+    """Return the manifest as the annotation records it: with all annotations but this one."""
     annotations = manifest["metadata"].get("annotations") or {}
     if not isinstance(annotations, dict):
         return manifest

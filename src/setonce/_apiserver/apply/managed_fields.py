@@ -1,4 +1,4 @@
-"""Who owns what in an export, read from `metadata.managedFields`."""
+"""Read from `metadata.managedFields` which manager owns which fields of an export."""
 
 import msgspec
 
@@ -14,9 +14,10 @@ _CLIENT_SIDE = "kubectl-client-side-apply"
 def split_ownership(
     live: Object, schema: Schema, manager: str | None
 ) -> tuple[Object, list[Object]] | None:
-    """The part of an export that the deployer owns, and each other manager's part.
+    """Return the fields of an export that the deployer owns, and those of each other manager.
 
-    None if the export does not say. Without a `manager`, any well-known deployer is taken for ours.
+    Return None if the export has no managed fields. Without a `manager`, any well-known deployer
+    counts as the deployer.
     """
     entries = live["metadata"].get("managedFields")
     entries = [e for e in entries if isinstance(e, dict)] if isinstance(entries, list) else []

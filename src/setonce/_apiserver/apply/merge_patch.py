@@ -9,7 +9,7 @@ from setonce._fields.values import ABSENT, Json, Object, identical
 
 
 def three_way_merge(previous: Object, manifest: Object, live: Object) -> Object | None:
-    """The live object after the patch, or None if kubectl has no patch to send."""
+    """Return the live object after the patch, or None if kubectl has no patch to send."""
     deletions = _only(patch_between(previous, manifest), nulls=True)
     changes = _only(patch_between(live, manifest), nulls=False)
     if not deletions and not changes:
@@ -29,7 +29,7 @@ def patch_between(before: Object, after: Object) -> Object:
 
 
 def _only(patch: Object, *, nulls: bool) -> Object:
-    """The deletions in a patch, or all but them."""
+    """Return only the deletions in a patch, or everything except them."""
     kept: Object = {}
     for key, value in patch.items():
         if isinstance(value, dict) and value:

@@ -1,4 +1,4 @@
-"""How each way of applying turns a manifest and the stored object into a write."""
+"""Turn a manifest and the stored object into a write, for each way of applying."""
 
 from collections.abc import Sequence
 from typing import Literal, TypeAlias
@@ -34,26 +34,26 @@ class Applier(msgspec.Struct, frozen=True):
     records_last_applied: bool = True
     """Whether a client-side apply keeps the manifest in an annotation, as kubectl does."""
     strict_fields: bool = True
-    """Whether an unknown field in a patch or a PUT is refused, or only dropped with a warning."""
+    """Whether an unknown field in a patch or a PUT is rejected, or only dropped with a warning."""
     manager: str | None = None
     """The field manager of a server-side apply."""
 
 
 class Stored(msgspec.Struct, frozen=True):
-    """An object that exists."""
+    """An object that is already in the cluster."""
 
     obj: Object
     manifest: Object | None = None
-    """What it was made from. None for an export, which holds its own history."""
+    """The manifest that it was created from. None for an export, which records that itself."""
     schema: Schema | None = None
     """The schema under which it was written."""
     minor: int | None = None
     """The release that wrote it."""
     doubts: Sequence[Finding] = ()
-    """Why a mutating policy may have stored something else."""
+    """Unknowns that say why a mutating policy may have stored something else."""
 
     def is_decoded(self, kind: Kind, manifest: Object) -> bool:
-        """Whether it is just as that kind, asked for the manifest's version, would decode it."""
+        """Tell whether `obj` is already as `kind` would decode it in the manifest's version."""
         return (
             self.manifest is not None
             and self.schema is not None
@@ -83,7 +83,7 @@ def send(target: Endpoint, stored: Stored | None, manifest: Object, applier: App
 
 
 def as_created(manifest: Object, applier: Applier) -> Object:
-    """The body of the request that first creates the object."""
+    """Return the body of the request that first creates the object."""
     if applier.method != "client" or not applier.records_last_applied:
         return manifest
     # kubectl drops nulls on a create, to match what its patches do.
@@ -124,10 +124,10 @@ def _server_side(
 
 
 def _outgrown(live: Object, stored: Stored, schema: Schema) -> list[Finding]:
-    """A stored value whose type has changed stops the merge, even if the manifest mends it."""
+    """Report stored values whose type has changed. They stop the merge, even if it fixes them."""
     if stored.schema is None or not (faults := typing_errors(live, schema)):
         return []
-    # Faults that it had all along mean that the old manifest was never applied as it stands.
+    # Errors under the old schema too mean that the old manifest was never applied as written.
     known = {finding.path for finding in typing_errors(stored.manifest or live, stored.schema)}
     return [
         msgspec.structs.replace(finding, message=f"the stored value {finding.message}")
@@ -137,7 +137,7 @@ def _outgrown(live: Object, stored: Stored, schema: Schema) -> list[Finding]:
 
 
 def _unconvertible(manifest: Object, live: Object, stored: Stored, kind: Kind) -> list[Finding]:
-    """The merge must also fit each version in which a manager has written the object."""
+    """Check the merged object against each API version in which a manager has written it."""
     managed = stored.obj["metadata"].get("managedFields")
     writers = [stored.manifest, *(managed if isinstance(managed, list) else ())]
     return [
@@ -152,11 +152,14 @@ def _unconvertible(manifest: Object, live: Object, stored: Stored, kind: Kind) -
 
 
 def _whoever_owns(keeping: Answer, dropping: Answer) -> Answer:
-    """For an export that does not say whether what the manifest leaves out will be removed."""
+    """Combine the answers for keeping and for dropping the fields that the manifest leaves out.
+
+    This is for an export that does not say who owns those fields.
+    """
     if keeping.verdict == dropping.verdict:
         return keeping
     reason = (
-        "the verdict hangs on who owns the fields that the manifest leaves out; "
+        "the result depends on who owns the fields that the manifest leaves out; "
         "export with --show-managed-fields"
     )
     at_fault = next(f for a in (dropping, keeping) for f in (*a.violations, *a.unknowns))

@@ -12,7 +12,7 @@ from setonce._fields.values import ABSENT, Json, Object, identical, without
 
 
 class PartlyOwned(dict[str, Json]):
-    """A list item or map entry of which a manager owns some fields, but not the thing itself."""
+    """A list item or map entry. A manager owns some of its fields, but not the item itself."""
 
 
 def server_side_merge(
@@ -25,14 +25,14 @@ def server_side_merge(
 
 
 def is_granular(value: Json, schema: Schema) -> bool:
-    """Whether the value's parts have owners of their own."""
+    """Tell whether the value's fields or items have owners of their own."""
     if isinstance(value, dict):
         return not schema.atomic_map
     return isinstance(value, list) and schema.list_type != "atomic"
 
 
 def _merge(live: Json, applied: Json, schema: Schema) -> Json:
-    """`live` itself where nothing changes."""
+    """Merge the applied value into the live one. Return `live` itself if nothing changes."""
     if identical(live, applied):
         return live
     if not live or not is_granular(live, schema):
@@ -57,7 +57,7 @@ def _merge(live: Json, applied: Json, schema: Schema) -> Json:
 
 
 def _merge_items(live: list[Json], applied: list[Json], schema: Schema) -> list[Json]:
-    """Applied items come in the manifest's order; the others keep their place among them."""
+    """Merge two lists. Applied items get the manifest's order, and the others keep their place."""
     wanted, present = _parts(applied, schema), _parts(live, schema)
     items = schema.items or UNTYPED
     if len(live) == len(present) and list(wanted) == list(present):
@@ -90,7 +90,7 @@ def _parts(value: Json, schema: Schema) -> dict[Hashable, Json]:
 
 
 def _has_the_same_parts(previous: Json, manifest: Json, schema: Schema) -> bool:
-    """Tell whether only scalars have changed. Most edits are such, and they release nothing."""
+    """Tell whether only scalars have changed. That is true of most edits, and removes no field."""
     if type(previous) is dict:
         if type(manifest) is not dict or previous.keys() != manifest.keys():
             return False
@@ -116,7 +116,7 @@ def _has_the_same_parts(previous: Json, manifest: Json, schema: Schema) -> bool:
 
 
 def _release(value: Json, previous: Json, owners: list[Json], schema: Schema) -> Json:
-    """The value without the parts that were ours and now have no owner. We are `owners[0]`."""
+    """Remove the fields that the deployer, `owners[0]`, used to own and that now have no owner."""
     if previous == owners[0] or not is_granular(value, schema):
         return value
     is_list = isinstance(value, list)
@@ -144,14 +144,17 @@ def _release(value: Json, previous: Json, owners: list[Json], schema: Schema) ->
         kept = [item for item in kept if item is not ABSENT]
     else:
         kept = {key: part for key, part in (parts | changes).items() if part is not ABSENT}
-        # A field left with only empty keyed lists goes too, though the manifest names it.
-        # If that is all there is, the parent goes in the same way.
+        # A field left with only empty keyed lists is removed too, even if the manifest names it. If
+        # that leaves nothing, the parent is removed in the same way.
         kept = without(kept, *hollow) or kept
-    return kept or None  # not an empty map or list: this is why `a: {}` can be refused as null
+    return kept or None  # not an empty map or list: this is why `a: {}` can be rejected as null
 
 
 def _owns(value: Json, schema: Schema, named: bool) -> bool:
-    """A declared field is owned through what it holds, so an empty keyed list has no owner."""
+    """Tell whether a manager that has this value owns the field.
+
+    A declared field is owned through its contents, so an empty keyed list has no owner.
+    """
     if value is ABSENT:
         return False
     if not named:

@@ -1,8 +1,8 @@
 """Client-side apply for built-in kinds: a three-way strategic merge patch.
 
-The patch is worked out in full and then applied, as kubectl and the server do between them.
-That shows where a list repeats its merge key, as a Service does that has one port for TCP and
-UDP: each item is compared with its own counterpart, but patched into the first with its key.
+The patch is computed in full, as kubectl does, and then applied, as the server does. That matters
+if a list repeats its merge key, as in a Service with the same port for TCP and UDP. Each item is
+compared with its own counterpart, but is patched into the first item with its key.
 """
 
 from collections import defaultdict
@@ -22,7 +22,7 @@ _MERGE_KEY = "x-kubernetes-patch-merge-key"
 
 class _FieldsPatch(msgspec.Struct):
     changes: Object
-    """A further patch, a value to set, or None to delete."""
+    """For each field: a nested patch, a value to set, or None to delete it."""
     retained: list[str] | None = None
     """The only fields that stay, where an object holds one of several alternatives."""
     identity: Object = {}
@@ -38,7 +38,7 @@ class _ItemsPatch(msgspec.Struct):
 def strategic_merge(
     previous: Object, manifest: Object, live: Object, schema: Schema
 ) -> Object | None:
-    """The live object after the patch, or None if kubectl has no patch to send."""
+    """Return the live object after the patch, or None if kubectl has no patch to send."""
     patch = _fields_patch(previous, manifest, live, schema, (), retains=False)
     return None if patch is None else _patched_fields(live, patch, schema)
 
@@ -87,7 +87,7 @@ def _items_patch(
     unpaired_live = _by_key(live_order, live)
     retains = "retainKeys" in schema.raw[_STRATEGY]
     changes = []
-    # kubectl's sort turns round the items that share a key, so they pair up from the last.
+    # kubectl's sort reverses the items that share a key, so they are paired from the last one.
     for index in reversed(range(len(wanted))):
         key, item = order[index], wanted[index]
         was = unpaired_previous[key].pop() if unpaired_previous[key] else None
@@ -110,12 +110,18 @@ def _items_patch(
 
 
 def _deletes(patch: Json) -> bool:
-    """Deleting one item deletes all with its key. Only such a patch then makes a new one."""
+    """Tell whether a patch deletes a field.
+
+    Deleting one item deletes all items with its key. Only such a patch then creates a new item.
+    """
     return isinstance(patch, _FieldsPatch) and None in patch.changes.values()
 
 
 def _follows(order: list[Hashable], changes: list[tuple[Hashable, Json]]) -> bool:
-    """kubectl works out deletions apart, and merges the other changes into them by key."""
+    """Tell whether the changes follow the manifest's order.
+
+    kubectl computes deletions separately, and merges the other changes into them by key.
+    """
     checked = [change for change in changes if not _only_deletes(change[1])] or changes
     remaining = iter(order)
     return all(key in remaining for key, _ in checked)
@@ -185,7 +191,7 @@ def _patched_items(live: list[Json], patch: _ItemsPatch, schema: Schema) -> list
 def _in_order(
     entries: list[tuple[Hashable, Json]], order: list[Hashable], live_order: list[Hashable]
 ) -> list[Json]:
-    """The manifest's items in its order, and each other item before those it stood before."""
+    """Put the manifest's items in its order. Every other item stays before those it preceded."""
     ours = sorted((e for e in entries if e[0] in order), key=lambda entry: order.index(entry[0]))
     theirs = [entry for entry in entries if entry[0] not in order]
     items = []

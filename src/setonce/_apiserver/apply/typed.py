@@ -1,4 +1,4 @@
-"""What server-side apply demands of a manifest before it merges anything."""
+"""Check a manifest's types, as server-side apply does before it merges anything."""
 
 from collections.abc import Hashable, Iterator
 
@@ -19,7 +19,10 @@ def typing_errors(manifest: Object, schema: Schema) -> list[Finding]:
 def _check(
     value: Json, schema: Schema, path: FieldPath, open_ended: bool, found: list[Finding]
 ) -> None:
-    """Below a node that preserves unknown fields, every object but metadata is open-ended."""
+    """Add the value's type errors to `found`.
+
+    Below a node that preserves unknown fields, every object except metadata allows any field.
+    """
     open_ended = open_ended or schema.preserves_unknown
     if type(value) is dict and schema.type in ("object", None):
         properties, values = schema.properties, schema.values
@@ -66,7 +69,7 @@ def _key_errors(items: list[Json], schema: Schema, path: FieldPath) -> Iterator[
 
 
 def _has_a_key(item: Json, schema: Schema) -> bool:
-    """Null is a key like any other. An item of the wrong type is reported as that."""
+    """Tell whether a list item has a key. Null counts, and a wrong type is reported elsewhere."""
     if not isinstance(item, dict):
         return item is not None
     defaults = schema.items.defaults if schema.items else {}

@@ -21,7 +21,7 @@ def holds_a_certificate(bundle: str) -> bool:
 
 
 def keeps_a_valid_bundle(update: Update) -> Iterator[Finding]:
-    """The server lets a placeholder stand until the CRD has been established without one."""
+    """Reject a placeholder once the CRD has been established without one."""
     is_due = update.old and not _is_placeholder(update.old) and _is_established(update)
     if is_due and update.minor >= _CHECKED_SINCE and _is_placeholder(update.new):
         yield violation("invalid", _PATH, "holds no certificate, which an established CRD needs")
@@ -29,7 +29,7 @@ def keeps_a_valid_bundle(update: Update) -> Iterator[Finding]:
 
 def placeholder_bundle(applied: Applied) -> Iterator[Finding]:
     if applied.update.minor >= _CHECKED_SINCE and _is_placeholder(applied.update.new):
-        message = "is a placeholder, which is refused once a real one is injected; leave it out"
+        message = "is a placeholder, which is rejected once a real one is injected; leave it out"
         yield trap(_PATH, message)
 
 

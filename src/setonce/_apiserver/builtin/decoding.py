@@ -1,8 +1,8 @@
-"""A request's body as it comes out of the server's Go types: checked, defaulted and canonical.
+"""Decode a request's body as the server's Go types do: check it, default it and normalise it.
 
-Null, an empty list or map, and the zero of a field that is not a pointer all become absent, so
-that decoded objects compare as the server's do. Every object passes through here twice, so each
-field gets a reader of its own when it is first met.
+Null, an empty list or map, and the zero of a field that is not a pointer all become absent, so that
+decoded objects compare as the server's do. Every object is decoded twice, so each field's reader is
+built once, when the field is first seen.
 """
 
 import binascii
@@ -24,7 +24,7 @@ from setonce._fields.values import ABSENT, Json, Object
 from setonce._findings import Finding, Violation
 
 _Reader: TypeAlias = Callable[[Json, FieldPath, list[Finding]], Json]
-"""Takes a value that is not null, and gives ABSENT for one that it refuses."""
+"""Takes a value that is not null. Returns it decoded, or ABSENT if it is rejected."""
 
 _SCALARS: dict[str | None, tuple[type, ...]] = {
     "string": (str,),
@@ -42,12 +42,12 @@ _ZEROS: Object = {
     "object": {},
 }
 _ONLY_TEXT = {str}
-# Spares most runs the import of exact arithmetic.
+# With this shortcut, most runs do not need to import `fractions`.
 _is_whole_quantity = re.compile(r"[1-9][0-9]{0,17}(?:[mkMGTPE]|[KMGTPE]i)?").fullmatch
 
 
 class Overflow(Violation, frozen=True, kw_only=True):
-    """A number too large for its int32. Server-side apply cuts it down instead of refusing it."""
+    """A number too large for its int32. Server-side apply truncates it instead of rejecting it."""
 
 
 class Decoder:
@@ -102,7 +102,7 @@ class _Struct:
         defaults = decoder.rules.defaults.get(self._name, {})
         self._finish = defaults if callable(defaults) else None
         self._start = {} if callable(defaults) else dict(defaults)
-        # An embedded struct is there, and is defaulted, whether or not it was written.
+        # An embedded struct always exists and gets its defaults, even if the manifest omits it.
         for name, raw in self._properties.items():
             embedded = "$ref" in raw and POINTER not in raw
             if embedded and (fields := decoder.struct(raw["$ref"]).read({}, (), [])):
@@ -166,7 +166,7 @@ def _read_scalar(schema: Schema, value: Json, path: FieldPath, findings: list[Fi
 def _read_texts(
     shape: type, read: _Reader, given: Json, path: FieldPath, findings: list[Finding]
 ) -> Json:
-    """Labels and the like are nearly always fine as they are."""
+    """Read a list or map of strings, such as labels. It nearly always needs no change."""
     parts = given.values() if isinstance(given, dict) else given
     if isinstance(given, shape) and {*map(type, parts)} == _ONLY_TEXT:
         return given
@@ -218,7 +218,7 @@ _FORMATTED = {"byte": _read_bytes, "date-time": _read_time}
 
 
 def _read_quantity(value: Json, path: FieldPath, findings: list[Finding]) -> Json:
-    """As text, but for zero, which is 0 so that it can count as absent."""
+    """Read a quantity as text. Zero becomes the number 0, so that it can count as absent."""
     text = str(value).strip()
     if _is_whole_quantity(text):
         return text
@@ -230,7 +230,7 @@ def _read_quantity(value: Json, path: FieldPath, findings: list[Finding]) -> Jso
 
 
 def _read_resource(value: Json, path: FieldPath, findings: list[Finding]) -> Json:
-    """The quantities of a resource list are rounded up to thousandths."""
+    """Read a quantity of a resource list, which is rounded up to thousandths."""
     if type(value) is str and _is_whole_quantity(value):
         return value
     text = _read_quantity(value, path, findings)

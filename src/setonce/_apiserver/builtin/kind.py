@@ -25,7 +25,7 @@ from setonce._kube.objects import group_of
 def _readers(
     api_version: str, kind: str, minor: int, schemas: ReleaseSchemas, in_use: frozenset[str]
 ) -> tuple[Decoder, Validator | None]:
-    """Shared, so that what they have learnt of the schema serves every server and every check."""
+    """Build a kind's decoder and validator. All servers share them, and so share their caches."""
     group, definition = group_of(api_version), schemas.resources[api_version, kind].definition
     decoder = Decoder(minor, rules_of(group, kind), schemas.definitions, in_use)
     tables = validation_of(group, kind)
@@ -63,7 +63,7 @@ class BuiltInKind(Kind):
     def load(self, stored: Object) -> Object:
         if stored["apiVersion"] == self._api_version:
             return stored
-        # No frozen field has been renamed between versions, so what both have is enough.
+        # No immutable field has been renamed between versions, so the shared fields are enough.
         converted = self.decode({**stored, "apiVersion": self._api_version})[0]
         return converted if metadata.is_export(stored) else self.prepare(converted, None)
 
@@ -93,7 +93,7 @@ class BuiltInKind(Kind):
         return self.decode(self._cut_down(merged)) if rejects(findings) else (obj, findings)
 
     def _cut_down(self, merged: Object) -> Object:
-        """A merge or a patch does not go through JSON, and keeps the low bits of an int32."""
+        """Keep the low 32 bits of each int32, as a merge or a patch does since it bypasses JSON."""
         for finding in self.decode(merged)[1] if has_ten_digits(merged) else ():
             if isinstance(finding, Overflow):
                 number = (value_at(merged, finding.path) + 2**31) % 2**32 - 2**31
@@ -127,7 +127,7 @@ class BuiltInKind(Kind):
         return [*metadata.validate(new["metadata"], old and old["metadata"]), *findings]
 
     def invalid_values(self, new: Object, old: Object | None) -> list[Finding]:
-        """What the tables in `validation` find in a decoded object."""
+        """Run the tables in `validation` over a decoded object."""
         return self._validator.findings(new, old) if self._validator else []
 
     def as_written(self, finding: Finding, manifest: Object) -> Finding:

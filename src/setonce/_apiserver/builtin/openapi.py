@@ -1,7 +1,7 @@
 """Reduce a server's OpenAPI to what the model reads, given the release before it.
 
 OpenAPI does not say which scalars are pointers, so a field that the earlier release has keeps its
-shape from there. A new number or flag is taken for a pointer unless it is always written.
+shape from there. A new number or boolean is assumed to be a pointer unless it is always written.
 """
 
 import re
@@ -15,7 +15,7 @@ _KEYWORDS = re.compile(
 )
 _ANYTHING = {"x-kubernetes-preserve-unknown-fields": True, "x-kubernetes-map-type": "atomic"}
 _TIME = {"type": "string", "format": "date-time"}
-# Types with a JSON form of their own. A CRD's schema is the custom resource model's business.
+# Types with a JSON form of their own. The `custom` package handles a CRD's schema.
 _INLINED: dict[str, Object] = {
     "Quantity": {"x-kubernetes-int-or-string": True, "format": "quantity"},
     "IntOrString": {"x-kubernetes-int-or-string": True},
@@ -26,12 +26,12 @@ _INLINED: dict[str, Object] = {
 
 
 def short_name(reference: str) -> str:
-    """`core.v1.Pod` for `#/components/schemas/io.k8s.api.core.v1.Pod`."""
+    """Shorten `#/components/schemas/io.k8s.api.core.v1.Pod` to `core.v1.Pod`."""
     return ".".join(reference.rpartition("/")[2].split(".")[-3:])
 
 
 def reduced(raw: Object) -> Object:
-    """A schema with only the keywords that the model reads."""
+    """Return a schema with only the keywords that the model reads."""
     schema = {key: value for key, value in raw.items() if _KEYWORDS.fullmatch(key)}
     if raw.get("default", {}) != {}:
         schema["default"] = raw["default"]

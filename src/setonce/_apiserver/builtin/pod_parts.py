@@ -19,7 +19,10 @@ def containers(spec: Object) -> Iterator[tuple[FieldPath, Object]]:
 
 
 def peak(spec: Object, side: str, resource: str) -> int:
-    """In thousandths: the containers' requests or limits together, or an init container's."""
+    """Return the most of a resource that the containers need at one time, in thousandths.
+
+    `side` is "requests" or "limits".
+    """
     running = most = 0
     for (list_name, _), container in containers(spec):
         amount = parse_quantity(value_at(container, ("resources", side, resource)))

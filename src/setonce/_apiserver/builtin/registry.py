@@ -1,4 +1,4 @@
-"""Where each kind's table is. A table is imported when its kind is first met."""
+"""Find each kind's tables. A table is imported when its kind is first needed."""
 
 import importlib
 from typing import NamedTuple
@@ -86,7 +86,7 @@ _TABLES = {
 class FrozenField(NamedTuple):
     path: FieldPath
     condition: str
-    """Words that follow "cannot change"; empty for always."""
+    """The words that follow "cannot change". Empty if the field is always immutable."""
 
 
 def rules_of(group: str, kind: str) -> Rules:
@@ -98,7 +98,7 @@ def rules_of(group: str, kind: str) -> Rules:
 
 
 def validation_of(group: str, kind: str) -> TypeTables | None:
-    """Return None for a kind that has no tables."""
+    """Return a kind's validation tables, or None if it has none."""
     module, _, name = _TABLES.get(group or kind, "").rpartition(".")
     if not module:
         return None

@@ -1,4 +1,4 @@
-"""The terms in which each kind's table is written."""
+"""The types and helpers with which each kind's table is written."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TypeAlias
@@ -18,7 +18,7 @@ ObjectLookup: TypeAlias = Callable[[str, str], Mapping[str, Object]]
 
 
 class Update(msgspec.Struct, frozen=True):
-    """Both objects are decoded: well typed, defaulted, and free of whatever equals absent."""
+    """The new and the old object, decoded: well typed, defaulted, and without empty values."""
 
     new: Object
     old: Object
@@ -39,7 +39,7 @@ class Update(msgspec.Struct, frozen=True):
 
     @property
     def knows_live_state(self) -> bool:
-        """A plain manifest does not show what was allocated to the object, or its status."""
+        """Tell whether the old object is an export, which has its status and allocated values."""
         return bool(self.old) and is_export(self.old)
 
     def changes(self, path: FieldPath) -> list[Difference]:
@@ -60,12 +60,12 @@ class Applied(msgspec.Struct, frozen=True):
     update: Update
     manifest: Object
     previous: Object
-    """Empty if there is none, or if it is not known."""
+    """The previous manifest. Empty if there is none, or if it is not known."""
     replacing: bool
 
 
 class If(msgspec.Struct, frozen=True):
-    """The change is accepted on a condition that the files cannot settle."""
+    """The change is accepted on a condition that the files cannot confirm."""
 
     condition: str
 
@@ -80,16 +80,16 @@ Defaults: TypeAlias = Mapping[str, Object | Callable[[Object], Object]]
 
 
 class Gate(msgspec.Struct, frozen=True):
-    """A feature gate. While it is off, which is judged by its default, its field is dropped."""
+    """A feature gate, assumed to have its default. While it is off, its field is dropped."""
 
     name: str
     on_since: int | None = None
     dropped_since: int = 0
     """Before this release the server kept the field although the gate was off."""
     stand_in: Json = ABSENT
-    """What takes the value's place. A zero lets the parent's defaults drop more along with it."""
+    """The value that replaces it. A zero lets the parent's defaults drop related fields too."""
     spares: Callable[[Json], Json] | None = None
-    """Gives what is left of the value, where only a part of it is dropped."""
+    """Returns the rest of the value, if only a part of it is dropped."""
 
     def drops_in(self, minor: int) -> bool:
         return self.dropped_since <= minor and (self.on_since is None or minor < self.on_since)
@@ -106,7 +106,7 @@ def paths(*texts: str) -> list[FieldPath]:
 class Frozen:
     """A field that cannot change.
 
-    `condition` ends that sentence. `unless` lets a change through, `but` names free parts of the
+    `condition` ends that sentence. `unless` allows a change, `but` names the mutable parts of the
     field, and `by` finds the violations itself. `since` and `until` are releases, both included.
     """
 
@@ -154,7 +154,7 @@ def _is_free(change: Difference, free: Sequence[FieldPath]) -> bool:
         return True
     if not any(starts_with(change.path, path[: len(change.path)]) for path in free):
         return False
-    # A parent of free parts came or went, which is allowed if it holds nothing else.
+    # A parent of mutable fields was added or removed. That is allowed if it holds nothing else.
     whole = change.new if change.old is ABSENT else change.old
     parts = differences(whole, type(whole)(), path=change.path)
     return all(_is_free(part, free) for part in parts)
@@ -166,19 +166,19 @@ def set_once(path: str) -> Frozen:
 
 
 class Rules(msgspec.Struct, frozen=True, kw_only=True):
-    """All that is particular to one kind."""
+    """The defaults, immutable fields and checks of one kind."""
 
     frozen: Sequence[Frozen] = ()
     defaults: Defaults = {}
     gates: Gates = {}
     prepare: Callable[[Update], Object] | None = None
-    """The new object with what the server generates, carries over or clears."""
+    """Returns the new object after the server has generated, carried over or cleared fields."""
     checks: Sequence[Check] = ()
     """The validation that needs the stored object or the cluster. The rest is in `validation`."""
     admission: Check | None = None
     warnings: Sequence[Callable[[Applied], Iterable[Finding]]] = ()
     unknown_fields: Callable[[Object], Iterable[Finding]] | None = None
-    """Finds those in the parts of a body that the schemas leave untyped."""
+    """Finds unknown fields in the parts of a body that the schemas leave untyped."""
     keeps_empty: Mapping[str, Sequence[str]] = {}
     """By the name of a Go type: further fields whose zero is not the same as absent."""
     written_as: Mapping[str, str] = {}

@@ -37,7 +37,7 @@ def _data() -> _Data:
 
 
 def _for_release(entries: Mapping[str, _Value], minor: int) -> dict[str, _Value]:
-    """A key written `name@31-33` holds for those releases only."""
+    """Select one release's entries. A key such as `name@31-33` applies only to those releases."""
     chosen = {}
     for key, value in entries.items():
         name, _, span = key.partition("@")
@@ -49,7 +49,7 @@ def _for_release(entries: Mapping[str, _Value], minor: int) -> dict[str, _Value]
 
 @functools.cache
 def resources(minor: int) -> dict[tuple[str, str], Resource]:
-    """By API version and kind, a group's preferred version first."""
+    """Return a release's kinds by API version and kind, with a group's preferred version first."""
     named = _for_release(_data().kinds, minor)
     return {(name.split()[0], name.split()[1]): resource for name, resource in named.items()}
 
@@ -80,7 +80,7 @@ definitions = functools.cache(Definitions)
 
 
 class ReleaseSchemas(msgspec.Struct, frozen=True, eq=False):
-    """The kinds of one release and their schemas, as we ship them or as a cluster serves them."""
+    """The kinds of one release and their schemas, from setonce's own data or from a cluster."""
 
     resources: Mapping[tuple[str, str], Resource]
     definitions: Mapping[str, Object]

@@ -1,4 +1,4 @@
-"""Which built-in kinds a release serves, and what to say of those that it does not."""
+"""Say which built-in kinds a release serves, and why it does not serve the others."""
 
 import functools
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from setonce._findings import Finding
 from setonce._kube.objects import group_of
 from setonce._kube.versions import NEWEST_MINOR
 
-# The release that removed the last kind of each.
+# The release that removed each kind, or the last kind of each API version.
 _REMOVED_IN = {
     "admissionregistration.k8s.io/v1beta1 MutatingWebhookConfiguration": 22,
     "admissionregistration.k8s.io/v1beta1 ValidatingWebhookConfiguration": 22,
@@ -72,7 +72,7 @@ def _by_name(minor: int) -> dict[tuple[str, str], ServedKind]:
 
 
 def served_kinds(minor: int) -> list[ServedKind]:
-    """The kinds that can be updated on a server with default settings."""
+    """List the kinds that can be updated on a server with default settings."""
     return list(_by_name(minor).values())
 
 
@@ -81,7 +81,7 @@ def served_kind(group: str, kind: str, minor: int) -> ServedKind | None:
 
 
 def is_built_in_group(group: str) -> bool:
-    """A CRD's group must have a dot in it."""
+    """Tell whether a group is built in. A group without a dot is, since a CRD's must have one."""
     return "." not in group or any(group == known for known, _ in _by_name(NEWEST_MINOR))
 
 
@@ -94,7 +94,7 @@ def _removed_in(api_version: str, kind: str) -> int:
 
 
 def why_not_served(api_version: str, kind: str, minor: int) -> Finding:
-    """An error where no cluster of this release serves the kind, and a note where one might."""
+    """Return a violation if no cluster of this release serves the kind, or else an unknown."""
     homes = [version for version, known in resources(minor) if known == kind]
     advice = f"; use {homes[0]}" if homes else ""
     if is_removed(api_version, kind, minor):

@@ -1,4 +1,4 @@
-"""Which old value a new one stands for, and whether it is unchanged, which is what ratchets."""
+"""Match new values with old ones, and tell which are unchanged. Ratcheting depends on this."""
 
 from collections.abc import Iterator
 
@@ -8,13 +8,13 @@ from setonce._fields.values import ABSENT, Json, identical
 
 NEVER_RATCHETED = (("apiVersion",), ("kind",))
 STATUS_RATCHETS_SINCE = 33
-"""Before this minor, `/status` forgives no error in an unchanged value."""
+"""Before this minor version, `/status` rejects an invalid value even if it is unchanged."""
 
 
 def children(new: Json, old: Json, schema: Schema) -> Iterator[tuple[PathStep, Json, Json, Schema]]:
-    """Each part of `new` that has a schema, with its old self or `ABSENT`.
+    """Yield each field or item of `new` that has a schema, with its old value or `ABSENT`.
 
-    Parts are matched by property, map key and list-map key, and never by position.
+    Values are matched by property, map key and list-map key, and never by position.
     """
     if isinstance(new, dict):
         before = old if isinstance(old, dict) else {}
@@ -32,14 +32,14 @@ def children(new: Json, old: Json, schema: Schema) -> Iterator[tuple[PathStep, J
 
 
 def _has_key(item: Json, schema: Schema) -> bool:
-    """An item that was stored before its list had keys may lack one, and then matches nothing."""
+    """Tell whether an item has all its keys. One stored before its list had keys may not."""
     return isinstance(item, dict) and all(
         isinstance(item.get(name), str | int | float) for name in schema.list_map_keys
     )
 
 
 def is_unchanged(new: Json, old: Json, schema: Schema) -> bool:
-    """The server's own test, to which a value that has no schema always looks changed."""
+    """Compare two values as the server does. A value without a schema always counts as changed."""
     if isinstance(new, dict) or (isinstance(new, list) and schema.list_type == "map"):
         if type(old) is not type(new) or len(old) != len(new):
             return False

@@ -1,4 +1,4 @@
-"""Judge the schemas of a CRD as the API server does, with their defaults and their rules."""
+"""Validate the schemas of a CRD as the API server does, with their defaults and their rules."""
 
 import contextlib
 import functools

@@ -1,4 +1,4 @@
-"""CustomResourceDefinitions, read far enough to be sure that the model can use them."""
+"""Read CustomResourceDefinitions, and check them enough that the model can use them."""
 
 import re
 from functools import cached_property
@@ -16,7 +16,7 @@ from setonce._kube.objects import Manifest
 
 
 class MalformedCrdError(InputError):
-    """A CRD that cannot even be read. `crd_validation` finds the other faults of a CRD."""
+    """A CRD that cannot be read. `crd_validation` finds a CRD's other errors."""
 
     def __init__(self, crd: Manifest, path: FieldPath, problem: str) -> None:
         error = crd.error(f"CRD {crd.name} is not valid: {format_path(path)}: {problem}", path)
@@ -128,19 +128,19 @@ class Version:
         self.has_status = subresources.status is not None
         self.scale = subresources.scale
         self.path: FieldPath = ("spec", "versions", index, "schema", "openAPIV3Schema")
-        """Where the schema stands in the CRD."""
+        """The path of the schema in the CRD."""
         self._crd = crd
         self._raw = declared.schema.root
 
     @cached_property
     def schema(self) -> Schema:
-        """As the author wrote it."""
+        """Return the schema as the author wrote it."""
         _convert(self._crd, self._raw, _Keywords, self.path)
         return Schema(self._raw)
 
     @cached_property
     def full_schema(self) -> Schema:
-        """With the apiVersion, kind and metadata that every resource has, embedded ones too."""
+        """Return the schema with apiVersion, kind and metadata added, in embedded resources too."""
         return _WithObjectFields({**self.schema.raw, "x-kubernetes-embedded-resource": True})
 
 
@@ -180,7 +180,7 @@ class Definition:
 
     @cached_property
     def has_bounds_out_of_range(self) -> bool:
-        """Whether some field may have one. This is quick, since it does not walk the schemas."""
+        """Tell quickly, without walking the schemas, whether a bound may not fit its format."""
         text = canonical(self.manifest.content["spec"])
         return (
             re.search(rb'"(maximum|minimum|multipleOf)":-?([0-9]{10}|[0-9.]+e)', text) is not None
@@ -203,7 +203,7 @@ def _convert(crd: Manifest, value: Json, shape: type, path: FieldPath) -> Any:
 
 
 def _locate(value: Json, shape: type, where: str, path: FieldPath) -> FieldPath:
-    """msgspec writes `[...]` for a map's key, so find the property that is at fault."""
+    """Find the path of the invalid property, since msgspec writes `[...]` for a map's key."""
     known, hidden, _ = where.partition("[...]")
     steps = parse_path(known) if known else ()
     for name, child in value_at(value, steps).items() if hidden else ():

@@ -44,7 +44,7 @@ def _address_bits(text: str) -> int | None:
 
 
 def _without_leading_zeros(text: str) -> str:
-    """Some formats keep the leniency of Go's old address parser."""
+    """Drop leading zeros, which some formats allow because Go's old address parser did."""
     return re.sub(rf"(?<!{_HEX})0+(?={_HEX})", "", text)
 
 

@@ -1,4 +1,4 @@
-"""The keywords that judge one value without looking inside it. Each yields what is wrong."""
+"""Check the keywords that apply to one value, not to its children. Each check yields problems."""
 
 from collections.abc import Iterator
 
@@ -57,7 +57,7 @@ def _format(text: str, name: str | None) -> Iterator[str]:
 
 
 def _limit(value: float, schema: Schema, keyword: str) -> Json:
-    """Against a whole number the server drops a limit's fraction, even in a `number` field."""
+    """Return a limit. For a whole number the server truncates it, even in a `number` field."""
     limit = schema.raw.get(keyword)
     return int(limit) if limit is not None and isinstance(value, int) else limit
 
@@ -81,7 +81,7 @@ def _multiple_of(value: float, schema: Schema) -> Iterator[str]:
     if factor is None:
         return
     if factor <= 0:
-        yield f"is refused: for a whole number the server reads multipleOf as {factor}"
+        yield f"is rejected: for a whole number the server reads multipleOf as {factor}"
     elif value % factor if isinstance(value, int) else not _nearly_whole(value / factor):
         yield f"must be a multiple of {factor}"
 

@@ -49,7 +49,7 @@ class CustomKind(Kind):
         return obj if stored_as == self.version.name else self._converted(obj, self.version)
 
     def store(self, obj: Object) -> Object:
-        # A conversion webhook must give back what it was given, so its round trip is left out.
+        # A conversion webhook must round-trip an object without loss, so conversion is skipped.
         storage = self.definition.storage_version
         if self.definition.converts_by_webhook or self.version is storage:
             return obj
@@ -73,7 +73,7 @@ class CustomKind(Kind):
         return with_defaults(pruned, self.version.schema), refused
 
     def decode_applied(self, merged: Object) -> tuple[Object, list[Finding]]:
-        # Nothing is pruned before validation here, so a null that others drop is refused.
+        # Nothing is pruned before validation here, so a null that other methods drop is rejected.
         return with_defaults(merged, self.version.schema), []
 
     def prepare(self, new: Object, old: Object | None, subresource: str = "") -> Object:
@@ -81,8 +81,8 @@ class CustomKind(Kind):
 
     def validate(self, new: Object, old: Object | None, subresource: str = "") -> list[Finding]:
         found = list(self._structural_violations(new, old, subresource))
-        # The server skips its rules for a malformed object. We go on, to report all at once,
-        # but an evaluation error may then be no more than an echo of the first fault.
+        # The server skips its rules for a malformed object. We run them, to report everything at
+        # once, but drop evaluation errors, which the first error may have caused.
         malformed = rejects(found)
         by_rules = self._rules.violations(new, old, self._ratchets(subresource))
         return found + [f for f in by_rules if not (malformed and f.code == "rule-error")]
@@ -100,7 +100,7 @@ class CustomKind(Kind):
         if subresource != "status":
             yield from schema_violations(new, ABSENT if old is None else old, schema)
         elif "status" in new and (of_status := schema.properties.get("status")):
-            # The status is judged as a document of its own, so the root's keywords do not apply.
+            # The status is validated by itself, so the root's keywords do not apply.
             was = old.get("status", ABSENT) if old and self._ratchets(subresource) else ABSENT
             for finding in schema_violations(new["status"], was, of_status):
                 yield msgspec.structs.replace(finding, path=("status", *finding.path))
@@ -114,7 +114,7 @@ class CustomKind(Kind):
 
 
 def _name_violations(meta: Object) -> Iterator[Finding]:
-    """The server completes a prefix with letters and digits, so it may end in a dash."""
+    """Validate the name. A generateName may end in a dash, since the server adds a suffix to it."""
     field = "name" if meta.get("name") else "generateName"
     name = meta.get("name") or f"{meta.get(field, '')}"[:_LONGEST_PREFIX] + "x"
     for problem in names.dns1123_subdomain(name):

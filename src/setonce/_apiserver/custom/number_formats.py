@@ -18,7 +18,7 @@ _RANGES = {
 
 
 def bound_out_of_range(schema: Schema) -> str | None:
-    """Return the keyword of a bound that the format cannot hold. The server then takes no value."""
+    """Return the keyword of a bound that does not fit the format. No value is then valid."""
     for keyword in "maximum", "minimum", "multipleOf":
         if _is_out_of_range(schema.raw.get(keyword), schema):
             return keyword

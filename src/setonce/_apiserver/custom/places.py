@@ -1,4 +1,4 @@
-"""Where a field's schema stands in its CRD, and what lies on the way."""
+"""Find a field's schema in its CRD, and the lists above the field."""
 
 from setonce._apiserver.custom.definitions import Version
 from setonce._fields.paths import EACH, FieldPath
@@ -19,7 +19,7 @@ def place_in_crd(version: Version, path: FieldPath) -> FieldPath:
 
 
 def unkeyed_list(schema: Schema, path: FieldPath) -> FieldPath | None:
-    """The first list on the way to a field whose items cannot be matched with their old selves."""
+    """Return the first list above a field whose items cannot be matched with the old items."""
     for length, step in enumerate(path):
         parent = schema.at(path[:length]) or UNTYPED
         if step is EACH and parent.items and parent.list_type != "map":

@@ -11,7 +11,7 @@ _NO_FIELDS = Schema({"nullable": True})
 
 
 def prune(obj: Object, schema: Schema) -> tuple[Object, list[Finding]]:
-    """The pruned object, and a finding for each field that strict validation refuses."""
+    """Return the pruned object, and a finding for each field that strict validation rejects."""
     refused: list[Finding] = []
     return _prune_fields(
         obj, schema, (), refused, schema.preserves_unknown, is_resource=True
@@ -19,7 +19,7 @@ def prune(obj: Object, schema: Schema) -> tuple[Object, list[Finding]]:
 
 
 def pruned_value(value: Json, schema: Schema, is_root: bool) -> Json:
-    """The value of any one node, pruned."""
+    """Prune the value of any one node of a schema."""
     return prune(value, schema)[0] if is_root else _prune(value, schema, (), [])
 
 
@@ -67,7 +67,7 @@ def _prune_fields(
 
 
 def _coerce_metadata(value: Json, path: FieldPath, refused: list[Finding]) -> Object:
-    """Metadata goes through its Go type, which has no room for empty or mistyped values."""
+    """Convert metadata as its Go type does, which drops empty values and those of a wrong type."""
     coerced = _coerce(value, metadata.SCHEMA, path, refused)
     return {name: field for name, field in (coerced or {}).items() if field or field == 0}
 

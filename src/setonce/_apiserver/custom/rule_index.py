@@ -33,9 +33,10 @@ class RuleIndex:
                 _register(self._root, number, path, is_whole)
 
     def outline(self, value: Object, touched: set[int]) -> Object:
-        """Return the value with nothing but the maps that many rules look into.
+        """Return an outline of the value, which has only the maps that many rules read from.
 
-        A rule gives the same answer for that, at the same cost, unless it is added to `touched`.
+        A rule gives the same result for the outline, at the same cost, unless it is added to
+        `touched`.
         """
         return _outline(value, self._root, touched)
 

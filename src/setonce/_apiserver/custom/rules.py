@@ -33,7 +33,7 @@ class _Site(NamedTuple):
     new: Json
     old: Json
     matched: tuple[Json, Json, Schema] | None
-    """The nearest value at or above this one that has an old self, which decides ratcheting."""
+    """The nearest value at or above this one that has an old value. It decides ratcheting."""
 
 
 class RuleSet:
@@ -58,7 +58,7 @@ class RuleSet:
         return [finding for finding in found if finding]
 
     def _rules_at(self, schema: Schema) -> "list[_Validation] | None":
-        """None where there are none below either."""
+        """Return a node's rules, or None if there are no rules on it or below it."""
         if schema not in self._nodes:
             is_resource = schema is self._schema or schema.embedded_resource
             own = [
@@ -92,7 +92,7 @@ class RuleSet:
 
 
 class _Crowd:
-    """Many rules on one value. Those that read nothing of what it holds are run once for all."""
+    """Many rules on one value. Those that read none of its fields are run once and remembered."""
 
     def __init__(self, rules: "list[_Validation]") -> None:
         self._rules = rules
@@ -200,7 +200,7 @@ class _Validation:
         return f"{reason}: {message}" if reason else message
 
     def _computed(self, site: _Site, budget: Budget) -> str:
-        """Empty where the server would fall back on the plain message."""
+        """Evaluate messageExpression. Return "" if the server would use the plain message."""
         if not isinstance(self._message_expression, Rule):
             return ""
         try:

@@ -1,4 +1,4 @@
-"""What the API server requires of a CRD's schema, apart from compiling its rules."""
+"""Check a CRD's schema as the API server does, apart from compiling its rules."""
 
 import re
 from collections.abc import Iterator
@@ -45,12 +45,12 @@ _PATH_STEP = r"\.([^.\[\]]+)|\['((?:[^'\\]|\\.)*)']"
 
 class SchemaProblem(NamedTuple):
     field: FieldPath
-    """The field of the custom resource whose schema is at fault."""
+    """The field of the custom resource whose schema is invalid."""
     keyword: FieldPath
-    """The way from that schema to the part at fault."""
+    """The path from that schema to the invalid part."""
     message: str
     grace: str = ""
-    """An update is forgiven the problem if the stored CRD has one with the same grace."""
+    """An update may keep the problem if the stored CRD has one with the same `grace`."""
 
 
 class _NodeFault(NamedTuple):
@@ -66,7 +66,7 @@ def schema_problems(version: Version, minor: int) -> list[SchemaProblem]:
         faults = [*_of_keywords(node.raw), *_of_lists(node), *_of_rules(node)]
         faults += (f._replace(grace=NOT_STRUCTURAL) for f in _of_structure(node, path))
         problems += (SchemaProblem(path, f.keyword, f.message, f.grace) for f in faults)
-    # Like the server, we try defaults only on a schema that is sound.
+    # Like the server, validate defaults only if the schema has no other problem.
     for path, node in () if problems else nodes:
         if node.default is not ABSENT:
             faults = list(_of_the_default(version.schema, path, node, minor))
@@ -105,9 +105,11 @@ def _of_the_root(version: Version) -> Iterator[_NodeFault]:
     root = version.schema
     if root.type != "object" and (root.type or not (root.preserves_unknown or root.int_or_string)):
         yield _NodeFault("must have type: object", grace=NOT_STRUCTURAL)
-    yield from _each_set(root.raw, ("nullable", "additionalProperties"), "which the root cannot")
+    yield from _each_set(
+        root.raw, ("nullable", "additionalProperties"), "which the root cannot have"
+    )
     if version.has_status:
-        why = "which the root cannot along with the status subresource"
+        why = "which the root cannot have together with the status subresource"
         yield from _each_set(root.raw, _NOT_AT_A_ROOT_WITH_STATUS, why)
     if metadata := root.properties.get("metadata"):
         others = tuple(metadata.raw.keys() - {"type", "properties", "example", "externalDocs"})
@@ -116,7 +118,7 @@ def _of_the_root(version: Version) -> Iterator[_NodeFault]:
             ("properties", n) for n in metadata.properties if n not in ("name", "generateName")
         ]
         for keyword in extra:
-            message = "can say nothing of metadata but its type, its name and its generateName"
+            message = "can specify only the type, the name and the generateName of metadata"
             yield _NodeFault(message, ("properties", "metadata", *keyword), NOT_STRUCTURAL)
 
 
@@ -133,7 +135,7 @@ def _of_structure(node: Schema, path: FieldPath) -> Iterator[_NodeFault]:
             yield _NodeFault(
                 f"is a resource, so it needs type: object, and properties or {_PRESERVES}"
             )
-        yield from _each_set(node.raw, ("additionalProperties",), "which a resource cannot")
+        yield from _each_set(node.raw, ("additionalProperties",), "which a resource cannot have")
     for name, wanted in _OBJECT_FIELDS.items() if node.embedded_resource or not path else ():
         if name in node.properties and node.properties[name].type != wanted:
             yield _NodeFault(f"must give {name} the type {wanted}", ("properties", name))
@@ -147,7 +149,7 @@ _INT_OR_STRING_FORMS = (("anyOf",), ("allOf", 0, "anyOf"))
 def _of_branches(
     raw: Object, declared: Schema | None, exempt: tuple[FieldPath, ...] = (), at: FieldPath = ()
 ) -> Iterator[_NodeFault]:
-    """`exempt` are the places where the two types of an int-or-string may be spelled out."""
+    """Check allOf, anyOf, oneOf and not. At `exempt`, an int-or-string may list its two types."""
     for keyword in _BRANCHES:
         branches = raw.get(keyword) or ()
         if (*at, keyword) in exempt and branches == [{"type": "integer"}, {"type": "string"}]:
@@ -161,7 +163,7 @@ def _of_branches(
 def _of_a_branch(
     raw: Object, declared: Schema | None, exempt: tuple[FieldPath, ...], at: FieldPath
 ) -> Iterator[_NodeFault]:
-    why = "which cannot stand inside allOf, anyOf, oneOf or not"
+    why = "which is not allowed inside allOf, anyOf, oneOf or not"
     for fault in (*_each_set(raw, _NOT_IN_A_BRANCH, why), *_of_keywords(raw)):
         yield _NodeFault(fault.message, (*at, *fault.keyword))
     yield from _of_branches(raw, declared, exempt, at)

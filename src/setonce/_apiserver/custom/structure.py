@@ -24,7 +24,7 @@ def violations(
         repeated += _duplicates(path, value, node)
         if node.embedded_resource and isinstance(value, dict) and not subresource:
             yield from _resource_violations(value, path)
-    # One duplicate anywhere in the old object excuses all in the new.
+    # If the old object has a duplicate anywhere, the server allows all duplicates in the new one.
     if repeated and not any(any(_duplicates(*part)) for part in _containers(old, schema, ())):
         yield from repeated
 

@@ -1,4 +1,4 @@
-"""Validate a value against its schema. What is wrong with an unchanged value is let through."""
+"""Validate a value against its schema. An unchanged value passes even if it is invalid."""
 
 from collections.abc import Iterator
 
@@ -14,7 +14,7 @@ from setonce._findings import Finding
 
 
 def schema_violations(new: Json, old: Json, schema: Schema, path: FieldPath = ()) -> list[Finding]:
-    """`old` is `ABSENT` where there is none, as on a create."""
+    """List a value's violations. `old` is `ABSENT` if there is no old value, as on a create."""
     if old is not ABSENT and path not in NEVER_RATCHETED and is_unchanged(new, old, schema):
         return []
     found = list(_own_violations(new, schema, path))
@@ -52,7 +52,7 @@ def _has_schema_type(value: Json, schema: Schema) -> bool:
     if schema.type is None or has_type(value, schema.type):
         return True
     if schema.type == "string" and schema.format and isinstance(value, list):
-        # The server takes a list for a string that has a format it knows.
+        # The server accepts a list in place of a string that has a known format.
         from setonce._apiserver.custom.formats import format_check
 
         return format_check(schema.format) is not None
@@ -61,7 +61,7 @@ def _has_schema_type(value: Json, schema: Schema) -> bool:
 
 def _branch_violations(new: Json, old: Json, schema: Schema, path: FieldPath) -> Iterator[Finding]:
     def judge(branch: Json) -> list[Finding]:
-        # A branch does not ratchet as a whole, and knows nothing of list keys.
+        # A branch does not ratchet as a whole, and it ignores list keys.
         return schema_violations(new, ABSENT, schema.nested(branch), path)
 
     for branch in schema.raw.get("allOf") or ():

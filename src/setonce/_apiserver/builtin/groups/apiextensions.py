@@ -58,7 +58,7 @@ def _drops_an_older_version(applied: Applied) -> Iterator[Finding]:
     update = applied.update
     for name in () if update.knows_live_state else _version_names(update.old_spec):
         if name not in _version_names(update.spec):
-            message = f"drops {name}, which a cluster refuses if status.storedVersions still has it"
+            message = f"drops {name}, which a cluster rejects if status.storedVersions still has it"
             yield trap(_VERSIONS, message)
 
 
@@ -71,7 +71,7 @@ KINDS = {
             Frozen("spec.names.kind", "once the CRD is established", unless=_is_not_established),
             Frozen(
                 "spec.versions",
-                "so as to lose a version that is in status.storedVersions",
+                "to drop a version that is in status.storedVersions",
                 by=_keeps_stored_versions,
             ),
         ],

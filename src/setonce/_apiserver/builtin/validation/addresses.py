@@ -22,13 +22,13 @@ def _as_written(text: str) -> IpAddress | None:
 
 
 def parse_address(text: str) -> IpAddress | None:
-    """Leading zeros are allowed, and an IPv4-mapped address counts as IPv4."""
+    """Parse an IP address. Leading zeros are allowed, and an IPv4-mapped address counts as IPv4."""
     address = _as_written(text)
     return getattr(address, "ipv4_mapped", None) or address
 
 
 def parse_range(text: str) -> IpRange | None:
-    """Host bits are allowed too."""
+    """Parse a CIDR range. Leading zeros and host bits are allowed."""
     host, _, length = text.partition("/")
     address = _as_written(host)
     if address is None or not re.fullmatch("[0-9]{1,20}", length):
@@ -68,7 +68,7 @@ kept_range = all_of(lax_range, since(STRICT_SINCE, unless_stored_has(_unambiguou
 
 
 def reachable(text: str) -> Iterator[str]:
-    """Traffic from another machine can be sent to the address."""
+    """Require an address to which another machine can send traffic."""
     ip = parse_address(text)
     if ip is None:
         return

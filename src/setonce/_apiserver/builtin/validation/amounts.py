@@ -33,7 +33,7 @@ _THOUSANDTHS = {"m": 1, "": 1000, "Mi": 1000 << 20, "Gi": 1000 << 30}
 
 @functools.lru_cache(maxsize=1024)
 def thousandths(amount: Json) -> int:
-    """The size of a decoded quantity. The common forms spare the import of exact arithmetic."""
+    """Return a decoded quantity in thousandths. Common forms avoid the import of `fractions`."""
     if match := re.fullmatch(r"([0-9]{1,9})(m|Mi|Gi|)", str(amount)):
         return int(match[1]) * _THOUSANDTHS[match[2]]
     size = (parse_quantity(amount) or 0) * 1000

@@ -1,4 +1,4 @@
-"""The spec of a PersistentVolumeClaim, which also stands in pods and StatefulSets."""
+"""The spec of a PersistentVolumeClaim, which pods and StatefulSets also contain."""
 
 from collections.abc import Iterator
 

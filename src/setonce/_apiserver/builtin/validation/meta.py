@@ -1,4 +1,4 @@
-"""Names, labels and selectors. What every kind's metadata must meet is in `_apiserver.metadata`."""
+"""Names, labels and selectors. The checks that all metadata shares are in `_apiserver.metadata`."""
 
 from collections.abc import Iterator
 

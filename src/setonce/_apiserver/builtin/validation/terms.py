@@ -1,4 +1,4 @@
-"""The terms in which the validation of each Go type is written.
+"""The types and helpers with which the validation of each Go type is written.
 
 A test takes one decoded value and yields what is wrong with it: a message about the value itself,
 or a `Flaw` for a part of it. Tests know nothing of the release or of the stored object. Where those
@@ -18,13 +18,13 @@ MAX_INT32 = 2**31 - 1
 
 
 class Proviso(msgspec.Struct, frozen=True):
-    """When a flaw counts. `since` and `until` are releases, both included."""
+    """The conditions under which a flaw counts. `since` and `until` are releases, both included."""
 
     since: int = 0
     until: int | None = None
     on_create: bool = False
     grace: Hashable = None
-    """An update is forgiven the flaw if the stored object has one with the same grace."""
+    """An update may keep the flaw if the stored object has one with the same `grace`."""
 
 
 class Flaw(msgspec.Struct, frozen=True):
@@ -64,8 +64,9 @@ class TypeRules:
 
     `rules` test the whole value, and the keywords test its fields where they are set. `needs` names
     further required fields, and `waives` those that only the schema calls required. The fields in
-    `skips` are not held to their enum or to their type's table. `inside` puts a proviso on what
-    the fields' tests find under a path, and `seen_as` gives the value that those tests are shown.
+    `skips` are not checked against their enum or their type's table. `inside` puts a proviso on
+    what the fields' tests find under a path, and `seen_as` returns the value that those tests
+    receive.
     """
 
     def __init__(
@@ -152,7 +153,7 @@ def each_key(test: ValueTest) -> ValueTest:
 
 
 def field(name: str, test: ValueTest) -> ValueTest:
-    """Test one field of a type whose rules depend on where it stands."""
+    """Test one field of a type whose rules depend on where the type is used."""
     return lambda fields: under(test(fields[name]), name) if name in fields else ()
 
 
@@ -165,7 +166,7 @@ def must(holds: Callable[[Json], object], message: str) -> ValueTest:
 
 
 def if_set(test: ValueTest) -> ValueTest:
-    """For a pointer whose empty value is allowed."""
+    """Skip the test for an empty value, which some pointer fields allow."""
     return lambda value: test(value) if value else ()
 
 
@@ -220,7 +221,7 @@ def repeats(entries: Iterable[tuple[FieldPath, Hashable]], what: str) -> Iterato
 
 
 def unique(*names: str) -> ValueTest:
-    """No two items have the same value or, given names, the same values in those fields."""
+    """Require that no two items have the same value or, given names, the same values there."""
 
     def tested(items: list[Json]) -> Iterable[Flaw]:
         if len(items) < 2:
@@ -260,7 +261,7 @@ def forbidden(fields: Object, names: str, why: str, *path: PathStep) -> Iterator
 
 
 def only_with(name: str, discriminator: str, *values: str, needed: bool = False) -> ValueTest:
-    """The field belongs to these values of another field, and with `needed` they require it."""
+    """Allow a field only if another field has one of these values. `needed` then requires it."""
 
     def tested(fields: Object) -> Iterable[Flaw]:
         if fields.get(discriminator) not in values:

@@ -33,7 +33,9 @@ def in_any_case(test: ValueTest) -> ValueTest:
 
 
 def as_prefix(test: ValueTest) -> ValueTest:
-    """A prefix may end in a dash. The server puts one letter in place of its last two bytes."""
+    """Test a name prefix, which may end in a dash. The server then puts one letter in place of its
+    last two bytes.
+    """
     return lambda text: test(f"{text[:-2]}a" if text[1:].endswith("-") else text)
 
 
@@ -61,14 +63,14 @@ absolute_path = must(lambda path: path[:1] == "/", "must start with '/'")
 
 
 def port(value: Json) -> Sequence[str]:
-    """A port by its number or by its name."""
+    """Test a port, given by its number or by its name."""
     if isinstance(value, str) and value.isdigit():
         return ("must be a number without quotes, or a port's name",)
     return [*map(str, port_name(value) if isinstance(value, str) else port_number(value))]
 
 
 def host_pattern(host: str) -> list[str]:
-    """A DNS name whose first part may be a star."""
+    """Test a DNS name whose first part may be `*`."""
     if "*" not in host:
         return dns_subdomain(host)
     is_valid = host.startswith("*.") and not dns_subdomain(f"a{host[1:]}")

@@ -73,16 +73,19 @@ class Validator:
 
 
 def _partial(flaw: Flaw) -> Finding:
-    """The old manifest was applied, so another manager or a webhook must supply what it lacks."""
+    """Warn about a missing field that the old manifest lacks too.
+
+    The old manifest was applied, so another manager or a webhook must supply the field.
+    """
     message = (
-        f"{flaw.message}; the old manifest lacks it too, so the cluster is taken to supply it, "
+        f"{flaw.message}; the old manifest lacks it too, so the cluster presumably supplies it, "
         "but the object cannot be created from this manifest alone"
     )
     return Finding(code="partial-manifest", severity="warning", message=message, path=flaw.path)
 
 
 class _TypeValidator:
-    """Every object passes through here, so each field's test is put together only once."""
+    """The validation of one Go type. For speed, each field's test is built only once."""
 
     def __init__(self, validator: Validator, definition: str) -> None:
         self._validator = validator
@@ -136,7 +139,10 @@ class _TypeValidator:
         return [(name, lack) for name, lack in lacks.items() if lack]
 
     def _lack(self, name: str, is_required: bool) -> Sequence[Flaw]:
-        """Go cannot tell an absent struct, number or flag from its zero, unless it is a pointer."""
+        """Return the flaws of an absent field.
+
+        Go cannot tell an absent struct, number or boolean from its zero, unless it is a pointer.
+        """
         raw = self._raw["properties"][name]
         if POINTER not in raw and "$ref" in raw:
             is_defaulted = self._validator.decoder.struct(raw["$ref"]).read({}, (), [])

@@ -109,7 +109,7 @@ def _health_check_can_move(update: Update) -> bool | If:
 def _headless_has_no_node_ports(update: Update) -> Iterator[Finding]:
     spec = update.spec
     if addresses.is_headless(spec) and _has_node_ports(spec):
-        message = f"cannot be {spec['type']} while the Service is headless, which it stays for life"
+        message = f"cannot be {spec['type']} for a headless Service; recreate the Service"
         yield violation("immutable" if update.old else "invalid", ("spec", "type"), message)
 
 
@@ -147,7 +147,7 @@ def _ports_lost_in_the_merge(applied: Applied) -> Iterator[Finding]:
             yield ignored(path, message)
 
 
-_BY_WAY_OF_EXTERNAL_NAME = "except by way of the type ExternalName"
+_BY_WAY_OF_EXTERNAL_NAME = "except by changing through the type ExternalName"
 
 KINDS = {
     "Service": Rules(

@@ -26,7 +26,7 @@ def version_labels(applied: Applied, *places: FieldPath) -> Iterator[Finding]:
                 # A plain `version: v1` identifies one of several workloads that run side by side.
                 if key in _VERSION_LABELS or (key == "version" and re.search(r"\d\.\d", value)):
                     message = (
-                        "cannot change later, so the next version will be refused; leave it out"
+                        "cannot change later, so the next version will be rejected; leave it out"
                     )
                     yield trap((*path, key), message)
 

@@ -44,7 +44,9 @@ _RESERVED = (
     "|namespace|return|var|void|while"
 )
 
-_star_alone = must(lambda items: "*" not in items or len(items) == 1, "cannot have more beside '*'")
+_star_alone = must(
+    lambda items: "*" not in items or len(items) == 1, "cannot have other entries beside '*'"
+)
 _not_blank = must(str.strip, "cannot be blank")
 _webhook_name = all_of(
     dns_subdomain,
@@ -55,10 +57,13 @@ _reinvocation = one_of("Never", "IfNeeded")
 
 
 def _wildcards_do_not_overlap(resources: list[str]) -> Iterator[Flaw]:
-    """Like the server, this compares a subresource with the earlier ones, and '*' with the last."""
+    """Reject resources that a wildcard already covers.
+
+    Like the server, this compares a subresource with the earlier ones, and '*' with the last.
+    """
     plain = [name for name in resources if name and "/" not in name]
     if "*/*" in resources and resources[1:]:
-        yield flaw("cannot have more beside '*/*'")
+        yield flaw("cannot have other entries beside '*/*'")
     elif "*" in plain and plain[-1] != "*":
         yield flaw("can have only subresources beside '*'")
     earlier = set()

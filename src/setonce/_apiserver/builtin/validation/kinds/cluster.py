@@ -82,7 +82,7 @@ def _star_or(test: ValueTest = lambda _: ()) -> ValueTest:
     def tested(items: list[str]) -> Iterable[str | Flaw]:
         if "*" not in items:
             return each(test)(items)
-        return ["cannot have more beside '*'"] if items[1:] else ()
+        return ["cannot have other entries beside '*'"] if items[1:] else ()
 
     return tested
 

@@ -1,4 +1,4 @@
-"""CustomResourceDefinition, apart from its schemas, which `custom.crd_validation` judges."""
+"""CustomResourceDefinition, apart from its schemas, which `custom.crd_validation` checks."""
 
 import re
 from collections.abc import Iterable, Iterator

@@ -10,7 +10,7 @@ from setonce._fields.values import Object
 from setonce._findings import Violation
 
 _REQUEST = ("object", "oldObject", "request", "namespaceObject")
-# Where expressions stand, in the order in which they are compiled, and the types they may have.
+# The path of each expression, in the order in which they are compiled, and its allowed types.
 _RESULTS: dict[FieldPath, tuple[str, ...]] = {
     ("webhooks", EACH, "matchConditions", EACH, "expression"): ("bool",),
     ("spec", "matchConditions", EACH, "expression"): ("bool",),
@@ -24,7 +24,7 @@ _RESULTS: dict[FieldPath, tuple[str, ...]] = {
 
 
 def expression_violations(new: Object, old: Object, minor: int) -> Iterator[Violation]:
-    """An expression that is stored already may use all that this release has."""
+    """Compile each expression. One that is already stored may use every feature of this release."""
     stored = {source for pattern in _RESULTS for _, source in values_at(old, pattern)}
     spec = new.get("spec", {})
     variables: dict[str, Expression] = {}

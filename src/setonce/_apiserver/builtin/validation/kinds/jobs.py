@@ -84,7 +84,7 @@ def _success_rule(rule: Object, completions: int) -> Iterable[str | Flaw]:
 
 
 def _count_of_indexes(text: str, completions: int) -> int:
-    """Return -1 for a list that is not valid."""
+    """Count the indexes in a list such as `1,3-5`. Return -1 if the list is not valid."""
     count, previous = 0, -1
     for part in text.split(",") if text else ():
         if not re.fullmatch(r"\+?[0-9]{1,18}(-\+?[0-9]{1,18})?", part):

@@ -74,7 +74,7 @@ def _path_fits_its_type(entry: Object) -> Iterator[Flaw]:
 
 
 def _wildcard_rule(rule: Object) -> Proviso:
-    """Rules for a wildcard host once went unchecked."""
+    """Let an update keep an invalid rule for a wildcard host, which older servers did not check."""
     return Proviso(grace="a wildcard host" if "*" in rule.get("host", "") else None)
 
 

@@ -31,7 +31,7 @@ _FIELDS = (
 
 @functools.cache
 def _zones() -> frozenset[str]:
-    """They come from the tzdata package, so that no verdict depends on this machine's zones."""
+    """Return the time zones of the tzdata package, so that no verdict depends on this machine."""
     from importlib.resources import files
 
     return frozenset(files("tzdata").joinpath("zones").read_text().split())

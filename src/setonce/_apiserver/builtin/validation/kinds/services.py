@@ -83,7 +83,7 @@ def _fits_its_type(spec: Object) -> Iterator[Flaw]:
 
 
 def _node_ports(spec: Object) -> Iterator[Flaw]:
-    """One node port can serve two protocols, but a new Service must give both the same port."""
+    """Check node ports. Two protocols can share one, but on a create only for the same port."""
     owners: dict[int, int | None] = {}
     for index, entry in enumerate(spec.get("ports", ())):
         number, path = entry.get("nodePort"), ("ports", index, "nodePort")

@@ -71,7 +71,10 @@ def _if_rolling(strategy: Object) -> Object:
 
 
 def _with_claims_as_volumes(spec: Object) -> Object:
-    """The controller gives each pod a hostname, a subdomain and a volume for each claim."""
+    """Return the pod spec with a volume for each claim, and without hostname and subdomain.
+
+    The controller sets all of these in each pod.
+    """
     pod = without(value_at(spec, _POD_SPEC), "hostname", "subdomain")
     names = [
         value_at(claim, ("metadata", "name"), "") for claim in spec.get("volumeClaimTemplates", ())

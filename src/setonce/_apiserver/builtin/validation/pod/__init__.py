@@ -1,1 +1,1 @@
-"""The tables for a pod spec, wherever it stands."""
+"""The tables for a pod spec, in a Pod or in a template."""

@@ -88,7 +88,7 @@ def _value_or_source(variable: Object) -> Sequence[str]:
 
 
 def file_sources(spec: Object) -> Iterator[Flaw]:
-    """A variable can be read from a file only in an emptyDir volume."""
+    """Require that a variable which is read from a file names an emptyDir volume."""
     for place, container in containers(spec):
         for index, variable in enumerate(container.get("env", ())):
             name = variable.get("valueFrom", {}).get("fileKeyRef", {}).get("volumeName")

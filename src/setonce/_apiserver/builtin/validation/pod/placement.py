@@ -67,7 +67,7 @@ def _selected_keys(term: Object) -> tuple[list[str], list[str]]:
 
 
 def _keys_are_merged_once(term: Object) -> Iterator[Flaw]:
-    """A Pod's labelSelector gains one expression for each key, so the server lets one pass."""
+    """Allow each key in labelSelector once, since the server adds it there in a Pod."""
     for index, key in enumerate(term.get("matchLabelKeys", ())):
         in_labels, in_expressions = _selected_keys(term)
         if key in in_expressions and [*in_labels, *in_expressions].count(key) > 1:

@@ -64,7 +64,7 @@ def _huge_pages(resources: Object) -> Iterator[Flaw]:
 
 
 def _claimed_once(claims: list[Object]) -> Iterator[Flaw]:
-    """A claim is used either as a whole or by some of its requests."""
+    """Require that a claim is used either as a whole or by some of its requests."""
     seen: dict[str | None, set[str | None]] = {}
     for index, claim in enumerate(claims):
         earlier, request = seen.setdefault(claim.get("name"), set()), claim.get("request")

@@ -120,7 +120,7 @@ def host_processes(spec: Object) -> Iterator[Flaw]:
 
 
 def profile_annotations(pod: Object) -> Iterator[Flaw]:
-    """The annotations that seccomp and AppArmor profiles had before they had fields."""
+    """Check the annotations that set seccomp and AppArmor profiles before there were fields."""
     names = [container.get("name") for _, container in containers(pod["spec"])]
     for key, text in pod["metadata"]["annotations"].items():
         path, is_seccomp = ("metadata", "annotations", key), _is_seccomp(key)

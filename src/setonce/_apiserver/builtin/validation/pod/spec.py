@@ -111,7 +111,7 @@ def _annotations(pod: Object) -> Iterator[Flaw]:
 
 
 def _as_first_written(pod: Object) -> Iterator[Flaw]:
-    """What holds for a template, and for a Pod when it is created."""
+    """Run the checks that apply to a template, and to a Pod when it is created."""
     why = "except through the ephemeralcontainers subresource of a running Pod"
     yield from forbidden(pod.get("spec", {}), "ephemeralContainers", why, "spec")
     if "annotations" in pod.get("metadata", ()):
@@ -119,7 +119,7 @@ def _as_first_written(pod: Object) -> Iterator[Flaw]:
 
 
 def _runnable(spec: Object) -> Iterator[Flaw]:
-    """A template may leave these for something else to put right."""
+    """Check a Pod's images. A template is exempt, since something else may still fix them."""
     for place, container in containers(spec):
         if (image := container.get("image", "")) != image.strip():
             yield flaw("cannot have white space around it", *place, "image")

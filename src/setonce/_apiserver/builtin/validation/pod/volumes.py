@@ -47,7 +47,7 @@ _file_path = all_of(relative_path, must(lambda path: path[:2] != "..", "cannot s
 
 
 def _projected_paths(sources: list[Object]) -> Iterator[Flaw]:
-    """The server does not count a token's path."""
+    """Reject repeated paths in a projected volume. The server does not count a token's path."""
     patterns: list[FieldPath] = [
         (EACH, EACH, "items", EACH, "path"),
         (EACH, "clusterTrustBundle", "path"),
@@ -57,7 +57,7 @@ def _projected_paths(sources: list[Object]) -> Iterator[Flaw]:
 
 
 def claims_of_ephemeral_volumes(pod: Object) -> Iterator[Flaw]:
-    """A Pod's ephemeral volume gets a claim that is named after both."""
+    """Check the claims of ephemeral volumes, which are named after the Pod and the volume."""
     volumes, name = pod["spec"].get("volumes", ()), generated_name(pod["metadata"])
     made = [f"{name}-{volume.get('name')}" for volume in volumes if "ephemeral" in volume]
     for index, volume in enumerate(volumes):
