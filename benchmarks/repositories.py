@@ -112,6 +112,6 @@ def _beside_flux_local(clone, entry_point, folder):
     listing = ["flux-local", "get", "ks", "--all-namespaces", "--path", entry_point]
     theirs, _ = _cost(listing, clone, 0, folder)
     print(
-        f"{clone.name}: {cold:.2f} s of CPU, {warm:.2f} s warm; flux-local lists one side in "
+        f"{clone.name}: {cold:.2f} s of CPU, {warm:.2f} s warm; flux-local lists one revision in "
         f"{theirs:.1f} s, which is {theirs / cold:.1f} and {theirs / warm:.1f} times as long"
     )

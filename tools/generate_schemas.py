@@ -5,7 +5,7 @@
 A folder with etcd and kube-apiserver is the better source; `openapi_folders` reads the other kind.
 
 OpenAPI does not say which fields are pointers, and so tell a zero from no value. The audit log
-does: it shows each request as the server decoded it, before validation can refuse it.
+does: it shows each request as the server decoded it, before validation can reject it.
 """
 
 import argparse

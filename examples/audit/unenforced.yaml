@@ -1,4 +1,4 @@
-# The descriptions promise what no rule holds.
+# The descriptions call fields immutable, but no rule enforces that.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:

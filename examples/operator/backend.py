@@ -1,4 +1,4 @@
-"""A small stand-in for a cloud SQL API, kept in one SQLite file.
+"""A small imitation of a cloud SQL API, kept in one SQLite file.
 
 Like the real ones, it does not store quite what it is sent, and does not say so.
 """

@@ -74,7 +74,7 @@ spec:
               type: object
               properties:
                 record:
-                  description: What was sent to the backend for frozen fields, and what came back.
+                  description: What was sent to the backend for immutable fields, and what came back.
                   type: string
                 conditions:
                   type: array

@@ -64,7 +64,7 @@ async def reconcile(body, spec, status, uid, namespace, patch, instances, passwo
 
 @kopf.on.event("v1", "secrets")
 async def follow_password(namespace, name, passwords, **_):
-    """The reference is frozen; what it refers to is not."""
+    """Pass on a changed password. The reference is immutable, but the Secret is not."""
     for uid, user in backend.users_in(namespace).items():
         reference = user["passwordSecretRef"]
         if reference["name"] == name:

@@ -14,7 +14,7 @@ from setonce._kube.versions import kube_version
 from tools.explorer.cases import Case
 
 _SAME = Equivalence.SCHEMA_QUANTITIES | Equivalence.EMPTY_IS_ABSENT | Equivalence.ZERO_IS_ABSENT
-# Allocated, generated, or set by a controller or an admission plugin, and frozen by no rule.
+# Allocated, generated, or set by a controller or an admission plugin, and not immutable.
 _NOT_MODELLED = {
     *SERVER_SET,
     *(

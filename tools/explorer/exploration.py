@@ -28,7 +28,7 @@ _BATCH = 12
 _CREATES = 4
 _RENAMED = 0.05
 _MAX_MESSAGE = 300
-# Refusals that are about the server's flags or about other objects, not about the manifest.
+# Rejections that are about the server's flags or about other objects, not about the manifest.
 _ABOUT_THE_CLUSTER = re.compile(
     "already allocated|already marked as default|has been modified|valid range|already exists"
     "|not configured on this cluster|not configured for dual-stack|failed to allocate IP"
@@ -42,7 +42,7 @@ class Result(msgspec.Struct):
     case: Case
     outcome: Outcome
     stored: Object
-    """What the server held afterwards."""
+    """The object that the server stored afterwards."""
     base: Object
     """The manifest that the new one is an edit of."""
 

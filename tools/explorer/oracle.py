@@ -26,7 +26,7 @@ class Oracle:
         return send(manifest, dryRun="All", **_STRICT)
 
     def create(self, manifests: list[Object], method: Method) -> list[str]:
-        """The server's refusal of each manifest, empty where it was accepted."""
+        """Why the server rejected each manifest. Empty if it was accepted."""
         if method == "replace":
             return [self.client.create(manifest, **_STRICT).message for manifest in manifests]
         return self.update(manifests, method)

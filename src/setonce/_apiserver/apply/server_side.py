@@ -1,6 +1,6 @@
 """Server-side apply with conflicts forced: merge, then drop what only the last manifest set.
 
-Ownership is held as values, not as sets of paths: a manager owns what its manifest holds.
+Ownership is recorded as values, not as sets of paths: a manager owns what its manifest holds.
 Defaults are in no manifest, so they stay for as long as their parent does.
 """
 

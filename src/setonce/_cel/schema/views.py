@@ -91,7 +91,7 @@ class TypedMap(View):
             if self.shape.child(key) is None:
                 if type(other) is not TypedMap:
                     raise no_overload()
-                # A key that the other side lacks is skipped, so unknown fields can be renamed.
+                # A key that the other object lacks is skipped, so unknown fields can be renamed.
                 if not identical(raw, other.raw.get(key, raw)):
                     return False
                 continue

@@ -68,7 +68,7 @@ def _unescape(match: re.Match[str]) -> str:
     if len(code) == 1:
         return _SHORT_ESCAPES[code]
     character = chr(int(code, 8) if code.isdigit() else int(code[1:], 16))
-    character.encode()  # refuses surrogates
+    character.encode()  # rejects surrogates
     return character
 
 
