@@ -14,6 +14,7 @@ from setonce._cel.schema.shapes import Shape
 from setonce._cel.values import UINT_MAX
 from setonce._fields.paths import EACH, FieldPath
 from setonce._fields.schemas import Schema
+from setonce._kube.versions import DEFAULT_MINOR
 
 RULE_LIMIT = 10_000_000
 TOTAL_LIMIT = 100_000_000
@@ -56,7 +57,7 @@ class SchemaCost(msgspec.Struct, frozen=True):
         return not self.refused and self.total <= TOTAL_LIMIT
 
 
-def estimate_schema(root: Schema, minor: int = 34) -> SchemaCost:
+def estimate_schema(root: Schema, minor: int = DEFAULT_MINOR) -> SchemaCost:
     """Estimate every rule that compiles. Use `compile_rule` with `new` to check the others."""
     return SchemaCost(tuple(_costs(root, (), 1, minor)))
 

@@ -16,6 +16,7 @@ from setonce._cel.typecheck.policy_types import POLICY_TYPES
 from setonce._cel.types import DYN, Type
 from setonce._cel.values import Unavailable, Value, View
 from setonce._fields.values import ABSENT
+from setonce._kube.versions import DEFAULT_MINOR
 
 __all__ = ["Expression", "LazyMap", "Unavailable", "compile_expression"]
 
@@ -67,7 +68,7 @@ def compile_expression(
     source: str,
     variables: Collection[str],
     *,
-    minor: int = 34,
+    minor: int = DEFAULT_MINOR,
     new: bool = False,
     composed: Mapping[str, Expression] | None = None,
     mutates: bool = False,

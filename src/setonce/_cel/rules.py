@@ -12,6 +12,7 @@ from setonce._cel.types import optional_of
 from setonce._cel.values import NONE, Invalid, Optional, Value
 from setonce._fields.schemas import Schema
 from setonce._fields.values import ABSENT, Json
+from setonce._kube.versions import DEFAULT_MINOR
 
 
 class Rule:
@@ -49,7 +50,7 @@ def compile_rule(
     *,
     resource_root: bool = False,
     optional_old_self: bool = False,
-    minor: int = 34,
+    minor: int = DEFAULT_MINOR,
     result: Literal["bool", "string"] = "bool",
     new: bool = False,
 ) -> Rule:

@@ -22,7 +22,8 @@ from setonce._kube.versions import (
     DEFAULT_VERSION,
     kube_version,
 )
-from setonce._policy.loading import DEFAULT_FILE, load_policy
+from setonce._policy.file_name import CONFIG_FILE
+from setonce._policy.loading import load_policy
 from setonce._reports.audit import json as audit_json
 from setonce._reports.audit import text as audit_text
 from setonce._reports.audit.digest import digest_of
@@ -109,7 +110,7 @@ _BASELINES = ("base", "against", "cluster")
     metavar="FILE",
     type=click.Path(path_type=Path),
     help="The policy file to read audit.waivers from, or the file that --suggest-policy writes.  "
-    f"[default: {DEFAULT_FILE}]",
+    f"[default: {CONFIG_FILE}]",
 )
 @click.option(
     "--kubernetes-version",
@@ -137,7 +138,7 @@ def audit(paths: tuple[str, ...], **flags: Any) -> int:
     if flags["reproduce"]:
         _reproduce(report, flags["reproduce"])
     if flags["suggest_policy"]:
-        _suggest(report, flags["policy"] or Path(DEFAULT_FILE))
+        _suggest(report, flags["policy"] or Path(CONFIG_FILE))
     emit(_render(report, flags["output"]))
     for error in report.errors:
         tell(f"setonce: {error}")
@@ -173,7 +174,7 @@ def _options(paths: Sequence[str], flags: Mapping[str, Any]) -> AuditOptions:
         raise click.UsageError("--fix-field and --fix-severity need --fix")
     policy_file = flags["policy"] or find_config_file()
     if flags["suggest_policy"]:
-        if os.path.lexists(written := flags["policy"] or DEFAULT_FILE):
+        if os.path.lexists(written := flags["policy"] or CONFIG_FILE):
             raise InputError("already exists; name another file with --policy", str(written))
         policy_file = find_config_file()
     options = AuditOptions(

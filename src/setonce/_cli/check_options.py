@@ -11,8 +11,9 @@ from setonce._checking.results import Report
 from setonce._cli.output import EXIT_FINDINGS, emit, tell
 from setonce._config.config import Config
 from setonce._config.configure import configure
-from setonce._config.lookup import CONFIG_FILE, find_config_file
+from setonce._config.lookup import find_config_file
 from setonce._errors import InputError
+from setonce._policy.file_name import CONFIG_FILE
 from setonce._reports.formats.digest import FORMATS, render_as
 from setonce._sources.units import Revisions
 from setonce._system.log import log, log_to

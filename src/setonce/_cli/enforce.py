@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from setonce._cli.output import EXIT_FINDINGS, emit, tell
-from setonce._config.lookup import CONFIG_FILE, config_file
+from setonce._config.lookup import config_file
 from setonce._enforcement.files import FileUpdates, default_output, update_of
 from setonce._enforcement.plan import EnforcementPlan
 from setonce._enforcement.run import plan_files
@@ -15,6 +15,7 @@ from setonce._kube.versions import (
     DEFAULT_VERSION,
 )
 from setonce._policy.file_format import json_schema
+from setonce._policy.file_name import CONFIG_FILE
 from setonce._reports.terminal import inert
 from setonce._sources.gotypes.project import NEEDS_EXTRA, GoSources
 from setonce._system.saving import write_all

@@ -10,7 +10,7 @@ from setonce._config.lookup import find_config_file
 from setonce._explaining.codes import code_texts
 from setonce._explaining.kind_or_code import KindOrCodeExplainer, require_code
 from setonce._kube.versions import DEFAULT_VERSION
-from setonce._policy.loading import DEFAULT_FILE
+from setonce._policy.file_name import CONFIG_FILE
 from setonce._reports import explanation
 from setonce._reports.code_texts import (
     code_as_markdown,
@@ -46,7 +46,7 @@ def _complete(context: click.Context, _: click.Parameter, typed: str) -> list[Co
     "--policy",
     type=_PATH,
     metavar="FILE",
-    help=f"A policy file.  [default: {DEFAULT_FILE}, if there is one]",
+    help=f"A policy file.  [default: {CONFIG_FILE}, if there is one]",
 )
 @click.option(
     "--kubernetes-version",

@@ -9,6 +9,7 @@ import click
 
 from setonce._cli.output import tell
 from setonce._errors import InputError
+from setonce._policy.file_name import CONFIG_FILE
 from setonce._webhook.settings import SERVICE_PORT, WebhookSettings, has_extra
 
 _DEFAULTS = WebhookSettings()
@@ -39,7 +40,7 @@ class _Teller(logging.Handler):
 
 @click.command()
 @click.option(
-    "--policy", metavar="FILE", default="setonce.yaml", show_default=True, help="The policy file."
+    "--policy", metavar="FILE", default=CONFIG_FILE, show_default=True, help="The policy file."
 )
 @click.option(
     "--listen",

@@ -3,9 +3,10 @@
 import click
 
 from setonce._cli.output import EXIT_FINDINGS, emit, tell
-from setonce._config.lookup import CONFIG_FILE, config_file
+from setonce._config.lookup import config_file
 from setonce._enforcement.run import policy_and_crds
 from setonce._errors import InputError
+from setonce._policy.file_name import CONFIG_FILE
 from setonce._reports import verification
 from setonce._sources.files import Reader
 from setonce._sources.gotypes.project import GoSources

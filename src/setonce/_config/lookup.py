@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-CONFIG_FILE = "setonce.yaml"
+from setonce._policy.file_name import CONFIG_FILE
 
 
 def find_config_file() -> str | None:

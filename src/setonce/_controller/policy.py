@@ -14,7 +14,8 @@ from setonce._fields.values import Object
 from setonce._kube.versions import NEWEST_MINOR
 from setonce._policy import rules
 from setonce._policy.binding import bind, misspelt_kinds
-from setonce._policy.loading import DEFAULT_FILE, load_policy
+from setonce._policy.file_name import CONFIG_FILE
+from setonce._policy.loading import load_policy
 from setonce._sources.crds import read_crds
 from setonce._sources.files import Sources
 from setonce._yaml.json_values import as_sent
@@ -32,7 +33,7 @@ class Policy:
 
     @classmethod
     def load(
-        cls, path: str | os.PathLike[str] = DEFAULT_FILE, *, crds: Sources | None = None
+        cls, path: str | os.PathLike[str] = CONFIG_FILE, *, crds: Sources | None = None
     ) -> Self:
         """Load a policy file. Raise InputError if any input is invalid.
 

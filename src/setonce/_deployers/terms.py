@@ -15,7 +15,6 @@ class Override(msgspec.Struct, frozen=True):
 
 
 class UnitTerms(msgspec.Struct, frozen=True, kw_only=True):
-    unit: str
     standstill: Override | None = None
     """Set if the unit is not deployed again, so that nothing in it is applied."""
     prune_condition: str = ""

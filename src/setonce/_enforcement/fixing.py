@@ -14,6 +14,7 @@ from setonce._fields.comparison import Equivalence
 from setonce._fields.paths import FieldPath, format_path
 from setonce._fields.schemas import Schema
 from setonce._fields.values import Object
+from setonce._kube.versions import DEFAULT_MINOR
 from setonce._policy.file_format import Mode
 from setonce._policy.rules import DEFAULT_EQUIVALENCE
 from setonce._policy.wording import BREACHES
@@ -22,7 +23,7 @@ FixTest = Callable[[Comparer, Reference, Reference], str]
 
 
 def freezing_rule(
-    schema: Schema, path: FieldPath, mode: Mode, minor: int = 34, strict: bool = True
+    schema: Schema, path: FieldPath, mode: Mode, minor: int = DEFAULT_MINOR, strict: bool = True
 ) -> Object | None:
     """Return a root rule that enforces a mode. `strict` compares as `self == oldSelf` does."""
 
@@ -33,7 +34,7 @@ def freezing_rule(
     return root_rule(schema, path, minor, rules, verdict, BREACHES[mode])
 
 
-def keeping_rule(schema: Schema, path: FieldPath, minor: int = 34) -> Object | None:
+def keeping_rule(schema: Schema, path: FieldPath, minor: int = DEFAULT_MINOR) -> Object | None:
     """Return a root rule that rejects the removal of an item from a keyed list or a map."""
 
     def verdict(comparer: Comparer, old: Reference, new: Reference) -> str:

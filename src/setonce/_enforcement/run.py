@@ -22,7 +22,8 @@ from setonce._kube.versions import (
     kube_version,
 )
 from setonce._policy.binding import bind
-from setonce._policy.loading import DEFAULT_FILE, load_policy, parse_policy
+from setonce._policy.file_name import CONFIG_FILE
+from setonce._policy.loading import load_policy, parse_policy
 from setonce._policy.marks import has_marks
 from setonce._policy.rules import PolicyRules
 from setonce._sources.crds import read_crds
@@ -59,7 +60,7 @@ def policy_and_crds(
 
     If there are markers, the default policy file does not have to exist.
     """
-    is_missing = policy_file == DEFAULT_FILE and not os.path.lexists(policy_file)
+    is_missing = policy_file == CONFIG_FILE and not os.path.lexists(policy_file)
     written = parse_policy("version: 1") if is_missing else load_policy(policy_file)
     crds = list(filter(is_crd, read_crds(crd_paths, editable=editable)))
     definitions = []

@@ -25,6 +25,7 @@ from setonce._policy.file_format import (
     UnsupportedEntry,
     WaiverEntry,
 )
+from setonce._policy.file_name import CONFIG_FILE
 from setonce._policy.rules import (
     DEFAULT_EQUIVALENCE,
     AuditWaiver,
@@ -42,7 +43,6 @@ from setonce._system.text import STANDARD_INPUT, read_text, without_controls
 if TYPE_CHECKING:
     from setonce._policy.conditions import Condition
 
-DEFAULT_FILE = "setonce.yaml"
 _MAX_STEPS = 32
 _SECRET = KindName("", "Secret")
 _EQUIVALENCES: dict[Compare, Equivalence] = {
@@ -56,12 +56,12 @@ _EQUIVALENCES: dict[Compare, Equivalence] = {
 }
 
 
-def load_policy(path: str | os.PathLike[str] = DEFAULT_FILE) -> PolicyRules:
+def load_policy(path: str | os.PathLike[str] = CONFIG_FILE) -> PolicyRules:
     return parse_policy(read_text(path), "<stdin>" if path == STANDARD_INPUT else os.fspath(path))
 
 
 def parse_policy(
-    text: str, file: str = DEFAULT_FILE, known: Mapping[str, Unlock] | None = None
+    text: str, file: str = CONFIG_FILE, known: Mapping[str, Unlock] | None = None
 ) -> PolicyRules:
     """Parse a policy. `known` are unlocks that are defined elsewhere."""
     written, document = decode(text, file)

@@ -108,9 +108,8 @@ class Ending(msgspec.Struct, frozen=True):
     is_unknown: bool = False
     """Whether the condition is something that we cannot see, as opposed to a later step."""
 
-    def terms(self, unit: str, moving: str) -> UnitTerms:
+    def terms(self, moving: str) -> UnitTerms:
         return UnitTerms(
-            unit=unit,
             prune_condition=self.condition,
             is_prune_unknown=self.is_unknown,
             moving=moving,

@@ -107,7 +107,7 @@ class EntryFolder(DeclaredUnit):
         deployer = choose(self.entry.tool, Settings())
         deployer.removal = f"it is no longer in {self.id}"
         condition = "if that folder is applied with pruning"
-        deployer.terms = UnitTerms(unit=self.id, prune_condition=condition, is_prune_unknown=True)
+        deployer.terms = UnitTerms(prune_condition=condition, is_prune_unknown=True)
         return deployer
 
     def remover(self, ending: Ending) -> Deployer:

@@ -265,7 +265,6 @@ class Application(DeclaredUnit):
         waits = not any(unit._automation("allowEmpty") or not is_emptied for unit in pruning)
         standstill = Override("idle") if self._is_in_sync else None
         deployer.terms = UnitTerms(
-            unit=self.id,
             standstill=standstill,
             prune_condition="once someone syncs with pruning" if waits or standstill else "",
             moving=f"First deploy it with the annotation {_OPTION}: Prune=false, and move it in a "
@@ -293,9 +292,7 @@ class Application(DeclaredUnit):
             first = f"first deploy {self.parent.id} with syncPolicy.preserveResourcesOnDeletion"
         deployer.removal, deployer.tracking = ending.why, self._tracking
         deployer.keeping = f"{first}, or the object with the annotation {_OPTION}: Delete=false"
-        deployer.terms = ending.terms(
-            self.id, f"To keep it, {first}, and make this change afterwards."
-        )
+        deployer.terms = ending.terms(f"To keep it, {first}, and make this change afterwards.")
         return deployer
 
 

@@ -92,13 +92,13 @@ class ApplicationSet(DeclaredUnit):
         ]
         deployer.forgotten_servers = known[0] - known[1]
         deployer.updates = self._policy != "create-only"
-        deployer.terms = UnitTerms(unit=self.id)
+        deployer.terms = UnitTerms()
         return deployer
 
     def remover(self, ending: Ending) -> Deployer:
         """Return a deployer that deletes the Applications with their owner, the ApplicationSet."""
         deployer = SetController(Settings(prune=ending.is_deleted))
-        deployer.removal, deployer.terms = ending.why, ending.terms(self.id, "")
+        deployer.removal, deployer.terms = ending.why, ending.terms("")
         return deployer
 
 

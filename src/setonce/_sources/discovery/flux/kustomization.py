@@ -242,7 +242,6 @@ class FluxKustomization(DeclaredUnit):
         deployer.has_variables = any(unit._has_unknowns for unit in (self, old) if unit)
         deployer.removal = f"it is no longer in {self.id}"
         deployer.terms = UnitTerms(
-            unit=self.id,
             standstill=Override("skip", f"{suspended} is suspended") if suspended else None,
             prune_condition="once it is resumed" if suspended else "",
             waits_for=self._dependencies() & (old or self)._dependencies(),
@@ -258,9 +257,7 @@ class FluxKustomization(DeclaredUnit):
         deployer.removal = ending.why
         orphan = f"first deploy {self.id} with deletionPolicy: Orphan"
         deployer.keeping = f"{orphan}, or the object with the annotation {_KEEP}"
-        deployer.terms = ending.terms(
-            self.id, f"To keep it, {orphan}, and make this change afterwards."
-        )
+        deployer.terms = ending.terms(f"To keep it, {orphan}, and make this change afterwards.")
         return deployer
 
     def _dependencies(self) -> frozenset[str]:

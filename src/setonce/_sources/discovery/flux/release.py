@@ -198,7 +198,6 @@ class FluxRelease(DeclaredUnit):
         deployer.removal = f"it is no longer in the chart of {self.id}"
         waiting = "with the chart's next version" if self._standstill else ""
         deployer.terms = UnitTerms(
-            unit=self.id,
             standstill=(
                 Override("skip", f"{self.id} is suspended") if is_suspended else self._standstill
             ),
@@ -248,7 +247,5 @@ class FluxRelease(DeclaredUnit):
         deletes = ending.is_deleted and not is_kept
         deployer = HelmController(Settings(prune=deletes))
         deployer.removal, deployer.keeping = ending.why, _KEEP
-        deployer.terms = ending.terms(
-            self.id, f"To keep it, {_KEEP}, and make this change afterwards."
-        )
+        deployer.terms = ending.terms(f"To keep it, {_KEEP}, and make this change afterwards.")
         return deployer
