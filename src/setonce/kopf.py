@@ -8,7 +8,9 @@ from setonce._controller.drift import Drift, find_condition, stamped
 try:
     import kopf
 except ModuleNotFoundError as error:
-    raise ImportError("setonce.kopf needs the kopf extra: pip install 'setonce[kopf]'") from error
+    raise ImportError(
+        "setonce.kopf needs the kopf extra: run pip install '.[kopf]' in a clone of setonce"
+    ) from error
 
 __all__ = ["report", "set_condition"]
 

@@ -160,4 +160,4 @@ def test_a_secrets_contents_may_change_but_not_the_reference(create, client, bac
 def test_without_the_extra_the_import_says_what_to_install():
     script = "import sys; sys.modules['kopf'] = None; import setonce.kopf"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert "pip install 'setonce[kopf]'" in done.stderr
+    assert "pip install '.[kopf]'" in done.stderr

@@ -98,7 +98,7 @@ def without(modules, code):
 def test_without_the_extra_it_says_what_to_install(module):
     done = without([module], "sys.argv[1:] = ['serve']; import setonce.__main__")
     assert done.returncode == 2
-    assert "pip install 'setonce[webhook]'" in done.stderr
+    assert "pip install '.[webhook]'" in done.stderr
 
 
 def test_the_manifests_need_no_extra():

@@ -88,7 +88,9 @@ def serve(policy: str, **flags: Any) -> int:
     """
     settings = WebhookSettings(**flags)
     if not has_extra():
-        raise InputError("serve needs the webhook extra: pip install 'setonce[webhook]'")
+        raise InputError(
+            "serve needs the webhook extra: run pip install '.[webhook]' in a clone of setonce"
+        )
     from setonce._webhook.serving import run
 
     logging.basicConfig(handlers=[_Teller()], level=logging.WARNING)
