@@ -64,6 +64,13 @@ def test_created_removed_and_unchanged_objects(diffs):
     assert found["app"] == ""
     assert {line[0] for line in found["gone"].splitlines()[1:]} == {"-"}
     assert {line[0] for line in found["added"].splitlines()[1:]} == {"+"}
+    assert found["gone"].startswith("@@ (removed) @@\n")
+    assert found["added"].startswith("@@ (created) @@\n")
+
+
+def test_a_hunk_outside_any_field_has_a_heading(diffs):
+    found = diffs([config_map(a="1")], [config_map(a="1") | {"immutable": True}])
+    assert found["app"].startswith("@@ (top level) @@\n")
 
 
 def test_there_is_no_diff_unless_it_is_asked_for(check):

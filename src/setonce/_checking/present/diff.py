@@ -97,13 +97,18 @@ def _hunks(was: list[str], now: list[str]) -> Iterator[str]:
     start, end = max(head - _CONTEXT, 0), max(tail - _CONTEXT, 0)
     old, new = was[start : len(was) - end], now[start : len(now) - end]
     if len(old) * len(new) > _MOST_LINE_PAIRS:
-        yield from ("@@ @@", *(f"-{line}" for line in old), *(f"+{line}" for line in new))
+        yield from (
+            "@@ (many fields) @@",
+            *(f"-{line}" for line in old),
+            *(f"+{line}" for line in new),
+        )
         return
     parents = _parents(was), _parents(now)
+    outside_any_field = "(top level)" if was and now else "(created)" if now else "(removed)"
     for hunk in difflib.SequenceMatcher(None, old, new).get_grouped_opcodes(_CONTEXT):
         tag, old_line, _, new_line, _ = next(step for step in hunk if step[0] != "equal")
         field = parents[0][start + old_line] if tag == "delete" else parents[1][start + new_line]
-        yield f"@@ {field} @@" if field else "@@ @@"
+        yield f"@@ {field or outside_any_field} @@"
         for tag, old_from, old_to, new_from, new_to in hunk:
             yield from (f"{' ' if tag == 'equal' else '-'}{line}" for line in old[old_from:old_to])
             yield from (f"+{line}" for line in new[new_from:new_to] if tag != "equal")
