@@ -23,6 +23,18 @@ def folder(tmp_path):
     return shutil.copytree(EXAMPLE, tmp_path / "example")
 
 
+def test_the_text_ends_with_the_codes_to_explain(folder):
+    def last_line(*arguments):
+        return setonce(*arguments, cwd=folder).stdout.splitlines()[-1]
+
+    assert last_line("check", "old", "old", "--crds", "crds") == "2 accepted"
+    assert last_line(*ARGUMENTS) == "Run `setonce explain CODE` to learn more: immutable"
+    (folder / "new" / "broken.yaml").write_text("a: [")
+    codes = last_line(*ARGUMENTS).partition(": ")[2].split(", ")
+    assert codes == ["immutable", "render-failed"]
+    assert setonce("explain", *codes).returncode == 0
+
+
 def test_json():
     done = setonce(*ARGUMENTS, "-o", "json", cwd=EXAMPLE)
     report = json.loads(done.stdout)

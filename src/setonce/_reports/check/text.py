@@ -10,7 +10,7 @@ from setonce._checking.results import ObjectReport, Report, blocks
 from setonce._deployers.remedy import Remedy
 from setonce._findings import Finding
 from setonce._reports.check.places import Placed, placed_objects, title
-from setonce._reports.check.units import failed_units, not_checked, unit_counts
+from setonce._reports.check.units import HEADLINES, failed_units, not_checked, unit_counts
 from setonce._reports.formats.prose import code_lines
 from setonce._reports.terminal import brief, excerpt_lines, inert
 
@@ -47,7 +47,16 @@ def render(report: Report) -> str:
     parts += ["\n".join(lines) for placed in objects if (lines := list(_object(placed)))]
     parts += [*failed_units(report), *not_checked(report)]
     closing = [*(f"note: {inert(note)}" for note in report.notes), inert(summary(report))]
+    if codes := _codes(report):
+        closing.append(f"Run `setonce explain CODE` to learn more: {', '.join(codes)}")
     return "\n\n".join([*parts, "\n".join(closing)]) + "\n"
+
+
+def _codes(report: Report) -> list[str]:
+    """List the codes of the findings that the text shows, since it shows only their messages."""
+    found = {finding.code for result in report.objects for finding in result.findings}
+    units = (unit for unit in report.units if unit.state in HEADLINES)
+    return sorted(found | {finding.code for unit in units for finding in unit.findings})
 
 
 def headline(result: ObjectReport) -> str:
