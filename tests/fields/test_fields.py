@@ -6,7 +6,15 @@ from hypothesis import strategies as st
 
 from setonce import InputError
 from setonce._fields.comparison import Equivalence, differences, equivalent
-from setonce._fields.paths import EACH, format_path, parse_path, value_at, values_at, with_value
+from setonce._fields.paths import (
+    EACH,
+    format_path,
+    overlaps,
+    parse_path,
+    value_at,
+    values_at,
+    with_value,
+)
 from setonce._fields.quantities import parse_quantity
 from setonce._fields.schemas import Schema
 from setonce._fields.values import ABSENT
@@ -100,3 +108,12 @@ def test_differences_hold_the_values_at_their_paths(old, new):
     for difference in found:
         assert difference.old is ABSENT or difference.old is value_at(old, difference.old_path)
         assert difference.new is ABSENT or difference.new is value_at(new, difference.path)
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "expected"),
+    [("spec.main", "spec[*].note", True), ("a[*].b", "a[0]", True), ("a[*].b", "a[0].c", False)],
+)
+def test_paths_overlap_with_a_wildcard_on_either_side(left, right, expected):
+    paths = parse_path(left), parse_path(right)
+    assert overlaps(*paths) == overlaps(*reversed(paths)) == expected

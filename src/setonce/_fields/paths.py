@@ -77,7 +77,8 @@ def starts_with(path: FieldPath, prefix: FieldPath) -> bool:
 
 
 def overlaps(left: FieldPath, right: FieldPath) -> bool:
-    return starts_with(left, right) or starts_with(right, left)
+    """Tell whether one path can be at or below the other. `EACH` in either matches any step."""
+    return all(a is EACH or b is EACH or a == b for a, b in zip(left, right, strict=False))
 
 
 def value_at(value: Json, path: FieldPath, default: Json = ABSENT) -> Json:

@@ -9,7 +9,7 @@ import logging
 from collections.abc import Sequence
 
 from setonce._cluster.connection import Connection
-from setonce._fields.paths import EACH, FieldPath
+from setonce._fields.paths import EACH, FieldPath, overlaps
 from setonce._fields.schemas import Schema
 from setonce._fields.values import ABSENT, Object
 from setonce._policy.rules import FieldRule, KindName, PolicyRules
@@ -33,7 +33,7 @@ def rules_that_may_cache(policy: PolicyRules, all_rules: Sequence[FieldRule]) ->
         if scope.is_built_in(rule.kind):
             return False
         modes = [other for other in all_rules if other.mode and other.kind == rule.kind]
-        return not any(_may_overlap(other.path, rule.path) for other in modes) and all(
+        return not any(overlaps(other.path, rule.path) for other in modes) and all(
             _allows_removal(kind.schema, rule.path) for kind in policy.served[rule.kind].values()
         )
 
@@ -42,11 +42,6 @@ def rules_that_may_cache(policy: PolicyRules, all_rules: Sequence[FieldRule]) ->
         for rule in policy.rules
         if set(scope.related_kinds([rule])) - {_NEVER_CACHED} and is_removable(rule)
     ]
-
-
-def _may_overlap(left: FieldPath, right: FieldPath) -> bool:
-    """Check whether one path can lie inside the other, with `[*]` on either side."""
-    return all(a == b or EACH in (a, b) for a, b in zip(left, right, strict=False))
 
 
 def _allows_removal(root: Schema, path: FieldPath) -> bool:
