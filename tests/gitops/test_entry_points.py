@@ -177,3 +177,21 @@ def test_a_broken_entry_point_fails(change):
     )
     report = change(old, {"bootstrap/root.yaml": old["bootstrap/root.yaml"] + "  a: [b\n"})
     assert (report.status, report.states["bootstrap"], report.findings) == (1, "failed", [])
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"), [("argocd-apps", "accepted recreated"), ("other", "rejected fails")]
+)
+def test_argo_cd_is_assumed_if_its_chart_of_applications_is_unavailable(change, name, expected):
+    def hook(app):
+        annotation = "metadata:\n  annotations: {helm.sh/hook: pre-upgrade}"
+        return deployment(app).replace("metadata:", annotation, 1)
+
+    dependency = f"dependencies: [{{name: {name}, version: 2.0.0, repository: 'https://c.test'}}]"
+    old = chart({}, folder="system/argocd", more=dependency)
+    old |= chart({"web.yaml": hook("web"), "data.yaml": claim()}, folder="apps/web")
+    edits = {"apps/web/templates/web.yaml": hook("site"), "apps/web/templates/data.yaml": None}
+    report = change(old, edits, "--offline")
+    assert (fate(report, "web"), fate(report)) == (expected, "removed skipped")
+    is_noted = any("system/argocd may declare Applications" in note for note in report.notes)
+    assert is_noted == (name == "argocd-apps")

@@ -247,7 +247,7 @@ def _chart_notes(
     revisions: Revisions, config: Config, objects: list[ObjectReport], ok: bool
 ) -> Iterator[str]:
     old, new = revisions.old, revisions.new
-    if new.has_charts and config.deployer in (None, "kubectl") and not ok:
+    if new.has_charts and not ok and any(r.unit.deployer.name == "kubectl" for r in new.units):
         yield "the chart was checked as if kubectl applied it; if Helm does, add --deployer helm"
     unnamed = new.has_charts != old.has_charts and not config.release_name
     if unnamed and any("release-name" in result.name for result in objects):

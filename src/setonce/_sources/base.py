@@ -24,6 +24,10 @@ from setonce._sources.whole import discovered
 from setonce._system.text import STANDARD_INPUT, read_text
 
 _IGNORED = "git ignores it, so it has no old revision; give --base the files it is generated from"
+_ASSUMED_ARGO_CD = (
+    "the chart {root} may declare Applications, but a dependency of it could not be downloaded, "
+    "so each folder was checked by itself with --deployer argocd"
+)
 
 
 @contextlib.contextmanager
@@ -40,9 +44,9 @@ def read_against_base(ref: str, paths: Sequence[str], config: Config) -> Iterato
     # The copies must last until the findings have been traced to their lines.
     with tempfile.TemporaryDirectory(prefix="setonce-") as scratch, contextlib.ExitStack() as stack:
         copies = _BothRevisions(change, Path(scratch), is_confined=not paths)
-        whole, rest = None, [*paths]
+        whole, rest, unavailable_root = None, [*paths], None
         if config.discovers:
-            whole, rest = stack.enter_context(discovered(change, paths, config))
+            whole, rest, unavailable_root = stack.enter_context(discovered(change, paths, config))
         if whole is None and config.only:
             raise InputError(
                 "--only selects a Flux or Argo CD cluster, but neither tool deploys these files"
@@ -50,6 +54,12 @@ def read_against_base(ref: str, paths: Sequence[str], config: Config) -> Iterato
         read = whole or Revisions(Revision(), Revision())
         if rest or whole is None:
             by_hand = rest or [short_name(repository.root)]
+            if unavailable_root and config.deployer is None:
+                # Under kubectl, a changed hook would be rejected, but Argo CD recreates it.
+                config = msgspec.structs.replace(
+                    config, deployer="argocd", prune=bool(config.prune)
+                )
+                read.new.notes.append(_ASSUMED_ARGO_CD.format(root=unavailable_root))
             read = _with_units_of(_read_by_hand(copies, by_hand, bool(paths), config), read)
         read.new.notes += _notes_on_submodules(change, paths)
         old_policy = copies.old_text(config.policy.file) if config.policy else None

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from setonce._config.config import Config
 from setonce._sources.discovery.checkout import Checkout
@@ -13,14 +14,20 @@ from setonce._sources.units import Revisions
 _SIGNS = ("toolkit.fluxcd.io/", "fluxcd.controlplane.io/", "argoproj.io/", "argocd-apps")
 
 
+class Discovered(NamedTuple):
+    revisions: Revisions | None
+    """The revisions of the units that the paths select."""
+    unused_paths: list[str]
+    unavailable_root: str | None = None
+    """A chart that may declare Applications for those paths, but that could not be rendered."""
+
+
 @contextlib.contextmanager
-def discovered(
-    change: GitChange, paths: Sequence[str], config: Config
-) -> Iterator[tuple[Revisions | None, list[str]]]:
-    """Yield the revisions of the units that the paths select, and the paths that no unit uses."""
+def discovered(change: GitChange, paths: Sequence[str], config: Config) -> Iterator[Discovered]:
+    """Follow the repository's Flux and Argo CD objects, if it has any."""
     inside = {path: change.inside(path) for path in paths}
     if not _has_signs(change, [it for it in inside.values() if it is not None] if paths else [""]):
-        yield None, [*paths]
+        yield Discovered(None, [*paths])
         return
     from setonce._sources.discovery.repository import DeployedRepository, toolbox
     from setonce._sources.discovery.selection import Selection
@@ -36,7 +43,8 @@ def discovered(
         }
         selection.paths = [*covered.values()] if paths else [""] * deployed.covers("")
         rest = [path for path in paths if path not in covered]
-        yield deployed.revisions() if selection.paths else None, rest
+        revisions = deployed.revisions() if selection.paths else None
+        yield Discovered(revisions, rest, deployed.unavailable_root)
 
 
 def _has_signs(change: GitChange, paths: Sequence[str]) -> bool:

@@ -26,7 +26,7 @@ from setonce._sources.files import CHART_FILE, KUSTOMIZATION_FILES, MANIFEST_SUF
 from setonce._sources.render.downloads import Downloads
 from setonce._sources.render.kustomize.sandbox import Kustomizer
 from setonce._sources.trees.snapshot import lies_in
-from setonce._sources.units import Revision, Revisions
+from setonce._sources.units import Revision, Revisions, UnavailableError
 
 _NAMES_SHOWN = 3
 
@@ -48,7 +48,23 @@ class DeployedRepository:
         found = {
             it: SiteFinder(it, tools, selection.is_excluded).sites() for it in {old: 0, new: 0}
         }
-        self._pairs = [pair for pair in matched(found[old], found[new]) if any(map(_is_real, pair))]
+        pairs = list(matched(found[old], found[new]))
+        self._pairs = [pair for pair in pairs if any(map(_is_real, pair))]
+        self._dead_ends = [pair[1] for pair in pairs if pair[1] and pair not in self._pairs]
+
+    @property
+    def unavailable_root(self) -> str | None:
+        """The name of a chart that may declare Applications, but lacks a download to render."""
+        roots = (root for site in self._dead_ends for root in site.roots)
+        return next(
+            (
+                root.id
+                for root in roots
+                if isinstance(root, EntryFolder) and root.entry.tool == "argocd"
+                if root.output and isinstance(root.output.error, UnavailableError)
+            ),
+            None,
+        )
 
     @property
     def _sites(self) -> list[Site]:
