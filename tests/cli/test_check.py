@@ -23,14 +23,16 @@ def folder(tmp_path):
     return shutil.copytree(EXAMPLE, tmp_path / "example")
 
 
-def test_the_text_ends_with_the_codes_to_explain(folder):
-    def last_line(*arguments):
-        return setonce(*arguments, cwd=folder).stdout.splitlines()[-1]
+def test_the_text_names_the_codes_to_explain_before_its_summary(folder):
+    def last_lines(*arguments):
+        return setonce(*arguments, cwd=folder).stdout.splitlines()[-2:]
 
-    assert last_line("check", "old", "old", "--crds", "crds") == "2 accepted"
-    assert last_line(*ARGUMENTS) == "Run `setonce explain CODE` to learn more: immutable"
+    assert last_lines("check", "old", "old", "--crds", "crds") == ["2 accepted"]
+    hint, summary = last_lines(*ARGUMENTS)
+    assert hint == "Run `setonce explain CODE` to learn more: immutable"
+    assert "rejected" in summary
     (folder / "new" / "broken.yaml").write_text("a: [")
-    codes = last_line(*ARGUMENTS).partition(": ")[2].split(", ")
+    codes = last_lines(*ARGUMENTS)[0].partition(": ")[2].split(", ")
     assert codes == ["immutable", "render-failed"]
     assert setonce("explain", *codes).returncode == 0
 

@@ -15,7 +15,6 @@ _START = rb"""(?x)
 """
 _LAST_LINE = (
     rb"setonce check: |no deployed object|\d+ (rejected|accepted|created|removed|unknown|unit)"
-    rb"|Run `setonce explain CODE`"
 )
 
 

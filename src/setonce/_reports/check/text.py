@@ -46,9 +46,10 @@ def render(report: Report) -> str:
     objects = sorted((p for p in objects if p.report.findings), key=lambda p: p.report.data_loss)
     parts += ["\n".join(lines) for placed in objects if (lines := list(_object(placed)))]
     parts += [*failed_units(report), *not_checked(report)]
-    closing = [*(f"note: {inert(note)}" for note in report.notes), inert(summary(report))]
+    closing = [f"note: {inert(note)}" for note in report.notes]
     if codes := _codes(report):
         closing.append(f"Run `setonce explain CODE` to learn more: {', '.join(codes)}")
+    closing.append(inert(summary(report)))  # Scripts look for it on the last line.
     return "\n\n".join([*parts, "\n".join(closing)]) + "\n"
 
 
