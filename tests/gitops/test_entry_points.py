@@ -195,3 +195,18 @@ def test_argo_cd_is_assumed_if_its_chart_of_applications_is_unavailable(change, 
     assert (fate(report, "web"), fate(report)) == (expected, "removed skipped")
     is_noted = any("system/argocd may declare Applications" in note for note in report.notes)
     assert is_noted == (name == "argocd-apps")
+
+
+@pytest.mark.parametrize(
+    ("url", "is_this_repository"),
+    [
+        ("http://gitea-http.gitea:3000/ops/fleet", True),
+        ("ssh://git@forgejo.git.svc.cluster.local/ops/fleet.git", True),
+        ("http://gitea-http.gitea:3000/ops/other", False),
+        ("https://example.org/ops/fleet", False),
+    ],
+)
+def test_a_copy_inside_the_cluster(change, url, is_this_repository):
+    applications = application("elsewhere") + application("apps", source={"repoURL": url})
+    report = change(argo(WEB, applications), EDITED, "--offline")
+    assert fate(report, "web") == ("rejected fails" if is_this_repository else None)

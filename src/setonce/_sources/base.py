@@ -25,7 +25,7 @@ from setonce._system.text import STANDARD_INPUT, read_text
 
 _IGNORED = "git ignores it, so it has no old revision; give --base the files it is generated from"
 _ASSUMED_ARGO_CD = (
-    "the chart {root} may declare Applications, but a dependency of it could not be downloaded, "
+    "the chart {root} may declare Applications, but a download that it needs is missing, "
     "so each folder was checked by itself with --deployer argocd"
 )
 

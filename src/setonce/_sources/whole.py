@@ -19,7 +19,7 @@ class Discovered(NamedTuple):
     """The revisions of the units that the paths select."""
     unused_paths: list[str]
     unavailable_root: str | None = None
-    """A chart that may declare Applications for those paths, but that could not be rendered."""
+    """A chart that may declare Applications for those paths, but that lacks a download."""
 
 
 @contextlib.contextmanager

@@ -1,5 +1,6 @@
 """This repository at one revision, as the sources of Flux and Argo CD see it."""
 
+import posixpath
 import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
@@ -11,6 +12,10 @@ from setonce._sources.trees.snapshot import Blob, Snapshot
 
 _ADDRESS = re.compile(
     r"(?:[\w+]+://(?:[^/]*@)?([^/:]+)(?::\d*)?|(?:[^/]*@)?([^/:]+):)/*(.+?)(?:\.git)?/*"
+)
+# The address of a Service: NAME.NAMESPACE.svc, or a shorter name with a port.
+_IN_A_CLUSTER = (
+    r"\w+://(?:[^/]*@)?[\w-]+\.[\w-]+\.svc(?:\.cluster\.local)?[:/]|http://[\w-]+(?:\.[\w-]+)?:\d+/"
 )
 COMMIT_ID = re.compile(r"[0-9a-f]{7,64}")
 
@@ -52,11 +57,17 @@ class Checkout:
         In a fork or a mirror, the files mention none of the clone's remotes. In that case, assume
         that a URL refers to this repository if the path exists here.
         """
-        if _identity(url) in self.base._remotes | self._aliases:
+        if _identity(url) in self.base._remotes | self._aliases or self._is_a_copy_at(url):
             return True
         if self._is_named or self.base._is_named:
             return False
         return bool(path) and (self.files.exists(path) or self.base.files.exists(path))
+
+    def _is_a_copy_at(self, url: str) -> bool:
+        """Tell whether a git server inside the cluster has a repository with this one's name."""
+        identity = _identity(url) if re.match(_IN_A_CLUSTER, url) else None
+        names = {posixpath.basename(path) for _, path in self.base._remotes}
+        return identity is not None and posixpath.basename(identity[1]) in names
 
     def pinned(self, revision: str) -> Snapshot | None:
         """Return the files of a tag or a commit, if this clone has it."""

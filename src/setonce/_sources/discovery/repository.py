@@ -54,14 +54,14 @@ class DeployedRepository:
 
     @property
     def unavailable_root(self) -> str | None:
-        """The name of a chart that may declare Applications, but lacks a download to render."""
-        roots = (root for site in self._dead_ends for root in site.roots)
+        """The name of a chart that may lead to Applications, but not without a missing download."""
         return next(
             (
                 root.id
-                for root in roots
+                for site in self._dead_ends
+                if any(map(_lacks_a_download, site.units.values()))
+                for root in site.roots
                 if isinstance(root, EntryFolder) and root.entry.tool == "argocd"
-                if root.output and isinstance(root.output.error, UnavailableError)
             ),
             None,
         )
@@ -204,3 +204,7 @@ def _is_real(site: Site | None) -> bool:
     units = [unit for unit in site.units.values() if not unit.is_guess]
     is_a_chart = all(isinstance(it, EntryFolder) and it.entry.form == "chart" for it in site.roots)
     return any(unit.inputs.files for unit in units) if is_a_chart else bool(units)
+
+
+def _lacks_a_download(unit: DeclaredUnit) -> bool:
+    return unit.output is not None and isinstance(unit.output.error, UnavailableError)
