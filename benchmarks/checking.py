@@ -41,7 +41,7 @@ def changed(folder):
         commands = [dry_run, check(old, new, "--apply", "server"), check(old, new)]
         theirs, *ours = side_by_side(commands, rounds=5)
     for method, cost in zip(("server", "client"), ours, strict=True):
-        report(f"1,000 objects, all changed, {method}-side", cost, theirs, "dry run", 1 / 6)
+        report(f"1,000 objects, all changed, {method}-side", cost, theirs, "dry run", 1 / 12)
 
 
 def mostly_unchanged(folder):
@@ -49,7 +49,7 @@ def mostly_unchanged(folder):
     load = [sys.executable, "-c", LOAD_WITH_PYYAML, old]
     theirs, *ours = side_by_side([load, check(old, new, "--apply", "server"), check(old, new)], 7)
     for method, cost in zip(("server", "client"), ours, strict=True):
-        report(f"10,000 objects, 1% changed, {method}-side", cost, theirs, "CSafeLoader", 0.9)
+        report(f"10,000 objects, 1% changed, {method}-side", cost, theirs, "CSafeLoader", 0.7)
 
 
 def write_pair(folder, number):
@@ -64,7 +64,7 @@ def one_pair(folder):
     commands = [[sys.executable, "-c", "import yaml"], deployment, check(*write_pair(folder, 0))]
     theirs, *ours = side_by_side(commands, rounds=31)
     for kind, cost in zip(("Deployment", "custom resource"), ours, strict=True):
-        report(f"One {kind}", cost, theirs, "import yaml", 4)
+        report(f"One {kind}", cost, theirs, "import yaml", 2.5)
 
 
 def reference_crds():

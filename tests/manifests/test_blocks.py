@@ -5,7 +5,8 @@ import random
 import pytest
 
 from setonce._yaml.blocks import BlockParser
-from setonce._yaml.yaml_values import UnreadableError, parse_yaml
+from setonce._yaml.errors import UnreadableError
+from setonce._yaml.yaml_values import parse_yaml
 
 MANIFEST = """\
 ---
@@ -43,6 +44,18 @@ LINES = [
     *['a: "open', 'shut"', "a: 'open", "shut'", "a: [", "]", "a: {", "}", "b,", '"a": b', '"a"'],
     *["a: |", "a: |2", "a: >+", "a: |-", "text", "a: b # c", "a: # c", "# c", "#\x01", "a: b#c"],
     *["a: &x", "a: &x b", "b: *x", "<<: *x", "<<: {m: n}", "&x a: b", "*x : b", "a: !!str 1"],
+    *[
+        "a: {}",
+        "- []",
+        "a: 'b # c'",
+        "a: ''",
+        'a: ""',
+        "- --a=b",
+        "- --",
+        "- ---",
+        "a: --: b",
+        "- --a:",
+    ],
     *["? a", ": b", "---", "--- a", "...", "%YAML 1.1", "", " ", "\t", "\ta: b", "a:\tb", "a: b\t"],
     *["a: b\u2028...", "a: b\x85c: d", "\ufeffa: b", "a: b\r", "é: ü", 'a: "\\n"', "a: \x7f"],
 ]

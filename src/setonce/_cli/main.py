@@ -61,8 +61,6 @@ def setonce() -> None:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-    # Nearly all that we allocate lives to the end, so collecting often only costs time.
-    gc.set_threshold(200_000, 20, 100)
     # Stop servers and remove temporary files after a cancelled job or a closed terminal too.
     for ending in signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM):
         if signal.getsignal(ending) == signal.SIG_DFL:

@@ -12,9 +12,10 @@ from setonce._fields.values import Json, Object, identical
 from setonce._kube.kinds import is_crd
 from setonce._kube.objects import Manifest
 from setonce._system.text import read_text
-from setonce._yaml.spans import document_spans
+from setonce._yaml.errors import UnreadableError
+from setonce._yaml.locating import document_spans
 from setonce._yaml.splices import Splicer
-from setonce._yaml.yaml_values import UnreadableError, parse_yaml
+from setonce._yaml.yaml_values import parse_yaml
 
 _CANNOT = (
     "cannot be edited in place, as it is written with shared anchors, with a template in its "

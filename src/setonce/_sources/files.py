@@ -15,7 +15,7 @@ from setonce._system.text import STANDARD_INPUT, read_text
 from setonce._system.workers import spread
 from setonce._yaml.blocks import BlockParser
 from setonce._yaml.documents import Document, Stream
-from setonce._yaml.yaml_values import UnreadableError
+from setonce._yaml.errors import UnreadableError
 
 MANIFEST_SUFFIXES = (".yaml", ".yml", ".json")
 HELMFILE_SUFFIXES = (*MANIFEST_SUFFIXES, ".gotmpl")

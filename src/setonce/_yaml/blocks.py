@@ -4,9 +4,9 @@ The two revisions of a manifest differ in a few lines, and manifests repeat thei
 resources. So a document is cut into blocks by its indentation, and a block that was seen before
 gives the very same value, which later stages recognise.
 
-Only `key:`, `key: word` and `- word` are read here. libyaml reads every other block by itself. A
-wrong cut, such as one inside a quoted string, leaves a block that libyaml rejects. Then it reads
-the whole document instead, and so it also reports every error.
+Only `key:`, `key: word` and `- word` are read here, where a word may also be simple quoted text.
+libyaml reads every other block by itself. A wrong cut, such as one inside a quoted string, leaves a
+block that libyaml rejects. Then it reads the whole document instead, and so it reports every error.
 """
 
 import functools
@@ -15,8 +15,8 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from setonce._fields.values import Json, Object
+from setonce._yaml.errors import UnreadableError
 from setonce._yaml.scalars import json_key, plain_scalar
-from setonce._yaml.yaml_values import UnreadableError, parse_yaml
 
 # Each level keeps a copy of its text, which costs too much memory for a large CRD.
 _LARGEST_DOCUMENT = 32_000
@@ -24,11 +24,12 @@ _CHARACTERS_TO_REMEMBER = 4_000_000
 _DEEPEST_INDENT = 60
 
 _KEY = r"\w[\w./-]{0,500}+"
-_SCALAR = r'(?:([\w/][!-9;-~]*+(?::[!-9;-~]++)*+)|"([ !#-\[\]-~]*+)")\Z'
+_WORD = r"(?:--|[\w/])[!-9;-~]*+(?::[!-9;-~]++)*+"
+_SCALAR = rf"""({_WORD}|\{{}}|\[]|"[ !#-\[\]-~]*+"|'[ -&(-~]*+')\Z"""
 _COMMENTS = r"(?: *+(?:#[ -~]*+)?\n)*+"
 _opening = re.compile(rf"(?:---\n)?{_COMMENTS}(?={_KEY}:\s)", re.ASCII).match
 _starts_with_key = re.compile(rf"{_KEY}:[ \n]", re.ASCII).match
-_scalar = re.compile(_SCALAR, re.ASCII).match
+_is_scalar = re.compile(_SCALAR, re.ASCII).match
 _entry = re.compile(
     rf"({_KEY}):(?: {_SCALAR}|\n{_COMMENTS}( *+)(?:(- )|(?={_KEY}:[ \n])))", re.ASCII
 ).match
@@ -48,7 +49,7 @@ class BlockParser:
         opening = _opening(text) if len(text) <= _LARGEST_DOCUMENT else None
         has_plain_lines = "\r" not in text and (text.isascii() or not _has_other_line_break(text))
         if not (opening and has_plain_lines and text.endswith("\n")):
-            return parse_yaml(text)
+            return parse_whole(text)
         self._characters += len(text)
         if self._characters > _CHARACTERS_TO_REMEMBER:
             self._characters = 0
@@ -57,7 +58,7 @@ class BlockParser:
         try:
             return [self._mapping(text[opening.end() : -1], 0)]
         except (UnreadableError, ValueError):  # also if a block holds more than one value
-            return parse_yaml(text)
+            return parse_whole(text)
 
     def _mapping(self, text: str, indent: int) -> Object:
         """Parse a map. Its text starts at the first key and has no final line break."""
@@ -71,11 +72,11 @@ class BlockParser:
 
     def _new_entry(self, text: str, indent: int) -> tuple[str, Json]:
         if match := _entry(text):
-            name, plain, quoted, spaces, dash = match.groups()
+            name, scalar, spaces, dash = match.groups()
             key = plain_scalar(name)
             key = key if type(key) is str else json_key(key)
             if spaces is None:
-                return key, plain_scalar(plain) if plain else quoted
+                return key, _value_of(scalar)
             inner = len(spaces)
             if dash and indent <= inner <= _DEEPEST_INDENT:
                 return key, self._sequence(text[match.end() :], inner)
@@ -98,10 +99,23 @@ class BlockParser:
     def _new_item(self, text: str, indent: int) -> Json:
         if _starts_with_key(text):
             return self._mapping(text, indent + 2)
-        if match := _scalar(text):
-            return plain_scalar(match[1]) if match[1] else match[2]
+        if _is_scalar(text):
+            return _value_of(text)
         (item,) = _parsed_alone(f"- {text}", indent, list)
         return item
+
+
+def _value_of(scalar: str) -> Json:
+    if scalar[0] in "\"'":
+        return scalar[1:-1]
+    return {} if scalar == "{}" else [] if scalar == "[]" else plain_scalar(scalar)
+
+
+def parse_whole(text: str, depth: int = 0) -> list[Json]:
+    """Parse a text with libyaml. PyYAML is slow to import, and simple manifests do not need it."""
+    from setonce._yaml.yaml_values import parse_yaml
+
+    return parse_yaml(text, depth)
 
 
 @functools.cache
@@ -114,7 +128,7 @@ def _parsed_alone(text: str, indent: int, shape: type) -> Json:
     if "&" in text and "*" in text:
         raise ValueError("the limit on aliases applies to the whole document")
     # At most a map and a list start in each column.
-    (value,) = parse_yaml(f"{' ' * indent}{text}\n", depth=2 * indent + 2)
+    (value,) = parse_whole(f"{' ' * indent}{text}\n", depth=2 * indent + 2)
     if type(value) is not shape:
         raise ValueError("the block was cut in the wrong place")
     return value

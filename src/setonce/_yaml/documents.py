@@ -12,9 +12,10 @@ from setonce._fields.paths import FieldPath
 from setonce._fields.values import Json
 from setonce._findings import Excerpt
 from setonce._yaml import limits
+from setonce._yaml.blocks import parse_whole
+from setonce._yaml.errors import UnreadableError
 from setonce._yaml.json_values import parse_json
-from setonce._yaml.spans import Span, document_spans
-from setonce._yaml.yaml_values import UnreadableError, parse_yaml
+from setonce._yaml.spans import Span
 
 _STARTS_LIKE_JSON = re.compile(r'\s*\{\s*["}]')
 _SEPARATOR = re.compile(r"\n---(?=\s|\Z)")
@@ -87,11 +88,13 @@ class Document:
 
     @cached_property
     def _spans(self) -> Span:
+        from setonce._yaml.locating import document_spans
+
         if self._number is not None:
             return document_spans(self._text)[self._number]
         masked = re.sub(_JSON_ONLY, _mask, self._text)
         try:
-            parse_yaml(masked)
+            parse_whole(masked)
         except UnreadableError:  # such as a key of over 1,024 characters
             return Span(0, 1)
         return document_spans(masked)[0]
@@ -117,7 +120,7 @@ class Stream:
         self._json = text if _STARTS_LIKE_JSON.match(text) else None
         self.yaml_texts = [] if self._json else _cut(text)
 
-    def documents(self, parse: Callable[[str], list[Json]] = parse_yaml) -> list[Document]:
+    def documents(self, parse: Callable[[str], list[Json]] = parse_whole) -> list[Document]:
         """Parse the documents that are not empty. `parse` lets a caller skip or cache texts."""
         if self._json is None:
             return list(_yaml_documents(self.yaml_texts, self.file, parse))

@@ -1,20 +1,21 @@
 """JSON text, and values handed over by Python callers, as the API server would receive them."""
 
 import datetime
-import json
 import re
 from collections.abc import Iterator, Mapping
 
 from setonce._fields.values import Json
 from setonce._yaml import limits
+from setonce._yaml.errors import UnreadableError
 from setonce._yaml.scalars import json_key, json_number
-from setonce._yaml.yaml_values import UnreadableError
 
 _NEXT_VALUE = re.compile(r"\S")
 
 
 def parse_json(text: str) -> Iterator[tuple[int, int, Json]]:
     """Yield the start, the end and the value of each value in a JSON stream."""
+    import json  # Most runs read only YAML.
+
     end = 0
     while found := _NEXT_VALUE.search(text, end):
         start = found.start()

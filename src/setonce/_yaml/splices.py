@@ -10,9 +10,10 @@ import os
 import re
 
 from setonce._fields.values import Json, Object, canonical, identical
+from setonce._yaml.errors import UnreadableError
 from setonce._yaml.spans import Span
 from setonce._yaml.writing import block_lines, escaped
-from setonce._yaml.yaml_values import UnreadableError, parse_yaml
+from setonce._yaml.yaml_values import parse_yaml
 
 _Entries = list[tuple[int, int]]
 

@@ -17,19 +17,12 @@ from yaml.events import (
 
 from setonce._fields.values import Json, Object
 from setonce._yaml import limits
+from setonce._yaml.errors import UnreadableError
 from setonce._yaml.scalars import json_key, plain_scalar, tagged_scalar
 
 MERGE_KEY = "<<"
 _NO_KEY: Any = object()
 _MERGING: Any = object()
-
-
-class UnreadableError(Exception):
-    """A problem in a text, and its position. The message never quotes the text."""
-
-    def __init__(self, problem: str, index: int) -> None:
-        super().__init__(problem)
-        self.index = index
 
 
 def events(text: str) -> Iterator[Any]:

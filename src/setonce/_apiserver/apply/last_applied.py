@@ -5,8 +5,8 @@ import contextlib
 from setonce._apiserver.metadata import text_map
 from setonce._fields.values import Object, canonical, without
 from setonce._kube.objects import LAST_APPLIED
+from setonce._yaml.errors import UnreadableError
 from setonce._yaml.json_values import parse_json
-from setonce._yaml.yaml_values import UnreadableError
 
 
 def read_last_applied(obj: Object) -> Object | None:
