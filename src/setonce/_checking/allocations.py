@@ -102,8 +102,9 @@ def _claims(service: Object) -> dict[Hashable, FieldPath]:
     """Return each node port and cluster IP with the first path that sets it, ignoring variables."""
     kind = value_at(service, ("spec", "type"))
     ports = _NODE_PORTS if kind in ("NodePort", "LoadBalancer") else []
+    addresses = [path for path in _ADDRESSES if value_at(service, path[:2])]
     claims: dict[Hashable, FieldPath] = {}
-    for pattern in [*ports, *_ADDRESSES] if kind != "ExternalName" else []:
+    for pattern in [*ports, *addresses] if kind != "ExternalName" else []:
         for path, value in values_at(service, pattern):
             if pattern in ports and type(value) is int and value:
                 claims.setdefault(value, path)

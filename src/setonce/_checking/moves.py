@@ -1,6 +1,6 @@
 """Track the objects that leave a unit, either for another unit or to be removed."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 
 from msgspec.structs import replace
 
@@ -27,6 +27,10 @@ class Moves:
     def holds(self, unit: Unit, identity: ObjectId) -> bool:
         """Return whether the unit still has the object, or might have it but was not fully read."""
         return unit.key in self._unread or unit.key in self._holders.get(identity, ())
+
+    def stays_in(self, identity: ObjectId, keys: Set[tuple[int, str]]) -> bool:
+        """Tell whether each of the units with these keys still has the object."""
+        return keys <= self._holders.get(identity, frozenset())
 
     def arriving(
         self, change: ObjectChange, identity: ObjectId, taker: Unit, before: Rendered | None

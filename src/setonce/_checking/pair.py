@@ -12,7 +12,7 @@ from setonce._checking.moves import Moves
 from setonce._fields.paths import with_value
 from setonce._fields.values import ABSENT
 from setonce._findings import Unknown
-from setonce._kube.objects import Manifest, ObjectId
+from setonce._kube.objects import Manifest, ObjectId, object_id
 from setonce._sources.units import Rendered, Unit
 
 _NO_OLD_SELF = Unknown(
@@ -42,7 +42,7 @@ def pair(cluster: ClusterChange, catalog: Catalog, namespace: str) -> list[Pairi
     # A generated name differs every time, and no object ever existed under a placeholder name.
     existing: dict[ObjectId, dict[tuple[int, str], _Deployed]] = {}
     for each in old:
-        if each.manifest.name:
+        if each.identity.name:
             existing.setdefault(each.identity, {})[each.rendered.unit.key] = each
     doubts = _doubts_on_names(old, new)
     unread_before = {rendered.unit.key for rendered in cluster.old if rendered.failures}
@@ -53,13 +53,15 @@ def pair(cluster: ClusterChange, catalog: Catalog, namespace: str) -> list[Pairi
         if each.rendered.unchanged:
             continue
         before = holders.get(unit.key) or _giver(holders.values(), moves)
-        unknowns = [*doubts.get(each.identity, ()), *(before.manifest.unknowns if before else ())]
+        was, now = before.manifest if before else None, each.manifest
+        unknowns = [*doubts.get(each.identity, ()), *(was.unknowns if was else ())]
         if before is None and (unit.key in unread_before):
             unknowns.append(_NO_OLD_SELF)
-        was = before.manifest if before and _is_certain(before.manifest) else None
-        if any(unknown.code == "unstable-name" for unknown in each.manifest.unknowns):
-            was = None
-        change = ObjectChange(was, _doubting(each.manifest, unknowns), unit.deployer)
+        if unknowns or now.unknowns:
+            is_unstable = any(unknown.code == "unstable-name" for unknown in now.unknowns)
+            was = was if was and _is_certain(was) and not is_unstable else None
+            now = _doubting(now, unknowns)
+        change = ObjectChange(was, now, unit.deployer)
         pairings.append(
             Pairing(
                 moves.arriving(change, each.identity, unit, before.rendered if before else None),
@@ -67,6 +69,8 @@ def pair(cluster: ClusterChange, catalog: Catalog, namespace: str) -> list[Pairi
             )
         )
     for identity, holders in existing.items():
+        if moves.stays_in(identity, holders.keys()):
+            continue
         certain = [
             (it.rendered, it.manifest) for it in holders.values() if _is_certain(it.manifest)
         ]
@@ -88,21 +92,20 @@ def _deployed(
     """Yield each manifest with the namespace that it would be applied to."""
     for rendered in units:
         for manifest in rendered.manifests:
-            group, kind, written = manifest.group, manifest.kind, manifest.namespace
-            namespace = None if is_namespaced(group, kind) is False else written or default
+            identity = group, kind, written, name = object_id(manifest, "")
+            namespace = "" if is_namespaced(group, kind) is False else written or default
             if namespace != written:
                 path = "metadata", "namespace"
                 content = with_value(manifest.content, path, namespace or ABSENT)
                 manifest = msgspec.structs.replace(manifest, content=content)
-            yield _Deployed(
-                ObjectId(group, kind, namespace or "", manifest.name), manifest, rendered
-            )
+                identity = ObjectId(group, kind, namespace, name)
+            yield _Deployed(identity, manifest, rendered)
 
 
 def _doubts_on_names(
     old: Sequence[_Deployed], new: Sequence[_Deployed]
 ) -> dict[ObjectId, tuple[Unknown, ...]]:
-    was, now = ({each.identity for each in side if each.manifest.name} for side in (old, new))
+    was, now = ({each.identity for each in side if each.identity.name} for side in (old, new))
     if not any("${" in identity.namespace + identity.name for identity in was ^ now):
         return {}
     from setonce._checking.variable_names import doubts_on_pairing

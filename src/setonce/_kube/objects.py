@@ -103,7 +103,10 @@ class ObjectId(NamedTuple):
 
 def object_id(manifest: Manifest, namespace: str) -> ObjectId:
     """Identify a manifest that is sent to `namespace` unless it names another."""
-    return ObjectId(manifest.group, manifest.kind, manifest.namespace or namespace, manifest.name)
+    content = manifest.content
+    group, metadata = group_of(content["apiVersion"]), content["metadata"]
+    namespace = metadata.get("namespace") or namespace
+    return ObjectId(group, content["kind"], namespace, metadata.get("name") or "")
 
 
 def is_tool_configuration(value: Json) -> bool:

@@ -166,7 +166,7 @@ def _duplicates(manifests: Sequence[Manifest], namespace: str) -> Iterator[Input
     for manifest in manifests:
         identity = object_id(manifest, namespace)
         first = seen.setdefault(identity, manifest)
-        if manifest.name and first is not manifest:
+        if first is not manifest and manifest.name:
             name = "/".join(filter(None, [first.namespace, first.name]))
             message = f"duplicate object: {first.kind} {name} is defined twice"
             if first.document:

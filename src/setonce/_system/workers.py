@@ -5,6 +5,7 @@ command turns this on, since a library must not fork the program that uses it.
 """
 
 import contextlib
+import itertools
 import os
 import sys
 import time
@@ -16,6 +17,7 @@ _Result = TypeVar("_Result")
 
 _MOST_WORKERS = 8
 _LEAST_SHARE = 100
+_RUN_LENGTH = 25
 _QUIET_SECONDS = 1.0
 _PROGRESS_SECONDS = 0.1
 
@@ -37,14 +39,17 @@ def spread(work: Callable[[_Item], _Result], items: Sequence[_Item], doing: str)
     # A child would inherit the locks that other threads hold, and nothing would release them.
     if count > 1 and (threading := sys.modules.get("threading")) and threading.active_count() > 1:
         count = 1
-    shares = [items[first::count] for first in range(count)]
+    # Neighbours have the most in common, so they go to the same worker in runs.
+    runs = [items[start : start + _RUN_LENGTH] for start in range(0, len(items), _RUN_LENGTH)]
+    shares = [[*itertools.chain(*runs[first::count])] for first in range(count)]
     with contextlib.ExitStack() as stack:
         pipes = [stack.enter_context(_forked(work, share)) for share in shares[1:]]
         done = [list(map(work, _watched(shares[0], doing)))]
         for pipe, share in zip(pipes, shares[1:], strict=True):
             # If a worker failed, repeat its work here, where the error can be reported.
             done.append(_received(pipe) or list(map(work, share)))
-    return [done[index % count][index // count] for index in range(len(items))]
+    results = [iter(share) for share in done]
+    return [next(results[index // _RUN_LENGTH % count]) for index in range(len(items))]
 
 
 @contextlib.contextmanager

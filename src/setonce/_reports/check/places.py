@@ -32,11 +32,13 @@ def title(result: ObjectReport) -> str:
 
 
 def placed_objects(report: Report) -> list[Placed[ObjectReport]]:
-    namesakes = Counter((title(result), result.source) for result in report.objects)
+    namesakes = Counter((it.kind, it.namespace, it.name, it.source) for it in report.objects)
     placed = _merged(report.objects)
     for each in placed:
         result = each.report
-        needs_unit = result.cluster or namesakes[title(result), None] > 1
+        needs_unit = (
+            result.cluster or namesakes[result.kind, result.namespace, result.name, None] > 1
+        )
         each.group = result.unit if needs_unit else result.source
     return placed
 

@@ -71,7 +71,7 @@ def _service_port(port: Object) -> Object:
 
 def _prepare(update: Update) -> Object:
     spec, old = addresses.with_addresses(update.spec, update.old_spec), update.old_spec
-    if old:
+    if old and spec != old:
         if _is_health_checked(old) and _is_health_checked(spec) and "healthCheckNodePort" in old:
             spec = {"healthCheckNodePort": old["healthCheckNodePort"]} | spec
         unused = [name for name, in_use in _IN_USE.items() if in_use(old) and not in_use(spec)]
