@@ -172,7 +172,9 @@ def test_ignored_file_of_a_generator_serves_both_revisions(check, on_path):
     assert check("--base", "HEAD").objects == []
     write({"app/made.yaml": CLAIM})
     edit("app/kustomization.yaml", "[web.yaml]", "[web.yaml, made.yaml]")
-    with pytest.raises(InputError, match=r"app/made\.yaml: git ignores it"):
+    with pytest.raises(
+        InputError, match=r"app/made\.yaml: a kustomization names it, but git ignores it"
+    ):
         check("--base", "HEAD", "app")
 
 
