@@ -1,8 +1,10 @@
 """Which clusters a repository has, and which of its files are checked."""
 
 import pytest
+import yaml
 
 from setonce._errors import InputError
+from setonce._yaml.writing import to_yaml
 from tests.gitops.support import (
     application,
     argo,
@@ -210,3 +212,35 @@ def test_a_copy_inside_the_cluster(change, url, is_this_repository):
     applications = application("elsewhere") + application("apps", source={"repoURL": url})
     report = change(argo(WEB, applications), EDITED, "--offline")
     assert fate(report, "web") == ("rejected fails" if is_this_repository else None)
+
+
+@pytest.mark.parametrize(
+    ("root", "ref", "expected"),
+    [
+        ("", "latest", "rejected fails"),
+        ("kubernetes/", "main", "rejected fails"),
+        ("", "v1.2.0", None),
+    ],
+)
+def test_the_artifact_that_the_flux_operator_syncs(change, root, ref, expected):
+    sync = {"kind": "OCIRepository", "url": "oci://r.test/fleet", "ref": ref, "path": "./live"}
+    apps = kustomization("apps", sourceRef={"kind": "OCIRepository", "name": "flux-system"})
+    old = {
+        "setup/values.yaml": to_yaml({"instance": {"sync": sync}}),
+        f"{root}live/apps.yaml": apps,
+    }
+    web = f"{root}apps/web.yaml"
+    report = change(old | {web: deployment()}, {web: deployment("site")}, "--offline")
+    assert fate(report, "web") == expected
+    assert {finding["file"] for finding in report.findings} == ({web} if expected else set())
+
+
+@pytest.mark.parametrize("generator", [{"pullRequest": {}}, {"list": {"elements": [{}]}}])
+def test_a_values_file_that_an_unknown_application_may_read(change, generator):
+    template = yaml.safe_load(application("apps"))
+    spec = {"generators": [generator], "template": template}
+    appset = obj("argoproj.io/v1alpha1", "ApplicationSet", "addons", "argocd", spec=spec)
+    old = argo(WEB | {"addons/values.yaml": "size: 1"}, appset)
+    report = change(old, {"addons/values.yaml": "size: 2"}, "--offline")
+    said = [note for note in report.notes if "ApplicationSet argocd/addons may deploy it" in note]
+    assert ["addons/values.yaml" in note for note in said] == [True] * ("pullRequest" in generator)

@@ -125,6 +125,8 @@ class SiteView(Protocol):
     checkout: Checkout
     tools: Toolbox
     variables: Mapping[str, str]
+    artifact_root: str | None
+    """The folder of this repository that the Flux Operator's OCIRepository contains, if any."""
     sources_seen: int
     """Increases whenever we find a source that may change what a unit reads."""
 

@@ -37,6 +37,8 @@ class EntryPoint(msgspec.Struct, frozen=True):
     """The files in it that declare units."""
     files: Sequence[str] = ()
     """All of its files, if it consists of plain files."""
+    artifact_root: str | None = None
+    """The folder that is pushed as the OCI artifact from which Flux reads the entry point."""
 
 
 class EntryFolder(DeclaredUnit):

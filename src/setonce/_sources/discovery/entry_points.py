@@ -15,6 +15,7 @@ from setonce._fields.values import Json, Object
 from setonce._sources.discovery.checkout import Checkout
 from setonce._sources.discovery.entry_folder import EntryForm, EntryPoint, GitOpsTool
 from setonce._sources.discovery.fields import map_at, text_at
+from setonce._sources.discovery.flux.operator import SyncedFolder, synced_folders
 from setonce._sources.discovery.scanning import kinds_in
 from setonce._sources.files import CHART_FILE, KUSTOMIZATION_FILES, MANIFEST_SUFFIXES
 from setonce._sources.layout import placed_references
@@ -24,7 +25,6 @@ from setonce._sources.trees.snapshot import Blob, from_root, joined
 _ARGO_KINDS = frozenset(["Application", "ApplicationSet"])
 _ROOT_KINDS = _ARGO_KINDS | {"Kustomization"}
 _BOOTSTRAP_FILE = "flux-system/gotk-sync.yaml"
-_OPERATOR_PATHS = ("spec", "sync", "path"), ("spec", "values", "instance", "sync", "path")
 _DEPLOYED_PATHS = [
     parse_path(f"spec.{field}")
     for field in ("path", "source.path", "sources[*].path", "generators[*].git.directories[*].path")
@@ -65,19 +65,18 @@ class EntrySearch:
 
     def bootstrapped(self) -> list[EntryPoint]:
         """Return the folders that `flux bootstrap` or the Flux Operator tells Flux to apply."""
-        paths = []
+        found: list[SyncedFolder] = []
         for path, blob in self._checkout.manifests.items():
             if f"/{path}".endswith(f"/{_BOOTSTRAP_FILE}") and self._is_eligible(path):
                 folder = from_root(path.removesuffix(_BOOTSTRAP_FILE))
                 named = [from_root(text_at(it, "spec", "path")) for it in self._declarations(path)]
-                paths += [folder] * (not named or folder in named)
-            elif "FluxInstance" in blob.searchable or "flux-instance" in blob.searchable:
-                values = (document.value for document in blob.readable_documents)
-                written = [text_at(value, *field) for value in values for field in _OPERATOR_PATHS]
-                paths += [from_root(it) for it in written if it and self._is_eligible(path)]
-        folders = (path for path in dict.fromkeys(paths) if self._files.is_folder(path))
+                found += [SyncedFolder(folder)] * (not named or folder in named)
+            else:
+                found += (it for it in synced_folders(blob, self._files) if self._is_eligible(path))
         return [
-            EntryPoint("flux", path, "bootstrap") for path in folders if self._is_eligible(path)
+            EntryPoint("flux", path, "bootstrap", artifact_root=root)
+            for path, root in dict(found).items()
+            if self._files.is_folder(path) and self._is_eligible(path)
         ]
 
     def next_round(self, taken: Collection[EntryPoint], covered: Coverage) -> list[EntryPoint]:

@@ -172,12 +172,14 @@ class DeployedRepository:
     def _notes_on_the_rest(self) -> list[str]:
         """Return a note that lists the changed manifests that no unit deploys."""
         read, files = self._paths_read(), self._new.files.files
+        unexpanded = self._unexpanded_application_set()
         left = [
             self._new.history.name(path)
             for path in self._changed
             if path in self._new.manifests and path not in read and self._selection.holds(path)
             if not re.search(r"(?:^|/)\.", path)
             if kinds_in(files[path])
+            or (unexpanded and path.endswith((".yaml", ".yml")))
             or posixpath.basename(path) in KUSTOMIZATION_FILES
             or any(lies_in(path, it) for it in self._charts if it)
         ]
@@ -187,10 +189,22 @@ class DeployedRepository:
         is_beside = any(posixpath.dirname(name) in folders for name in left)
         more = len(left) - _NAMES_SHOWN
         listed = ", ".join(left[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
+        if unexpanded:
+            return [
+                f"not checked, because {unexpanded} may deploy it but cannot be rendered: "
+                f"{listed}; `setonce render --list` says why"
+            ]
         return [
             f"not checked, because no Flux or Argo CD object that was rendered deploys it: "
             f"{listed}; give its folder as PATH{' with --no-discover' * is_beside} to check it"
         ]
+
+    def _unexpanded_application_set(self) -> str | None:
+        """Name an ApplicationSet whose Applications, and so whose files, are not known."""
+        for unit in (unit for _, now in self._pairs if now for unit in now.units.values()):
+            if unit.name.kind == "ApplicationSet" and unit.output and unit.output.error:
+                return unit.id
+        return None
 
 
 def _is_real(site: Site | None) -> bool:

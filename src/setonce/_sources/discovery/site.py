@@ -43,6 +43,7 @@ class Site:
         self.checkout = checkout
         self.tools = tools
         self.variables = variables
+        self.artifact_root: str | None = None
         self.is_declared = False
         """Whether its entry point is known for certain, and was not guessed."""
         self.searched_groups: set[str] = set()

@@ -46,8 +46,10 @@ class SiteFinder:
             inside = repository.path_inside(Path(config.folder, cluster.path))
             if inside and (entry := self._search.declared("/".join(inside.parts))):
                 named[name] = [entry]
+        synced = {entry.path: entry for entry in self._search.bootstrapped()}
         paths = {entry.path for [entry] in named.values()}
-        known = [[entry] for entry in self._search.bootstrapped() if entry.path not in paths]
+        named = {name: [synced.get(entry.path, entry)] for name, [entry] in named.items()}
+        known = [[entry] for path, entry in synced.items() if path not in paths]
         self._follow([*named.items(), *((_name_of(it[0].path, False), it) for it in known)])
         taken = [entry for group in (*named.values(), *known) for entry in group]
         while entries := self._search.next_round(taken, _coverage(self._sites.values())):
@@ -100,6 +102,7 @@ class SiteFinder:
             name, folder, self._checkout, self._tools, _MAKERS, variables
         )
         site.is_declared = declared is not None or entries[0].form == "bootstrap"
+        site.artifact_root = entries[0].artifact_root
         for entry in entries:
             if entry.form == "bootstrap":
                 root = FluxKustomization(site, Manifest(bootstrap_declaration(entry.path)), None)

@@ -28,7 +28,12 @@ from setonce._sources.discovery.flux.controllers import controller
 from setonce._sources.discovery.flux.data import entries_of
 from setonce._sources.discovery.flux.metadata import with_metadata
 from setonce._sources.discovery.flux.settings import kustomization_for
-from setonce._sources.discovery.flux.sources import FluxSources, NeedsFetchingError, named_by
+from setonce._sources.discovery.flux.sources import (
+    FluxSources,
+    NeedsFetchingError,
+    named_by,
+    pushed_folder,
+)
 from setonce._sources.discovery.flux.variables import Variables
 from setonce._sources.discovery.scanning import FLUX_GROUP
 from setonce._sources.render.kustomize.inputs import KustomizeInputs, inputs_of, kustomization_path
@@ -97,7 +102,10 @@ class FluxKustomization(DeclaredUnit):
         except NeedsFetchingError:
             return UnitInputs(is_remote=True)
         found = self._inputs_in(files)
-        folders = [self.path] if self._source.kind == "GitRepository" else []
+        root = (
+            "" if self._source.kind == "GitRepository" else pushed_folder(self.site, self._source)
+        )
+        folders = [] if root is None else [from_root(f"{root}/{self.path}")]
         return UnitInputs(found.files, folders, found.is_remote, str(found.error or ""))
 
     def _inputs_in(self, files: Snapshot) -> KustomizeInputs:

@@ -39,6 +39,12 @@ def named_by(reference: Object, namespace: str, kind: str = "") -> ObjectName:
     )
 
 
+def pushed_folder(site: SiteView, name: ObjectName) -> str | None:
+    """Return the folder of this repository that is in the OCIRepository of the Flux Operator."""
+    is_the_operators = (name.kind, name.name) == ("OCIRepository", "flux-system")
+    return site.artifact_root if is_the_operators and site.known(name) is None else None
+
+
 class FluxSources:
     """Gets sources for a unit that needs the path `wanted`. It downloads only if `fetch` is set."""
 
@@ -52,6 +58,9 @@ class FluxSources:
             raise InputError(f"{name} includes itself, or its sources are nested too deeply")
         if name.kind == "GitRepository":
             return self._git(name, depth)
+        if (root := pushed_folder(self._site, name)) is not None:
+            files = self._site.checkout.files
+            return _artifact(_pushed(files, root), "", ())
         if name.kind == "ExternalArtifact" and (made := self._generated(name, depth)):
             return made
         raise NeedsFetchingError(f"its files come from {name}, which setonce cannot fetch")
@@ -130,6 +139,11 @@ class FluxSources:
 
 
 _NOTHING = Snapshot({})
+
+
+@functools.cache
+def _pushed(files: Snapshot, root: str) -> Snapshot:
+    return _including(files.holding({}), files, root, "")
 
 
 @functools.cache
