@@ -24,6 +24,7 @@ WEB, EDITED = {"apps/web.yaml": deployment()}, {"apps/web.yaml": deployment("sit
 APPS = kustomization("apps")
 OPERATOR = obj("fluxcd.controlplane.io/v1", "FluxInstance", "flux", spec={"sync": {"path": "live"}})
 SELF = kustomization("root", "./clusters/${NAME}", postBuild={"substitute": {"NAME": "X"}})
+WITH_VALUES = "version: 1\ncheck: {clusters: {a: {path: root, values: [FILE]}}}"
 LAYOUTS = {
     "bootstrap": (flux({}), ["prod"]),
     "placeholder": (
@@ -244,3 +245,49 @@ def test_a_values_file_that_an_unknown_application_may_read(change, generator):
     report = change(old, {"addons/values.yaml": "size: 2"}, "--offline")
     said = [note for note in report.notes if "ApplicationSet argocd/addons may deploy it" in note]
     assert ["addons/values.yaml" in note for note in said] == [True] * ("pullRequest" in generator)
+
+
+@pytest.mark.parametrize(("line", "expected"), [("# - web.yaml", None), ("", "rejected fails")])
+def test_an_application_that_is_commented_out_is_no_entry_point(change, line, expected):
+    old = {
+        "argo/kustomization.yaml": f"resources:\n- other.yaml\n{line}\n",
+        "argo/other.yaml": application("other"),
+        "argo/web.yaml": application("apps"),
+        "other/claim.yaml": claim(),
+    }
+    assert fate(change(old | WEB, EDITED, "--offline"), "web") == expected
+
+
+@pytest.mark.parametrize(
+    ("edit", "state"), [("helmCharts: [{name: web}]", "unknown"), ("bases: [gone]", "failed")]
+)
+def test_an_overlay_that_only_lacks_a_flag_does_not_fail(change, edit, state):
+    listing = "resources: [web.yaml]\n"
+    old = WEB | {"apps/kustomization.yaml": listing}
+    report = change(old, {"apps/kustomization.yaml": listing + edit}, "--offline")
+    assert ([unit["state"] for unit in report.units], report.status) == ([state], state == "failed")
+
+
+@pytest.mark.parametrize(
+    ("values", "expected", "states"),
+    [
+        ("on.yaml", "rejected fails", {"rendered"}),
+        ("off.yaml", None, set()),
+        ("new.yaml", None, {"unknown"}),
+    ],
+)
+def test_a_chart_of_applications_with_values_for_a_cluster(change, values, expected, states):
+    template = "{{ if .Values.web }}\n" + application("apps") + "{{ end }}"
+    old = chart({"apps.yaml": template}, "web: false", "root") | WEB
+    old |= {"root/on.yaml": "web: true", "root/off.yaml": "web: false"}
+    old["setonce.yaml"] = WITH_VALUES.replace("FILE", values)
+    report = change(old, EDITED | {"root/new.yaml": "web: true"})
+    assert fate(report, "web", "a") == expected
+    assert {unit["state"] for unit in report.units} - {"unchanged"} == states
+
+
+def test_a_missing_values_file_of_a_cluster_is_reported(change):
+    old = chart({"apps.yaml": application("apps")}, "", "root") | WEB
+    old["setonce.yaml"] = WITH_VALUES.replace("FILE", "typo.yaml")
+    with pytest.raises(InputError, match=r"root/typo\.yaml of the cluster a does not exist"):
+        change(old, EDITED)

@@ -23,6 +23,8 @@ class ClusterConfig(msgspec.Struct, frozen=True):
     """The folder of its entry point, relative to the folder of `setonce.yaml`."""
     variables: Mapping[str, str] = {}
     version: KubeVersion | None = None
+    values: tuple[str, ...] = ()
+    """Values files for an entry point that is a chart, relative to that chart."""
 
 
 class Config(msgspec.Struct, frozen=True, kw_only=True):

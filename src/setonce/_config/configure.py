@@ -66,6 +66,7 @@ def config_of(policy: PolicyRules) -> Config:
                 os.path.normpath(entry.path),
                 entry.variables,
                 kube_version(entry.kubernetes_version) if entry.kubernetes_version else None,
+                tuple(entry.values),
             )
             for name, entry in check.clusters.items()
         },

@@ -17,6 +17,10 @@ class ClusterEntry(msgspec.Struct, forbid_unknown_fields=True, rename="kebab"):
         dict[str, str], Meta(description="Values of Flux variables that are not in the files.")
     ] = {}
     kubernetes_version: _Release | None = None
+    values: Annotated[
+        list[_Location],
+        Meta(description="Values files, relative to `path`, if that is a chart of Applications."),
+    ] = []
 
 
 class CheckEntry(msgspec.Struct, forbid_unknown_fields=True, rename="kebab"):

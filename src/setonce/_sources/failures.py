@@ -15,6 +15,8 @@ from setonce._sources.units import RefusedError, Rendered, RenderFailure, Revisi
 
 _IDENTITY = [rf"""(?:^|[\r\n{{,])[ \t]*["']?{key}["']?\s*:""" for key in ("apiVersion", "kind")]
 _TEMPLATE = r"\{\{|\{%"
+# kustomize says this when our own settings, and not the files, stop the build.
+_NEEDS_A_FLAG = "must specify --enable-helm"
 
 
 class Reading(msgspec.Struct, frozen=True):
@@ -121,7 +123,8 @@ class _FailureJudge:
             else:
                 # We only know that this is meant to be deployed as it is if it used to render.
                 worked = key in self._old.inputs and key not in self._failed_before
-                yield RenderFailure(failure.error, "failed" if worked else "unknown")
+                is_broken = worked and _NEEDS_A_FLAG not in failure.error.message
+                yield RenderFailure(failure.error, "failed" if is_broken else "unknown")
 
     def in_old(self, rendered: Rendered) -> Iterator[RenderFailure]:
         for failure in rendered.failures:

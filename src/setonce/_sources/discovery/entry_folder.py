@@ -9,6 +9,7 @@ import msgspec
 from setonce._deployers.base import Deployer, Settings
 from setonce._deployers.choice import choose
 from setonce._deployers.terms import UnitTerms
+from setonce._errors import InputError
 from setonce._kube.objects import Manifest
 from setonce._sources.discovery.argocd.directory import objects_in
 from setonce._sources.discovery.builds import SnapshotBuild
@@ -23,6 +24,7 @@ from setonce._sources.discovery.declared import (
 from setonce._sources.render.helm.release import KnownCluster
 from setonce._sources.render.kustomize.inputs import KustomizeInputs, inputs_of, kustomization_path
 from setonce._sources.render.kustomize.sandbox import BuildOptions, Sandbox
+from setonce._sources.trees.snapshot import Blob
 
 GitOpsTool = Literal["flux", "argocd"]
 EntryForm = Literal["files", "kustomization", "chart", "bootstrap"]
@@ -39,6 +41,8 @@ class EntryPoint(msgspec.Struct, frozen=True):
     """All of its files, if it consists of plain files."""
     artifact_root: str | None = None
     """The folder that is pushed as the OCI artifact from which Flux reads the entry point."""
+    values: Sequence[str] = ()
+    """The paths of the values files for a chart."""
 
 
 class EntryFolder(DeclaredUnit):
@@ -67,10 +71,17 @@ class EntryFolder(DeclaredUnit):
 
     def _find_inputs(self) -> UnitInputs:
         if self.entry.form == "chart":
-            return UnitInputs(chart_files(self._files, self.entry.path))
+            values = {f"/{path}": blob for path, blob in self._values_files().items()}
+            return UnitInputs(chart_files(self._files, self.entry.path) | values)
         if self.entry.form == "kustomization":
             return UnitInputs(self._kustomization.files, is_remote=self._kustomization.is_remote)
         return UnitInputs({path: self._files.files[path] for path in self.entry.files})
+
+    def _values_files(self) -> dict[str, Blob]:
+        for path in self.entry.values:
+            if path not in self._files.files:
+                raise InputError(f"the values file {path} does not exist")
+        return {path: self._files.files[path] for path in self.entry.values}
 
     def shapes_others(self) -> bool:
         return True
@@ -100,9 +111,9 @@ class EntryFolder(DeclaredUnit):
             return UnitOutput([m for blob in blobs for m in objects_in(blob, tools.reader)])
         release = self.entry.path.rpartition("/")[2].lower() or "release-name"
         cluster = KnownCluster(version=tools.config.version_of(self.cluster))
-        output = templated(
-            self._files, self.entry.path, cluster, tools, release=release, namespace=self.namespace
-        )
+        values = {blob.name: blob.text for blob in self._values_files().values()}
+        settings = {"release": release, "namespace": self.namespace, "values": values}
+        output = templated(self._files, self.entry.path, cluster, tools, **settings)
         return UnitOutput([] if output.error else output.manifests, output.crds, output.error)
 
     def deployer(self, old: Self | None) -> Deployer:

@@ -121,14 +121,23 @@ class EntrySearch:
             for top in self._tops(path):
                 built.setdefault(top, []).append(path)
             is_broken = not self._declaring[path].readable_documents
-            if path not in self._users and (
-                is_broken or any(map(_is_whole, self._declarations(path)))
-            ):
+            is_unused = path not in self._users and not self._is_commented_out(path)
+            if is_unused and (is_broken or any(map(_is_whole, self._declarations(path)))):
                 plain.setdefault(posixpath.dirname(path), []).append(path)
         found = [EntryPoint(self._tool(it), top, "kustomization", it) for top, it in built.items()]
         found += (entry for folder, it in plain.items() for entry in self._plain(folder, it))
         found += self._charts()
         return sorted((it for it in found if self._is_eligible(it.path)), key=lambda it: it.path)
+
+    def _is_commented_out(self, path: str) -> bool:
+        """Tell whether a kustomization in or above the file's folder lists it in a comment."""
+        for folder in _folders_up(posixpath.dirname(path)):
+            if listing := kustomization_path(self._files, folder):
+                entry = re.escape(path[len(folder) :].lstrip("/"))
+                line = rf"(?m)^[ \t]*#[ \t#]*-[ \t]+(?:\./)?{entry}(?!\S)"
+                if re.search(line, self._files.files[listing].searchable):
+                    return True
+        return False
 
     def _plain(self, folder: str, declaring: list[str]) -> Iterator[EntryPoint]:
         """Yield one entry point for a folder, or one for each file if names are repeated.

@@ -5,6 +5,9 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
+import msgspec
+
+from setonce._errors import InputError
 from setonce._kube.objects import Manifest
 from setonce._sources.discovery.argocd.application import Application
 from setonce._sources.discovery.argocd.application_set import ApplicationSet
@@ -45,7 +48,7 @@ class SiteFinder:
         for name, cluster in config.clusters.items():
             inside = repository.path_inside(Path(config.folder, cluster.path))
             if inside and (entry := self._search.declared("/".join(inside.parts))):
-                named[name] = [entry]
+                named[name] = [self._with_values(entry, name)]
         synced = {entry.path: entry for entry in self._search.bootstrapped()}
         paths = {entry.path for [entry] in named.values()}
         named = {name: [synced.get(entry.path, entry)] for name, [entry] in named.items()}
@@ -61,6 +64,16 @@ class SiteFinder:
             taken += entries
             self._drop_covered(len(groups))
         return list(self._sites.values())
+
+    def _with_values(self, entry: EntryPoint, cluster: str) -> EntryPoint:
+        written = self._tools.config.clusters[cluster].values
+        if written and entry.form != "chart":
+            raise InputError(f"the cluster {cluster} has values, but {entry.path} is not a chart")
+        paths = [posixpath.normpath(posixpath.join(entry.path, path)) for path in written]
+        for path in paths:
+            if not (self._checkout.history.repository.root / path).is_file():
+                raise InputError(f"the values file {path} of the cluster {cluster} does not exist")
+        return msgspec.structs.replace(entry, values=paths)
 
     def _drop_covered(self, latest: int) -> None:
         """Drop the earlier guessed sites that turn out to be deployed by the latest ones."""
