@@ -2,6 +2,7 @@
 
 import copy
 import datetime
+import enum
 
 import pytest
 
@@ -126,6 +127,12 @@ def test_a_password_is_never_shown():
 def test_objects_as_pyyaml_loads_them():
     old = object_of({"a": datetime.date(2024, 1, 2)})
     assert widget(old, object_of({"a": "2024-01-02"})).verdict == "accepted"
+
+
+def test_a_subclass_of_str_is_a_string():
+    word = enum.Enum("Word", {"KIND": "Widget", "TWO": "2"}, type=str)
+    result = widget([ONE], [object_of({"a": word.TWO}) | {"kind": word.KIND}])
+    assert [finding.new for finding in result.findings] == ["2"]
 
 
 def test_a_later_kubernetes_is_judged_as_the_newest():

@@ -33,8 +33,9 @@ def parse_json(text: str) -> Iterator[tuple[int, int, Json]]:
 def as_sent(value: object, depth: int = 0) -> Json:
     """Return a copy made of plain JSON values. Raise ValueError for what JSON cannot hold."""
     if isinstance(value, str):
+        text = str.__str__(value)  # a plain string, even for a member of an enum
         # Half a surrogate pair becomes a replacement character, as in Go.
-        return value if value.isascii() else re.sub("[\ud800-\udfff]", "\ufffd", value)
+        return text if text.isascii() else re.sub("[\ud800-\udfff]", "\ufffd", text)
     if value is None or isinstance(value, bool):
         return value
     if isinstance(value, int | float):
