@@ -1,5 +1,7 @@
 """Which clusters a repository has, and which of its files are checked."""
 
+from pathlib import Path
+
 import pytest
 import yaml
 
@@ -18,7 +20,7 @@ from tests.gitops.support import (
     kustomization,
     obj,
 )
-from tests.inputs.support import git
+from tests.inputs.support import commit, git
 
 WEB, EDITED = {"apps/web.yaml": deployment()}, {"apps/web.yaml": deployment("site")}
 APPS = kustomization("apps")
@@ -215,25 +217,73 @@ def test_a_copy_inside_the_cluster(change, url, is_this_repository):
     assert fate(report, "web") == ("rejected fails" if is_this_repository else None)
 
 
+def test_another_repository_of_the_same_name_inside_the_cluster(change):
+    other = application("theirs", source={"repoURL": "http://gitea.gitea:3000/others/fleet"})
+    edits = {"applications/all.yaml": application("apps") + other}
+    report = change(argo(WEB, application("apps")), edits, "--offline")
+    assert (report.status, report.states["Application argocd/theirs"]) == (0, "unknown")
+
+
+def synced_artifact(root, ref="latest", path="./live"):
+    sync = {"kind": "OCIRepository", "url": "oci://r.test/fleet", "ref": ref, "path": path}
+    apps = kustomization("apps", sourceRef={"kind": "OCIRepository", "name": "flux-system"})
+    return {
+        "setup/values.yaml": to_yaml({"instance": {"sync": sync}}),
+        f"{root}live/apps.yaml": apps,
+    }
+
+
 @pytest.mark.parametrize(
     ("root", "ref", "expected"),
     [
         ("", "latest", "rejected fails"),
         ("kubernetes/", "main", "rejected fails"),
         ("", "v1.2.0", None),
+        ("", "v12", None),
+        ("", "3f2a1bc", None),
+        ("", "latest@sha256:3f2a", None),
     ],
 )
 def test_the_artifact_that_the_flux_operator_syncs(change, root, ref, expected):
-    sync = {"kind": "OCIRepository", "url": "oci://r.test/fleet", "ref": ref, "path": "./live"}
-    apps = kustomization("apps", sourceRef={"kind": "OCIRepository", "name": "flux-system"})
-    old = {
-        "setup/values.yaml": to_yaml({"instance": {"sync": sync}}),
-        f"{root}live/apps.yaml": apps,
-    }
+    old = synced_artifact(root, ref)
     web = f"{root}apps/web.yaml"
     report = change(old | {web: deployment()}, {web: deployment("site")}, "--offline")
     assert fate(report, "web") == expected
     assert {finding["file"] for finding in report.findings} == ({web} if expected else set())
+
+
+@pytest.mark.parametrize("added", ["live/notes.md", "live/demo.yaml", "docs/live/demo.yaml"])
+def test_another_folder_with_the_name_of_the_sync_path(change, added):
+    web = "kubernetes/apps/web.yaml"
+    old = synced_artifact("kubernetes/") | {web: deployment(), "kubernetes/apps/data.yaml": claim()}
+    report = change(old, {web: deployment("site"), added: claim("demo")}, "--offline")
+    assert (fate(report, "web"), fate(report)) == ("rejected fails", "accepted applied")
+
+
+@pytest.mark.parametrize(
+    ("more", "status"), [({}, 0), ({"kustomization.yaml": "resources: [live/apps.yaml, demo]"}, 1)]
+)
+def test_an_artifact_that_is_synced_from_its_root(change, more, status):
+    old = synced_artifact("" if more else "kubernetes/", path="./") | more
+    old |= {"demo/kustomization.yaml": "resources: [data.yaml]", "demo/data.yaml": claim()}
+    sync = yaml.safe_load(old.pop("setup/values.yaml"))["instance"]
+    old["flux.yaml"] = obj("fluxcd.controlplane.io/v1", "FluxInstance", "flux", spec=sync)
+    edits = {"demo/data.yaml": claim("other")}
+    assert change(old, edits, "--offline").status == status
+
+
+@pytest.mark.parametrize("root", ["", "kubernetes/"])
+def test_a_submodule_in_the_artifact(change, root):
+    listing = f"{root}apps/kustomization.yaml"
+    commit(
+        synced_artifact(root)
+        | {f"{root}apps/data.yaml": claim(), listing: "resources: [data.yaml]"}
+    )
+    Path(f"{root}vendor").mkdir()
+    git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},{root}vendor")
+    edits = {listing: "resources: [data.yaml, ../vendor/base]"}
+    report = change({"notes.md": ""}, edits, "--offline")
+    assert (report.status, report.states["Kustomization flux-system/apps"]) == (0, "unknown")
 
 
 @pytest.mark.parametrize("generator", [{"pullRequest": {}}, {"list": {"elements": [{}]}}])
@@ -286,8 +336,18 @@ def test_a_chart_of_applications_with_values_for_a_cluster(change, values, expec
     assert {unit["state"] for unit in report.units} - {"unchanged"} == states
 
 
-def test_a_missing_values_file_of_a_cluster_is_reported(change):
+@pytest.mark.parametrize("file", ["typo.yaml", "ignored.yaml", "../../outside.yaml"])
+def test_a_missing_values_file_of_a_cluster_is_reported(change, file):
     old = chart({"apps.yaml": application("apps")}, "", "root") | WEB
-    old["setonce.yaml"] = WITH_VALUES.replace("FILE", "typo.yaml")
-    with pytest.raises(InputError, match=r"root/typo\.yaml of the cluster a does not exist"):
-        change(old, EDITED)
+    old |= {"setonce.yaml": WITH_VALUES.replace("FILE", file), ".gitignore": "ignored.yaml"}
+    edits = EDITED | {"root/ignored.yaml": "a: 1", "../outside.yaml": "a: 1"}
+    with pytest.raises(InputError, match=rf"{Path(file).name} of the cluster a does not exist"):
+        change(old, edits)
+
+
+def test_a_folder_of_applications_becomes_a_chart_with_values(change):
+    edits = chart({"apps.yaml": application("apps")}, "", "root") | EDITED
+    edits |= {"root/apps.yaml": None, "root/a.yaml": "a: 1"}
+    edits["setonce.yaml"] = WITH_VALUES.replace("FILE", "a.yaml")
+    report = change(WEB | {"root/apps.yaml": application("apps")}, edits)
+    assert fate(report, "web", "a") == "rejected fails"

@@ -55,13 +55,14 @@ class Checkout:
         """Tell whether a URL refers to this repository. `path` is what a unit reads from it.
 
         In a fork or a mirror, the files mention none of the clone's remotes. In that case, assume
-        that a URL refers to this repository if the path exists here.
+        that a URL refers to this repository if the path exists here. The same goes for a repository
+        of the same name inside the cluster.
         """
-        if _identity(url) in self.base._remotes | self._aliases or self._is_a_copy_at(url):
+        if _identity(url) in self.base._remotes | self._aliases:
             return True
-        if self._is_named or self.base._is_named:
+        if not self._is_a_copy_at(url) and (not path or self._is_named or self.base._is_named):
             return False
-        return bool(path) and (self.files.exists(path) or self.base.files.exists(path))
+        return self.files.exists(path) or self.base.files.exists(path)
 
     def _is_a_copy_at(self, url: str) -> bool:
         """Tell whether a git server inside the cluster has a repository with this one's name."""

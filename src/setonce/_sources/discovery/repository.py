@@ -46,7 +46,8 @@ class DeployedRepository:
         self._old, self._new = old, new
         self._selection = selection
         found = {
-            it: SiteFinder(it, tools, selection.is_excluded).sites() for it in {old: 0, new: 0}
+            it: SiteFinder(it, tools, selection.is_excluded, is_new=it is new).sites()
+            for it in {old: 0, new: 0}
         }
         pairs = list(matched(found[old], found[new]))
         self._pairs = [pair for pair in pairs if any(map(_is_real, pair))]

@@ -34,9 +34,10 @@ _CLUSTER_FOLDER = re.compile(r"(?:.*?/)??clusters?/[^/]+")
 
 class SiteFinder:
     def __init__(
-        self, checkout: Checkout, tools: Toolbox, is_excluded: Callable[[str], bool]
+        self, checkout: Checkout, tools: Toolbox, is_excluded: Callable[[str], bool], is_new: bool
     ) -> None:
         self._checkout = checkout
+        self._is_new = is_new
         self._tools = tools
         checkout.take_mirrors(tools.config.mirrors)
         self._search = EntrySearch(checkout, is_excluded)
@@ -67,12 +68,16 @@ class SiteFinder:
 
     def _with_values(self, entry: EntryPoint, cluster: str) -> EntryPoint:
         written = self._tools.config.clusters[cluster].values
-        if written and entry.form != "chart":
+        # setonce.yaml describes the new revision, so the old one need not match it.
+        if self._is_new and written and entry.form != "chart":
             raise InputError(f"the cluster {cluster} has values, but {entry.path} is not a chart")
         paths = [posixpath.normpath(posixpath.join(entry.path, path)) for path in written]
         for path in paths:
-            if not (self._checkout.history.repository.root / path).is_file():
-                raise InputError(f"the values file {path} of the cluster {cluster} does not exist")
+            if self._is_new and path not in self._checkout.files.with_links_followed.files:
+                raise InputError(
+                    f"the values file {path} of the cluster {cluster} does not exist in the "
+                    "repository, or git ignores it"
+                )
         return msgspec.structs.replace(entry, values=paths)
 
     def _drop_covered(self, latest: int) -> None:

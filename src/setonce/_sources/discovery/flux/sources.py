@@ -143,7 +143,10 @@ _NOTHING = Snapshot({})
 
 @functools.cache
 def _pushed(files: Snapshot, root: str) -> Snapshot:
-    return _including(files.holding({}), files, root, "")
+    gaps = {
+        from_root(gap[len(root) :]): why for gap, why in files.gaps.items() if lies_in(gap, root)
+    }
+    return _including(files.holding({}).lacking(gaps), files, root, "")
 
 
 @functools.cache
