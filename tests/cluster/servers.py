@@ -14,8 +14,10 @@ import threading
 def running(server):
     with server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield server
-        server.shutdown()
+        try:
+            yield server
+        finally:
+            server.shutdown()
 
 
 class Echo(http.server.BaseHTTPRequestHandler):

@@ -5,7 +5,8 @@ import itertools
 import select
 import socket
 import socketserver
-import threading
+
+from tests.cluster.servers import running
 
 
 class Balancer(socketserver.ThreadingTCPServer):
@@ -42,11 +43,5 @@ class _Relay(socketserver.BaseRequestHandler):
         self.server.open.discard(self.request)
 
 
-@contextlib.contextmanager
 def balancing(ports):
-    with Balancer(ports) as balancer:
-        threading.Thread(target=balancer.serve_forever, daemon=True).start()
-        try:
-            yield balancer
-        finally:
-            balancer.shutdown()
+    return running(Balancer(ports))

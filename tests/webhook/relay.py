@@ -5,7 +5,8 @@ import http.client
 import http.server
 import re
 import ssl
-import threading
+
+from tests.cluster.servers import running
 
 
 class Relay(http.server.ThreadingHTTPServer):
@@ -53,11 +54,5 @@ class _Handler(http.server.BaseHTTPRequestHandler):
             super().handle()
 
 
-@contextlib.contextmanager
 def relaying(plane):
-    with Relay(plane) as relay:
-        threading.Thread(target=relay.serve_forever, daemon=True).start()
-        try:
-            yield relay
-        finally:
-            relay.shutdown()
+    return running(Relay(plane))

@@ -9,11 +9,10 @@ from setonce._analysis.described import described_only
 from setonce._analysis.guards import Guard, combined, guards_of
 from setonce._analysis.webhooks import webhook_for
 from setonce._apiserver.custom.definitions import Definition, Version
-from setonce._errors import InputError
+from setonce._apiserver.custom.rules import field_path_of
 from setonce._explaining.results import Restriction
-from setonce._fields.paths import EACH, FieldPath, parse_path
+from setonce._fields.paths import EACH, FieldPath
 from setonce._fields.schemas import Schema
-from setonce._fields.values import Object
 from setonce._kube.objects import Manifest
 from setonce._policy.marks import is_generated, promises
 
@@ -44,7 +43,7 @@ def generated_restrictions(definition: Definition, version: str | None) -> list[
     def of(each: Version) -> Iterator[Restriction]:
         for rule in filter(is_generated, each.schema.rules):
             yield Restriction(
-                path=_field_path(rule),
+                path=field_path_of(rule),
                 text=" ".join((rule.get("message") or "").split()),
                 source="CRD rule from a policy",
             )
@@ -82,13 +81,6 @@ def _by_version(
         msgspec.structs.replace(restriction, versions=tuple(names) * (len(names) < len(asked)))
         for restriction, names in found.items()
     ]
-
-
-def _field_path(rule: Object) -> FieldPath:
-    try:
-        return parse_path(rule.get("fieldPath") or "")
-    except InputError:
-        return ()
 
 
 def _promised(root: Schema) -> Iterator[Restriction]:

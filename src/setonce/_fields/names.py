@@ -1,6 +1,5 @@
 """Kubernetes' rules for names. Each check returns what is wrong, or nothing."""
 
-import functools
 import re
 
 _LABEL = "[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
@@ -9,14 +8,9 @@ _WORD_SHAPE = "letters, digits, '-', '_' and '.', with a letter or digit at each
 _LABEL_SHAPE = "lower-case letters, digits and '-', with a letter or digit at each end"
 
 
-@functools.cache
-def _compiled(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern)
-
-
 def _check(text: str, pattern: str, limit: int, shape: str) -> list[str]:
     problems = [f"must be at most {limit} characters"] if len(text.encode()) > limit else []
-    return problems if _compiled(pattern).fullmatch(text) else [*problems, f"must be {shape}"]
+    return problems if re.fullmatch(pattern, text) else [*problems, f"must be {shape}"]
 
 
 def dns1123_label(text: str) -> list[str]:

@@ -57,8 +57,7 @@ class Manifest(msgspec.Struct, frozen=True):
 
     @property
     def group(self) -> str:
-        group: str = self.content["apiVersion"].rpartition("/")[0]
-        return group
+        return group_of(self.content["apiVersion"])
 
     @property
     def kind(self) -> str:

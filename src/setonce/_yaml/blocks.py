@@ -73,8 +73,7 @@ class BlockParser:
     def _new_entry(self, text: str, indent: int) -> tuple[str, Json]:
         if match := _entry(text):
             name, scalar, spaces, dash = match.groups()
-            key = plain_scalar(name)
-            key = key if type(key) is str else json_key(key)
+            key = json_key(plain_scalar(name))
             if spaces is None:
                 return key, _value_of(scalar)
             inner = len(spaces)

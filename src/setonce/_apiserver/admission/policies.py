@@ -49,8 +49,7 @@ def admission_policies(
 
 
 def _by_name(manifests: Sequence[Manifest], kind: str) -> dict[str, Manifest]:
-    of_kind = [manifest for manifest in manifests if manifest.content["kind"] == kind]
-    return {manifest.name: manifest for manifest in of_kind if manifest.group == ADMISSION_GROUP}
+    return {m.name: m for m in manifests if m.kind == kind and m.group == ADMISSION_GROUP}
 
 
 def mutating_policies(

@@ -156,7 +156,7 @@ class _Validation:
         if ratchets and not rule.uses_old_self and site.matched and is_unchanged(*site.matched):
             return None
         code = "immutable" if rule.uses_old_self and site.matched else "rule-failed"
-        below = self._field_path()
+        below = field_path_of(self._raw)
         values = () if below or isinstance(site.new, dict | list) else (site.old, site.new)
         origin = RuleOrigin(self._raw["rule"], site.path, self._index)
         message = self._wording(site, budget)
@@ -209,11 +209,13 @@ class _Validation:
             return ""
         return "" if "\n" in text or len(text.encode()) > _MAX_MESSAGE_BYTES else text
 
-    def _field_path(self) -> FieldPath:
-        try:
-            return parse_path(self._raw.get("fieldPath") or "")
-        except InputError:
-            return ()
+
+def field_path_of(rule: Object) -> FieldPath:
+    """Return a rule's `fieldPath`, or the empty path if it has none that can be read."""
+    try:
+        return parse_path(rule.get("fieldPath") or "")
+    except InputError:
+        return ()
 
 
 def _holds_rules(raw: Json) -> bool:

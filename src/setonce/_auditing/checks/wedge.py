@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from setonce._analysis.crd_changes import named
 from setonce._analysis.references import mentions
 from setonce._analysis.rules import PlacedRule
 from setonce._apiserver.custom.defaulting import with_defaults
@@ -42,7 +43,7 @@ def _fault(subject: Subject, rule: PlacedRule, wedge: Wedge) -> Fault:
         (labelled, "add a label, which is rejected"),
     )
     message = (
-        f"the rule on {format_path(rule.place) or 'the root'} {how} even when nothing has "
+        f"the rule on {named(rule.place)} {how} even when nothing has "
         "changed, so the object cannot be updated and its finalizers cannot be removed"
     )
     return subject.fault("wedge", "error", path, message, rule, proof)
@@ -50,9 +51,9 @@ def _fault(subject: Subject, rule: PlacedRule, wedge: Wedge) -> Fault:
 
 def _field_at_fault(subject: Subject, rule: PlacedRule, obj: Object) -> FieldPath:
     """Return the missing field that the rule reads, or else the first field that it reads."""
-    named = mentions(rule.tree, {"self": rule.place, "oldSelf": rule.place})
-    read = [mention.path for mention in named if mention.reads_value]
-    tested = [mention.path for mention in named if not mention.reads_value]
+    mentioned = mentions(rule.tree, {"self": rule.place, "oldSelf": rule.place})
+    read = [mention.path for mention in mentioned if mention.reads_value]
+    tested = [mention.path for mention in mentioned if not mention.reads_value]
     stored = with_defaults(obj, subject.schema)
     absent = (p for p in read if value_at(stored, concrete(stored, subject.schema, p)) is ABSENT)
     return next((path for path in absent if path not in tested), read[0] if read else rule.place)

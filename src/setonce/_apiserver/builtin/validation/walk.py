@@ -109,8 +109,7 @@ class _TypeValidator:
         for path, proviso in table.inside.items() if found else ():
             found = [f.provided(proviso(given)) if starts_with(f.path, path) else f for f in found]
         for rule in table.rules:
-            for flaw in rule(given):
-                found.append(Flaw(flaw) if isinstance(flaw, str) else flaw)
+            found += under(rule(given))
         return found
 
     def _learn(self, name: str) -> tuple[ValueTest | None, Recent]:
