@@ -8,7 +8,16 @@ import pytest
 
 import setonce
 from setonce._cluster.throwaway.client import wait_until
-from tests.deployers.objects import BYSTANDER, SPEC, admission_policy, built_in, edited, sealed
+from tests.deployers.objects import (
+    BYSTANDER,
+    SPEC,
+    admission_policy,
+    built_in,
+    claim,
+    edited,
+    sealed,
+    volume,
+)
 from tests.support.crds import crd_of, fields, object_of
 
 GROUP = "deployers.example.com"
@@ -63,6 +72,38 @@ def test_kubectl_with_force(client, kubectl, verb):
             assert ("restores the old one" in told) == restored, name
         seen.add(result.outcome)
     assert seen >= {"recreated", "fails"}
+
+
+HOLD = ["example.com/hold"]
+HELD = edited(sealed("1", name="forced-held"), "metadata.finalizers", HOLD)
+FORCED = crd_of(fields(spec=SPEC), kind="Forced", group=GROUP)
+# An object, and an edit that the API server rejects.
+FINALIZED = {
+    "claim": (claim(name="forced"), "spec.storageClassName", "fast"),
+    "crd": (FORCED, "spec.scope", "Cluster"),
+    "volume": (volume("Retain", "forced"), "spec.hostPath.path", "/tmp/other"),
+    "own-finalizer": (HELD, "data.key", "2"),
+    "none": (sealed("1", name="forced"), "data.key", "2"),
+}
+
+
+@pytest.mark.parametrize("kind", FINALIZED)
+def test_kubectl_with_force_and_a_finalizer(client, kubectl, kind):
+    """A controller that removed the finalizer would race with kubectl, so none runs here."""
+    old, field, value = FINALIZED[kind]
+    new = edited(old, field, value)
+    assert kubectl("apply", "-f", "-", stdin=json.dumps(old)).returncode == 0
+    held = object_of({}, kind="Forced", group=GROUP, finalizers=HOLD) if kind == "crd" else old
+    if kind == "crd":
+        # The API server removes this finalizer itself, as soon as the CRD has no objects left.
+        assert client.create(held).ok
+    before = client.get(old)
+    done = kubectl("apply", "--force", "-f", "-", stdin=json.dumps(new))
+    [result] = setonce.check(old, new, force=True).objects
+    assert result.outcome == observed(before, client.get(old), done.returncode == 0)
+    assert result.outcome == ("recreated" if kind == "none" else "fails")
+    assert ("deletionTimestamp" in client.get(old).body["metadata"]) == (kind != "none")
+    assert client.patch(held, {"metadata": {"finalizers": None}}).ok
 
 
 def hook(events, policy=None):

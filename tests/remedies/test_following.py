@@ -595,32 +595,6 @@ def test_a_claim_that_kubectl_would_prune(here):
     here.finish(sealed("1"))
 
 
-HELD = edited(sealed("1"), "metadata.finalizers", ["example.com/hold"])
-FORCED = crd_of(FREE, kind="Forced")
-FINALIZED = {
-    "claim": (claim(), claim("fast")),
-    "crd": (FORCED, edited(FORCED, "spec.scope", "Cluster")),
-    "volume": (volume("Retain"), edited(volume("Retain"), "spec.hostPath.path", "/tmp/other")),
-    "own-finalizer": (HELD, edited(HELD, "data.key", "2")),
-    "none": (sealed("1"), sealed("2")),
-}
-
-
-@pytest.mark.parametrize("kind", FINALIZED)
-def test_kubectl_with_force_and_a_finalizer(here, kind):
-    old, new = FINALIZED[kind]
-    here.how = "client"
-    assert here.deploy(old)
-    if kind == "crd":
-        here.client.path_of(object_of({}, kind="Forced"))
-    uid = here.uid_of(old)
-    succeeded = here.deploy(new, "--force")
-    [result] = setonce.check(old, new, force=True).objects
-    live = here.live(new)
-    is_recreated = live is not None and live["metadata"]["uid"] != uid
-    assert (result.outcome == "recreated") == succeeded == is_recreated == (kind == "none")
-
-
 def test_kubectl_waits_for_a_finalizer_if_given_a_timeout(here):
     here.how = "client"
     assert here.deploy(claim())

@@ -27,8 +27,8 @@ def why_not_created_again(judgement: Judgement, forced: bool) -> str | None:
         return "it stays Terminating while a claim is bound to it, so it is not recreated"
     obstacle = _obstacle(old) if forced and not deployer.waits_for_finalizers else None
     return obstacle and (
-        f"does not recreate it, because it waits for {obstacle} only with a timeout such as "
-        "--timeout=30s"
+        f"does not recreate it unless it is gone at once, because it waits for {obstacle} only "
+        "with a timeout such as --timeout=30s"
     )
 
 
