@@ -27,6 +27,10 @@ def test_the_model_agrees(case):
     assert case.judged().verdict == case.verdict, case.server_said
 
 
+def test_no_false_alarm_is_excused_as_a_known_miss():
+    assert {case.verdict for case in CASES if case.known_miss} == {"rejected"}
+
+
 def test_every_release_and_way_of_applying_is_recorded():
     assert {(case.kubernetes, case.apply) for case in CASES} == {
         (f"1.{minor}", method)

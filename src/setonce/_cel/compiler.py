@@ -35,7 +35,8 @@ class Program:
         self.reads: set[int] = set()
         """The positions of the variables that the expression names."""
         try:
-            self.checked = Checked(parse(source, environment.mutates), variables, environment)
+            tree = parse(source, environment.mutates, environment.binds)
+            self.checked = Checked(tree, variables, environment)
             self.result_type = self.checked.type_of(self.checked.tree)
             self._code = self._compile(self.checked.tree, slots)
         except EvaluationError as error:

@@ -56,6 +56,8 @@ class Environment(msgspec.Struct, frozen=True):
     new: bool = False
     mutates: bool = False
     """Whether the expression belongs to a mutating policy, which can build patches."""
+    binds: bool = False
+    """Whether it has `cel.bind`, as a device selector does."""
 
     @property
     def level(self) -> int:

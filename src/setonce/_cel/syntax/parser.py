@@ -46,11 +46,11 @@ _MACROS = {
 _SHALLOW, _DEEP_STACK = 40, 12_000
 
 
-def parse(source: str, patches: bool = False) -> Node:
-    """Parse an expression. With `patches`, also accept the syntax of mutating policies."""
+def parse(source: str, patches: bool = False, binds: bool = False) -> Node:
+    """Parse an expression. `patches` adds the syntax of mutating policies, `binds` `cel.bind`."""
     if len(source) > MAX_LENGTH:
         raise CompileError(f"the expression is longer than {MAX_LENGTH:,} characters")
-    parser = _Parser(tokenize(source), patches)
+    parser = _Parser(tokenize(source), patches, binds)
     tree = parser.expression()
     if parser.next.kind != "end":
         raise syntax_error(parser.next)
@@ -81,8 +81,9 @@ def _allow_depth(counted: int, depth: int) -> None:
 
 
 class _Parser:
-    def __init__(self, tokens: list[Token], patches: bool) -> None:
+    def __init__(self, tokens: list[Token], patches: bool, binds: bool) -> None:
         self.patches = patches
+        self.binds = binds
         self.tokens = tokens
         self.position = 0
         self.next = tokens[0]
@@ -153,7 +154,9 @@ class _Parser:
                 if name.kind != "name" or name.text in _CONSTANTS or name.text == "in":
                     raise syntax_error(name)
                 if not optional and self.accept("("):
-                    node = _method_call(node, name, self.arguments())
+                    arguments = self.arguments()
+                    binding = self.binds and _binding(node, name, arguments)
+                    node = binding or _method_call(node, name, arguments)
                 else:
                     node = Select(name.offset, node, name.text, optional)
             else:
@@ -254,6 +257,16 @@ class _Parser:
             self.accept(",")
         self.expect(closing)
         return tuple(entries)
+
+
+def _binding(target: Node, name: Token, arguments: tuple[Node, ...]) -> Node | None:
+    """Read `cel.bind(x, value, body)` as `[value].map(x, body)[0]`, which has the same type."""
+    match target, name.text, arguments:
+        case Name(name="cel"), "bind", (Name(name=variable), value, body):
+            values = ListLiteral(name.offset, (Entry(None, value, False),))
+            results = Comprehension(name.offset, "map", values, (variable,), None, body)
+            return Index(name.offset, results, Literal(name.offset, 0))
+    return None
 
 
 def _method_call(target: Node, name: Token, arguments: tuple[Node, ...]) -> Node:

@@ -1,7 +1,30 @@
 """ResourceClaim, ResourceClaimTemplate, ResourceSlice and DeviceClass."""
 
-from setonce._apiserver.builtin.rules import Defaults, Frozen, Gate, Gates, Rules
+from collections.abc import Iterator
+
+from setonce._apiserver.builtin.rules import Defaults, Frozen, Gate, Gates, Rules, Update, paths
+from setonce._apiserver.builtin.validation.kinds.device_selectors import selector_violations
+from setonce._fields.paths import values_at
 from setonce._fields.values import Object
+from setonce._findings import Finding
+
+_SELECTORS = paths(
+    "spec.selectors[*].cel.expression",
+    *(
+        f"{claim}.devices.requests[*].{request}.selectors[*].cel.expression"
+        for claim in ("spec", "spec.spec")
+        for request in ("exactly", "firstAvailable[*]")
+    ),
+)
+
+
+def _selectors_compile(update: Update) -> Iterator[Finding]:
+    was, now = (
+        {path: source for each in _SELECTORS for path, source in values_at(obj, each)}
+        for obj in (update.old, update.new)
+    )
+    added = {path: source for path, source in now.items() if source not in was.values()}
+    return selector_violations(added, update.minor)
 
 
 def _request(request: Object) -> Object:
@@ -42,14 +65,19 @@ _GATES: Gates = {
 }
 
 KINDS = {
-    "ResourceClaim": Rules(frozen=[Frozen("spec")], defaults=_DEFAULTS, gates=_GATES),
+    "ResourceClaim": Rules(
+        frozen=[Frozen("spec")], defaults=_DEFAULTS, gates=_GATES, checks=[_selectors_compile]
+    ),
     "ResourceClaimTemplate": Rules(
-        frozen=[Frozen("spec")], defaults=_DEFAULTS, gates=_REQUEST_GATES
+        frozen=[Frozen("spec")],
+        defaults=_DEFAULTS,
+        gates=_REQUEST_GATES,
+        checks=[_selectors_compile],
     ),
     "ResourceSlice": Rules(
         frozen=[Frozen("spec.driver"), Frozen("spec.nodeName"), Frozen("spec.pool.name")],
         gates=_GATES,
         keeps_empty={"ResourceSliceSpec": ["sharedCounters"]},
     ),
-    "DeviceClass": Rules(gates=_GATES),
+    "DeviceClass": Rules(gates=_GATES, checks=[_selectors_compile]),
 }

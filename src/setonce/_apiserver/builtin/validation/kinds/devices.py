@@ -98,6 +98,7 @@ DEVICE_TYPES: TypeTables = {
         only_with("value", "operator", "Equal"), key=qualified_name, value=label_value
     ),
     "DeviceSelector": TypeRules(needs="cel"),
+    "CELDeviceSelector": TypeRules(expression=max_bytes(10 * 1024)),
     "DeviceConstraint": TypeRules(
         at_least_one("matchAttribute", "distinctAttribute"),
         since(36, at_most_one("matchAttribute", "distinctAttribute")),

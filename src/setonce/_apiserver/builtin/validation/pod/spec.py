@@ -127,6 +127,12 @@ def _runnable(spec: Object) -> Iterator[Flaw]:
         yield from under(has("reference")(image), *path)
 
 
+def _mirror_pod_claims_nothing(pod: Object) -> Iterable[Flaw]:
+    is_mirror = MIRROR in pod["metadata"].get("annotations", ())
+    why = f"in a mirror Pod, which has the annotation {MIRROR}"
+    return forbidden(pod["spec"], "resourceClaims", why, "spec") if is_mirror else ()
+
+
 def _gated_pod_has_no_node(spec: Object) -> Iterable[Flaw]:
     is_gated = "schedulingGates" in spec
     return forbidden(spec, "nodeName", "while there are schedulingGates") if is_gated else ()
@@ -143,6 +149,7 @@ POD_TYPES: TypeTables = {
         _annotations,
         on_create(_as_first_written),
         claims_of_ephemeral_volumes,
+        _mirror_pod_claims_nothing,
         metadata=named(),
         spec=all_of(_runnable, on_create(_gated_pod_has_no_node)),
     ),
