@@ -95,6 +95,26 @@ def test_a_kustomization_that_is_left_out_is_no_cluster(change):
     assert "apps/web.yaml" in report.notes[0]
 
 
+@pytest.mark.parametrize("twin_is", ["added", "removed"])
+def test_a_twin_of_an_application_does_not_move_the_others_to_another_cluster(change, twin_is):
+    files = WEB | {"apps/claim.yaml": claim(), "spare/other.yaml": deployment()}
+    files |= {"one/apps.yaml": application("apps", finalizer=True)}
+    files |= {"two/broken.yaml": application("broken"), "two/spare.yaml": application("spare")}
+    twin = {"three/spare.yaml": application("spare")}
+    old, edits = (files, twin) if twin_is == "added" else (files | twin, dict.fromkeys(twin))
+    report = change(old, edits | EDITED)
+    others = [(o["name"], o["verdict"]) for o in report.objects if o["cluster"] != "three"]
+    assert sorted(others) == [("data", "accepted"), ("web", "rejected")]
+    assert [unit["state"] for unit in report.units if "broken" in unit["id"]] == ["unchanged"]
+
+
+def test_a_chart_and_a_plain_application_in_one_folder(change):
+    files = chart({"apps.yaml": application("apps")}, "", "root") | WEB
+    files |= {"root/more.yaml": application("more"), "more/claim.yaml": claim()}
+    report = change(files, EDITED | {"more/claim.yaml": claim(storage_class="fast")})
+    assert (fate(report, "web"), fate(report), report.notes) == (*["rejected fails"] * 2, [])
+
+
 def test_a_removal_from_a_folder_that_something_unknown_applies(change, check):
     old = {
         "argo/a.yaml": application("apps", finalizer=True),

@@ -19,7 +19,7 @@ from setonce._sources.discovery.results import rendered_units
 from setonce._sources.discovery.scanning import kinds_in
 from setonce._sources.discovery.selection import Selection
 from setonce._sources.discovery.site import Site
-from setonce._sources.discovery.sites import SiteFinder, matched
+from setonce._sources.discovery.sites import paired_sites
 from setonce._sources.fetch.cache import Cache
 from setonce._sources.fetch.fetcher import Fetcher
 from setonce._sources.files import CHART_FILE, KUSTOMIZATION_FILES, MANIFEST_SUFFIXES, Reader
@@ -45,11 +45,7 @@ class DeployedRepository:
     def __init__(self, old: Checkout, new: Checkout, tools: Toolbox, selection: Selection) -> None:
         self._old, self._new = old, new
         self._selection = selection
-        found = {
-            it: SiteFinder(it, tools, selection.is_excluded, is_new=it is new).sites()
-            for it in {old: 0, new: 0}
-        }
-        pairs = list(matched(found[old], found[new]))
+        pairs = paired_sites(old, new, tools, selection.is_excluded)
         self._pairs = [pair for pair in pairs if any(map(_is_real, pair))]
         self._dead_ends = [pair[1] for pair in pairs if pair[1] and pair not in self._pairs]
 

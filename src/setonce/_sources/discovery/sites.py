@@ -32,11 +32,35 @@ _USUAL_FOLDERS = ("kubernetes", "k8s", "cluster", "flux", "argocd", "config", "b
 _CLUSTER_FOLDER = re.compile(r"(?:.*?/)??clusters?/[^/]+")
 
 
-class SiteFinder:
+def paired_sites(
+    old: Checkout, new: Checkout, tools: Toolbox, is_excluded: Callable[[str], bool]
+) -> list[tuple[Site | None, Site | None]]:
+    """Find the sites of both revisions, and pair them.
+
+    Entry points that belong to separate clusters in one revision do so in the other too. Otherwise
+    their units would seem to be removed from one cluster and added to another.
+    """
+    apart: set[str] = set()
+    while True:
+        were = _SiteFinder(old, tools, is_excluded, apart, is_new=old is new).sites()
+        known = len(apart)
+        are = were if old is new else _SiteFinder(new, tools, is_excluded, apart, True).sites()
+        if len(apart) == known:
+            return _matched(were, are)
+
+
+class _SiteFinder:
     def __init__(
-        self, checkout: Checkout, tools: Toolbox, is_excluded: Callable[[str], bool], is_new: bool
+        self,
+        checkout: Checkout,
+        tools: Toolbox,
+        is_excluded: Callable[[str], bool],
+        apart: set[str],
+        is_new: bool,
     ) -> None:
+        """`apart` collects the paths of the entry points that are each a cluster of their own."""
         self._checkout = checkout
+        self._apart = apart
         self._is_new = is_new
         self._tools = tools
         checkout.take_mirrors(tools.config.mirrors)
@@ -99,9 +123,11 @@ class SiteFinder:
             groups.setdefault((entry.tool, entry.path if is_apart else scope), []).append(entry)
         for (_, path), group in groups.items():
             names = [name for entry in group for name in {*self._search.names_declared(entry)}]
-            if len(set(names)) == len(names):
-                yield path or posixpath.commonpath([entry.path for entry in group]), group
+            paths = [entry.path for entry in group]
+            if len(set(names)) == len(names) and self._apart.isdisjoint(paths):
+                yield path or posixpath.commonpath(paths), group
             else:
+                self._apart.update(paths)
                 yield from ((entry.path, [entry]) for entry in group)
 
     def _follow(self, groups: Sequence[tuple[str, Sequence[EntryPoint]]]) -> None:
@@ -127,7 +153,10 @@ class SiteFinder:
                 root.is_assumed = True
                 site.add_root(root)
             else:
-                site.add_root(EntryFolder(site, entry))
+                part = EntryFolder(site, entry)
+                # A chart's folder can also hold plain files that declare units.
+                part.key += f" as {entry.form}" * (part.key in site.units)
+                site.add_root(part)
         return site
 
 
@@ -155,7 +184,7 @@ def _name_of(path: str, is_local: bool) -> str:
     return LOCAL_NAME if is_local else words or "default"
 
 
-def matched(old: Sequence[Site], new: Sequence[Site]) -> list[tuple[Site | None, Site | None]]:
+def _matched(old: Sequence[Site], new: Sequence[Site]) -> list[tuple[Site | None, Site | None]]:
     """Pair the sites by name, then by a shared entry point, then if each is the only one."""
     left, pairs = list(old), dict[Site, Site]()
 
