@@ -182,6 +182,15 @@ def test_branch_that_only_the_remote_has(check):
         check("--base", "trunk", ".")
 
 
+def test_no_remote_is_suggested_for_the_parent_of_the_first_commit(check):
+    commit({"web.yaml": deployment()})
+    commit({"web.yaml": deployment("site")})
+    git("update-ref", "refs/remotes/origin/HEAD", "HEAD")
+    git("checkout", "--quiet", "HEAD~1")
+    with pytest.raises(InputError, match=r'cannot find the commit "HEAD~1"$'):
+        check("--base", "HEAD~1", ".")
+
+
 def test_fault_in_the_base_says_so(check):
     commit({"apps/web.yaml": deployment() + "a: [\n"})
     write({"apps/web.yaml": deployment()})

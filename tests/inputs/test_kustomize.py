@@ -170,6 +170,21 @@ def test_kubectl_stands_in_for_kustomize(check, on_path, monkeypatch):
         check("--base", "main", "overlays")
 
 
+@pytest.mark.parametrize(
+    ("base", "cause"),
+    [
+        ("resources: [gone.yaml]", "accumulating resources from 'gone.yaml': .*no such file[^:]*"),
+        ("resourcez: []", 'invalid Kustomization: .*unknown field "resourcez"'),
+    ],
+)
+def test_failed_build_gives_the_folder_at_fault_and_the_cause(check, base, cause):
+    write(
+        {"base/kustomization.yaml": base, "top/kustomization.yaml": "resources: [../overlays/prod]"}
+    )
+    with pytest.raises(InputError, match=f"^kustomize build top failed: in [^ ]*base: {cause}$"):
+        check("--create", "top")
+
+
 def test_failed_build_of_the_base_has_the_tools_words_and_no_scratch_path(check):
     git("rm", "base/web.yaml")
     commit()

@@ -78,7 +78,7 @@ class Repository:
         other = self.commit(ref)
         if other is None:
             problem = f"git cannot find the commit {to_json(ref)}"
-            if self.commit(remote := f"origin/{ref}"):
+            if not ref.startswith("HEAD") and self.commit(remote := f"origin/{ref}"):
                 raise InputError(f"{problem}; did you mean {remote}?")
             raise InputError(f"{problem}; {_DEEPEN}" if self._is_shallow() else problem)
         try:

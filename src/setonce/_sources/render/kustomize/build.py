@@ -1,5 +1,6 @@
 """Build a kustomization. Plugins and functions stay off, as they are by default."""
 
+import re
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -12,8 +13,13 @@ from setonce._sources.render.kustomize.origins import Origins
 from setonce._sources.render.rendered import read_rendered
 from setonce._sources.trees.disk import Tree, short_name
 from setonce._sources.units import UnavailableError
-from setonce._system.programs import OFFLINE_ENVIRONMENT, find_program, run_text
+from setonce._system.programs import OFFLINE_ENVIRONMENT, ProgramError, find_program, run_text
 from setonce._yaml.documents import Document
+
+# kustomize puts each base on the way to a fault in front of the error.
+_THROUGH_BASES = r".*(?:recursed accumulation of|couldn't make target for) path '(.*?)': "
+# If a file cannot be read, kustomize tries it as a folder, and adds why that fails too.
+_TRIED_AS_A_FOLDER = r"accumulating resources: accumulation err='(.*)': must build at directory: "
 
 
 def build(target: Buildable, tree: Tree, config: Config, reader: Reader) -> list[Manifest]:
@@ -45,7 +51,23 @@ def run_kustomize(
     verb = "build" if tool == "kustomize" else "kustomize"
     # An absolute path cannot be mistaken for an option or a URL.
     command = [program, verb, str(folder.absolute()), *flags]
-    return run_text(command, f"{tool} {verb} {name}", seconds, env)
+    try:
+        return run_text(command, f"{tool} {verb} {name}", seconds, env)
+    except ProgramError as error:
+        raise ProgramError(_brief(error.message)) from None
+
+
+def _brief(message: str) -> str:
+    """Keep only the cause of kustomize's error, and the folder in which it lies."""
+    start, _, said = message.partition(" failed: ")
+    lines = [line for line in said.splitlines() if not line.startswith("# Warning")]
+    cause = re.sub("^[Ee]rror: ", "", " ".join(lines))
+    where = ""
+    if nested := re.match(_THROUGH_BASES, cause):
+        where, cause = f"in {nested[1]}: ", cause[nested.end() :]
+    if as_a_file := re.match(_TRIED_AS_A_FOLDER, cause):
+        cause = as_a_file[1]
+    return f"{start} failed: {where}{cause}"
 
 
 def _documents(target: Buildable, tree: Tree) -> list[Document]:

@@ -198,7 +198,7 @@ class Kustomizer:
             except ProgramError as error:
                 message = error.message.replace(f"{scratch}/{_OWN}/", "").replace(f"{scratch}/", "")
                 is_ours = sandbox.options.any_file and _OUTSIDE_ITS_FOLDER in message
-                raise (UnavailableError if is_ours else ProgramError)(_brief(message)) from None
+                raise (UnavailableError if is_ours else ProgramError)(message) from None
 
 
 def _replaced(settings: Json, field: FieldPath, reference: str) -> Json:
@@ -209,10 +209,3 @@ def _replaced(settings: Json, field: FieldPath, reference: str) -> Json:
 
 def _folder_for(text: str) -> str:
     return f".copy-{hashlib.sha256(text.encode()).hexdigest()[:12]}"
-
-
-def _brief(message: str) -> str:
-    """Remove the warnings about deprecated fields, which kustomize prints before its error."""
-    start, _, said = message.partition(" failed: ")
-    lines = [line for line in said.splitlines() if not line.startswith("# Warning")]
-    return f"{start} failed: {' '.join(lines).removeprefix('Error: ')}"
