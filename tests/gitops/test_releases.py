@@ -277,6 +277,18 @@ def test_a_release_that_is_not_upgraded_runs_no_hook(change):
     assert codes(change({}, {RELEASE: in_git(values={"a": 1})})) == ["data-loss"]
 
 
+@pytest.mark.parametrize("is_disabled", [False, True])
+def test_an_object_that_exists_is_adopted_unless_that_is_disabled(change, is_disabled):
+    upgrade = {"disableTakeOwnership": is_disabled}
+    account = "{apiVersion: v1, kind: ServiceAccount, metadata: {name: default}}"
+    templates = {"account.yaml": f"{{{{ if .Values.own }}}}{account}{{{{ end }}}}"}
+    old = with_chart(templates | {"claim.yaml": CLAIM_TEMPLATE}, upgrade=upgrade)
+    report = change(old, {RELEASE: in_git(upgrade=upgrade, values={"own": True})})
+    [result] = [o for o in report.objects if o["name"] == "default"]
+    assert report.status == is_disabled
+    assert ("Upgrade once without disableTakeOwnership" in str(result["remedy"])) == is_disabled
+
+
 @pytest.mark.parametrize(("is_on", "state"), [(False, "rendered"), (True, "unknown")])
 def test_a_dependency_that_is_turned_off_is_not_needed(change, is_on, state):
     needed = {

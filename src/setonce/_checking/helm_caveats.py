@@ -10,7 +10,7 @@ from setonce._checking.assemble import ClusterChange
 from setonce._checking.changes import ObjectChange
 from setonce._checking.judge.model import ClusterModel
 from setonce._checking.pair import Pairing
-from setonce._deployers.helm import CLEAR_IT_FIRST, RENAME_OR_ADOPT, Helm
+from setonce._deployers.helm import CLEAR_IT_FIRST, Helm
 from setonce._deployers.helm_conflicts import Autoscalers, live_conflicts
 from setonce._deployers.helm_marks import (
     HOOK,
@@ -68,7 +68,7 @@ def _earlier_run(old: Manifest, new: Manifest, helm: Helm) -> Iterator[Caveat]:
     why = "an earlier upgrade may have left this hook in the cluster, in which case "
     if not is_hook(new.content):
         if not (helm.settings.take_ownership or owner_of(old.content)):
-            yield Caveat("may-fail", f"{why}Helm does not adopt it", RENAME_OR_ADOPT)
+            yield Caveat("may-fail", f"{why}Helm does not adopt it", helm.rename_or_adopt)
     elif words(new.content, HOOK) & UPGRADE_EVENTS and not is_cleared_first(new.content):
         if not helm.is_server_side:
             yield Caveat("may-fail", f"{why}it cannot be created again", CLEAR_IT_FIRST)

@@ -9,6 +9,7 @@ from setonce._fields.values import Object
 
 class HelmController(Helm):
     name = "helm-controller"
+    adopting = "without disableTakeOwnership"
     pausing = "Suspend the HelmRelease until the change is merged, or Flux may undo the next step."
 
     def __init__(self, settings: Settings) -> None:

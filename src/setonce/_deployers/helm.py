@@ -21,7 +21,6 @@ from setonce._deployers.helm_marks import (
 )
 from setonce._fields.values import Object
 
-RENAME_OR_ADOPT = "Give the object a new name, or upgrade once with --take-ownership."
 CLEAR_IT_FIRST = f"Add before-hook-creation to {DELETE_POLICY}."
 _NAME_IT = "Give it a name in place of generateName."
 
@@ -29,6 +28,8 @@ _NAME_IT = "Give it a name in place of generateName."
 class Helm(Deployer):
     name = "Helm"
     keeping = "first deploy it with the annotation helm.sh/resource-policy: keep"
+    adopting = "with --take-ownership"
+    """How to make an upgrade adopt objects that exist already."""
     keeps_releases = True
     _marks = (RELEASE_NAME,)
     _method: ClassVar[Method] = "server"
@@ -52,6 +53,10 @@ class Helm(Deployer):
                 "--force-replace, or add --server-side=false (for setonce, --apply client)"
             )
 
+    @property
+    def rename_or_adopt(self) -> str:
+        return f"Give the object a new name, or upgrade once {self.adopting}."
+
     def plan(self, live: Object | None, new: Object) -> Plan:
         if is_hook(new):
             return self._plan_hook(live, new)
@@ -59,7 +64,7 @@ class Helm(Deployer):
             return Plan(self._applier, "refuse", "its resource name may not be empty", _NAME_IT)
         if live and is_left_behind(live) and not (self.settings.take_ownership or owner_of(live)):
             why = "a hook left it in the cluster, and Helm does not adopt it into the release"
-            return Plan(self._applier, "refuse", why, RENAME_OR_ADOPT)
+            return Plan(self._applier, "refuse", why, self.rename_or_adopt)
         if live and is_hook(live) and not is_left_behind(live):
             return Plan(self._applier, "create")
         return Plan(self._applier)
@@ -78,7 +83,7 @@ class Helm(Deployer):
         if live is None:
             return Plan(applier)
         if is_cleared and (not is_hook(live) or is_left_behind(live) or may_be_left_behind(live)):
-            return recreated_hook(applier, adopts=self.settings.take_ownership)
+            return recreated_hook(applier, "" if self.settings.take_ownership else self.adopting)
         if is_hook(live) and not is_left_behind(live):
             return Plan(applier, "create")
         if self.is_server_side:
@@ -95,7 +100,7 @@ class Helm(Deployer):
         return is_hook(live) or annotation(live, "helm.sh/resource-policy") == "keep"
 
 
-def recreated_hook(applier: Applier, *, adopts: bool = True) -> Plan:
+def recreated_hook(applier: Applier, adopting: str = "") -> Plan:
     why = "it is a hook, which is recreated for each run"
-    then = "" if adopts else ", and upgrade once with --take-ownership"
+    then = adopting and f", and upgrade once {adopting}"
     return Plan(applier, "recreate", why, f"Make it an ordinary object rather than a hook{then}.")

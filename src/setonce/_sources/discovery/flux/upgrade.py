@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import msgspec
 from msgspec.structs import replace
 
+from setonce._deployers.flux_release import HelmController
 from setonce._deployers.helm_marks import is_hook
 from setonce._errors import InputError
 from setonce._fields.comparison import differences
@@ -89,7 +90,14 @@ def upgrade(
         adopts = not (new and is_on(new.spec, step, "disableTakeOwnership"))
         # If a release skips its chart's CRDs, assume that they are applied in some other way.
         return render_upgrade(
-            was, now, cluster, tools.config, tools.reader, take_ownership=adopts, applies_crds=True
+            was,
+            now,
+            cluster,
+            tools.config,
+            tools.reader,
+            take_ownership=adopts,
+            applies_crds=True,
+            adopting=HelmController.adopting,
         )
 
     installed, wanted = (side.install() if side else None for side in (old, new))

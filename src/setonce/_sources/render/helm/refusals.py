@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 
 from setonce._apiserver.server import Applier, Server
+from setonce._deployers.helm import Helm
 from setonce._deployers.helm_marks import (
     HOOK,
     MANAGED_BY,
@@ -31,21 +32,23 @@ _SHRINK_IT = "move large files out of the chart, or split it"
 _APPLY_CRDS = "Apply the new CRDs yourself, and then upgrade."
 
 
-def not_adopted(existing: Object, release: str, namespace: str) -> list[Caveat]:
+def not_adopted(
+    existing: Object, release: str, namespace: str, adopting: str = Helm.adopting
+) -> list[Caveat]:
     """Return the reason, if any, why Helm will not adopt an existing object into a release."""
     owner = owner_of(existing)
     if owner == (release, namespace):
         return []
     why = "it already exists, and cannot be imported into the release because it "
     if owner:
-        way_out = "Give it a new name, or let the other release keep it and use --take-ownership."
+        way_out = f"Give it a new name, or let the other release keep it and upgrade {adopting}."
         return [Caveat("fails", f"{why}belongs to the release {owner[1]}/{owner[0]}", way_out)]
     marks = (
         f"the label {MANAGED_BY}=Helm and the annotations {RELEASE_NAME}={release} and "
         f"{RELEASE_NAMESPACE}={namespace}"
     )
     way_out = (
-        f"Upgrade once with --take-ownership, or first give the live object {marks}. Helm then "
+        f"Upgrade once {adopting}, or first give the live object {marks}. Helm then "
         "deletes it with the release, unless it has helm.sh/resource-policy: keep."
     )
     return [Caveat("fails", f"{why}does not have Helm's ownership label and annotations", way_out)]

@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from setonce._config.config import Config
 from setonce._deployers.data.storage import Storage
+from setonce._deployers.helm import Helm
 from setonce._errors import InputError
 from setonce._sources.files import Reader
 from setonce._sources.render.helm.apis import defined_by, served_by
@@ -25,6 +26,7 @@ def render_upgrade(
     *,
     take_ownership: bool = False,
     applies_crds: bool = False,
+    adopting: str = Helm.adopting,
 ) -> tuple[ChartOutput, ChartOutput]:
     """Return the old revision as it was installed, and the new one as an upgrade of it.
 
@@ -32,7 +34,7 @@ def render_upgrade(
     a different release. With `applies_crds`, the new crds folders are applied before the upgrade,
     as Flux can do.
     """
-    upgrader = Upgrader(cluster, config, reader, take_ownership, applies_crds)
+    upgrader = Upgrader(cluster, config, reader, take_ownership, applies_crds, adopting)
     before = upgrader.install(old) if old else Installed()
     if new is None:
         return before.output, ChartOutput()

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from setonce._apiserver.builtin.served import is_built_in_group
 from setonce._config.config import Config
+from setonce._deployers.helm import Helm
 from setonce._deployers.helm_marks import is_hook
 from setonce._errors import InputError
 from setonce._kube.objects import Caveat, Manifest, ObjectId, object_id
@@ -58,6 +59,7 @@ class Upgrader(msgspec.Struct, frozen=True):
     reader: Reader
     take_ownership: bool = False
     applies_crds: bool = False
+    adopting: str = Helm.adopting
 
     def install(self, old: ChartInstall) -> Installed:
         try:
@@ -172,7 +174,11 @@ class _Upgrade:
         existing = [m.content for m in self._held.written(*at)]
         if self._before.history and at in always_there(new.namespace):
             existing.append({"metadata": {}})
-        return refusals.not_adopted(existing[0], new.release, new.namespace) if existing else []
+        if not existing:
+            return []
+        return refusals.not_adopted(
+            existing[0], new.release, new.namespace, self._upgrader.adopting
+        )
 
 
 def moved_crds(old: ChartOutput, new: ChartOutput) -> list[Manifest]:
