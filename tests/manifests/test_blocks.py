@@ -34,6 +34,12 @@ spec:
         one
         key: two
 
+    - name: NOTE
+      value: |
+        first # line
+          deeper
+
+        last
     - value: 'it''s'
       name: two words
   replicas: 2
@@ -56,6 +62,27 @@ LINES = [
         "a: --: b",
         "- --a:",
     ],
+    *[
+        "a: b  c",
+        "a: b :c",
+        "a: b c:",
+        "a: b c: d",
+        "a: b - [c]",
+        "a: 1 2",
+        "a: b ",
+        "- a b",
+        "- -- a",
+    ],
+    *[
+        "a: [b, ]",
+        "a: [b,c]",
+        "a: [, b]",
+        "a: [b c]",
+        'a: ["", "*", no, 01]',
+        "- [a, null]",
+        "a: [-]",
+    ],
+    *["a: [b]c", "a: [b: c]", "a: | ", "1.0: |", "on: |-", "  ", "    ", "      ", "   text ", "é"],
     *["? a", ": b", "---", "--- a", "...", "%YAML 1.1", "", " ", "\t", "\ta: b", "a:\tb", "a: b\t"],
     *["a: b\u2028...", "a: b\x85c: d", "\ufeffa: b", "a: b\r", "é: ü", 'a: "\\n"', "a: \x7f"],
 ]

@@ -4,9 +4,10 @@ The two revisions of a manifest differ in a few lines, and manifests repeat thei
 resources. So a document is cut into blocks by its indentation, and a block that was seen before
 gives the very same value, which later stages recognise.
 
-Only `key:`, `key: word` and `- word` are read here, where a word may also be simple quoted text.
-libyaml reads every other block by itself. A wrong cut, such as one inside a quoted string, leaves a
-block that libyaml rejects. Then it reads the whole document instead, and so it reports every error.
+Only the simplest values are read here: one line of plain or quoted text, a list of words in
+brackets, and literal text after `|`. libyaml reads every other block by itself. A wrong cut, such
+as one inside a quoted string, leaves a block that libyaml rejects. Then it reads the whole document
+instead, and so it reports every error.
 """
 
 import functools
@@ -24,14 +25,16 @@ _CHARACTERS_TO_REMEMBER = 4_000_000
 _DEEPEST_INDENT = 60
 
 _KEY = r"\w[\w./-]{0,500}+"
-_WORD = r"(?:--|[\w/])[!-9;-~]*+(?::[!-9;-~]++)*+"
-_SCALAR = rf"""({_WORD}|\{{}}|\[]|"[ !#-\[\]-~]*+"|'[ -&(-~]*+')\Z"""
+# A colon before a space would start a map, and a hash after one would start a comment.
+_PLAIN = r"(?:--|[\w/])[!-9;-~]*+(?:(?::| ++(?!#))[!-9;-~]++)*+"
+_WORD = r"""(?:\w[\w./-]*+|"[\w./*-]*+")"""
+_SIMPLE = rf"""({_PLAIN}|\{{}}|"[ !#-\[\]-~]*+"|'[ -&(-~]*+'|\[(?:{_WORD}(?:, |(?=])))*+])\Z"""
+_LITERAL = r"(?a)([\w./-]++): \|(-?)(\n ++)([!-~][ -~]*+(?:\3[ -~]*+|\n)*+)\Z"
 _COMMENTS = r"(?: *+(?:#[ -~]*+)?\n)*+"
 _opening = re.compile(rf"(?:---\n)?{_COMMENTS}(?={_KEY}:\s)", re.ASCII).match
 _starts_with_key = re.compile(rf"{_KEY}:[ \n]", re.ASCII).match
-_is_scalar = re.compile(_SCALAR, re.ASCII).match
 _entry = re.compile(
-    rf"({_KEY}):(?: {_SCALAR}|\n{_COMMENTS}( *+)(?:(- )|(?={_KEY}:[ \n])))", re.ASCII
+    rf"({_KEY}):(?: {_SIMPLE}|\n{_COMMENTS}( *+)(?:(- )|(?={_KEY}:[ \n])))", re.ASCII
 ).match
 _has_other_line_break = re.compile("[\x85\u2028\u2029\ufeff]").search
 
@@ -72,15 +75,20 @@ class BlockParser:
 
     def _new_entry(self, text: str, indent: int) -> tuple[str, Json]:
         if match := _entry(text):
-            name, scalar, spaces, dash = match.groups()
+            name, simple, spaces, dash = match.groups()
             key = json_key(plain_scalar(name))
             if spaces is None:
-                return key, _value_of(scalar)
+                return key, _value_of(simple)
             inner = len(spaces)
             if dash and indent <= inner <= _DEEPEST_INDENT:
                 return key, self._sequence(text[match.end() :], inner)
             if not dash and indent < inner <= _DEEPEST_INDENT:
                 return key, self._mapping(text[match.end() :], inner)
+        elif _starts_with_key(text) and (match := re.match(_LITERAL, text)):
+            name, strips, margin, lines = match.groups()
+            if len(margin) > indent + 1:
+                value = lines.replace(margin, "\n").rstrip("\n")
+                return json_key(plain_scalar(name)), value if strips else f"{value}\n"
         if not (text[0].isalnum() or text[0] in "\"'/$_"):
             raise ValueError("the key may be a merge key, an alias or the end of the document")
         (entry,) = _parsed_alone(text, indent, dict).items()
@@ -98,16 +106,19 @@ class BlockParser:
     def _new_item(self, text: str, indent: int) -> Json:
         if _starts_with_key(text):
             return self._mapping(text, indent + 2)
-        if _is_scalar(text):
+        if (match := _entry(f"item: {text}")) and match[2]:
             return _value_of(text)
         (item,) = _parsed_alone(f"- {text}", indent, list)
         return item
 
 
-def _value_of(scalar: str) -> Json:
-    if scalar[0] in "\"'":
-        return scalar[1:-1]
-    return {} if scalar == "{}" else [] if scalar == "[]" else plain_scalar(scalar)
+def _value_of(simple: str) -> Json:
+    first = simple[0]
+    if first not in "\"'[{":
+        return plain_scalar(simple)
+    if first == "[":
+        return [_value_of(word) for word in simple[1:-1].split(", ") if word]
+    return {} if first == "{" else simple[1:-1]
 
 
 def parse_whole(text: str, depth: int = 0) -> list[Json]:
