@@ -128,7 +128,7 @@ def _check_cluster(
     model = with_allocations(model, cluster, pairings, config.namespace)
     upgrades = _crd_upgrades(cluster, changes, model)
     assessor = Assessor(model, _freezes(cluster, changes, model, policy), upgrades)
-    results = spread(assessor.assess, changes, "checking")
+    results = spread(assessor.assess, changes, "checking", lambda change: change.subject.kind)
     if any(change.followed for change in changes):
         from setonce._checking.unit_effects import with_unit_effects
 

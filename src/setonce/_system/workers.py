@@ -5,11 +5,11 @@ command turns this on, since a library must not fork the program that uses it.
 """
 
 import contextlib
-import itertools
 import os
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import IO, TypeVar
 
 _Item = TypeVar("_Item")
@@ -17,7 +17,7 @@ _Result = TypeVar("_Result")
 
 _MOST_WORKERS = 8
 _LEAST_SHARE = 100
-_RUN_LENGTH = 25
+_RUN_LENGTH = 10
 _QUIET_SECONDS = 1.0
 _PROGRESS_SECONDS = 0.1
 
@@ -33,27 +33,55 @@ def use_every_core(show_progress: Callable[[str], None] | None) -> None:
         _workers = min(len(os.sched_getaffinity(0)), _MOST_WORKERS)
 
 
-def spread(work: Callable[[_Item], _Result], items: Sequence[_Item], doing: str) -> list[_Result]:
-    """Map `work` over the items, in parallel if there are many. Side effects may be lost."""
-    count = max(min(_workers, len(items) // _LEAST_SHARE), 1)
+def spread(
+    work: Callable[[_Item], _Result],
+    items: Sequence[_Item],
+    doing: str,
+    kind_of: Callable[[_Item], str] = lambda _: "",
+) -> list[_Result]:
+    """Map `work` over the items, in parallel if there are many. Side effects may be lost.
+
+    Items of one kind stay together, so that each worker loads the code for only some kinds.
+    """
+    count = min(_workers, len(items) // _LEAST_SHARE)
     # A child would inherit the locks that other threads hold, and nothing would release them.
-    if count > 1 and (threading := sys.modules.get("threading")) and threading.active_count() > 1:
-        count = 1
-    # Neighbours have the most in common, so they go to the same worker in runs.
-    runs = [items[start : start + _RUN_LENGTH] for start in range(0, len(items), _RUN_LENGTH)]
-    shares = [[*itertools.chain(*runs[first::count])] for first in range(count)]
+    if count < 2 or ((threading := sys.modules.get("threading")) and threading.active_count() > 1):
+        return list(map(work, _watched(items, doing)))
+    import mmap
+
+    order = sorted(range(len(items)), key=lambda index: kind_of(items[index]))
+    runs = [order[start : start + _RUN_LENGTH] for start in range(0, len(order), _RUN_LENGTH)]
+    taken = mmap.mmap(-1, len(runs))  # shared with the workers
+
+    def take_runs(route: Iterable[int]) -> dict[int, _Result]:
+        results: dict[int, _Result] = {}
+        with contextlib.suppress(Exception):  # the loop at the end raises it again
+            for run in route:
+                # If two workers take a run at the same moment, it is only done twice.
+                if not taken[run]:
+                    taken[run] = 1
+                    results |= {index: work(items[index]) for index in runs[run]}
+        return results
+
+    own, *others = (_route(worker, count, len(runs)) for worker in range(count))
     with contextlib.ExitStack() as stack:
-        pipes = [stack.enter_context(_forked(work, share)) for share in shares[1:]]
-        done = [list(map(work, _watched(shares[0], doing)))]
-        for pipe, share in zip(pipes, shares[1:], strict=True):
-            # If a worker failed, repeat its work here, where the error can be reported.
-            done.append(_received(pipe) or list(map(work, share)))
-    results = [iter(share) for share in done]
-    return [next(results[index // _RUN_LENGTH % count]) for index in range(len(items))]
+        pipes = [stack.enter_context(_forked(partial(take_runs, route))) for route in others]
+        done = take_runs(_watched(own, doing, lambda _: taken[:].count(1)))
+        for pipe in pipes:
+            done |= _received(pipe)
+    # Repeat the work that failed, so that the error to be reported is always the first one.
+    return [done[index] if index in done else work(item) for index, item in enumerate(items)]
+
+
+def _route(worker: int, workers: int, runs: int) -> list[int]:
+    """Return the order in which a worker tries the runs. Each two move towards each other."""
+    start = (worker + worker % 2) * runs // workers
+    forwards = [*range(start, runs), *range(start)]
+    return forwards[::-1] if worker % 2 else forwards
 
 
 @contextlib.contextmanager
-def _forked(work: Callable[[_Item], object], share: Sequence[_Item]) -> Iterator[IO[bytes]]:
+def _forked(work: Callable[[], object]) -> Iterator[IO[bytes]]:
     import pickle
     import signal
 
@@ -65,7 +93,7 @@ def _forked(work: Callable[[_Item], object], share: Sequence[_Item]) -> Iterator
         try:
             os.close(reading)
             with os.fdopen(writing, "wb") as pipe:
-                pipe.write(pickle.dumps(list(map(work, share))))
+                pipe.write(pickle.dumps(work()))
         finally:
             os._exit(0)
     os.close(writing)
@@ -78,23 +106,26 @@ def _forked(work: Callable[[_Item], object], share: Sequence[_Item]) -> Iterator
             os.waitpid(worker, 0)
 
 
-def _received(pipe: IO[bytes]) -> list[_Result] | None:
+def _received(pipe: IO[bytes]) -> dict[int, _Result]:
     import pickle
 
     try:
-        results: list[_Result] = pickle.load(pipe)
+        results: dict[int, _Result] = pickle.load(pipe)
     except (EOFError, pickle.UnpicklingError):
-        return None
+        return {}
     return results
 
 
-def _watched(items: Sequence[_Item], doing: str) -> Iterator[_Item]:
+def _watched(
+    items: Sequence[_Item], doing: str, done: Callable[[int], int] = int
+) -> Iterator[_Item]:
+    """Yield the items and show the progress. `done` maps a position to how many are finished."""
     show, shown = _show_progress, False
     due = time.monotonic() + _QUIET_SECONDS
     try:
         for index, item in enumerate(items):
             if show and time.monotonic() > due:
-                show(f"{doing} {100 * index // len(items)}%")
+                show(f"{doing} {100 * done(index) // len(items)}%")
                 due, shown = time.monotonic() + _PROGRESS_SECONDS, True
             yield item
     finally:

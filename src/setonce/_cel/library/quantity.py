@@ -1,5 +1,6 @@
 """Kubernetes' functions on quantities."""
 
+import functools
 import math
 import re
 from fractions import Fraction
@@ -36,6 +37,7 @@ class Quantity(Opaque, frozen=True):
 
 
 @LIBRARY.function("quantity(string) -> Quantity", cost=scan_cost)
+@functools.lru_cache(maxsize=1024)
 def _parse(text: str) -> Quantity:
     amount = parse_quantity(text)
     if amount is None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -48,9 +47,10 @@ class ClusterModel(msgspec.Struct, frozen=True):
         return self._others[minor]
 
     def kind_of(self, manifest: Manifest) -> Kind | None:
-        with contextlib.suppress(NoAnswerError):
+        try:
             return self.after.catalog.kind(manifest.api_version, manifest.kind)
-        return None
+        except NoAnswerError:
+            return None
 
     def schema_of(self, manifest: Manifest) -> Schema | None:
         kind = self.kind_of(manifest)
