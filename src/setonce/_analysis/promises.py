@@ -20,24 +20,19 @@ _CLAIMS = (
     r"\b(?:can|may) only be (?:set|specified) when creating (?!or)",
     r"\b(?:is|are) (?:not (?:mutable|updatable|changeable)|unchangeable|write-once)\b",
 )
-_ONLY_AT_CREATION = re.compile(
-    r"\b(?:can|may) only be (?:set|specified) "
-    r"(?:(?:at|on|during|upon) (?:\w+ )?creat|when creating (?!or))",
-    re.IGNORECASE,
+# These are compiled on first use, because most descriptions never get as far as needing them.
+_ONLY_AT_CREATION = (
+    r"(?i)\b(?:can|may) only be (?:set|specified) "
+    r"(?:(?:at|on|during|upon) (?:\w+ )?creat|when creating (?!or))"
 )
-_CLAIM = re.compile("|".join(_CLAIMS), re.IGNORECASE)
-_LABEL = re.compile(
-    r"(?:^|[(\[]|^(?:required|optional|note)[,:] )immutable(?: field)?"
-    r"(?:\s*(?:$|[.:;)\]])|, (?!if|when)| after| once)",
-    re.IGNORECASE,
+_CLAIM = f"(?i){'|'.join(_CLAIMS)}"
+_LABEL = (
+    r"(?i)(?:^|[(\[]|^(?:required|optional|note)[,:] )immutable(?: field)?"
+    r"(?:\s*(?:$|[.:;)\]])|, (?!if|when)| after| once)"
 )
-_ITSELF = re.compile(
-    r"\b(?:this|it|its|these|they|fields?|value|once|after|which)\b", re.IGNORECASE
-)
-_SOMETHING_ELSE = re.compile(r"\b(?:that|if|whether|most|some|other)\s+(?:\w+\s+)?$", re.IGNORECASE)
-_MAY_PROMISE = re.compile(
-    r"mutab|chang|updat|modif|edit|alter|mutat|only be|write-once", re.IGNORECASE
-)
+_ITSELF = r"(?i)\b(?:this|it|its|these|they|fields?|value|once|after|which)\b"
+_SOMETHING_ELSE = r"(?i)\b(?:that|if|whether|most|some|other)\s+(?:\w+\s+)?$"
+_MAY_PROMISE = re.compile(r"(?i)mutab|chang|updat|modif|edit|alter|mutat|only be|write-once")
 
 # Each set of properties identifies an embedded Kubernetes type. Its descriptions are about real
 # pods, jobs and services, and do not apply to a template in a custom resource.
@@ -53,12 +48,12 @@ _CORE_TYPES = (
     {"resourceClaimName", "resourceClaimTemplateName"},
     {"generateName", "ownerReferences"},
 )
-_UPSTREAM_LINK = re.compile(r"kubernetes\.io/docs|k8s\.io/community")
+_UPSTREAM_LINK = r"kubernetes\.io/docs|k8s\.io/community"
 
 
 def is_only_for_creation(node: Schema) -> bool:
     """Return whether the description also forbids setting the field after creation."""
-    return bool(_ONLY_AT_CREATION.search(" ".join((node.raw.get("description") or "").split())))
+    return bool(re.search(_ONLY_AT_CREATION, " ".join((node.raw.get("description") or "").split())))
 
 
 def promises(root: Schema) -> dict[FieldPath, str]:
@@ -91,7 +86,7 @@ def _promise_in(schema: Schema, name: str) -> str | None:
     if "immutable" in name.lower() or not _MAY_PROMISE.search(description):
         return None
     for sentence in _sentences(without_promise(description)):
-        copied = sentence == "Cannot be updated." and _UPSTREAM_LINK.search(description)
+        copied = sentence == "Cannot be updated." and re.search(_UPSTREAM_LINK, description)
         if not copied and _is_promise(sentence, name):
             return sentence
     return None
@@ -103,13 +98,13 @@ def _sentences(description: str) -> list[str]:
 
 
 def _is_promise(sentence: str, name: str) -> bool:
-    if _LABEL.search(sentence):
+    if re.search(_LABEL, sentence):
         return True
-    for claim in _CLAIM.finditer(sentence.replace("\u2019", "'")):
+    for claim in re.finditer(_CLAIM, sentence.replace("\u2019", "'")):
         before = sentence[: claim.start()]
         letters = re.sub(r"\W", "", before).lower()
-        about_field = not letters or name.lower() in letters or _ITSELF.search(before)
+        about_field = not letters or name.lower() in letters or re.search(_ITSELF, before)
         continues = claim[0].lower().startswith("and ") or before.endswith(" and ")
-        if (about_field or continues) and not _SOMETHING_ELSE.search(before):
+        if (about_field or continues) and not re.search(_SOMETHING_ELSE, before):
             return True
     return False

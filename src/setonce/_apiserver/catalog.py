@@ -1,17 +1,22 @@
 """Look up the built-in and custom kinds that a server serves."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from setonce._apiserver.answers import NOT_FOUND, NoAnswerError, unknown, violation
 from setonce._apiserver.builtin import served
 from setonce._apiserver.builtin.schemas import ReleaseSchemas, shipped
-from setonce._apiserver.custom.definitions import Definition, MalformedCrdError
 from setonce._apiserver.kinds import Kind
 from setonce._fields.spelling import did_you_mean
 from setonce._fields.values import Object
 from setonce._kube.kinds import defined_kind, is_crd
 from setonce._kube.objects import Manifest, group_of
 from setonce._kube.versions import NEWEST_MINOR
+
+if TYPE_CHECKING:
+    from setonce._apiserver.custom.definitions import Definition, MalformedCrdError
 
 
 class Catalog:
@@ -38,12 +43,14 @@ class Catalog:
         self._definitions: dict[tuple[str, str], Definition] = {}
         self._kinds: dict[tuple[str, str], Kind] = {}
 
-    def on_release(self, minor: int) -> "Catalog":
+    def on_release(self, minor: int) -> Catalog:
         return Catalog(minor, self._manifests, self._tolerated)
 
     def definition(self, group: str, kind: str) -> Definition | None:
         key = group, kind
         if key in self._crds and key not in self._definitions and key not in self._malformed:
+            from setonce._apiserver.custom.definitions import Definition, MalformedCrdError
+
             try:
                 self._definitions[key] = Definition(self._crds[key]).read_in_full()
             except MalformedCrdError as error:

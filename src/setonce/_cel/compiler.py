@@ -8,7 +8,6 @@ from setonce._cel.errors import CompileError, EvaluationError, Undecidable, no_o
 from setonce._cel.regexes import compile_pattern
 from setonce._cel.runtime import access, calls
 from setonce._cel.runtime.code import Code, Frame, constant
-from setonce._cel.runtime.comprehensions import MACROS, Loop
 from setonce._cel.schema.views import without_schema
 from setonce._cel.syntax import tree as syntax
 from setonce._cel.syntax.parser import parse
@@ -147,6 +146,8 @@ class Program:
         return _folded(Code(run, cost), parts)
 
     def _comprehension(self, node: syntax.Comprehension, slots: _Slots) -> Code:
+        from setonce._cel.runtime.comprehensions import MACROS, Loop
+
         target = self._compile(node.target, slots)
         own = range(self._slot_count, self._slot_count + len(node.variables))
         self._slot_count = own.stop

@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from setonce._apiserver.answers import Answer
-from setonce._checking.judge.edits import with_edits
 from setonce._checking.judge.judgement import Judgement, Reply, ask
 from setonce._checking.judge.questions import Question, cause, causes
 from setonce._checking.waivers import covers, waived_warning
@@ -120,6 +119,8 @@ class _Copies:
                     yield WaivedViolation(violation, waiver, self._question, path)
 
     def _having(self, edits: Iterable[Difference]) -> Question:
+        from setonce._checking.judge.edits import with_edits
+
         assert self._question.old
         return self._question.varied(old=with_edits(self._question.old.content, edits))
 

@@ -1,6 +1,6 @@
 """Find the values of Secrets wherever else they appear: in other objects and in messages."""
 
-import base64
+import binascii
 import contextlib
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -26,7 +26,7 @@ _CREDENTIALS = (
     r"://[^\s/:@]*+:([^\s/@]++)@",
     r"(?<![\w+/-])([\w+/-]{32,}+=*+)",
 )
-_VALUE = re.compile(r"""(?m): +["']?([^\s"',{}\[\]]{6,})""")
+_VALUE = r"""(?m): +["']?([^\s"',{}\[\]]{6,})"""
 
 
 def is_secret(obj: Object) -> bool:
@@ -109,7 +109,7 @@ def _held_by(secret: Object) -> Iterator[str]:
             if key.endswith(
                 (".yaml", ".yml")
             ):  # the values of a chart, which it may print anywhere
-                yield from _VALUE.findall(text)
+                yield from re.findall(_VALUE, text)
             for pattern in _CREDENTIALS:
                 yield from (
                     "".join(m.groups("")) for m in re.finditer(pattern, text, re.IGNORECASE)
@@ -119,9 +119,10 @@ def _held_by(secret: Object) -> Iterator[str]:
 def _decoded(data: str) -> str:
     """Decode base64. Return the text unchanged if it is not base64, or encodes binary data."""
     with contextlib.suppress(ValueError):
-        return base64.b64decode("".join(data.split()), validate=True).decode()
+        return binascii.a2b_base64("".join(data.split()), strict_mode=True).decode()
     return data
 
 
 def _spellings(text: str) -> tuple[str, ...]:
-    return text, base64.b64encode(text.encode()).decode(), quote(text, safe=""), to_json(text)[1:-1]
+    encoded = binascii.b2a_base64(text.encode(), newline=False).decode()
+    return text, encoded, quote(text, safe=""), to_json(text)[1:-1]

@@ -23,7 +23,7 @@ _SEPARATOR = re.compile(r"\n---(?=\s|\Z)")
 _PREAMBLE = re.compile(r"(?:(?:%YAML|Pulled:|Digest:) \S+\n)+")
 # Valid in JSON strings but not to libyaml, which finds the positions for JSON too.
 _JSON_ONLY = r"\\\\|\\u[dD][89a-fA-F]..|[\x7f-\x9f\u2028\u2029\ufffe\uffff]"
-_OPENING = re.compile(r"(?:(?:---)? *(?:#.*)?\r?\n)*+(?=\w)")
+_OPENING = r"(?:(?:---)? *(?:#.*)?\r?\n)*+(?=\w)"
 _EXCERPT_MARGIN = 100
 # The parser fails some way after these mistakes, with a misleading message.
 _USUAL_CAUSES = {
@@ -74,7 +74,7 @@ class Document:
 
     def start(self, path: FieldPath = ()) -> Place:
         """Return the line of `place`, which for a whole document takes no second parse."""
-        opening = _OPENING.match(self._text) if self._number == 0 and not path else None
+        opening = re.match(_OPENING, self._text) if self._number == 0 and not path else None
         if opening is None:
             return self.place(path)
         return Place(self.file, self._first_line + opening[0].count("\n"), None)

@@ -7,7 +7,6 @@ from setonce._apiserver.answers import Answer, unknown
 from setonce._checking.deploy.caveats import with_caveats
 from setonce._checking.deploy.decision import Decision
 from setonce._checking.deploy.deletion import Deletion, sign_off
-from setonce._checking.deploy.finalizers import unseen_finalizer, why_not_created_again
 from setonce._checking.deploy.scaling import with_scaling
 from setonce._checking.deploy.unrendered import with_unrendered
 from setonce._checking.results import Verdict
@@ -139,6 +138,8 @@ class _Deploy:
         return replace(decision, findings=findings, remedy=remedy)
 
     def _recreate(self, verdict: Verdict, plan: Plan) -> Decision:
+        from setonce._checking.deploy.finalizers import unseen_finalizer, why_not_created_again
+
         deletion, forced = Deletion(self._waived, plan.why), plan.action == "force"
         deleted = replace(deletion.decide(), verdict=verdict)
         if deleted.outcome == "fails":

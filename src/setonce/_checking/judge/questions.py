@@ -8,7 +8,6 @@ from setonce._apiserver import metadata
 from setonce._apiserver.answers import Answer
 from setonce._apiserver.apply.last_applied import as_recorded
 from setonce._apiserver.server import Applier
-from setonce._checking.judge.catalog_answers import softened
 from setonce._checking.judge.model import ClusterModel
 from setonce._fields.paths import with_value
 from setonce._fields.values import Object, without
@@ -60,6 +59,8 @@ class Question(msgspec.Struct, frozen=True):
             stored = msgspec.structs.replace(stored, manifest=self.old.applied, schema=None)
         answer = model.after.apply(stored, new, self.applier)
         if answer.findings and (self.new.group, self.new.kind) in model.catalog_kinds:
+            from setonce._checking.judge.catalog_answers import softened
+
             answer = softened(answer, self.new, model.schema_of(self.new))
         if model.policing is None or [f.code for f in answer.findings] != ["missing-crd"]:
             return answer

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from setonce._analysis.described import described_only
-from setonce._analysis.webhooks import webhook_for
 from setonce._apiserver.custom.kind import CustomKind
 from setonce._checking.deploy.deletion import POSSIBLE_LOSS
 from setonce._checking.judge.judgement import Judgement, Reply
@@ -39,6 +38,8 @@ def described_as_immutable(judgement: Judgement, update: Reply) -> Iterator[Find
         changes = {p: change for p, change in changes.items() if not policy.rules_behind([p], new)}
     if not changes:
         return
+    from setonce._analysis.webhooks import webhook_for
+
     name = webhook_for(kind.definition, kind.version.name, model.held)
     webhook = f"the webhook {name}" if name else "a webhook"
     for path, change in changes.items():

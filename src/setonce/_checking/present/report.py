@@ -1,6 +1,9 @@
 """Turn a decision into the report on one object."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from setonce._checking.deploy.decision import Decision
 from setonce._checking.judge.judgement import Judgement
@@ -8,7 +11,9 @@ from setonce._checking.present.cautions import cautions
 from setonce._checking.results import ObjectReport
 from setonce._checking.waive import WaivedJudgement
 from setonce._findings import Finding, Violation, as_warning, plain
-from setonce._kube.secrecy import Secrecy
+
+if TYPE_CHECKING:
+    from setonce._kube.secrecy import Secrecy
 
 
 def present(
@@ -52,6 +57,8 @@ def _fit_to_show(findings: list[Finding], judgement: Judgement) -> tuple[Finding
 
 
 def _secrecy(judgement: Judgement) -> Secrecy:
+    from setonce._kube.secrecy import Secrecy
+
     model, shown = judgement.model, judgement.change.subject
     versions = [side.content for side in (shown, judgement.change.old) if side]
     sensitive = model.policing.sensitive(shown) if model.policing else []

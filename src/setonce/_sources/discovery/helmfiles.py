@@ -6,8 +6,8 @@ from pathlib import Path
 from setonce._sources.files import HELMFILE_SUFFIXES
 from setonce._sources.units import Rendered, RenderFailure, UnavailableError, Unit
 
-_HELMFILE = re.compile(r"(?:helmfile(?:[.-][^/]*)?|helmfile\.d/[^/]+)\.ya?ml(?:\.gotmpl)?")
-_TOP_LEVEL_KEY = re.compile(rb"(?m)^(?:\xef\xbb\xbf)?(?:releases|helmfiles|bases)\s*:")
+_HELMFILE = r"(?:helmfile(?:[.-][^/]*)?|helmfile\.d/[^/]+)\.ya?ml(?:\.gotmpl)?"
+_TOP_LEVEL_KEY = rb"(?m)^(?:\xef\xbb\xbf)?(?:releases|helmfiles|bases)\s*:"
 _NOT_RENDERED = (
     "setonce does not render helmfiles, so these releases were not checked; run helmfile template "
     "on both revisions, and check the two outputs with --deployer helm"
@@ -15,11 +15,12 @@ _NOT_RENDERED = (
 
 
 def is_helmfile(file: Path) -> bool:
-    if not any(_HELMFILE.fullmatch(name) for name in (file.name, "/".join(file.parts[-2:]))):
+    names = file.name, "/".join(file.parts[-2:])
+    if not any(name.startswith("helmfile") and re.fullmatch(_HELMFILE, name) for name in names):
         return False
     # A file with such a name may instead contain helmfile's output.
     try:
-        return file.is_file() and _TOP_LEVEL_KEY.search(file.read_bytes()) is not None
+        return file.is_file() and re.search(_TOP_LEVEL_KEY, file.read_bytes()) is not None
     except OSError:
         return False
 
