@@ -17,12 +17,38 @@ from tests.gitops.support import (
     source,
 )
 from tests.inputs.support import commit, git, widget, widget_crd
+from tests.support.cli import setonce
 
 UNITS = "clusters/prod/units.yaml"
 LOST, KEPT, MOVED = "removed deleted LOST", "removed skipped", "accepted applied"
 RECREATED = "accepted recreated LOST"
 APPS = {"apps/claim.yaml": claim(), "apps/web.yaml": deployment()}
 CIPHERTEXT = "ENC[AES256_GCM,data:YQ==,iv:YQ==,tag:YQ==,type:str]"
+
+
+def test_a_fault_in_an_unchanged_object_is_shown_in_its_own_file(change):
+    old = flux({"apps/web.yaml": deployment(replicas="many"), "apps/claim.yaml": claim()})
+    report = change(old, {"apps/claim.yaml": claim(owner="shop")})
+    line = old["apps/web.yaml"].splitlines().index("  replicas: many") + 1
+    assert report.places == [f"apps/web.yaml:{line}"]
+
+
+def test_a_missing_file_is_shown_where_it_is_listed(change):
+    listing = {"apps/kustomization.yaml": "resources:\n- claim.yaml\n- web.yaml\n"}
+    report = change(flux(APPS | listing), {"apps/web.yaml": None, "apps/claim.yaml": claim(a="b")})
+    [finding] = [finding for unit in report.units for finding in unit["findings"]]
+    assert (finding["file"], finding["line"]) == ("apps/kustomization.yaml", 3)
+    assert finding["message"].endswith("'web.yaml': apps/web.yaml: no such file or directory")
+
+
+@pytest.mark.parametrize("output", ["text", "github", "markdown"])
+def test_a_repair_is_reported_once_and_not_for_each_object(change, output):
+    old = flux(APPS | {"apps/kustomization.yaml": "resources: [gone.yaml]"})
+    edits = {"apps/kustomization.yaml": None, "apps/web.yaml": deployment(replicas="many")}
+    assert fate(change(old, edits)) == "unknown unknown"
+    shown = setonce("check", "--base=HEAD", "-o", output).stdout
+    assert all(words in shown for words in ("gone.yaml", "Deployment"))
+    assert "PersistentVolumeClaim" not in shown
 
 
 def test_only_the_units_that_changed_are_judged(change):

@@ -173,7 +173,10 @@ def test_kubectl_stands_in_for_kustomize(check, on_path, monkeypatch):
 @pytest.mark.parametrize(
     ("base", "cause"),
     [
-        ("resources: [gone.yaml]", "accumulating resources from 'gone.yaml': .*no such file[^:]*"),
+        (
+            "resources: [gone.yaml]",
+            "accumulating resources from 'gone.yaml': [^ ]*: no such file.*ory",
+        ),
         ("resourcez: []", 'invalid Kustomization: .*unknown field "resourcez"'),
     ],
 )

@@ -9,16 +9,12 @@ from setonce._apiserver.catalog import Catalog
 from setonce._checking.assemble import ClusterChange
 from setonce._checking.changes import ObjectChange
 from setonce._checking.moves import Moves
+from setonce._checking.results import OLD_REVISION_UNREAD
 from setonce._fields.paths import with_value
 from setonce._fields.values import ABSENT
 from setonce._findings import Unknown
 from setonce._kube.objects import Manifest, ObjectId, object_id
 from setonce._sources.units import Rendered, Unit
-
-_NO_OLD_SELF = Unknown(
-    code="not-rendered",
-    message="the old revision could not be read completely, so this object may already exist",
-)
 
 
 class Pairing(msgspec.Struct, frozen=True):
@@ -56,7 +52,7 @@ def pair(cluster: ClusterChange, catalog: Catalog, namespace: str) -> list[Pairi
         was, now = before.manifest if before else None, each.manifest
         unknowns = [*doubts.get(each.identity, ()), *(was.unknowns if was else ())]
         if before is None and (unit.key in unread_before):
-            unknowns.append(_NO_OLD_SELF)
+            unknowns.append(OLD_REVISION_UNREAD)
         if unknowns or now.unknowns:
             is_unstable = any(unknown.code == "unstable-name" for unknown in now.unknowns)
             was = was if was and _is_certain(was) and not is_unstable else None

@@ -5,11 +5,16 @@ from typing import Literal, TypeAlias
 import msgspec
 
 from setonce._deployers.remedy import Remedy
-from setonce._findings import Finding
+from setonce._findings import Finding, Unknown
 
 Verdict: TypeAlias = Literal["accepted", "rejected", "created", "removed", "unknown"]
 Outcome: TypeAlias = Literal["applied", "fails", "recreated", "skipped", "deleted", "unknown"]
 UnitState: TypeAlias = Literal["rendered", "unchanged", "unknown", "failed"]
+
+OLD_REVISION_UNREAD = Unknown(
+    code="not-rendered",
+    message="the old revision could not be read completely, so this object may already exist",
+)
 
 
 class ObjectReport(msgspec.Struct, frozen=True, kw_only=True):

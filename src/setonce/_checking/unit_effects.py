@@ -29,7 +29,8 @@ def with_unit_effects(
         if terms and terms.after_rejection and pairing.unit.key in failed:
             result = _after_uninstall(change, result, terms.after_rejection, assessor)
         if locate := pairing.unit.locate:
-            located = (locate(finding, change.subject) for finding in result.findings)
+            same = bool(change.old and change.new and change.old.content == change.new.content)
+            located = (locate(finding, change.subject, same) for finding in result.findings)
             result = replace(result, findings=tuple(located))
         found.append(result)
     return found

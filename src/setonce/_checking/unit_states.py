@@ -43,7 +43,7 @@ def unit_reports(cluster: ClusterChange, objects: Sequence[ObjectReport]) -> Ite
 def _placed(finding: Finding, unit: Unit) -> Finding:
     placed = plain(finding) if finding.file else plain(finding, file=unit.file, line=unit.line)
     # An error that comes with a line number already points at the right place.
-    return unit.locate(placed, None) if unit.locate and not finding.line else placed
+    return unit.locate(placed, None, False) if unit.locate and not finding.line else placed
 
 
 def _has_the_same_objects(old: list[Rendered], new: list[Rendered]) -> bool:

@@ -36,8 +36,8 @@ class Unit(msgspec.Struct, frozen=True, kw_only=True):
     """The overlay or chart that it is rendered from, or None for plain files."""
     file: str | None = None
     line: int | None = None
-    locate: Callable[[Finding, Manifest | None], Finding] | None = None
-    """Points a finding at the changed line, for a rendered object that has no lines of its own."""
+    locate: Callable[[Finding, Manifest | None, bool], Finding] | None = None
+    """Points a finding at the changed line, given its object and whether that is unchanged."""
 
 
 class RenderFailure(msgspec.Struct, frozen=True):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from setonce._checking.results import ObjectReport, Report, UnitReport, blocks, unit_blocks
 from setonce._reports.check.places import Placed, placed_objects, placed_units, title
-from setonce._reports.check.text import ABOUT_A_WHOLE_KIND, headline, summary
+from setonce._reports.check.text import headline, particular_findings, summary
 from setonce._reports.check.units import HEADLINES, gaps_in, on_one_line
 from setonce._reports.formats.digest import Advice, Digest, DigestItem, State
 
@@ -46,11 +46,7 @@ def _subject(placed: Placed[ObjectReport], state: State) -> DigestItem:
         name=title(result),
         headline=headline(result),
         state=state,
-        # The summary names a missing CRD once. Annotating all its objects would bury other
-        # findings.
-        findings=[
-            f for f in result.findings if state == "failed" or f.code not in ABOUT_A_WHOLE_KIND
-        ],
+        findings=list(result.findings) if state == "failed" else particular_findings(placed),
         advice=list(_advice(result)),
         group=placed.group,
         clusters=placed.clusters,

@@ -19,6 +19,8 @@ class Placed(msgspec.Struct, Generic[_Report]):
     clusters: list[str]
     group: str | None = None
     """The unit, overlay or folder that distinguishes the object from others with its name."""
+    is_in_a_gap: bool = False
+    """Whether the report lists the object's unit as not checked."""
 
     @property
     def suffix(self) -> str:
@@ -34,8 +36,10 @@ def title(result: ObjectReport) -> str:
 def placed_objects(report: Report) -> list[Placed[ObjectReport]]:
     namesakes = Counter((it.kind, it.namespace, it.name, it.source) for it in report.objects)
     placed = _merged(report.objects)
+    gaps = {(unit.cluster, unit.id) for unit in report.units if unit.state == "unknown"}
     for each in placed:
         result = each.report
+        each.is_in_a_gap = (result.cluster, result.unit) in gaps
         needs_unit = (
             result.cluster or namesakes[result.kind, result.namespace, result.name, None] > 1
         )

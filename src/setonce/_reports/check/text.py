@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import click
 
 from setonce._checking.deploy.decision import DATA_LOSS
-from setonce._checking.results import ObjectReport, Report, blocks
+from setonce._checking.results import OLD_REVISION_UNREAD, ObjectReport, Report, blocks
 from setonce._deployers.remedy import Remedy
 from setonce._findings import Finding
 from setonce._reports.check.places import Placed, placed_objects, title
@@ -15,7 +15,7 @@ from setonce._reports.formats.prose import code_lines
 from setonce._reports.terminal import brief, excerpt_lines, inert
 
 # These are reported once in the summary, instead of for each object.
-ABOUT_A_WHOLE_KIND = ("missing-crd", "unmodelled-kind")
+_ABOUT_A_WHOLE_KIND = ("missing-crd", "unmodelled-kind")
 _REASONS_SHOWN = 5
 _DIFF_COLOURS = {"-": "red", "+": "green", "@": "cyan"}
 _AFTER_A_REJECTION = {
@@ -88,9 +88,16 @@ def _diff(placed: Placed[ObjectReport]) -> Iterator[str]:
         yield f"  {click.style(line, fg=_DIFF_COLOURS.get(line[:1]))}"
 
 
+def particular_findings(placed: Placed[ObjectReport]) -> list[Finding]:
+    """Leave out what a report says once for a whole kind or unit, which would bury the rest."""
+    findings = [f for f in placed.report.findings if f.code not in _ABOUT_A_WHOLE_KIND]
+    is_only_unread = [finding.message for finding in findings] == [OLD_REVISION_UNREAD.message]
+    return [] if is_only_unread and placed.is_in_a_gap else findings
+
+
 def _object(placed: Placed[ObjectReport]) -> Iterator[str]:
     result = placed.report
-    findings = [finding for finding in result.findings if finding.code not in ABOUT_A_WHOLE_KIND]
+    findings = particular_findings(placed)
     if not findings:
         return
     yield _heading(result, placed.suffix)
@@ -141,7 +148,7 @@ def summary(report: Report) -> str:
     verdicts = "rejected", "accepted", "created", "removed", "unknown"
     text = ", ".join(f"{counts[verdict]} {verdict}" for verdict in verdicts if counts[verdict])
     reasons = sorted(
-        {f.message for o in report.objects for f in o.findings if f.code in ABOUT_A_WHOLE_KIND}
+        {f.message for o in report.objects for f in o.findings if f.code in _ABOUT_A_WHOLE_KIND}
     )
     if len(reasons) > _REASONS_SHOWN:
         reasons[_REASONS_SHOWN:] = [f"{len(reasons) - _REASONS_SHOWN} more"]

@@ -1,5 +1,6 @@
 """Build one kustomization in a snapshot, and link its objects to their source lines."""
 
+from setonce._fields.paths import value_at
 from setonce._kube.objects import Manifest, object_id
 from setonce._sources.discovery.declared import Toolbox
 from setonce._sources.render.kustomize.inputs import KustomizeInputs
@@ -8,6 +9,7 @@ from setonce._sources.render.kustomize.sandbox import BuildOptions, Sandbox
 from setonce._sources.render.kustomize.shortcut import with_shortcut
 from setonce._sources.render.rendered import read_rendered
 from setonce._sources.trees.snapshot import Snapshot
+from setonce._system.programs import ProgramError
 
 
 class SnapshotBuild:
@@ -22,11 +24,20 @@ class SnapshotBuild:
         left, self.unbuilt = with_shortcut(inputs)
         self.sandbox = Sandbox(folder or ".", options, tools.downloads).fill(files, folder, left)
         self._origins = origins_of(folder, left)
+        self._missing = inputs.missing
         self._tools = tools
 
     def output(self) -> str:
         """Return kustomize's output, which does not include the objects in `unbuilt`."""
-        return self._tools.kustomizer.output(self.sandbox)
+        try:
+            return self._tools.kustomizer.output(self.sandbox)
+        except ProgramError as error:
+            for kustomization, field, reference in self._missing:
+                # A deployer may have added the reference, and kustomize may have failed earlier.
+                is_written = str(value_at(kustomization.value, field, "")).endswith(reference)
+                if is_written and reference and reference in error.message:
+                    raise kustomization.documents[0].error(error.message, field) from None
+            raise
 
     def read(self, text: str) -> list[Manifest]:
         return read_rendered(text, self._origins.file, self._origins.trace, self._tools.reader)

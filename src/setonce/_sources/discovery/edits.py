@@ -46,9 +46,14 @@ class UnitEdits:
     def __init__(self, units: Sequence[tuple[DeclaredUnit | None, DeclaredUnit | None]]) -> None:
         self._units = units
 
-    def located(self, finding: Finding, manifest: Manifest | None) -> Finding:
-        """Move a finding to the edit that best explains it, unless it is on a changed line."""
+    def located(self, finding: Finding, manifest: Manifest | None, is_unchanged: bool) -> Finding:
+        """Move a finding to the edit that best explains it, unless it is on a changed line.
+
+        No edit explains a field of an object that `is_unchanged`, so that stays in its own file.
+        """
         if not self._lines or (finding.file, finding.line) in self._places:
+            return finding
+        if is_unchanged and finding.path and finding.file in self._own_files:
             return finding
         units = [unit for unit in self._units[0] if unit]
         names = {unit.name.name for unit in units} | ({manifest.name} if manifest else set())
@@ -82,6 +87,12 @@ class UnitEdits:
     def _declared_in(self) -> list[str]:
         """The file that declares each of the units."""
         return [unit.place().file for pair in self._units for unit in pair if unit]
+
+    @cached_property
+    def _own_files(self) -> set[str]:
+        """The names of the files in the repository that the unit reads."""
+        blobs = ((it, blob) for it in self._units[0] if it for blob in it.inputs.files.values())
+        return {blob.name for unit, blob in blobs if blob in unit.site.checkout.paths}
 
     @cached_property
     def _places(self) -> set[tuple[str | None, int | None]]:
