@@ -15,6 +15,7 @@ from setonce._apiserver.builtin.validation.terms import (
     forbidden,
     has,
     max_bytes,
+    missing,
     must,
     on_create,
     one_of,
@@ -40,8 +41,16 @@ def _core_event(event: Object) -> Iterator[Flaw]:
     other = value_at(event, ("involvedObject", "namespace"), None)
     if "eventTime" in event:
         yield from under(_timed_event(event))
+        yield from _about_its_namespace(event, "involvedObject")
     elif (other or "default") != own:
         yield flaw(f"must be the Event's own namespace, {own}", "involvedObject", "namespace")
+
+
+def _about_its_namespace(event: Object, reference: str = "regarding") -> Iterator[Flaw]:
+    is_general = event["metadata"].get("namespace", "default") in ("default", "kube-system")
+    if "eventTime" in event and not (is_general or value_at(event, (reference, "namespace"), "")):
+        why = "unless the Event is in the namespace default or kube-system"
+        yield missing(reference, "namespace", why=why)
 
 
 _timed_event = all_of(
@@ -67,7 +76,7 @@ CORE_EVENT_TYPES: TypeTables = {
     "EventSeries": TypeRules(lastObservedTime=micro_time),
 }
 EVENT_TYPES: TypeTables = {
-    "Event": TypeRules(on_create(_new_event), eventTime=micro_time),
+    "Event": TypeRules(on_create(_new_event), _about_its_namespace, eventTime=micro_time),
     "EventSeries": TypeRules(count=unless_stored_has(at_least(2)), lastObservedTime=micro_time),
 }
 CERTIFICATE_TYPES: TypeTables = {
