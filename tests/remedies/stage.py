@@ -64,7 +64,12 @@ class Stage:
             return self.client.apply(obj, fieldManager="kustomize-controller").ok
         # Reading the server's schema takes kubectl longer than all else that it does.
         flags = [*SENDING[how], *flags, "--validate=false", "-f", "-"]
-        return self.run("kubectl", *flags, stdin=json.dumps(obj)).returncode == 0
+        for _ in range(20):
+            done = self.run("kubectl", *flags, stdin=json.dumps(obj))
+            # A controller can write between the read and the write of kubectl replace.
+            if "the object has been modified" not in done.stderr:
+                break
+        return done.returncode == 0
 
     def live(self, obj):
         answer = self.client.get(self.placed(obj))

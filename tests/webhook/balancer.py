@@ -6,6 +6,7 @@ import select
 import socket
 import socketserver
 
+from setonce._cluster.throwaway.client import wait_until
 from tests.cluster.servers import running
 
 
@@ -28,9 +29,12 @@ class Balancer(socketserver.ThreadingTCPServer):
 
     def hang_up(self):
         """So that the next call has to shake hands anew, with whichever replica is next."""
-        for connection in list(self.open):
+        connections = list(self.open)
+        for connection in connections:
             with contextlib.suppress(OSError):
-                connection.shutdown(socket.SHUT_RDWR)
+                connection.shutdown(socket.SHUT_WR)
+        # Until the caller has closed its end too, it may send its next call into a dead connection.
+        wait_until(lambda: self.open.isdisjoint(connections), "the caller to hang up")
 
 
 class _Relay(socketserver.BaseRequestHandler):

@@ -186,9 +186,13 @@ def test_a_new_default_reaches_the_cached_objects(setup, client):
     with setup.running():
         wait_until(lambda: setup.attempt(engine="unset") == (200, "cached"), "the cache")
         assert client.upgrade_crd(crd).ok
-        wait_until(lambda: setup.attempt(engine="unset")[0] == 403, "the default")
-        setup.wait_for(200, "cached")
-        assert setup.attempt(engine="unset") == (403, "live")
+
+        # A live answer has the default too, so the cache must be in use before and after it.
+        def is_cached_with_the_default():
+            answers = [setup.attempt(engine=name) for name in ("main", "unset", "main")]
+            return answers == [(200, "cached"), (403, "live"), (200, "cached")]
+
+        wait_until(is_cached_with_the_default, "the default")
 
 
 def test_no_cache_turns_it_off(setup):

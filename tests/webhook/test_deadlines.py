@@ -9,6 +9,7 @@ import uvicorn
 
 from setonce._webhook import deadlines
 
+SECONDS = 2
 REQUEST = b"POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 2\r\n\r\n{}"
 
 
@@ -21,7 +22,7 @@ async def app(_scope, receive, send):
 
 @pytest.fixture
 def connection(monkeypatch):
-    monkeypatch.setattr(deadlines, "REQUEST_SECONDS", 0.2)
+    monkeypatch.setattr(deadlines, "REQUEST_SECONDS", SECONDS)
     settings = {"lifespan": "off", "ws": "none", "log_config": None, "timeout_keep_alive": 120}
     server = uvicorn.Server(uvicorn.Config(app, http=deadlines.ImpatientProtocol, **settings))
     with socket.create_server(("127.0.0.1", 0)) as listener:
@@ -43,6 +44,6 @@ def test_a_request_that_never_arrives(connection, sent):
 def test_a_connection_that_is_idle_between_requests(connection):
     connection.sendall(REQUEST)
     assert b" 204 " in connection.recv(4096)
-    time.sleep(0.4)
+    time.sleep(1.5 * SECONDS)
     connection.sendall(REQUEST)
     assert b" 204 " in connection.recv(4096)

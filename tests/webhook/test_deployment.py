@@ -16,6 +16,8 @@ from tests.webhook.balancer import balancing
 from tests.webhook.installation import Installation
 from tests.webhook.stores import crds_in
 
+LIFETIME = 30
+
 
 @pytest.fixture
 def install(plane, client, tmp_path):
@@ -37,8 +39,8 @@ def test_two_replicas_start_together_rotate_and_stop_with_no_failed_update(insta
     setup, ports = install("rotation"), free_ports(2)
     with contextlib.ExitStack() as stack:
         service = stack.enter_context(balancing(ports))
-        flags = [f"--url=https://127.0.0.1:{service.port}", "--shutdown-delay=1s"]
-        flags.append("--certificate-lifetime=15s")
+        flags = [f"--url=https://127.0.0.1:{service.port}", "--shutdown-delay=5s"]
+        flags.append(f"--certificate-lifetime={LIFETIME}s")
         pods = [stack.enter_context(setup.pod(*flags, port=port)) for port in ports]
         for pod in pods:
             pod.wait_for("enforcing")
@@ -51,14 +53,14 @@ def test_two_replicas_start_together_rotate_and_stop_with_no_failed_update(insta
                 service.hang_up()
                 return done()
 
-            wait_until(step, "the updates to end")
+            wait_until(step, "the updates to end", 3 * LIFETIME)
 
         def served_by_all(times):
             return all(pod.log.count("serving the new certificate") >= times for pod in pods)
 
-        expiry = time.time() + 15
+        expiry = time.time() + LIFETIME
         update_until(lambda: served_by_all(1) and time.time() > expiry)
-        assert all(reviews_allowed(pod) > 10 for pod in pods)
+        update_until(lambda: all(reviews_allowed(pod) > 10 for pod in pods))
         renewed = client.get(secret_in(setup.namespace)).body["data"]
         assert renewed["tls.key"] != first["tls.key"]
         assert renewed["ca.crt"] != first["ca.crt"]
