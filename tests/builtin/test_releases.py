@@ -75,6 +75,7 @@ def test_no_warning_where_all_releases_agree():
 
 SORTED = {"type": "array", "maxItems": 5, "items": {"type": "integer"}}
 SORTED |= {"x-kubernetes-validations": [{"rule": "self == self.sort()"}]}
+SHARED = "device.allowMultipleAllocations"
 EXTERNAL = {"metric": {"name": "queue"}, "target": {"type": "Value", "value": 1}}
 TO_ZERO = {"spec.minReplicas": 0, "spec.metrics": [{"type": "External", "external": EXTERNAL}]}
 
@@ -85,8 +86,9 @@ TO_ZERO = {"spec.minReplicas": 0, "spec.metrics": [{"type": "External", "externa
         manifest("Deployment", {f"{POD}.schedulingGroup.podGroupName": "a"}),
         manifest("HorizontalPodAutoscaler", TO_ZERO),
         crd_of(fields(spec=SORTED)),
+        manifest("DeviceClass", {"spec.selectors[0].cel.expression": SHARED}),
     ],
-    ids=["field", "gate", "function"],
+    ids=["field", "gate", "function", "selector"],
 )
 def test_without_a_version_what_only_a_later_release_has_is_unknown(new):
     verdicts = [judge(None, new, kubernetes_version=v).verdict for v in (None, "1.34", "1.37")]

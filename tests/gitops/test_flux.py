@@ -2,6 +2,7 @@
 
 import pytest
 
+from setonce._yaml.writing import to_yaml
 from tests.gitops.support import (
     FLUX,
     ORIGIN,
@@ -33,12 +34,23 @@ def test_a_fault_in_an_unchanged_object_is_shown_in_its_own_file(change):
     assert report.places == [f"apps/web.yaml:{line}"]
 
 
-def test_a_missing_file_is_shown_where_it_is_listed(change):
-    listing = {"apps/kustomization.yaml": "resources:\n- claim.yaml\n- web.yaml\n"}
-    report = change(flux(APPS | listing), {"apps/web.yaml": None, "apps/claim.yaml": claim(a="b")})
+def test_a_fault_that_an_edited_crd_causes_is_shown_at_that_edit(change):
+    old = {"apps/crd.yaml": to_yaml(widget_crd("example.com"))}
+    old |= {"apps/widget.yaml": to_yaml(widget("example.com", "small"))}
+    report = change(flux(old), {"apps/crd.yaml": old["apps/crd.yaml"].replace("size:", "bulk:")})
+    assert {place.partition(":")[0] for place in report.places} == {"apps/crd.yaml"}
+
+
+@pytest.mark.parametrize(("folder", "line"), [("apps", 3), ("apps/more", 1)])
+def test_a_missing_file_is_shown_where_it_is_listed(change, folder, line):
+    files = {"apps/kustomization.yaml": "resources:\n- more\n- web.yaml\n- claim.yaml\n"}
+    files |= {"apps/more/kustomization.yaml": "resources: [web.yaml]"}
+    files |= {"apps/more/web.yaml": deployment(name="more")}
+    edits = {"apps/web.yaml": None, f"{folder}/web.yaml": None, "apps/claim.yaml": claim(a="b")}
+    report = change(flux(APPS | files), edits)
     [finding] = [finding for unit in report.units for finding in unit["findings"]]
-    assert (finding["file"], finding["line"]) == ("apps/kustomization.yaml", 3)
-    assert finding["message"].endswith("'web.yaml': apps/web.yaml: no such file or directory")
+    assert (finding["file"], finding["line"]) == (f"{folder}/kustomization.yaml", line)
+    assert finding["message"].endswith(f"'web.yaml': {folder}/web.yaml: no such file or directory")
 
 
 @pytest.mark.parametrize("output", ["text", "github", "markdown"])

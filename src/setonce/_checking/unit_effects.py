@@ -12,6 +12,7 @@ from setonce._deployers.flux_release import HelmController
 from setonce._deployers.helm_marks import is_hook
 from setonce._deployers.terms import Override
 from setonce._findings import Finding, as_warning
+from setonce._kube.kinds import ADMISSION_KINDS, CRD_KIND
 from setonce._kube.objects import Manifest
 
 
@@ -23,17 +24,26 @@ def with_unit_effects(
         for pairing, result in zip(pairings, results, strict=True)
     ]
     failed = {pairing.unit.key for pairing, result in judged if _is_refused(result)}
+    has_new_rules = {it.unit.key for it in pairings if _changes_rules(it.change)}
     found = []
     for pairing, result in judged:
         change, terms = pairing.change, pairing.change.deployer.terms
         if terms and terms.after_rejection and pairing.unit.key in failed:
             result = _after_uninstall(change, result, terms.after_rejection, assessor)
         if locate := pairing.unit.locate:
-            same = bool(change.old and change.new and change.old.content == change.new.content)
+            same = _is_unchanged(change) and pairing.unit.key not in has_new_rules
             located = (locate(finding, change.subject, same) for finding in result.findings)
             result = replace(result, findings=tuple(located))
         found.append(result)
     return found
+
+
+def _is_unchanged(change: ObjectChange) -> bool:
+    return bool(change.old and change.new and change.old.content == change.new.content)
+
+
+def _changes_rules(change: ObjectChange) -> bool:
+    return change.subject.kind in (CRD_KIND, *ADMISSION_KINDS) and not _is_unchanged(change)
 
 
 def _is_refused(result: ObjectReport) -> bool:

@@ -96,7 +96,7 @@ def _is_later_feature(question: Question, finding: Finding) -> bool:
     """Return whether the object uses a field, kind or CEL function that this version lacks."""
     if not isinstance(finding, Violation):
         return False
-    holds_cel = question.new.group in (CRD_GROUP, ADMISSION_GROUP)
+    holds_cel = question.new.group in (CRD_GROUP, ADMISSION_GROUP, "resource.k8s.io")
     field = finding.path[-1] if finding.path else None
     is_expression = holds_cel and field in _EXPRESSIONS
     return _is_new_name(question, finding) or is_expression or field in _BEHIND_A_GATE

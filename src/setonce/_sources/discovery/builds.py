@@ -32,10 +32,9 @@ class SnapshotBuild:
         try:
             return self._tools.kustomizer.output(self.sandbox)
         except ProgramError as error:
-            for kustomization, field, reference in self._missing:
+            for kustomization, field, path in self._missing:
                 # A deployer may have added the reference, and kustomize may have failed earlier.
-                is_written = str(value_at(kustomization.value, field, "")).endswith(reference)
-                if is_written and reference and reference in error.message:
+                if value_at(kustomization.value, field) and f" {path}: " in error.message:
                     raise kustomization.documents[0].error(error.message, field) from None
             raise
 

@@ -49,7 +49,7 @@ class UnitEdits:
     def located(self, finding: Finding, manifest: Manifest | None, is_unchanged: bool) -> Finding:
         """Move a finding to the edit that best explains it, unless it is on a changed line.
 
-        No edit explains a field of an object that `is_unchanged`, so that stays in its own file.
+        If the object and the rules for it are unchanged, a field's finding stays in its own file.
         """
         if not self._lines or (finding.file, finding.line) in self._places:
             return finding

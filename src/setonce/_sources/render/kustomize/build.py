@@ -20,7 +20,7 @@ from setonce._yaml.documents import Document
 _THROUGH_BASES = r".*(?:recursed (?:accumulation of|merging from)|make target for) path '(.*?)': "
 # If a file cannot be read, kustomize tries it as a folder, and adds why that fails too.
 _TRIED_AS_A_FOLDER = r"accumulating resources: accumulation err='(.*)': must build at directory: "
-_LOOKING_UP = r"evalsymlink failure on '[^']*' : lstat "
+_LOOKING_UP = r"evalsymlink failure on '([^']*)' : lstat [^:]*"
 
 
 def build(target: Buildable, tree: Tree, config: Config, reader: Reader) -> list[Manifest]:
@@ -68,7 +68,7 @@ def _brief(message: str) -> str:
         where, cause = f"in {nested[1]}: ", cause[nested.end() :]
     if as_a_file := re.match(_TRIED_AS_A_FOLDER, cause):
         cause = as_a_file[1]
-    return f"{start} failed: {where}{re.sub(_LOOKING_UP, '', cause)}"
+    return f"{start} failed: {where}" + re.sub(_LOOKING_UP, r"\1", cause)
 
 
 def _documents(target: Buildable, tree: Tree) -> list[Document]:

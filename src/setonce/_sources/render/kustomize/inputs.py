@@ -30,7 +30,7 @@ class KustomizeInputs(msgspec.Struct):
     is_remote: bool = False
     """Whether it also needs something that must be downloaded."""
     missing: list[tuple[Blob, FieldPath, str]] = []
-    """Each reference to a path that does not exist, with its kustomization and its field."""
+    """The kustomization, the field and the path of each reference that leads nowhere."""
     error: InputError | None = None
     """The reason why it cannot be built, if that is already clear."""
 
@@ -88,7 +88,7 @@ def _add_references(inputs: KustomizeInputs, files: Snapshot, folder: str) -> It
         elif path is not None:
             files.require_whole(path)
             if own := kustomization_path(files, folder):
-                inputs.missing.append((files.files[own], field, reference))
+                inputs.missing.append((files.files[own], field, path))
     for text in (text for key in _PLUGIN_FIELDS for _, text in values_at(settings, (key, EACH))):
         inline = blob_of(folder, str(text).encode(errors="replace"))
         inputs.files |= _files_named(files, folder, inline)
