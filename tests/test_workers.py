@@ -12,6 +12,8 @@ ITEMS = range(1001)
 @pytest.fixture(autouse=True)
 def three_workers(monkeypatch):
     monkeypatch.setattr(workers, "_workers", 3)
+    # A thread that an earlier test has left running would turn the workers off.
+    monkeypatch.setattr("threading.active_count", lambda: 1)
 
 
 def once_all_have_started(work):

@@ -340,7 +340,7 @@ def test_lookup_finds_other_units_objects_but_not_under_argo_cd():
     )
     text = frozen_config(f'{{{{ dig "data" "key" ("none" | b64enc) {BY_HAND} | b64dec }}}}')
     old, new = installs({"a.yaml": text}, {"a.yaml": text})
-    threads = threading.active_count()
+    threads = set(threading.enumerate())
     outputs = (
         *render_upgrade(old, new, cluster, Config(), Reader()),
         render_template(new, cluster, Config(), Reader()),
@@ -349,7 +349,7 @@ def test_lookup_finds_other_units_objects_but_not_under_argo_cd():
         (m.content["data"]["key"], m.unknowns) for output in outputs for m in output.manifests
     ]
     assert rendered == [("found", ()), ("found", ()), ("none", ())]
-    assert threading.active_count() == threads
+    assert set(threading.enumerate()) <= threads
 
 
 @pytest.mark.parametrize("applies_crds", [False, True])
