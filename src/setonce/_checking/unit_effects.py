@@ -24,7 +24,7 @@ def with_unit_effects(
         for pairing, result in zip(pairings, results, strict=True)
     ]
     failed = {pairing.unit.key for pairing, result in judged if _is_refused(result)}
-    has_new_rules = {it.unit.key for it in pairings if _changes_rules(it.change)}
+    has_new_rules = {it.unit.key for it in pairings if _edits_a_crd_or_policy(it.change)}
     found = []
     for pairing, result in judged:
         change, terms = pairing.change, pairing.change.deployer.terms
@@ -42,7 +42,7 @@ def _is_unchanged(change: ObjectChange) -> bool:
     return bool(change.old and change.new and change.old.content == change.new.content)
 
 
-def _changes_rules(change: ObjectChange) -> bool:
+def _edits_a_crd_or_policy(change: ObjectChange) -> bool:
     return change.subject.kind in (CRD_KIND, *ADMISSION_KINDS) and not _is_unchanged(change)
 
 
