@@ -30,7 +30,7 @@ def with_unit_effects(
         change, terms = pairing.change, pairing.change.deployer.terms
         if terms and terms.after_rejection and pairing.unit.key in failed:
             result = _after_uninstall(change, result, terms.after_rejection, assessor)
-        if locate := pairing.unit.locate:
+        if result.findings and (locate := pairing.unit.locate):
             same = _is_unchanged(change) and pairing.unit.key not in has_new_rules
             located = (locate(finding, change.subject, same) for finding in result.findings)
             result = replace(result, findings=tuple(located))

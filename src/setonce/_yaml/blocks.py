@@ -106,6 +106,7 @@ class BlockParser:
     def _new_item(self, text: str, indent: int) -> Json:
         if _starts_with_key(text):
             return self._mapping(text, indent + 2)
+        # A simple item is written like a simple value, and a second pattern is slow to compile.
         if (match := _entry(f"item: {text}")) and match[2]:
             return _value_of(text)
         (item,) = _parsed_alone(f"- {text}", indent, list)

@@ -22,7 +22,7 @@ _FROZEN_LATER = ("Job", "Pod", "ResourceClaim", "ResourceClaimTemplate")
 _EXPRESSIONS = ("rule", "expression", "messageExpression", "valueExpression")
 # Scaling to zero, and an environment variable from a file, whose source the older version drops.
 _BEHIND_A_GATE = ("minReplicas", "valueFrom")
-_BEYOND_32_BITS = rb"[:,\[]-?([0-9]{10}|[0-9.]+e)"
+_BEYOND_32_BITS = re.compile(rb"[:,\[]-?([0-9]{10}|[0-9.]+e)").search
 
 
 def qualified_by_release(question: Question, answer: Answer) -> Answer:
@@ -53,8 +53,7 @@ def _is_new_name(question: Question, finding: Finding) -> bool:
 def _may_differ_later(question: Question, answer: Answer) -> bool:
     new = question.new
     if definition := question.model.after.catalog.definition(new.group, new.kind):
-        is_large = re.search(_BEYOND_32_BITS, as_written(new.content))
-        return definition.has_bounds_out_of_range or bool(is_large)
+        return definition.has_bounds_out_of_range or bool(_BEYOND_32_BITS(as_written(new.content)))
     if answer.findings and question.model.is_built_in(new):
         return True
     changes = question.old is not None and question.old.content != new.content

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from setonce._apiserver.builtin.rules import Defaults, Frozen, Gate, Gates, Rules, Update, paths
-from setonce._apiserver.builtin.validation.kinds.device_selectors import selector_violations
 from setonce._fields.paths import values_at
 from setonce._fields.values import Object
 from setonce._findings import Finding
@@ -23,8 +22,11 @@ def _selectors_compile(update: Update) -> Iterator[Finding]:
         {path: source for each in _SELECTORS for path, source in values_at(obj, each)}
         for obj in (update.old, update.new)
     )
-    added = {path: source for path, source in now.items() if source not in was.values()}
-    return selector_violations(added, update.minor)
+    if added := {path: source for path, source in now.items() if source not in was.values()}:
+        # Imported here, since it loads CEL, which an object without a new selector does not need.
+        from setonce._apiserver.builtin.validation.kinds.device_selectors import selector_violations
+
+        yield from selector_violations(added, update.minor, not _CAPACITY.drops_in(update.minor))
 
 
 def _request(request: Object) -> Object:

@@ -16,13 +16,14 @@ _FIELDS = {
     "attributes": map_of(STRING, map_of(STRING, DYN)),
     "capacity": map_of(STRING, map_of(STRING, Type(Quantity.type_name))),
 }
-_SHARING_SINCE = 36
 _LISTS_SINCE = 36
 
 
-def selector_violations(sources: dict[FieldPath, str], minor: int) -> Iterator[Violation]:
-    """Compile expressions that are not stored yet, given by their paths."""
-    fields = _FIELDS | ({"allowMultipleAllocations": BOOL} if minor >= _SHARING_SINCE else {})
+def selector_violations(
+    sources: dict[FieldPath, str], minor: int, shares: bool
+) -> Iterator[Violation]:
+    """Compile new expressions, given by their paths. `shares` says if devices can be shared."""
+    fields = _FIELDS | ({"allowMultipleAllocations": BOOL} if shares else {})
     variables = {"device": Type("DRADevice", (), fields.get)}
     for path, source in sources.items():
         # This function exists only behind a feature gate, which a cluster may have turned on.
