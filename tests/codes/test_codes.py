@@ -160,8 +160,8 @@ def test_an_unknown_kind_is_not_taken_for_a_code(word, hint):
 
 def test_a_check_does_not_load_the_texts():
     script = (
-        "import atexit, sys; from setonce._cli.main import main;"
-        "atexit.register(lambda: print('setonce._explaining.codes' in sys.modules)); main()"
+        "import sys; from setonce._cli.main import main\n"
+        "try: main()\nfinally: print('setonce._explaining.codes' in sys.modules)"
     )
 
     def loads_them(*arguments):

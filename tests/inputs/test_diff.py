@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 from setonce._kube.objects import LAST_APPLIED, Manifest
 from setonce._kube.secrecy import without_secrets
 from setonce._kube.shared_secrets import SharedSecrets
-from setonce._reports.formats.digest import FORMATS
+from setonce._reports.formats import FORMATS
 from tests.inputs.support import chart, commit, deployment, frozen_config, widget, widget_crd, write
 from tests.support.cli import setonce
 

@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from setonce import Finding
-from setonce._reports.formats.digest import FORMATS, Advice, Digest, DigestItem, render_as
+from setonce._reports.formats import FORMATS
+from setonce._reports.formats.digest import Advice, Digest, DigestItem, render_as
 from setonce._reports.formats.markdown import MAX_BYTES
 from setonce._reports.json_text import json_text
 from tests.inputs.support import deployment, frozen_config, widget, write

@@ -12,7 +12,8 @@ from setonce import Finding
 from setonce._checking.results import ObjectReport, Report, UnitReport
 from setonce._reports.check import text
 from setonce._reports.check.digest import digest_of
-from setonce._reports.formats.digest import FORMATS, render_as
+from setonce._reports.formats import FORMATS
+from setonce._reports.formats.digest import render_as
 from tests.inputs.support import commit, deployment, write
 from tests.support.cli import setonce
 from tests.support.snapshots import assert_snapshot

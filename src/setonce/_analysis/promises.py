@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from setonce._fields.paths import EACH, FieldPath, PathStep
 from setonce._fields.schemas import Schema
-from setonce._policy.marks import without_promise
 
 _CANNOT = r"(?:can ?not|can't|can never|(?:may|must|should) (?:not|never)|is not allowed to)"
 _CHANGED = r"(?:changed|updated|modified|edited|altered|mutated)"
@@ -85,6 +84,8 @@ def _promise_in(schema: Schema, name: str) -> str | None:
     # A field named `immutable` is a switch that makes something else immutable.
     if "immutable" in name.lower() or not _MAY_PROMISE.search(description):
         return None
+    from setonce._policy.marks import without_promise
+
     for sentence in _sentences(without_promise(description)):
         copied = sentence == "Cannot be updated." and re.search(_UPSTREAM_LINK, description)
         if not copied and _is_promise(sentence, name):

@@ -6,8 +6,6 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from setonce._apiserver.answers import NOT_FOUND, NoAnswerError, unknown, violation
-from setonce._apiserver.builtin import served
-from setonce._apiserver.builtin.schemas import ReleaseSchemas, shipped
 from setonce._apiserver.kinds import Kind
 from setonce._fields.spelling import did_you_mean
 from setonce._fields.values import Object
@@ -16,6 +14,7 @@ from setonce._kube.objects import Manifest, group_of
 from setonce._kube.versions import NEWEST_MINOR
 
 if TYPE_CHECKING:
+    from setonce._apiserver.builtin.schemas import ReleaseSchemas
     from setonce._apiserver.custom.definitions import Definition, MalformedCrdError
 
 
@@ -60,11 +59,17 @@ class Catalog:
         return self._definitions.get(key)
 
     def is_namespaced(self, group: str, kind: str) -> bool | None:
-        known = self.definition(group, kind) or served.served_kind(group, kind, NEWEST_MINOR)
+        if definition := self.definition(group, kind):
+            return definition.namespaced
+        from setonce._apiserver.builtin import served
+
+        known = served.served_kind(group, kind, NEWEST_MINOR)
         return known.namespaced if known else None
 
     def known_kinds(self) -> list[tuple[str, str]]:
         """List the group and name of every custom and built-in kind."""
+        from setonce._apiserver.builtin import served
+
         return [*self._crds, *((k.group, k.kind) for k in served.served_kinds(self._minor))]
 
     def served_versions(self, group: str, kind: str) -> list[str]:
@@ -72,6 +77,8 @@ class Catalog:
         if definition := self.definition(group, kind):
             versions = sorted(definition.versions.values(), key=lambda version: not version.storage)
             return [f"{group}/{version.name}" for version in versions if version.served]
+        from setonce._apiserver.builtin import served
+
         known = served.served_kind(group, kind, self._minor)
         return [f"{group}/{name}".removeprefix("/") for name in known.versions] if known else []
 
@@ -88,7 +95,9 @@ class Catalog:
             return self._custom(definition, api_version.rpartition("/")[2])
         if error := self._malformed.get((group, kind)):
             raise NoAnswerError(unknown("missing-crd", f"its CRD cannot be used: {error}"))
-        if (api_version, kind) in (self._schemas or shipped(self._minor)).resources:
+        from setonce._apiserver.builtin import schemas, served
+
+        if (api_version, kind) in (self._schemas or schemas.shipped(self._minor)).resources:
             from setonce._apiserver.builtin.kind import BuiltInKind
 
             return BuiltInKind(api_version, kind, self._minor, self._objects_of, self._schemas)

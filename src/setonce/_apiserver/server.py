@@ -3,13 +3,15 @@
 It keeps no objects, so a caller can try any number of updates from the same state.
 """
 
+from __future__ import annotations
+
 import copy
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from setonce._apiserver import metadata
 from setonce._apiserver.answers import Answer, NoAnswerError, rejects
 from setonce._apiserver.apply.methods import Applier, Method, Stored, as_created, send
-from setonce._apiserver.builtin.schemas import ReleaseSchemas
 from setonce._apiserver.catalog import Catalog
 from setonce._apiserver.kinds import Kind
 from setonce._apiserver.writes import Admission, Endpoint, Request
@@ -17,6 +19,9 @@ from setonce._fields.values import Object
 from setonce._findings import Finding
 from setonce._kube.objects import Manifest
 from setonce._kube.versions import DEFAULT_MINOR
+
+if TYPE_CHECKING:
+    from setonce._apiserver.builtin.schemas import ReleaseSchemas
 
 __all__ = ["Admission", "Applier", "Method", "Request", "Server", "Stored"]
 
@@ -40,13 +45,13 @@ class Server:
         self._mutation = mutation
         self._admission = admission
 
-    def with_step(self, step: Admission) -> "Server":
+    def with_step(self, step: Admission) -> Server:
         """Return the same server with one more admission step."""
         extended = copy.copy(self)
         extended._admission = [*self._admission, step]
         return extended
 
-    def on_release(self, minor: int) -> "Server":
+    def on_release(self, minor: int) -> Server:
         """Return the same cluster with another Kubernetes release."""
         other = copy.copy(self)
         other.catalog, other._minor = self.catalog.on_release(minor), minor
@@ -78,7 +83,12 @@ class Server:
             if stored and not stored.is_decoded(kind, manifest):
                 live = kind.load(stored.obj)
             endpoint = Endpoint(kind, live, self._admission, mutation=self._mutation)
-            answer = send(endpoint, stored, manifest, applier)
+            if applier.method == "server":
+                from setonce._apiserver.apply.server_request import send_server_side
+
+                answer = send_server_side(endpoint, stored, manifest, applier)
+            else:
+                answer = send(endpoint, stored, manifest, applier)
         except NoAnswerError as stop:
             return Answer([stop.finding], manifest)
         if stored and stored.doubts and any(f.code == "immutable" for f in answer.violations):

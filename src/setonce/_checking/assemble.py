@@ -1,16 +1,21 @@
 """Stage 4: group the units of both revisions by the cluster that they are deployed to."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import msgspec
 
-from setonce._apiserver.builtin.schemas import ReleaseSchemas
 from setonce._checking.grouping import Group, guess_clusters
 from setonce._config.config import Config
 from setonce._kube.kinds import ADMISSION_KINDS, defined_kind
 from setonce._kube.objects import Manifest
 from setonce._kube.versions import KubeVersion
 from setonce._sources.units import Rendered, Revisions
+
+if TYPE_CHECKING:
+    from setonce._apiserver.builtin.schemas import ReleaseSchemas
 
 
 class ClusterChange(msgspec.Struct, frozen=True):
@@ -31,7 +36,7 @@ class ClusterChange(msgspec.Struct, frozen=True):
     schemas: ReleaseSchemas | None = None
     """The cluster's own schemas for built-in kinds, if its version is newer than setonce knows."""
 
-    def with_catalog(self, crds: list[Manifest]) -> "ClusterChange":
+    def with_catalog(self, crds: list[Manifest]) -> ClusterChange:
         kinds = frozenset(map(defined_kind, crds))
         return msgspec.structs.replace(self, context=[*crds, *self.context], catalog_kinds=kinds)
 

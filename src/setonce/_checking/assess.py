@@ -13,7 +13,7 @@ from setonce._checking.judge.judgement import Judgement, Reply, judge
 from setonce._checking.judge.model import ClusterModel
 from setonce._checking.present.report import present
 from setonce._checking.results import ObjectReport
-from setonce._checking.waive import waive
+from setonce._checking.waived import WaivedJudgement
 from setonce._deployers.base import Deployer
 from setonce._fields.values import without
 from setonce._kube.kinds import needs_no_crd
@@ -33,18 +33,17 @@ class Assessor:
         self._upgrades = upgrades
 
     def assess(self, change: ObjectChange) -> ObjectReport:
-        old, new = (self._as_sent(side, change.deployer) for side in (change.old, change.new))
+        old = change.old and self._as_sent(change.old, change.deployer)
+        new = change.new and self._as_sent(change.new, change.deployer)
         judgement = judge(self._cluster, replace(change, old=old, new=new))
-        waived = waive(_excusing_missing_crd(judgement) if change.followed else judgement)
+        waived = _waived(_excusing_missing_crd(judgement) if change.followed else judgement)
         remarks = self._freezes.remarks(old, new) if self._freezes else []
         decision = deploy(waived)
         if self._upgrades:
             decision = self._upgrades.added_to(decision, waived.judgement)
         return present(waived, decision, remarks)
 
-    def _as_sent(self, manifest: Manifest | None, deployer: Deployer) -> Manifest | None:
-        if manifest is None:
-            return None
+    def _as_sent(self, manifest: Manifest, deployer: Deployer) -> Manifest:
         content, model = manifest.content, self._cluster
         # Decryption removes the `sops` block from the object.
         if isinstance(content.get("sops"), dict):
@@ -53,6 +52,14 @@ class Assessor:
             schema = model.schema_of(manifest) if model.is_built_in(manifest) else None
             content = deployer.as_sent(content, schema)
         return manifest if content is manifest.content else replace(manifest, content=content)
+
+
+def _waived(judgement: Judgement) -> WaivedJudgement:
+    if judgement.model.policing is None:
+        return WaivedJudgement(judgement)
+    from setonce._checking.waive import waive
+
+    return waive(judgement)
 
 
 def _excusing_missing_crd(judgement: Judgement) -> Judgement:

@@ -2,26 +2,23 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
 
-from setonce._apiserver.admission.policies import admission_policies, mutating_policies
 from setonce._apiserver.server import Server
-from setonce._checking.allocations import with_allocations
 from setonce._checking.assemble import ClusterChange, assemble
 from setonce._checking.assess import Assessor
 from setonce._checking.changes import ObjectChange
 from setonce._checking.judge.model import ClusterModel, admission_steps
 from setonce._checking.pair import pair
-from setonce._checking.present.hiding import hide_shared
 from setonce._checking.results import ObjectReport, Report, UnitReport, blocks, unit_blocks
 from setonce._checking.unit_states import unit_reports
 from setonce._config.config import Config
-from setonce._deployers.data.storage import Storage
 from setonce._errors import InputError
-from setonce._kube.kinds import BINDING_KIND, CRD_KIND, POLICY_KIND, is_crd
+from setonce._kube.kinds import ADMISSION_KINDS, BINDING_KIND, CRD_KIND, POLICY_KIND, is_crd
 from setonce._kube.objects import Manifest
 from setonce._kube.shared_secrets import SharedSecrets
 from setonce._sources.crds import read_crds, rival_crds
@@ -34,7 +31,9 @@ if TYPE_CHECKING:
     from setonce._checking.crd_upgrades import CrdUpgrades
     from setonce._checking.freezing import Freezes
     from setonce._checking.policy_file import PolicyInUse
+    from setonce._deployers.data.storage import Storage
 
+_Report = TypeVar("_Report", ObjectReport, UnitReport)
 _RULE_HOLDERS = (CRD_KIND, POLICY_KIND, BINDING_KIND)
 
 
@@ -48,6 +47,14 @@ def bad_input(revisions: Revisions) -> list[InputError]:
 
 def _secrets_in(revisions: Revisions) -> SharedSecrets:
     return SharedSecrets([*revisions.old.manifests, *revisions.new.manifests, *revisions.context])
+
+
+def _without_secrets(reports: list[_Report], shared: SharedSecrets) -> list[_Report]:
+    if not shared:
+        return reports
+    from setonce._checking.present.hiding import hide_shared
+
+    return [hide_shared(report, shared) for report in reports]
 
 
 def run_check(revisions: Revisions, config: Config, more_crds: Sources = ()) -> Report:
@@ -68,7 +75,7 @@ def run_check(revisions: Revisions, config: Config, more_crds: Sources = ()) -> 
     for cluster in clusters:
         results = _check_cluster(cluster, config, policy, new.has_charts, shared)
         objects += results
-        units += (hide_shared(unit, shared) for unit in unit_reports(cluster, results))
+        units += _without_secrets(list(unit_reports(cluster, results)), shared)
     ok = config.warn_only or not (
         any(blocks(result, config.strict) for result in objects)
         or any(unit_blocks(unit, config.strict) for unit in units)
@@ -125,7 +132,10 @@ def _check_cluster(
     if cluster.name is None and not config.namespace_given:
         changes = _with_assumed_namespaces(changes, cluster, has_charts)
     log(f"pair: {cluster.name or [*cluster.new, *cluster.old][0].unit.id}: {len(changes)} objects")
-    model = with_allocations(model, cluster, pairings, config.namespace)
+    if any(change.subject.kind == "Service" for change in changes):
+        from setonce._checking.allocations import with_allocations
+
+        model = with_allocations(model, cluster, pairings, config.namespace)
     upgrades = _crd_upgrades(cluster, changes, model)
     assessor = Assessor(model, _freezes(cluster, changes, model, policy), upgrades)
     results = spread(assessor.assess, changes, "checking", lambda change: change.subject.kind)
@@ -134,7 +144,7 @@ def _check_cluster(
 
         results = with_unit_effects(pairings, results, assessor)
     log(f"judge, waive, deploy and present: {sum(bool(r.findings) for r in results)} with findings")
-    results = [hide_shared(result, shared) for result in results]
+    results = _without_secrets(results, shared)
     if config.diff:
         from setonce._checking.present.diff import diff_of
 
@@ -174,19 +184,24 @@ def _model_of(cluster: ClusterChange, config: Config, policy: PolicyInUse | None
     new_crds = [m for rendered in cluster.new for m in rendered.manifests if is_crd(m)]
     stored_by = config.stored_by.modelled if config.stored_by else minor
     had, schemas = [*new_crds, *filter(_can_be_stored, cluster.held_before)], cluster.schemas
-    mutation = mutating_policies(had, stored_by, namespace)
-    before = Server(had, stored_by, (), new_crds, mutation, None if config.stored_by else schemas)
-    guards = admission_policies(held, minor, namespace=namespace)
+    guards, old_mutation, mutation = [], None, None
+    if any(manifest.kind in ADMISSION_KINDS for manifest in (*had, *held)):
+        from setonce._apiserver.admission.policies import admission_policies, mutating_policies
+
+        old_mutation = mutating_policies(had, stored_by, namespace)
+        guards = admission_policies(held, minor, namespace=namespace)
+        mutation = mutating_policies(held, minor, namespace)
+    old_schemas = None if config.stored_by else schemas
+    before = Server(had, stored_by, (), new_crds, old_mutation, old_schemas)
     policing = policy.policing(held, minor, namespace) if policy else None
-    after = Server(
-        held,
-        minor,
-        admission_steps(guards, policing),
-        new_crds,
-        mutating_policies(held, minor, namespace),
-        schemas,
-    )
-    storage = Storage(cluster.held_before, held, config.holds_data, namespace)
+    after = Server(held, minor, admission_steps(guards, policing), new_crds, mutation, schemas)
+
+    @functools.cache
+    def storage() -> Storage:
+        from setonce._deployers.data.storage import Storage
+
+        return Storage(cluster.held_before, held, config.holds_data, namespace)
+
     return ClusterModel(
         before,
         after,

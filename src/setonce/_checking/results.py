@@ -11,6 +11,8 @@ Verdict: TypeAlias = Literal["accepted", "rejected", "created", "removed", "unkn
 Outcome: TypeAlias = Literal["applied", "fails", "recreated", "skipped", "deleted", "unknown"]
 UnitState: TypeAlias = Literal["rendered", "unchanged", "unknown", "failed"]
 
+# A summary gives these codes once, instead of for each object.
+ABOUT_A_WHOLE_KIND = ("missing-crd", "unmodelled-kind")
 OLD_REVISION_UNREAD = Unknown(
     code="not-rendered",
     message="the old revision could not be read completely, so this object may already exist",

@@ -15,6 +15,7 @@ import msgspec
 from setonce._apiserver.answers import Answer
 from setonce._checking.judge.judgement import Judgement, Reply, ask
 from setonce._checking.judge.questions import Question, cause, causes
+from setonce._checking.waived import WaivedJudgement, WaivedViolation
 from setonce._checking.waivers import covers, waived_warning
 from setonce._fields.comparison import Difference, Equivalence, differences, is_unset
 from setonce._fields.paths import FieldPath, overlaps, starts_with, value_at, values_at, with_value
@@ -23,24 +24,6 @@ from setonce._findings import Finding, Violation
 
 if TYPE_CHECKING:
     from setonce._policy.rules import Waiver
-
-
-class WaivedViolation(msgspec.Struct, frozen=True):
-    violation: Violation
-    waiver: Waiver
-    question: Question
-    """The request that produced the violation."""
-    path: FieldPath
-    """A path covered by the waiver, at which the violation can be shown."""
-
-
-class WaivedJudgement(msgspec.Struct, frozen=True):
-    """A judgement without its waived violations, and the waived violations of its first request."""
-
-    judgement: Judgement
-    waived: Sequence[WaivedViolation] = ()
-    whole: Waiver | None = None
-    """The waiver without a field, if there is one. It allows data loss."""
 
 
 def waive(judgement: Judgement) -> WaivedJudgement:

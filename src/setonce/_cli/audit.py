@@ -29,7 +29,8 @@ from setonce._reports.audit import text as audit_text
 from setonce._reports.audit.digest import digest_of
 from setonce._reports.audit.reproduction import reproductions
 from setonce._reports.audit.wording import counted
-from setonce._reports.formats.digest import FORMATS, render_as
+from setonce._reports.formats import FORMATS
+from setonce._reports.formats.digest import render_as
 from setonce._system.saving import write_all
 from setonce._system.text import STANDARD_INPUT
 

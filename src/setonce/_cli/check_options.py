@@ -14,7 +14,7 @@ from setonce._config.configure import configure
 from setonce._config.lookup import find_config_file
 from setonce._errors import InputError
 from setonce._policy.file_name import CONFIG_FILE
-from setonce._reports.formats.digest import FORMATS, render_as
+from setonce._reports.formats import FORMATS
 from setonce._sources.units import Revisions
 from setonce._system.log import log, log_to
 
@@ -163,6 +163,7 @@ def _print(report: Report, flags: Mapping[str, Any]) -> None:
 def _render(report: Report, output: str, strict: bool) -> str:
     if output in FORMATS:
         from setonce._reports.check.digest import digest_of
+        from setonce._reports.formats.digest import render_as
 
         return render_as(output, digest_of(report, strict))
     text: str = importlib.import_module(f"setonce._reports.check.{output}").render(report)

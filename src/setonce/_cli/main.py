@@ -1,6 +1,7 @@
 """The `setonce` command. It finds the subcommand, and turns every error into an exit status."""
 
-import gc
+import atexit
+import contextlib
 import importlib
 import io
 import os
@@ -17,7 +18,6 @@ from setonce._cli.output import (
     tell,
 )
 from setonce._errors import InputError
-from setonce._system.scratch import lacks_room, no_room
 from setonce._system.workers import use_every_core
 
 _COMMANDS = (
@@ -66,9 +66,20 @@ def main() -> None:
         if signal.getsignal(ending) == signal.SIG_DFL:
             signal.signal(ending, signal.default_int_handler)
     use_every_core(show_progress if sys.stderr.isatty() else None)
-    status = _run()
-    gc.freeze()  # or the interpreter would go through it all once more before it exits
-    sys.exit(status)
+    statuses: list[int] = []
+    # Handlers run in reverse order, so this one waits for those that the command registers.
+    atexit.register(_exit_at_once, statuses)
+    statuses.append(_run())
+    sys.exit(statuses[0])
+
+
+def _exit_at_once(statuses: list[int]) -> None:
+    """End the process before Python frees every object, which is a twentieth of a small run."""
+    for status in statuses:
+        with contextlib.suppress(OSError):
+            for stream in filter(None, (sys.stdout, sys.stderr)):
+                stream.flush()
+        os._exit(status)
 
 
 def _run() -> int:
@@ -87,6 +98,8 @@ def _run() -> int:
     except (click.Abort, KeyboardInterrupt):
         return EXIT_INTERRUPTED
     except Exception as error:
+        from setonce._system.scratch import lacks_room, no_room
+
         if isinstance(error, OSError) and lacks_room(error):
             tell(f"setonce: {no_room(error)}")
             return EXIT_BAD_INPUT

@@ -1,6 +1,7 @@
 """JSON values. They are never mutated, so unchanged subtrees can be shared between objects."""
 
 import enum
+import re
 from typing import Any, Final, TypeAlias
 
 import msgspec
@@ -27,6 +28,7 @@ as_written: Final = msgspec.json.Encoder().encode
 """Encodes a value with the keys in their own order, which is quicker than sorting them."""
 
 _DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"000000000")
+_LONG_NUMBER = rb"[:,\[]-?(0{10}|[0.]+e)"
 
 
 def identical(left: Json, right: Json) -> bool:
@@ -40,9 +42,10 @@ def identical(left: Json, right: Json) -> bool:
     return isinstance(left, bool) == isinstance(right, bool)
 
 
-def has_ten_digits(value: Json) -> bool:
-    """Tell quickly whether the value may hold a whole number that does not fit in 32 bits."""
-    return b"0" * 10 in as_written(value).translate(_DIGITS_TO_ZERO)
+def may_exceed_32_bits(value: Json) -> bool:
+    """Tell quickly whether the value may hold a number with ten digits or an exponent."""
+    text = as_written(value).translate(_DIGITS_TO_ZERO)
+    return (b"0" * 10 in text or b"0e" in text) and re.search(_LONG_NUMBER, text) is not None
 
 
 def to_json(value: Json) -> str:

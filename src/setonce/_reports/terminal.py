@@ -1,7 +1,5 @@
 """Helpers for every text report: escaping, colour and source excerpts."""
 
-import unicodedata
-
 import click
 
 from setonce._fields.values import Json, to_json
@@ -50,6 +48,8 @@ def excerpt_lines(finding: Finding, label: str = "") -> list[str]:
 
 
 def _width(text: str) -> int:
+    import unicodedata
+
     return sum(
         2 if unicodedata.east_asian_width(c) in "WF" else 0 if unicodedata.combining(c) else 1
         for c in inert(text)

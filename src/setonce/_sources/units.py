@@ -1,15 +1,19 @@
 """The results of discovery and rendering: units, and the objects that each unit deploys."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import msgspec
 
-from setonce._apiserver.builtin.schemas import ReleaseSchemas
 from setonce._deployers.base import Deployer
 from setonce._errors import InputError
 from setonce._findings import Finding, Unknown, Violation
 from setonce._kube.objects import Manifest
+
+if TYPE_CHECKING:
+    from setonce._apiserver.builtin.schemas import ReleaseSchemas
 
 
 class UnavailableError(InputError):

@@ -36,7 +36,7 @@ _starts_with_key = re.compile(rf"{_KEY}:[ \n]", re.ASCII).match
 _entry = re.compile(
     rf"({_KEY}):(?: {_SIMPLE}|\n{_COMMENTS}( *+)(?:(- )|(?={_KEY}:[ \n])))", re.ASCII
 ).match
-_has_other_line_break = re.compile("[\x85\u2028\u2029\ufeff]").search
+_OTHER_LINE_BREAK = "[\x85\u2028\u2029\ufeff]"
 
 
 class BlockParser:
@@ -50,8 +50,8 @@ class BlockParser:
     def parse(self, text: str) -> list[Json]:
         """Return the value of each document in the text."""
         opening = _opening(text) if len(text) <= _LARGEST_DOCUMENT else None
-        has_plain_lines = "\r" not in text and (text.isascii() or not _has_other_line_break(text))
-        if not (opening and has_plain_lines and text.endswith("\n")):
+        has_odd_lines = "\r" in text or (not text.isascii() and re.search(_OTHER_LINE_BREAK, text))
+        if has_odd_lines or not (opening and text.endswith("\n")):
             return parse_whole(text)
         self._characters += len(text)
         if self._characters > _CHARACTERS_TO_REMEMBER:

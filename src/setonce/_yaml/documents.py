@@ -1,9 +1,11 @@
 """Split a file's text into documents as kubectl does, and find positions in them."""
 
-import bisect
+from __future__ import annotations
+
 import re
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -15,7 +17,9 @@ from setonce._yaml import limits
 from setonce._yaml.blocks import parse_whole
 from setonce._yaml.errors import UnreadableError
 from setonce._yaml.json_values import parse_json
-from setonce._yaml.spans import Span
+
+if TYPE_CHECKING:
+    from setonce._yaml.spans import Span
 
 _STARTS_LIKE_JSON = re.compile(r'\s*\{\s*["}]')
 _SEPARATOR = re.compile(r"\n---(?=\s|\Z)")
@@ -56,6 +60,10 @@ class Document:
 
     def place(self, path: FieldPath = ()) -> Place:
         """Locate the value at a path. Mark its key if it is long, or its parent if it is absent."""
+        from bisect import bisect_left
+
+        from setonce._yaml.spans import Span
+
         span, exact = self._spans.nearest(path)
         # In flow style one line may hold other objects too, and one of them may be a Secret.
         crowded = any(self._spans.nearest(path[:depth])[0].is_flow for depth in (0, 1))
@@ -69,7 +77,7 @@ class Document:
         before = self._text[max(start, 0) : span.start].rpartition("\n")[2]
         after = self._text[span.start : end].partition("\n")[0]
         marked = min(span.end - span.start, len(after))
-        line = self._first_line + bisect.bisect_left(self._line_ends, span.start)
+        line = self._first_line + bisect_left(self._line_ends, span.start)
         return Place(self.file, line, Excerpt(before + after, len(before), len(before) + marked))
 
     def start(self, path: FieldPath = ()) -> Place:
@@ -89,6 +97,7 @@ class Document:
     @cached_property
     def _spans(self) -> Span:
         from setonce._yaml.locating import document_spans
+        from setonce._yaml.spans import Span
 
         if self._number is not None:
             return document_spans(self._text)[self._number]

@@ -15,11 +15,9 @@ _WORDS: dict[str, bool | None] = {
     **dict.fromkeys(["true", "True", "TRUE"], True),
     **dict.fromkeys(["false", "False", "FALSE"], False),
 }
-_NOT_FINITE = re.compile(r"[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN)")
-_INTEGER = re.compile(
-    r"[-+]?(?:0[xX][0-9a-fA-F]+|0[oO][0-7]+|0[bB][01]+|(0[0-7]*)|[1-9][0-9]{0,19})"
-)
-_FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?")
+_NOT_FINITE = r"[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN)"
+_INTEGER = r"[-+]?(?:0[xX][0-9a-fA-F]+|0[oO][0-7]+|0[bB][01]+|(0[0-7]*)|[1-9][0-9]{0,19})"
+_FLOAT = r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?"
 _STANDARD_TAG = "tag:yaml.org,2002:"
 _TAGGED_TYPES = {"bool": (bool,), "int": (int,), "float": (int, float), "null": (type(None),)}
 _INT64 = range(-(2**63), 2**63)
@@ -39,14 +37,14 @@ def plain_scalar(text: str) -> Json:
         return _WORDS[text]
     if text[0] not in "0123456789+-.":
         return text
-    if _NOT_FINITE.fullmatch(text):
+    if "." in text[:2] and re.fullmatch(_NOT_FINITE, text):
         return json_number(math.inf)
     digits = text if text[0] == "." else text.replace("_", "")
-    if match := _INTEGER.fullmatch(digits):
+    if match := re.fullmatch(_INTEGER, digits):
         number = int(digits, 8 if match[1] else 0)
         if _INT64.start <= number < 2**64:
             return json_number(number)
-    if _FLOAT.fullmatch(digits) and math.isfinite(float(digits)):
+    if re.fullmatch(_FLOAT, digits) and math.isfinite(float(digits)):
         return json_number(float(digits))
     return text
 

@@ -16,7 +16,7 @@ from setonce._apiserver.builtin.schemas import ReleaseSchemas, shipped
 from setonce._apiserver.builtin.validation.walk import Validator
 from setonce._apiserver.kinds import Kind, with_status_apart
 from setonce._fields.paths import starts_with, value_at, with_value
-from setonce._fields.values import ABSENT, Object, has_ten_digits
+from setonce._fields.values import ABSENT, Object, may_exceed_32_bits
 from setonce._findings import Finding, Violation
 from setonce._kube.objects import group_of
 
@@ -94,7 +94,7 @@ class BuiltInKind(Kind):
 
     def _cut_down(self, merged: Object) -> Object:
         """Keep the low 32 bits of each int32, as a merge or a patch does since it bypasses JSON."""
-        for finding in self.decode(merged)[1] if has_ten_digits(merged) else ():
+        for finding in self.decode(merged)[1] if may_exceed_32_bits(merged) else ():
             if isinstance(finding, Overflow):
                 number = (value_at(merged, finding.path) + 2**31) % 2**32 - 2**31
                 merged = with_value(merged, finding.path, number)

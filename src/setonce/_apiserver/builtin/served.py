@@ -1,7 +1,8 @@
 """Say which built-in kinds a release serves, and why it does not serve the others."""
 
 import functools
-from typing import NamedTuple
+
+import msgspec
 
 from setonce._apiserver.answers import unknown, violation
 from setonce._apiserver.builtin.schemas import resources
@@ -49,7 +50,7 @@ _REMOVED_IN = {
 _NEARLY_THE_SAME = 0.9
 
 
-class ServedKind(NamedTuple):
+class ServedKind(msgspec.Struct, frozen=True):
     group: str
     kind: str
     versions: tuple[str, ...]

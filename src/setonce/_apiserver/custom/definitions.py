@@ -10,9 +10,11 @@ from setonce._apiserver import metadata
 from setonce._errors import InputError
 from setonce._fields.paths import FieldPath, format_path, parse_path, value_at
 from setonce._fields.schemas import Schema
-from setonce._fields.values import Json, Object, canonical
+from setonce._fields.values import Json, Object, canonical, may_exceed_32_bits
 from setonce._kube.kinds import CRD_GROUP
 from setonce._kube.objects import Manifest
+
+_LONG_BOUND = rb'"(maximum|minimum|multipleOf)":-?([0-9]{10}|[0-9.]+e)'
 
 
 class MalformedCrdError(InputError):
@@ -181,10 +183,8 @@ class Definition:
     @cached_property
     def has_bounds_out_of_range(self) -> bool:
         """Tell quickly, without walking the schemas, whether a bound may not fit its format."""
-        text = canonical(self.manifest.content["spec"])
-        return (
-            re.search(rb'"(maximum|minimum|multipleOf)":-?([0-9]{10}|[0-9.]+e)', text) is not None
-        )
+        spec = self.manifest.content["spec"]
+        return may_exceed_32_bits(spec) and re.search(_LONG_BOUND, canonical(spec)) is not None
 
     def read_in_full(self) -> "Definition":
         """Read every version's schema now, so that none raises an error later."""

@@ -12,7 +12,6 @@ from setonce._apiserver.custom import structure
 from setonce._apiserver.custom.correlation import STATUS_RATCHETS_SINCE
 from setonce._apiserver.custom.defaulting import with_defaults
 from setonce._apiserver.custom.definitions import Definition, Version
-from setonce._apiserver.custom.number_formats import RANGES_SINCE, range_violations
 from setonce._apiserver.custom.pruning import prune
 from setonce._apiserver.custom.rules import RuleSet
 from setonce._apiserver.custom.validation import schema_violations
@@ -22,6 +21,8 @@ from setonce._fields.schemas import Schema
 from setonce._fields.values import ABSENT, Object
 from setonce._findings import Finding
 
+RANGES_SINCE = 36
+"""From this minor version on, a number must fit its `format`."""
 _LONGEST_PREFIX = 58
 
 
@@ -105,6 +106,8 @@ class CustomKind(Kind):
             for finding in schema_violations(new["status"], was, of_status):
                 yield msgspec.structs.replace(finding, path=("status", *finding.path))
         if self._minor >= RANGES_SINCE:
+            from setonce._apiserver.custom.number_formats import range_violations
+
             for finding in range_violations(new, ABSENT if old is None else old, schema):
                 if subresource != "status" or finding.path[:1] == ("status",):
                     yield finding

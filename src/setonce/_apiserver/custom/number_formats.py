@@ -9,7 +9,6 @@ from setonce._fields.schemas import Schema
 from setonce._fields.values import ABSENT, Json
 from setonce._findings import Finding
 
-RANGES_SINCE = 36
 _LARGEST_FLOAT = 3.4028235677973366e38
 _RANGES = {
     ("integer", "int32"): (-(2**31), 2**31 - 1),

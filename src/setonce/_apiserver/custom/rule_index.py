@@ -14,8 +14,6 @@ from setonce._cel.syntax.names import unescape
 from setonce._cel.syntax.tree import Has, Name, Node, Select, children
 from setonce._fields.values import Object
 
-MANY_RULES = 32
-
 
 class _Readers(msgspec.Struct):
     """The rules that concern one field, by their number."""
@@ -26,7 +24,8 @@ class _Readers(msgspec.Struct):
 
 
 class RuleIndex:
-    def __init__(self, trees: Sequence[Node | None]) -> None:
+    def __init__(self, trees: Sequence[Node | None], many: int) -> None:
+        self._many = many
         self._root = _Readers()
         for number, tree in enumerate(trees):
             for path, is_whole in _reads(tree) if tree else ():
@@ -38,17 +37,17 @@ class RuleIndex:
         A rule gives the same result for the outline, at the same cost, unless it is added to
         `touched`.
         """
-        return _outline(value, self._root, touched)
+        return _outline(value, self._root, touched, self._many)
 
 
-def _outline(value: Object, readers: _Readers, touched: set[int]) -> Object:
+def _outline(value: Object, readers: _Readers, touched: set[int], many: int) -> Object:
     touched |= readers.of_the_whole
     outline = {}
     for name, part in value.items():
         if (below := readers.fields.get(name)) is None:
             continue
-        if isinstance(part, dict) and len(below.of_any_part) >= MANY_RULES:
-            outline[name] = _outline(part, below, touched)
+        if isinstance(part, dict) and len(below.of_any_part) >= many:
+            outline[name] = _outline(part, below, touched, many)
         else:
             touched |= below.of_any_part
     return outline

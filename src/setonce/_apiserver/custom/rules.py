@@ -3,11 +3,12 @@
 import contextlib
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Literal
+
+import msgspec
 
 from setonce._apiserver.answers import unknown, violation
 from setonce._apiserver.custom.correlation import NEVER_RATCHETED, children, is_unchanged
-from setonce._apiserver.custom.rule_index import MANY_RULES, RuleIndex
 from setonce._cel.budget import Budget
 from setonce._cel.errors import CompileError, CostExceeded, EvaluationError, Undecidable
 from setonce._cel.rules import Rule, compile_rule
@@ -18,6 +19,7 @@ from setonce._fields.schemas import Schema
 from setonce._fields.values import ABSENT, Json, Object, canonical
 from setonce._findings import Finding, RuleOrigin
 
+MANY_RULES = 32
 _MAX_MESSAGE_BYTES = 5 * 1024
 _REASONS = {
     "FieldValueForbidden": "Forbidden",
@@ -26,7 +28,7 @@ _REASONS = {
 }
 
 
-class _Site(NamedTuple):
+class _Site(msgspec.Struct, frozen=True):
     """A value that rules run on."""
 
     path: FieldPath
@@ -95,8 +97,10 @@ class _Crowd:
     """Many rules on one value. Those that read none of its fields are run once and remembered."""
 
     def __init__(self, rules: "list[_Validation]") -> None:
+        from setonce._apiserver.custom.rule_index import RuleIndex
+
         self._rules = rules
-        self._index = RuleIndex([rule.tree for rule in rules])
+        self._index = RuleIndex([rule.tree for rule in rules], MANY_RULES)
         self._by_outline: dict[bytes, tuple[set[int], dict[int, int], int]] = {}
 
     def undecided(self, site: _Site, budget: Budget) -> "list[_Validation]":

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from setonce._apiserver.custom.number_formats import RANGES_SINCE, bound_out_of_range
+from setonce._apiserver.custom.kind import RANGES_SINCE
+from setonce._apiserver.custom.number_formats import bound_out_of_range
 from setonce._auditing.results import Fault
 from setonce._auditing.subjects import Subject
 from setonce._fields.paths import format_path

@@ -1,7 +1,8 @@
 """Split source text into tokens."""
 
 import re
-from typing import NamedTuple
+
+import msgspec
 
 from setonce._cel.errors import CompileError
 
@@ -22,7 +23,7 @@ _ESCAPE = r"(?s)\\([0-3][0-7]{2}|[xX][0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]
 _SHORT_ESCAPES = dict(zip("abfnrtv\"'\\?`", "\a\b\f\n\r\t\v\"'\\?`", strict=True))
 
 
-class Token(NamedTuple):
+class Token(msgspec.Struct, frozen=True):
     kind: str
     text: str
     offset: int

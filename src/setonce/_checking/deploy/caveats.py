@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from setonce._apiserver.answers import unknown
 from setonce._checking.deploy.decision import Decision
 from setonce._checking.deploy.deletion import Deletion
-from setonce._checking.waive import WaivedJudgement
+from setonce._checking.waived import WaivedJudgement
 from setonce._deployers.remedy import Remedy, Step
 from setonce._findings import Finding, remark
 from setonce._kube.objects import Caveat

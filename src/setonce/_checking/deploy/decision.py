@@ -3,10 +3,11 @@
 import msgspec
 
 from setonce._checking.results import Outcome, Verdict
-from setonce._deployers.remedy import Remedy
+from setonce._deployers.remedy import Remedy, Step
 from setonce._findings import Finding
 
 DATA_LOSS = "data-loss"
+POSSIBLE_LOSS = "possible-data-loss"
 
 
 class Decision(msgspec.Struct, frozen=True):
@@ -22,3 +23,7 @@ class Decision(msgspec.Struct, frozen=True):
 
     def adding(self, *findings: Finding) -> "Decision":
         return msgspec.structs.replace(self, findings=[*self.findings, *findings])
+
+
+def sign_off() -> Step:
+    return Step("If the loss is intended, back up the data and add a waiver to the policy file.")

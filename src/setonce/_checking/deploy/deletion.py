@@ -3,14 +3,11 @@
 from msgspec.structs import replace
 
 from setonce._apiserver.answers import rejects
-from setonce._checking.deploy.decision import DATA_LOSS, Decision
-from setonce._checking.waive import WaivedJudgement
+from setonce._checking.deploy.decision import DATA_LOSS, POSSIBLE_LOSS, Decision
+from setonce._checking.waived import WaivedJudgement
 from setonce._checking.waivers import waived_warning
 from setonce._deployers.data.held import HeldData
-from setonce._deployers.remedy import Step
 from setonce._findings import Finding, remark
-
-POSSIBLE_LOSS = "possible-data-loss"
 
 
 class Deletion:
@@ -54,7 +51,3 @@ def with_loss(decision: Decision, waived: WaivedJudgement, cause: str, data: Hel
     if waived.whole:
         return decision.adding(waived_warning(loss, waived.whole))
     return replace(decision, data_loss=True).adding(loss)
-
-
-def sign_off() -> Step:
-    return Step("If the loss is intended, back up the data and add a waiver to the policy file.")

@@ -1,29 +1,37 @@
 """Combine a deployer's plan for one object with the API server's answers to get the outcome."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from msgspec.structs import replace
 
 from setonce._apiserver import metadata
 from setonce._apiserver.answers import Answer, unknown
-from setonce._checking.deploy.caveats import with_caveats
-from setonce._checking.deploy.decision import Decision
-from setonce._checking.deploy.deletion import Deletion, sign_off
-from setonce._checking.deploy.scaling import with_scaling
+from setonce._checking.deploy.decision import Decision, sign_off
 from setonce._checking.deploy.unrendered import with_unrendered
 from setonce._checking.results import Verdict
-from setonce._checking.waive import WaivedJudgement
+from setonce._checking.waived import WaivedJudgement
 from setonce._deployers.base import Plan
 from setonce._deployers.remedy import Remedy, Step
 from setonce._fields.paths import value_at
 from setonce._findings import Finding, as_warning, remark
 from setonce._kube.objects import Manifest
 
+if TYPE_CHECKING:
+    from setonce._checking.deploy.deletion import Deletion
+
 _TTL = ("spec", "ttlSecondsAfterFinished")
 
 
 def deploy(waived: WaivedJudgement) -> Decision:
-    plan, run = waived.judgement.plan, _Deploy(waived)
-    decision = with_caveats(run.send(plan) if plan else run.remove(), waived)
-    return with_unrendered(decision, waived.judgement.change)
+    plan, change, run = waived.judgement.plan, waived.judgement.change, _Deploy(waived)
+    decision = run.send(plan) if plan else run.remove()
+    if (change.old and change.old.caveats) or (change.new and change.new.caveats):
+        from setonce._checking.deploy.caveats import with_caveats
+
+        decision = with_caveats(decision, waived)
+    return with_unrendered(decision, change)
 
 
 class _Deploy:
@@ -38,16 +46,28 @@ class _Deploy:
         assert self._judgement.create
         return self._judgement.create.answer
 
+    def _deletion(self, why: str, *, with_dependents: bool = True) -> Deletion:
+        from setonce._checking.deploy.deletion import Deletion
+
+        return Deletion(self._waived, why, with_dependents=with_dependents)
+
+    def _with_scaling(self, old: Manifest, decision: Decision) -> Decision:
+        if old.kind != "StatefulSet" or old.group != "apps":
+            return decision
+        from setonce._checking.deploy.scaling import with_scaling
+
+        return with_scaling(decision, self._waived)
+
     def remove(self) -> Decision:
         old = self._change.subject
         if not self._deployer.prunes(old.content):
             return Decision("removed", "skipped")
         if condition := self._change.prune_condition:
-            loss = Deletion(self._waived, self._deployer.removal).possible_loss(condition)
+            loss = self._deletion(self._deployer.removal).possible_loss(condition)
             is_unknown = loss and self._change.is_prune_unknown
             return Decision("removed", "unknown" if is_unknown else "skipped", loss)
         if unknowns := _unknowns_on_the_whole(old):
-            deletion = Deletion(self._waived, "its name is not written out in any manifest")
+            deletion = self._deletion("its name is not written out in any manifest")
             return Decision(
                 "unknown",
                 "unknown",
@@ -91,16 +111,16 @@ class _Deploy:
 
     def _update(self, old: Manifest, plan: Plan, answer: Answer) -> Decision:
         if answer.verdict == "accepted":
-            return with_scaling(Decision("accepted", "applied"), self._waived)
+            return self._with_scaling(old, Decision("accepted", "applied"))
         if answer.verdict == "rejected":
             decision = self._after_rejection(old, plan, answer)
             if not self._created.violations:
                 return decision
             findings = _only_on_create(self._created, answer) + decision.findings
             return replace(decision, findings=findings)
-        decision = with_scaling(Decision("unknown", "unknown"), self._waived)
+        decision = self._with_scaling(old, Decision("unknown", "unknown"))
         if plan.action == "force" and old.content != self._change.subject.content:
-            loss = Deletion(self._waived, plan.why).possible_loss("if the update is rejected")
+            loss = self._deletion(plan.why).possible_loss("if the update is rejected")
             return decision.adding(*loss)
         return decision
 
@@ -140,7 +160,7 @@ class _Deploy:
     def _recreate(self, verdict: Verdict, plan: Plan) -> Decision:
         from setonce._checking.deploy.finalizers import unseen_finalizer, why_not_created_again
 
-        deletion, forced = Deletion(self._waived, plan.why), plan.action == "force"
+        deletion, forced = self._deletion(plan.why), plan.action == "force"
         deleted = replace(deletion.decide(), verdict=verdict)
         if deleted.outcome == "fails":
             return deleted
@@ -165,7 +185,7 @@ class _Deploy:
 
     def _delete(self, verdict: Verdict, why: str) -> Decision:
         dependents = self._deployer.prunes_dependents()
-        decision = Deletion(self._waived, why, with_dependents=dependents).decide()
+        decision = self._deletion(why, with_dependents=dependents).decide()
         keep = Step(f"To keep it, undo the change, or {self._deployer.keeping}.")
         remedy = Remedy((keep,)) if decision.outcome == "fails" else None
         remedy = Remedy((keep, sign_off())) if decision.data_loss else remedy

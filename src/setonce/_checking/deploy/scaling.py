@@ -2,9 +2,9 @@
 
 from msgspec.structs import replace
 
-from setonce._checking.deploy.decision import Decision
-from setonce._checking.deploy.deletion import sign_off, with_loss
-from setonce._checking.waive import WaivedJudgement
+from setonce._checking.deploy.decision import Decision, sign_off
+from setonce._checking.deploy.deletion import with_loss
+from setonce._checking.waived import WaivedJudgement
 from setonce._deployers.data.held import RETENTION, HeldData, ordinals
 from setonce._deployers.remedy import Remedy, Step
 from setonce._fields.paths import value_at
@@ -19,8 +19,6 @@ def with_scaling(decision: Decision, waived: WaivedJudgement) -> Decision:
     old, update = waived.judgement.change.old, waived.judgement.update
     assert old
     assert update
-    if (old.group, old.kind) != ("apps", "StatefulSet"):
-        return decision
     # The controller uses the policy that is applied together with the new replica count.
     result = update.answer.obj
     if value_at(result, (*RETENTION, "whenScaled")) != "Delete":

@@ -6,7 +6,6 @@ from setonce._apiserver.answers import unknown
 from setonce._apiserver.metadata import is_export
 from setonce._checking.changes import ObjectChange
 from setonce._checking.deploy.decision import Decision
-from setonce._fields.comparison import differences
 from setonce._fields.values import ABSENT
 from setonce._findings import Finding
 from setonce._kube.objects import Manifest
@@ -39,6 +38,8 @@ def _reason(old: Manifest, new: Manifest | None) -> Finding | None:
             f"Deleting the {old.kind} may delete everything it deploys, which was not checked."
         )
         return unknown("not-rendered", message)
+    from setonce._fields.comparison import differences
+
     edits = differences(old.content.get("spec"), new.content.get("spec"), path=("spec",))
     # An export also contains defaults, which the manifest does not have to repeat.
     edit = next((e for e in edits if e.new is not ABSENT or not is_export(old.content)), None)

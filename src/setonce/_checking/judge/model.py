@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 import msgspec
 
-from setonce._apiserver.admission.policies import PolicyAdmission
 from setonce._apiserver.answers import NoAnswerError
 from setonce._apiserver.kinds import Kind
 from setonce._apiserver.server import Admission, Server
 from setonce._deployers.data.held import HeldData
-from setonce._deployers.data.storage import Storage
 from setonce._fields.schemas import Schema
 from setonce._kube.objects import Manifest
 from setonce._kube.versions import DEFAULT_VERSION, KubeVersion
 
 if TYPE_CHECKING:
+    from setonce._apiserver.admission.policies import PolicyAdmission
     from setonce._checking.judge.policy_check import PolicyAdmissionStep
+    from setonce._deployers.data.storage import Storage
 
 
 class ClusterModel(msgspec.Struct, frozen=True):
@@ -28,7 +28,7 @@ class ClusterModel(msgspec.Struct, frozen=True):
     after: Server
     guards: Sequence[PolicyAdmission]
     policing: PolicyAdmissionStep | None
-    storage: Storage = msgspec.field(default_factory=Storage)
+    get_storage: Callable[[], Storage]
     held: Sequence[Manifest] = ()
     """Every object in the cluster after the change."""
     catalog_kinds: frozenset[tuple[str, str]] = frozenset()
@@ -38,6 +38,11 @@ class ClusterModel(msgspec.Struct, frozen=True):
     is_upgraded: bool = False
     """Whether the user gave a separate Kubernetes version for `before`, with `--stored-by`."""
     _others: dict[int, ClusterModel] = {}
+
+    @property
+    def storage(self) -> Storage:
+        """The cluster's claims, volumes and storage classes. Most checks never need them."""
+        return self.get_storage()
 
     def on_release(self, minor: int) -> ClusterModel:
         if minor not in self._others:

@@ -4,7 +4,7 @@ import re
 
 from setonce._apiserver.answers import Answer, unknown
 from setonce._checking.judge.questions import Question, cause, causes
-from setonce._fields.values import as_written
+from setonce._fields.values import as_written, may_exceed_32_bits
 from setonce._findings import Finding, Violation
 from setonce._kube.kinds import ADMISSION_GROUP, CRD_GROUP
 from setonce._kube.versions import NEWEST_MINOR
@@ -13,16 +13,16 @@ _SET_IT = "set --kubernetes-version, or kubernetes-version in setonce.yaml"
 # Each repeat costs as much as the check itself. An answer without findings is therefore repeated
 # only if a later version validates part of the object more strictly, or has more immutable fields
 # in its kind.
-_STRICTER_LATER = re.compile(
+_STRICTER_LATER = (
     rb'"(?:hostAliases|nameservers|externalIPs|ipBlock|addresses|podCIDRs?|resizePolicy|'
     rb"loadBalancerSourceRanges|service.beta.kubernetes.io/load-balancer-source-ranges|"
     rb'sharedCounters)"'
-).search
+)
+_UNSERVED = ("version-not-served", "unmodelled-kind")
 _FROZEN_LATER = ("Job", "Pod", "ResourceClaim", "ResourceClaimTemplate")
 _EXPRESSIONS = ("rule", "expression", "messageExpression", "valueExpression")
 # Scaling to zero, and an environment variable from a file, whose source the older version drops.
 _BEHIND_A_GATE = ("minReplicas", "valueFrom")
-_BEYOND_32_BITS = re.compile(rb"[:,\[]-?([0-9]{10}|[0-9.]+e)").search
 
 
 def qualified_by_release(question: Question, answer: Answer) -> Answer:
@@ -53,18 +53,14 @@ def _is_new_name(question: Question, finding: Finding) -> bool:
 def _may_differ_later(question: Question, answer: Answer) -> bool:
     new = question.new
     if definition := question.model.after.catalog.definition(new.group, new.kind):
-        return definition.has_bounds_out_of_range or bool(_BEYOND_32_BITS(as_written(new.content)))
-    if answer.findings and question.model.is_built_in(new):
+        return definition.has_bounds_out_of_range or may_exceed_32_bits(new.content)
+    if answer.findings and (
+        question.model.is_built_in(new) or any(f.code in _UNSERVED for f in answer.findings)
+    ):
         return True
-    changes = question.old is not None and question.old.content != new.content
-    is_unserved = any(
-        finding.code in ("version-not-served", "unmodelled-kind") for finding in answer.findings
-    )
-    return (
-        is_unserved
-        or (changes and new.kind in _FROZEN_LATER)
-        or bool(_STRICTER_LATER(as_written(new.content)))
-    )
+    if new.kind in _FROZEN_LATER and question.old and question.old.content != new.content:
+        return True
+    return re.search(_STRICTER_LATER, as_written(new.content)) is not None
 
 
 def _compared_with_later_releases(question: Question, answer: Answer) -> Answer:

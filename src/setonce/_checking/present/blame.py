@@ -14,7 +14,7 @@ import msgspec
 
 from setonce._checking.judge.edits import with_edits, without_edits
 from setonce._checking.judge.questions import Question
-from setonce._checking.waive import WaivedJudgement
+from setonce._checking.waived import WaivedJudgement
 from setonce._checking.waivers import covers, waived_warning
 from setonce._fields.comparison import Difference, Equivalence, differences
 from setonce._fields.paths import EACH, FieldPath, starts_with, value_at

@@ -25,16 +25,25 @@ def cautions(judgement: Judgement, update: Reply) -> Iterator[Finding]:
     schema, method = model.schema_of(new), question.applier.method
     if not model.is_built_in(new):
         yield from _claims_left_as_they_are(old, new.content)
-        if schema:
-            from setonce._checking.present.described import described_as_immutable
-
-            yield from described_as_immutable(judgement, update)
+        if schema and old["apiVersion"] == new.api_version:
+            yield from _against_descriptions(judgement, update)
     elif schema and method == "client":
         said = {finding.path for finding in update.answer.findings}
         lost = _lost_items(question.previous, new.content, update.answer.obj, schema, ())
         yield from (finding for finding in lost if finding.path not in said)
     elif is_crd(new) and method == "server" and not is_export(old):
         yield from _dropped_webhook(old, new.content)
+
+
+def _against_descriptions(judgement: Judgement, update: Reply) -> Iterator[Finding]:
+    from setonce._analysis.described import described_only
+    from setonce._apiserver.custom.kind import CustomKind
+
+    kind = judgement.model.kind_of(update.question.new)
+    if isinstance(kind, CustomKind) and (described := described_only(kind.version.schema)):
+        from setonce._checking.present.described import described_as_immutable
+
+        yield from described_as_immutable(judgement, update, kind, described)
 
 
 def _claims_left_as_they_are(old: Object, new: Object) -> Iterator[Finding]:

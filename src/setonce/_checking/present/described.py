@@ -1,10 +1,9 @@
 """Warn about a change to a field that its CRD documents as immutable but does not enforce."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
-from setonce._analysis.described import described_only
 from setonce._apiserver.custom.kind import CustomKind
-from setonce._checking.deploy.deletion import POSSIBLE_LOSS
+from setonce._checking.deploy.decision import POSSIBLE_LOSS
 from setonce._checking.judge.judgement import Judgement, Reply
 from setonce._fields.comparison import Difference, Equivalence, differences, is_unset
 from setonce._fields.paths import EACH, FieldPath, overlaps, starts_with, value_at
@@ -14,16 +13,13 @@ from setonce._findings import Finding, remark
 _SAME = Equivalence.LIST_TYPES | Equivalence.SCHEMA_QUANTITIES | Equivalence.EMPTY_IS_ABSENT
 
 
-def described_as_immutable(judgement: Judgement, update: Reply) -> Iterator[Finding]:
+def described_as_immutable(
+    judgement: Judgement, update: Reply, kind: CustomKind, described: Collection[FieldPath]
+) -> Iterator[Finding]:
     model, question, plan = judgement.model, update.question, judgement.plan
-    old, new, kind = question.old, question.new, model.kind_of(question.new)
+    old, new = question.old, question.new
     assert old
     assert plan
-    if not isinstance(kind, CustomKind) or old.api_version != new.api_version:
-        return
-    described = described_only(kind.version.schema)
-    if not described:
-        return
     live = kind.load(model.before.existing(old.content, question.applier).obj)
     edits = [
         edit

@@ -12,7 +12,7 @@ _Report = TypeVar("_Report", ObjectReport, UnitReport)
 
 
 def hide_shared(report: _Report, shared: SharedSecrets) -> _Report:
-    if not (shared and report.findings):
+    if not report.findings:
         return report
     report = replace(report, findings=tuple(_scrubbed(f, shared) for f in report.findings))
     if isinstance(report, ObjectReport) and (remedy := report.remedy):

@@ -9,7 +9,7 @@ from setonce._checking.deploy.decision import Decision
 from setonce._checking.judge.judgement import Judgement
 from setonce._checking.present.cautions import cautions
 from setonce._checking.results import ObjectReport
-from setonce._checking.waive import WaivedJudgement
+from setonce._checking.waived import WaivedJudgement
 from setonce._findings import Finding, Violation, as_warning, plain
 
 if TYPE_CHECKING:

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from setonce._checking.results import ObjectReport, Report, UnitReport, blocks, unit_blocks
+from setonce._reports.check.details import headline, particular_findings
 from setonce._reports.check.places import Placed, placed_objects, placed_units, title
-from setonce._reports.check.text import headline, particular_findings, summary
+from setonce._reports.check.text import summary
 from setonce._reports.check.units import HEADLINES, gaps_in, on_one_line
 from setonce._reports.formats.digest import Advice, Digest, DigestItem, State
 

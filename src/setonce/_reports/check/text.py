@@ -1,28 +1,12 @@
 """The text report, for a terminal or a CI log."""
 
 from collections import Counter
-from collections.abc import Iterator
 
-import click
+from setonce._checking.results import ABOUT_A_WHOLE_KIND, Report
+from setonce._reports.terminal import inert
 
-from setonce._checking.deploy.decision import DATA_LOSS
-from setonce._checking.results import OLD_REVISION_UNREAD, ObjectReport, Report, blocks
-from setonce._deployers.remedy import Remedy
-from setonce._findings import Finding
-from setonce._reports.check.places import Placed, placed_objects, title
-from setonce._reports.check.units import HEADLINES, failed_units, not_checked, unit_counts
-from setonce._reports.formats.prose import code_lines
-from setonce._reports.terminal import brief, excerpt_lines, inert
-
-# These are reported once in the summary, instead of for each object.
-_ABOUT_A_WHOLE_KIND = ("missing-crd", "unmodelled-kind")
 _REASONS_SHOWN = 5
-_DIFF_COLOURS = {"-": "red", "+": "green", "@": "cyan"}
-_AFTER_A_REJECTION = {
-    "recreated": "will be rejected, then recreated",
-    "skipped": "would be rejected, but is skipped",
-    "unknown": "will be rejected if it still exists",
-}
+_UNCHECKED = ("failed", "unknown")
 _USUAL_OUTCOMES = {
     "accepted": "applied",
     "created": "applied",
@@ -40,12 +24,12 @@ _OUTCOME_WORDS = {
 
 
 def render(report: Report) -> str:
-    objects = placed_objects(report)
-    parts = ["\n".join(_diff(placed)) for placed in objects if placed.report.diff]
-    # Data loss comes last, because the end of a terminal or CI log is what the reader sees first.
-    objects = sorted((p for p in objects if p.report.findings), key=lambda p: p.report.data_loss)
-    parts += ["\n".join(lines) for placed in objects if (lines := list(_object(placed)))]
-    parts += [*failed_units(report), *not_checked(report)]
+    parts = []
+    has_gaps = any(unit.state in _UNCHECKED for unit in report.units)
+    if has_gaps or any(result.findings or result.diff for result in report.objects):
+        from setonce._reports.check.details import paragraphs
+
+        parts = paragraphs(report)
     closing = [f"note: {inert(note)}" for note in report.notes]
     if codes := _codes(report):
         closing.append(f"Run `setonce explain CODE` to learn more: {', '.join(codes)}")
@@ -56,91 +40,8 @@ def render(report: Report) -> str:
 def _codes(report: Report) -> list[str]:
     """List the codes of the findings that the text shows, since it shows only their messages."""
     found = {finding.code for result in report.objects for finding in result.findings}
-    units = (unit for unit in report.units if unit.state in HEADLINES)
+    units = (unit for unit in report.units if unit.state in _UNCHECKED)
     return sorted(found | {finding.code for unit in units for finding in unit.findings})
-
-
-def headline(result: ObjectReport) -> str:
-    """Return the phrase that follows the object's title, such as `will be rejected`."""
-    rejected = result.verdict == "rejected"
-    errors = {finding.code for finding in result.findings if finding.severity == "error"}
-    if "upgrade-prunes" in errors and "data-loss" not in errors:
-        return "will lose fields under its new CRD: DATA LOSS"
-    if "upgrade-wedge" in errors and not rejected:
-        return "will be stuck under its new CRD"
-    if result.data_loss:
-        fate = result.outcome if result.outcome in ("recreated", "applied") else "deleted"
-        return f"will be {'rejected and ' if rejected else ''}{fate}: DATA LOSS"
-    if rejected:
-        return _AFTER_A_REJECTION.get(result.outcome, "will be rejected")
-    if result.verdict == "unknown":
-        return "cannot be checked from these files"
-    if result.outcome == "fails":
-        return "will fail the deploy"
-    if result.verdict == "removed" and result.outcome in ("unknown", "skipped"):
-        return "may be deleted" if result.outcome == "unknown" else "is not deleted yet"
-    return f"will be {result.verdict if result.outcome == 'applied' else result.outcome}"
-
-
-def _diff(placed: Placed[ObjectReport]) -> Iterator[str]:
-    yield click.style(inert(f"~ {title(placed.report)}{placed.suffix}"), bold=True)
-    for line in code_lines(placed.report.diff or ""):
-        yield f"  {click.style(line, fg=_DIFF_COLOURS.get(line[:1]))}"
-
-
-def particular_findings(placed: Placed[ObjectReport]) -> list[Finding]:
-    """Leave out what a report says once for a whole kind or unit, which would bury the rest."""
-    findings = [f for f in placed.report.findings if f.code not in _ABOUT_A_WHOLE_KIND]
-    is_only_unread = [finding.message for finding in findings] == [OLD_REVISION_UNREAD.message]
-    return [] if is_only_unread and placed.is_in_a_gap else findings
-
-
-def _object(placed: Placed[ObjectReport]) -> Iterator[str]:
-    result = placed.report
-    findings = particular_findings(placed)
-    if not findings:
-        return
-    yield _heading(result, placed.suffix)
-    for position, finding in enumerate(findings):
-        # The policy file's messages are full sentences that already name their field.
-        labelled = finding.path and not finding.code.startswith("policy-")
-        field = f"{click.style(inert(finding.field), bold=True)}: " if labelled else ""
-        message = inert(finding.message)
-        is_loss = result.data_loss and finding.code == DATA_LOSS
-        yield f"  {field}{click.style(message, fg='red', bold=True) if is_loss else message}"
-        if finding.path or position == 0:
-            yield from excerpt_lines(finding, _change(finding))
-    if result.remedy:
-        yield from _remedy(result.remedy)
-
-
-def _heading(result: ObjectReport, place: str) -> str:
-    mark, colour = "!", "yellow"
-    if blocks(result, strict=False):
-        mark, colour = "✗", "red"
-    elif "unknown" in (result.verdict, result.outcome):
-        mark, colour = "?", "cyan"
-    text = inert(f"{mark} {title(result)}{place} {headline(result)}")
-    return click.style(text, fg=colour, bold=True, reverse=result.data_loss or None)
-
-
-def _remedy(remedy: Remedy) -> Iterator[str]:
-    for step in remedy.steps:
-        yield f"  {inert(step.text)}"
-        yield from (f"    {click.style(inert(command), fg='green')}" for command in step.commands)
-    if remedy.risk:
-        yield f"  Risk: {inert(remedy.risk)}"
-
-
-def _change(finding: Finding) -> str:
-    if finding.old is None:
-        return ""
-    if finding.new is None:
-        return f"removed, was {brief(finding.old)}"
-    if finding.old == finding.new:
-        return "unchanged"
-    now = f", now {brief(finding.new)}" if finding.excerpt is None else ""
-    return f"was {brief(finding.old)}{now}"
 
 
 def summary(report: Report) -> str:
@@ -148,7 +49,7 @@ def summary(report: Report) -> str:
     verdicts = "rejected", "accepted", "created", "removed", "unknown"
     text = ", ".join(f"{counts[verdict]} {verdict}" for verdict in verdicts if counts[verdict])
     reasons = sorted(
-        {f.message for o in report.objects for f in o.findings if f.code in _ABOUT_A_WHOLE_KIND}
+        {f.message for o in report.objects for f in o.findings if f.code in ABOUT_A_WHOLE_KIND}
     )
     if len(reasons) > _REASONS_SHOWN:
         reasons[_REASONS_SHOWN:] = [f"{len(reasons) - _REASONS_SHOWN} more"]
@@ -156,7 +57,7 @@ def summary(report: Report) -> str:
         text += f" ({'; '.join(reasons)})"
     if outcomes := _outcomes(report):
         text += f"; {outcomes}"
-    text = "; ".join(filter(None, [text, *unit_counts(report)])) or "no deployed object changes"
+    text = "; ".join(filter(None, [text, *_unit_counts(report)])) or "no deployed object changes"
     concerned = {o.cluster for o in report.objects}
     concerned |= {unit.cluster for unit in report.units if unit.state != "unchanged"}
     if len(concerned := concerned - {None}) > 1:
@@ -180,3 +81,12 @@ def _outcomes(report: Report) -> str:
     if losses := sum(result.data_loss for result in report.objects):
         counts["with DATA LOSS"] = losses
     return ", ".join(f"{count} {words}" for words, count in counts.items())
+
+
+def _unit_counts(report: Report) -> list[str]:
+    """Return the clauses that the summary adds for units."""
+    failed = sum(unit.state == "failed" for unit in report.units)
+    unknown = sum(unit.state == "unknown" for unit in report.units)
+    broken = sum(unit.state == "unchanged" and bool(unit.findings) for unit in report.units)
+    counts = {"failed": failed, "not checked": unknown, "unchanged and not rendered": broken}
+    return [f"{n} unit{'s' * (n > 1)} {words}" for words, n in counts.items() if n]

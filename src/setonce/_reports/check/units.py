@@ -54,14 +54,5 @@ def not_checked(report: Report) -> Iterator[str]:
         yield "\n".join([click.style("? Not checked", fg="cyan", bold=True), *lines])
 
 
-def unit_counts(report: Report) -> list[str]:
-    """Return the clauses that the summary adds for units."""
-    failed = sum(unit.state == "failed" for unit in report.units)
-    unknown = sum(unit.state == "unknown" for unit in report.units)
-    broken = sum(unit.state == "unchanged" and bool(unit.findings) for unit in report.units)
-    counts = {"failed": failed, "not checked": unknown, "unchanged and not rendered": broken}
-    return [f"{n} unit{'s' * (n > 1)} {words}" for words, n in counts.items() if n]
-
-
 def _at(place: str, message: str) -> str:
     return f"{place}: {message}" if place else message

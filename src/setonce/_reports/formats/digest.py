@@ -11,8 +11,6 @@ import msgspec
 
 from setonce._findings import Finding
 
-FORMATS = ("sarif", "junit", "github", "markdown")
-
 State: TypeAlias = Literal["failed", "undecided", "passed"]
 
 
