@@ -30,6 +30,8 @@ class Answer(msgspec.Struct, frozen=True):
 
     @property
     def violations(self) -> list[Violation]:
+        if not self.findings:
+            return []
         return [finding for finding in self.findings if isinstance(finding, Violation)]
 
     @property

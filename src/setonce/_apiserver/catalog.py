@@ -84,9 +84,8 @@ class Catalog:
 
     def kind(self, api_version: str, kind: str) -> Kind:
         """Return a kind's model. Raise NoAnswerError if the kind is not served or is unknown."""
-        if (api_version, kind) not in self._kinds:
-            self._kinds[api_version, kind] = self._find(api_version, kind)
-        return self._kinds[api_version, kind]
+        key = api_version, kind
+        return self._kinds.get(key) or self._kinds.setdefault(key, self._find(api_version, kind))
 
     def _find(self, api_version: str, kind: str) -> Kind:
         group = group_of(api_version)

@@ -11,6 +11,8 @@ from setonce._findings import Finding
 
 def with_status_apart(new: Object, old: Object | None, subresource: str) -> Object:
     """Keep the status separate: only `/status` writes it, and `/status` writes nothing else."""
+    if "status" not in new and not (old and (subresource or "status" in old)):
+        return new
     rest, status = (old, new) if old and subresource == "status" else (new, old or {})
     prepared: Object = with_value(rest, ("status",), status.get("status", ABSENT))
     return prepared

@@ -21,6 +21,7 @@ SERVER_SET = {
     "managedFields",
     "selfLink",
 }
+_USUAL = {"name", "namespace", "labels"}
 _MAX_ANNOTATION_BYTES = 256 * 1024
 
 # The same labels come up on object after object.
@@ -87,11 +88,15 @@ def carry_over(new: Object, old: Object | None) -> Object:
 
 def validate(new: Json, old: Json, path: FieldPath = ("metadata",)) -> Iterator[Finding]:
     """Validate labels, annotations, finalizers and owners. Decoding has reported wrong types."""
+    if not isinstance(new, dict):
+        return
     for key, value in text_map(new, "labels").items():
         for problem in _key_problems(key):
             yield violation("invalid", (*path, "labels", key), f"the key {problem}")
         for problem in _value_problems(value):
             yield violation("invalid", (*path, "labels", key), problem)
+    if new.keys() <= _USUAL:
+        return
     for name in _DELETION if old else ():
         if new.get(name) is not None and name not in old:
             yield violation("immutable", (*path, name), "can be set only by a deletion")

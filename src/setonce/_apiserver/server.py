@@ -6,11 +6,12 @@ It keeps no objects, so a caller can try any number of updates from the same sta
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable, Sequence
+import functools
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from setonce._apiserver import metadata
-from setonce._apiserver.answers import Answer, NoAnswerError, rejects
+from setonce._apiserver.answers import Answer, NoAnswerError
 from setonce._apiserver.apply.methods import Applier, Method, Stored, as_created, send
 from setonce._apiserver.catalog import Catalog
 from setonce._apiserver.kinds import Kind
@@ -24,6 +25,15 @@ if TYPE_CHECKING:
     from setonce._apiserver.builtin.schemas import ReleaseSchemas
 
 __all__ = ["Admission", "Applier", "Method", "Request", "Server", "Stored"]
+
+
+@functools.cache
+def _sender(method: Method) -> Callable[[Endpoint, Stored | None, Object, Applier], Answer]:
+    if method != "server":
+        return send
+    from setonce._apiserver.apply.server_request import send_server_side
+
+    return send_server_side
 
 
 class Server:
@@ -83,18 +93,13 @@ class Server:
             if stored and not stored.is_decoded(kind, manifest):
                 live = kind.load(stored.obj)
             endpoint = Endpoint(kind, live, self._admission, mutation=self._mutation)
-            if applier.method == "server":
-                from setonce._apiserver.apply.server_request import send_server_side
-
-                answer = send_server_side(endpoint, stored, manifest, applier)
-            else:
-                answer = send(endpoint, stored, manifest, applier)
+            answer = _sender(applier.method)(endpoint, stored, manifest, applier)
         except NoAnswerError as stop:
             return Answer([stop.finding], manifest)
         if stored and stored.doubts and any(f.code == "immutable" for f in answer.violations):
             others = [finding for finding in answer.findings if finding.code != "immutable"]
             answer = Answer([*others, *stored.doubts], answer.obj)
-        if rejects(answer.findings):
+        if answer.violations:
             return Answer([kind.as_written(f, manifest) for f in answer.findings], answer.obj)
         previous = stored.previous_manifest() if stored else None
         replacing = applier.method == "replace"

@@ -138,7 +138,7 @@ def _check_cluster(
         model = with_allocations(model, cluster, pairings, config.namespace)
     upgrades = _crd_upgrades(cluster, changes, model)
     assessor = Assessor(model, _freezes(cluster, changes, model, policy), upgrades)
-    results = spread(assessor.assess, changes, "checking", lambda change: change.subject.kind)
+    results = spread(assessor.assess, changes, "checking", _code_needed_for)
     if any(change.followed for change in changes):
         from setonce._checking.unit_effects import with_unit_effects
 
@@ -154,6 +154,11 @@ def _check_cluster(
         msgspec.structs.replace(result, source=p.unit.source, unit=p.unit.id, cluster=cluster.name)
         for result, p in zip(results, pairings, strict=True)
     ]
+
+
+def _code_needed_for(change: ObjectChange) -> str:
+    content = change.subject.content
+    return f"{content['apiVersion']} {content['kind']}"
 
 
 def _with_assumed_namespaces(

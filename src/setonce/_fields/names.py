@@ -1,16 +1,23 @@
 """Kubernetes' rules for names. Each check returns what is wrong, or nothing."""
 
+import functools
 import re
 
 _LABEL = "[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
+_SUBDOMAIN = rf"{_LABEL}(?:\.{_LABEL})*"
 _WORD = "[A-Za-z0-9](?:[-A-Za-z0-9_.]*[A-Za-z0-9])?"
 _WORD_SHAPE = "letters, digits, '-', '_' and '.', with a letter or digit at each end"
 _LABEL_SHAPE = "lower-case letters, digits and '-', with a letter or digit at each end"
+_SUBDOMAIN_SHAPE = f"dot-separated parts of {_LABEL_SHAPE}"
+
+
+# This is quicker than the cache in `re`, and every name of every object is checked.
+_compiled = functools.cache(re.compile)
 
 
 def _check(text: str, pattern: str, limit: int, shape: str) -> list[str]:
     problems = [f"must be at most {limit} characters"] if len(text.encode()) > limit else []
-    return problems if re.fullmatch(pattern, text) else [*problems, f"must be {shape}"]
+    return problems if _compiled(pattern).fullmatch(text) else [*problems, f"must be {shape}"]
 
 
 def dns1123_label(text: str) -> list[str]:
@@ -18,7 +25,7 @@ def dns1123_label(text: str) -> list[str]:
 
 
 def dns1123_subdomain(text: str) -> list[str]:
-    return _check(text, rf"{_LABEL}(?:\.{_LABEL})*", 253, f"dot-separated parts of {_LABEL_SHAPE}")
+    return _check(text, _SUBDOMAIN, 253, _SUBDOMAIN_SHAPE)
 
 
 def dns1035_label(text: str) -> list[str]:

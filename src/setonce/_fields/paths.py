@@ -112,7 +112,7 @@ def with_value(value: Json, path: FieldPath, replacement: Json) -> Json:
     if not path:
         return replacement
     step = path[0]
-    child = value_at(value, (step,))
+    child = value.get(step, ABSENT) if type(value) is dict else value_at(value, (step,))
     if child is ABSENT and replacement is ABSENT:
         return value
     child = with_value(child, path[1:], replacement)

@@ -66,6 +66,11 @@ class Schema:
         return Recent()
 
     @cached_property
+    def merged_as_is(self) -> Recent:
+        """Return the recent applied lists that changed nothing, each with the live list."""
+        return Recent()
+
+    @cached_property
     def is_quantity(self) -> bool:
         return self.format == "quantity" or _QUANTITY_SUFFIXES in (self.raw.get("pattern") or "")
 
@@ -98,7 +103,11 @@ class Schema:
             return _hashable(item)
         if len(self.list_map_keys) == 1 and type(key := item.get(self.list_map_keys[0])) is str:
             return (key,)
-        return tuple([_hashable(item.get(name, default)) for name, default in self._key_defaults])
+        parts = []
+        for name, default in self._key_defaults:
+            part = item.get(name, default)
+            parts.append(part if type(part) is str else canonical(part))
+        return tuple(parts)
 
     @cached_property
     def _key_defaults(self) -> list[tuple[str, Json]]:

@@ -1,5 +1,6 @@
 """Read Kubernetes objects from documents."""
 
+import functools
 from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
 
@@ -17,6 +18,7 @@ LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _TOOL_GROUPS = ("kustomize.config.k8s.io/", "skaffold/", "kind.x-k8s.io/", "kpt.dev/")
 
 
+@functools.lru_cache(maxsize=1024)
 def group_of(api_version: str) -> str:
     return api_version.rpartition("/")[0]
 

@@ -3,6 +3,7 @@
 import contextlib
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -53,6 +54,7 @@ class Reader:
         self._ignores = ignores
         self._parsed: dict[str, list[Json]] = {}
         self._blocks = BlockParser()
+        self._read_ahead: dict[Path, Stream] = {}
 
     def read(self, path: str | os.PathLike[str]) -> Inputs:
         """Read a file, a folder with everything below it, or `-`."""
@@ -64,16 +66,28 @@ class Reader:
             raise inputs.errors[0]
         return inputs
 
+    def read_ahead(self, revisions: Iterable[Mapping[str, Path]]) -> None:
+        """Parse the files of several revisions at once, for later calls to `read_folder`."""
+        sides = []
+        for files in revisions:
+            texts = []
+            for name, file in files.items():
+                with contextlib.suppress(InputError):  # `read_folder` reports it
+                    stream = self._read_ahead[file] = _stream(file, name)
+                    texts += stream.yaml_texts
+            sides.append(texts)
+        # A document goes to the same worker as its other revision, so that they share their blocks.
+        self._parse_ahead([text for texts in zip_longest(*sides) for text in texts if text])
+
     def read_folder(self, files: Mapping[str, Path]) -> Inputs:
         """Read files, keyed by the names to show the user. Some of them may not be manifests."""
         inputs, streams = Inputs(), []
         for name, file in files.items():
             try:
-                is_read = name.lower().endswith(MANIFEST_SUFFIXES)
-                streams.append(Stream(read_text(file) if is_read else "", name))
+                streams.append(self._read_ahead.pop(file, None) or _stream(file, name))
             except InputError as error:
                 inputs.errors.append(InputError(error.message, name, error.line))
-        self._parse_ahead(streams)
+        self._parse_ahead([text for stream in streams for text in stream.yaml_texts])
         for stream in streams:
             try:
                 documents = stream.documents(self._parse)
@@ -87,12 +101,11 @@ class Reader:
 
     def read_text(self, text: str, name: str) -> list[Manifest]:
         stream = Stream(text, name)
-        self._parse_ahead([stream])
+        self._parse_ahead(stream.yaml_texts)
         return _objects(stream.documents(self._parse))
 
-    def _parse_ahead(self, streams: list[Stream]) -> None:
+    def _parse_ahead(self, texts: list[str]) -> None:
         """Parse texts on every core. Leave errors to `_parse`, whose caller knows their lines."""
-        texts = [text for stream in streams for text in stream.yaml_texts]
         fresh = [text for text in dict.fromkeys(texts) if text not in self._parsed]
         if self._ignores is None and sum(map(len, fresh)) > _WORTH_A_FORK:
             with contextlib.suppress(UnreadableError):
@@ -105,6 +118,10 @@ class Reader:
         if text not in self._parsed:
             self._parsed[text] = self._blocks.parse(text)
         return self._parsed[text]
+
+
+def _stream(file: Path, name: str) -> Stream:
+    return Stream(read_text(file) if name.lower().endswith(MANIFEST_SUFFIXES) else "", name)
 
 
 def _objects(documents: Iterable[Document]) -> list[Manifest]:

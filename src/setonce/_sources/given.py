@@ -29,17 +29,28 @@ def read_pair(old: Sources, new: Sources, config: Config, crds: Sequence[Source]
     """Read `setonce check OLD NEW`."""
     old, new = as_list(old), as_list(new)
     reader = RevisionReader([*old, *new], config, crds)
-    before = reader.read(old, values=reader.old_values)
+    found_before, found_after = reader.discover(old), reader.discover(new)
+    reader.read_ahead(found_before, found_after)
+    before = reader.render(found_before, values=reader.old_values)
     for rendered in before.revision.units:
         given = before.inputs.get(rendered.unit.key)
         # The user can pass another file, but cannot do that for a commit or a whole folder.
         if rendered.failures and (given is None or (given.named and given.files)):
             raise rendered.failures[0].error
-    after = reader.read(new)
+    after = reader.render(found_after)
     settle_failures(before, after, paths_given=True)
     require_objects(after.revision, new)
     require_charts(config, before.revision, after.revision)
     return Revisions(before.revision, after.revision, crds=reader.crds)
+
+
+class _Discovered(msgspec.Struct, frozen=True):
+    """A revision whose units are known, but not yet rendered."""
+
+    sources: Sequence[Source | None]
+    tree: Tree
+    revision: Revision
+    units: list[GivenUnit]
 
 
 class RevisionReader:
@@ -77,9 +88,11 @@ class RevisionReader:
         render_chart: ChartRenderer | None = None,
     ) -> Reading:
         """Discover and render the units. A source is None if this revision lacks that path."""
+        return self.render(self.discover(sources, tree), values, render_chart)
+
+    def discover(self, sources: Sequence[Source | None], tree: Tree | None = None) -> _Discovered:
         tree = tree or Tree()
         discovery = FolderDiscovery(tree, self._config, self._deployer)
-        revision = discovery.revision
         found = [
             given
             for argument, source in enumerate(sources)
@@ -87,6 +100,27 @@ class RevisionReader:
             for given in discovery.units_under(argument, os.fspath(source))
         ]
         log(f"discover: {len(found)} units")
+        return _Discovered(sources, tree, discovery.revision, found)
+
+    def read_ahead(self, *revisions: _Discovered) -> None:
+        """Parse the folders of plain files in both revisions together, which is quicker."""
+        self._reader.read_ahead(
+            {
+                each.tree.name(file): file
+                for given in each.units
+                if not (given.named or given.is_helmfile)
+                for file in given.files
+            }
+            for each in revisions
+        )
+
+    def render(
+        self,
+        discovered: _Discovered,
+        values: Mapping[str, str] | None = None,
+        render_chart: ChartRenderer | None = None,
+    ) -> Reading:
+        sources, tree, revision, found = msgspec.structs.astuple(discovered)
         to_build = [(given.unit, given.buildable) for given in found if given.buildable]
         if tree.is_confined:
             to_build = self._build_confined(to_build, tree, revision)

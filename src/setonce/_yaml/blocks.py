@@ -76,7 +76,7 @@ class BlockParser:
     def _new_entry(self, text: str, indent: int) -> tuple[str, Json]:
         if match := _entry(text):
             name, simple, spaces, dash = match.groups()
-            key = json_key(plain_scalar(name))
+            key = _key(name)
             if spaces is None:
                 return key, _value_of(simple)
             inner = len(spaces)
@@ -88,7 +88,7 @@ class BlockParser:
             name, strips, margin, lines = match.groups()
             if len(margin) > indent + 1:
                 value = lines.replace(margin, "\n").rstrip("\n")
-                return json_key(plain_scalar(name)), value if strips else f"{value}\n"
+                return _key(name), value if strips else f"{value}\n"
         if not (text[0].isalnum() or text[0] in "\"'/$_"):
             raise ValueError("the key may be a merge key, an alias or the end of the document")
         (entry,) = _parsed_alone(text, indent, dict).items()
@@ -111,6 +111,11 @@ class BlockParser:
             return _value_of(text)
         (item,) = _parsed_alone(f"- {text}", indent, list)
         return item
+
+
+@functools.lru_cache(maxsize=8192)
+def _key(name: str) -> str:
+    return json_key(plain_scalar(name))
 
 
 def _value_of(simple: str) -> Json:

@@ -33,7 +33,7 @@ def is_granular(value: Json, schema: Schema) -> bool:
 
 def _merge(live: Json, applied: Json, schema: Schema) -> Json:
     """Merge the applied value into the live one. Return `live` itself if nothing changes."""
-    if identical(live, applied):
+    if live == applied and identical(live, applied):
         return live
     if not live or not is_granular(live, schema):
         return applied
@@ -42,15 +42,22 @@ def _merge(live: Json, applied: Json, schema: Schema) -> Json:
     if type(live) is not type(applied):
         return applied
     if isinstance(live, list):
+        known = schema.merged_as_is.get(id(applied))
+        if known and known[1] is live:
+            return live
         items = _merge_items(live, applied, schema)
-        return live if len(items) == len(live) and all(map(operator.is_, items, live)) else items
+        if len(items) != len(live) or not all(map(operator.is_, items, live)):
+            return items
+        schema.merged_as_is.keep(applied, live)
+        return live
     changes = {}
     for key, value in applied.items():
         was = live.get(key, ABSENT)
-        if was is value or (type(was) is str and was == value):
+        if was is value:
             continue
         if type(value) is str:
-            changes[key] = value
+            if was != value:
+                changes[key] = value
         elif (merged := _merge(was, value, schema.child(key) or UNTYPED)) is not was:
             changes[key] = merged
     return live | changes if changes else live
@@ -58,10 +65,10 @@ def _merge(live: Json, applied: Json, schema: Schema) -> Json:
 
 def _merge_items(live: list[Json], applied: list[Json], schema: Schema) -> list[Json]:
     """Merge two lists. Applied items get the manifest's order, and the others keep their place."""
+    items, keys = schema.items or UNTYPED, [*map(schema.item_key, applied)]
+    if keys == [*map(schema.item_key, live)] and len(set(keys)) == len(keys):
+        return [*map(_merge, live, applied, [items] * len(keys))]
     wanted, present = _parts(applied, schema), _parts(live, schema)
-    items = schema.items or UNTYPED
-    if len(live) == len(present) and list(wanted) == list(present):
-        return [_merge(present[key], item, items) for key, item in wanted.items()]
     pending = list(reversed(wanted))
     shared = [key for key in pending if key in present]
     merged: list[Json] = []
@@ -96,6 +103,8 @@ def _has_the_same_parts(previous: Json, manifest: Json, schema: Schema) -> bool:
             return False
         for key, was in previous.items():
             now = manifest[key]
+            if was is now or type(was) is type(now) is str:
+                continue
             if was != now and not _has_the_same_parts(was, now, schema.child(key) or UNTYPED):
                 return False
         return True

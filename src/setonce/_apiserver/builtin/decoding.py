@@ -7,6 +7,7 @@ built once, when the field is first seen.
 
 import binascii
 import functools
+import operator
 import re
 from collections.abc import Callable, Collection, Mapping
 from typing import TypeAlias
@@ -25,6 +26,8 @@ from setonce._findings import Finding, Violation
 
 _Reader: TypeAlias = Callable[[Json, FieldPath, list[Finding]], Json]
 """Takes a value that is not null. Returns it decoded, or ABSENT if it is rejected."""
+_Field: TypeAlias = tuple[type | None, _Reader, bool, Recent]
+"""The type that needs no decoding, the reader, whether a zero is kept, and the recent results."""
 
 _SCALARS: dict[str | None, tuple[type, ...]] = {
     "string": (str,),
@@ -97,8 +100,7 @@ class _Struct:
         self._name = definition.rpartition(".")[2]
         self.schema = Schema({"$ref": definition}, decoder.definitions)
         self._properties: Object = self.schema.raw["properties"]
-        self._plain: dict[str, type] = {}
-        self._readers: dict[str, tuple[_Reader, bool, Recent]] = {}
+        self._fields: dict[str, _Field] = {}
         defaults = decoder.rules.defaults.get(self._name, {})
         self._finish = defaults if callable(defaults) else None
         self._start = {} if callable(defaults) else dict(defaults)
@@ -111,14 +113,17 @@ class _Struct:
     def read(self, given: Json, path: FieldPath, findings: list[Finding]) -> Json:
         if not isinstance(given, dict):
             return _refuse(type_violation(given, self.schema, path), findings)
-        fields, plain, readers = self._start.copy(), self._plain, self._readers
+        fields, known_fields = self._start.copy(), self._fields
+        is_as_given = not (fields or self._finish)
         for name, value in given.items():
-            if type(value) is plain.get(name) and value:
-                fields[name] = value
-            elif name not in readers and not self._learn(name):
+            field = known_fields.get(name) or self._learn(name)
+            if field is None:
                 findings.append(unknown_field((*path, name), self.schema))
+                continue
+            plain_type, read, keeps_zero, recent = field
+            if type(value) is plain_type and value:
+                fields[name] = value
             elif value is not None:
-                read, keeps_zero, recent = readers[name]
                 if known := recent.get(id(value)):
                     decoded = known[1]
                 else:
@@ -128,22 +133,27 @@ class _Struct:
                         recent.keep(value, decoded)
                 if decoded or (keeps_zero and decoded is not ABSENT):
                     fields[name] = decoded
+                if decoded is not value:
+                    is_as_given = False
+        # Later steps skip a value that is the very same in the manifest and in the stored object.
+        if is_as_given and len(fields) == len(given):
+            return given
         return self._finish(fields) if self._finish else fields
 
-    def _learn(self, name: str) -> bool:
+    def _learn(self, name: str) -> _Field | None:
         raw = self._properties.get(name)
         if raw is None:
-            return False
-        read = self._decoder.reader(raw)
+            return None
+        read, plain_type = self._decoder.reader(raw), None
         keeps_zero = POINTER in raw or "x-kubernetes-preserve-unknown-fields" in raw
         keeps_zero = keeps_zero or name in self._decoder.rules.keeps_empty.get(self._name, ())
         gate = self._decoder.rules.gates.get(self._name, {}).get(name)
         if gate and gate.drops_in(self._decoder.minor) and gate.name not in self._decoder.in_use:
             read = functools.partial(_read_gated, gate, read)
         elif raw.get("type") in ("string", "boolean") and raw.get("format") not in _FORMATTED:
-            self._plain[name] = _SCALARS[raw["type"]][0]
-        self._readers[name] = read, keeps_zero, Recent()
-        return True
+            plain_type = _SCALARS[raw["type"]][0]
+        self._fields[name] = plain_type, read, keeps_zero, Recent()
+        return self._fields[name]
 
 
 def _refuse(finding: Finding, findings: list[Finding]) -> Json:
@@ -179,7 +189,9 @@ def _read_list(
     if not isinstance(given, list):
         return _refuse(type_violation(given, schema, path), findings)
     items = [read(zero if v is None else v, (*path, i), findings) for i, v in enumerate(given)]
-    return [item for item in items if item is not ABSENT] if findings else items
+    if findings:
+        return [item for item in items if item is not ABSENT]
+    return given if all(map(operator.is_, items, given)) else items
 
 
 def _read_map(
@@ -188,7 +200,9 @@ def _read_map(
     if not isinstance(given, dict):
         return _refuse(type_violation(given, schema, path), findings)
     entries = {k: read(zero if v is None else v, (*path, k), findings) for k, v in given.items()}
-    return {k: v for k, v in entries.items() if v is not ABSENT} if findings else entries
+    if findings:
+        return {k: v for k, v in entries.items() if v is not ABSENT}
+    return given if all(map(operator.is_, entries.values(), given.values())) else entries
 
 
 def _read_bytes(schema: Schema, value: Json, path: FieldPath, findings: list[Finding]) -> Json:

@@ -44,7 +44,7 @@ class Update(msgspec.Struct, frozen=True):
 
     def changes(self, path: FieldPath) -> list[Difference]:
         old, new = value_at(self.old, path), value_at(self.new, path)
-        if identical(old, new):
+        if old is new or identical(old, new):
             return []
         schema = self.schema.at(path)
         if schema and schema.values and old and not new:
@@ -132,12 +132,14 @@ class Frozen:
     def holds_in(self, minor: int) -> bool:
         return self._since <= minor <= (self._until or minor)
 
-    def findings(self, update: Update) -> Iterator[Finding]:
+    def findings(self, update: Update) -> Iterable[Finding]:
         if self._by:
-            yield from self._by(update)
-            return
+            return self._by(update)
         changes = update.changes(self.path)
-        if changes and self._but:
+        return self._findings_on(changes, update) if changes else ()
+
+    def _findings_on(self, changes: list[Difference], update: Update) -> Iterator[Finding]:
+        if self._but:
             free = self._but(update) if callable(self._but) else self._but
             changes = [change for change in changes if not _is_free(change, free)]
         allowed = not changes or (self._unless is not None and self._unless(update))

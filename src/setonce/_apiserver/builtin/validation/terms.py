@@ -135,10 +135,12 @@ def all_of(*tests: ValueTest) -> ValueTest:
 def each(test: ValueTest) -> ValueTest:
     """Test each item of a list, or each value of a map."""
 
-    def tested(parts: Json) -> Iterator[Flaw]:
+    def tested(parts: Json) -> list[Flaw]:
+        flaws = []
         for step, part in parts.items() if isinstance(parts, dict) else enumerate(parts):
             if found := test(part):
-                yield from under(found, step)
+                flaws += under(found, step)
+        return flaws
 
     return tested
 

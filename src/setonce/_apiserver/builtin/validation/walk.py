@@ -62,9 +62,10 @@ class Validator:
         return list(found.values())
 
     def _flaws(self, obj: Object, is_update: bool) -> list[Flaw]:
-        return [
+        flaws = self._root.flaws(obj)
+        return flaws and [
             flaw
-            for flaw in self._root.flaws(obj)
+            for flaw in flaws
             if all(
                 p.since <= self.minor <= (p.until or self.minor) and not (p.on_create and is_update)
                 for p in flaw.provisos
@@ -109,7 +110,8 @@ class _TypeValidator:
         for path, proviso in table.inside.items() if found else ():
             found = [f.provided(proviso(given)) if starts_with(f.path, path) else f for f in found]
         for rule in table.rules:
-            found += under(rule(given))
+            if flaws := [*rule(given)]:
+                found += under(flaws)
         return found
 
     def _learn(self, name: str) -> tuple[ValueTest | None, Recent]:
