@@ -37,7 +37,7 @@ def identical(left: Json, right: Json) -> bool:
         return True
     if left != right:
         return False
-    if isinstance(left, dict | list):
+    if isinstance(left, (dict, list)):
         return as_written(left) == as_written(right) or canonical(left) == canonical(right)
     return isinstance(left, bool) == isinstance(right, bool)
 

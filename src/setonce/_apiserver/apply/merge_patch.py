@@ -63,7 +63,7 @@ def _patched(live: Object, patch: Object) -> Object:
 
 
 def without_nulls(value: Json) -> Json:
-    if not isinstance(value, dict | list) or b"null" not in msgspec.json.encode(value):
+    if not isinstance(value, (dict, list)) or b"null" not in msgspec.json.encode(value):
         return value
     if isinstance(value, dict):
         return {key: without_nulls(child) for key, child in value.items() if child is not None}

@@ -121,7 +121,7 @@ def _has_the_same_parts(previous: Json, manifest: Json, schema: Schema) -> bool:
                 for was, now in zip(previous, manifest, strict=True)
             )
         )
-    return not isinstance(previous, dict) and not isinstance(manifest, dict | list)
+    return not isinstance(previous, dict) and not isinstance(manifest, (dict, list))
 
 
 def _release(value: Json, previous: Json, owners: list[Json], schema: Schema) -> Json:
@@ -134,7 +134,8 @@ def _release(value: Json, previous: Json, owners: list[Json], schema: Schema) ->
     changes: dict[Hashable, Json] = {}
     hollow: list[str] = []
     for key, ours in _parts(previous, schema).items():
-        if key not in parts or ours == owned[0].get(key, ABSENT):
+        now = owned[0].get(key, ABSENT)
+        if key not in parts or ours == now or type(ours) is type(now) is type(parts[key]) is str:
             continue
         child = (schema.items if is_list else schema.child(str(key))) or UNTYPED
         named = key in schema.properties

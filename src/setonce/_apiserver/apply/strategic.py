@@ -47,10 +47,13 @@ def _fields_patch(
     previous: Json, wanted: Object, live: Object, schema: Schema, path: FieldPath, retains: bool
 ) -> _FieldsPatch | None:
     previous = previous if isinstance(previous, dict) else {}
-    changes: Object = {name: None for name in previous if name not in wanted}
+    changes: Object = {}
+    if not previous.keys() <= wanted.keys():
+        changes = {name: None for name in previous if name not in wanted}
     for name, value in wanted.items():
-        current = live.get(name, ABSENT)
-        shape = type(value)
+        current, shape = live.get(name, ABSENT), type(value)
+        if current is value and (shape is str or previous.get(name) is value):
+            continue
         if shape is not type(current):
             changes[name] = value
         elif shape is not dict and shape is not list:
@@ -83,21 +86,23 @@ def _items_patch(
 ) -> _ItemsPatch | None:
     previous = previous if isinstance(previous, list) else []
     order, live_order = _keys(wanted, schema, path), _keys(live, schema, path)
-    unpaired_previous = _by_key(_keys(previous, schema, path), previous)
-    unpaired_live = _by_key(live_order, live)
-    retains = "retainKeys" in schema.raw[_STRATEGY]
-    changes = []
+    previous_order = order if previous is wanted else _keys(previous, schema, path)
+    changes: list[tuple[Hashable, Json]] = []
+    if order == live_order == previous_order and len(set(order)) == len(order):
+        for index, key in enumerate(order):
+            at = (*path, index)
+            if patch := _item_patch(previous[index], wanted[index], live[index], schema, at):
+                changes.append((key, patch))
+        return _ItemsPatch(changes, set(), order) if changes else None
+    unpaired_previous, unpaired_live = _by_key(previous_order, previous), _by_key(live_order, live)
     # kubectl's sort reverses the items that share a key, so they are paired from the last one.
     for index in reversed(range(len(wanted))):
         key, item = order[index], wanted[index]
         was = unpaired_previous[key].pop() if unpaired_previous[key] else None
         if not unpaired_live[key]:
             changes.append((key, item))
-        elif isinstance(current := unpaired_live[key].pop(), dict):
-            items = schema.items or UNTYPED
-            if patch := _fields_patch(was, item, current, items, (*path, index), retains):
-                patch.identity = {name: item[name]} if (name := schema.raw.get(_MERGE_KEY)) else {}
-                changes.append((key, patch))
+        elif patch := _item_patch(was, item, unpaired_live[key].pop(), schema, (*path, index)):
+            changes.append((key, patch))
     deleted = {key for key, items in unpaired_previous.items() if items}
     if not changes and not deleted and order == live_order:
         return None
@@ -107,6 +112,18 @@ def _items_patch(
         problem = f"repeats a {schema.raw.get(_MERGE_KEY, 'value')}, so it cannot be patched"
         raise NoAnswerError(violation("duplicate", path, problem), BAD_REQUEST)
     return _ItemsPatch(changes, deleted, order)
+
+
+def _item_patch(
+    previous: Json, wanted: Json, live: Json, of_list: Schema, path: FieldPath
+) -> _FieldsPatch | None:
+    if not isinstance(live, dict):
+        return None
+    retains = "retainKeys" in of_list.raw[_STRATEGY]
+    patch = _fields_patch(previous, wanted, live, of_list.items or UNTYPED, path, retains)
+    if patch and (name := of_list.raw.get(_MERGE_KEY)):
+        patch.identity = {name: wanted[name]}
+    return patch
 
 
 def _deletes(patch: Json) -> bool:
@@ -169,6 +186,8 @@ def _patched_fields(live: Object, patch: _FieldsPatch, schema: Schema) -> Object
     for name, change in patch.changes.items():
         if change is None:
             fields.pop(name, None)
+        elif type(change) is str:
+            fields[name] = change
         else:
             fields[name] = _patched(live.get(name), change, schema.child(name) or UNTYPED)
     return fields
@@ -192,6 +211,8 @@ def _in_order(
     entries: list[tuple[Hashable, Json]], order: list[Hashable], live_order: list[Hashable]
 ) -> list[Json]:
     """Put the manifest's items in its order. Every other item stays before those it preceded."""
+    if order == [key for key, _ in entries] and len(set(order)) == len(order):
+        return [item for _, item in entries]
     ours = sorted((e for e in entries if e[0] in order), key=lambda entry: order.index(entry[0]))
     theirs = [entry for entry in entries if entry[0] not in order]
     items = []

@@ -53,7 +53,7 @@ def _prune_fields(
         elif is_resource and name in ("apiVersion", "kind"):
             kept[name] = value
         elif child is not None:
-            if isinstance(value, dict | list):
+            if isinstance(value, (dict, list)):
                 kept[name] = _prune(value, child, (*path, name), refused)
             elif value is not None or child.nullable or child.default is not ABSENT:
                 kept[name] = value

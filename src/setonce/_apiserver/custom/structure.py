@@ -33,7 +33,7 @@ def _containers(
     value: Json, schema: Schema, path: FieldPath
 ) -> Iterator[tuple[FieldPath, Json, Schema]]:
     for step, part, _, child in children(value, ABSENT, schema):
-        if isinstance(part, dict | list):
+        if isinstance(part, (dict, list)):
             yield (*path, step), part, child
             yield from _containers(part, child, (*path, step))
 

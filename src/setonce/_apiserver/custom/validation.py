@@ -18,7 +18,7 @@ def schema_violations(new: Json, old: Json, schema: Schema, path: FieldPath = ()
     if old is not ABSENT and path not in NEVER_RATCHETED and is_unchanged(new, old, schema):
         return []
     found = list(_own_violations(new, schema, path))
-    if isinstance(new, dict | list):
+    if isinstance(new, (dict, list)):
         for step, value, was, child in children(new, old, schema):
             found += schema_violations(value, was, child, (*path, step))
     if new is not None:

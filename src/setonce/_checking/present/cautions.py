@@ -28,9 +28,9 @@ def cautions(judgement: Judgement, update: Reply) -> Iterator[Finding]:
         if schema and old["apiVersion"] == new.api_version:
             yield from _against_descriptions(judgement, update)
     elif schema and method == "client":
-        said = {finding.path for finding in update.answer.findings}
-        lost = _lost_items(question.previous, new.content, update.answer.obj, schema, ())
-        yield from (finding for finding in lost if finding.path not in said)
+        for lost in _lost_items(question.previous, new.content, update.answer.obj, schema, ()):
+            if all(finding.path != lost.path for finding in update.answer.findings):
+                yield lost
     elif is_crd(new) and method == "server" and not is_export(old):
         yield from _dropped_webhook(old, new.content)
 
@@ -68,34 +68,40 @@ def _lost_items(
     previous: Json, wanted: Json, result: Json, schema: Schema | None, path: FieldPath
 ) -> Iterator[Finding]:
     """Yield the list items that are in the manifest but missing from the patched object."""
-    if schema is None or not isinstance(wanted, dict | list) or identical(previous, wanted):
+    if schema is None or (previous == wanted and identical(previous, wanted)):
         return
     if isinstance(wanted, dict):
-        before, after = (side if isinstance(side, dict) else {} for side in (previous, result))
+        before = previous if isinstance(previous, dict) else {}
+        after = result if isinstance(result, dict) else {}
         for name, part in wanted.items():
             if type(part) is not str and (was := before.get(name)) is not part:
                 yield from _lost_items(
                     was, part, after.get(name), schema.child(name), (*path, name)
                 )
-    elif key := schema.raw.get(_MERGE_KEY):
-        before, after = (
-            {schema.item_key(item): item for item in side} if isinstance(side, list) else {}
-            for side in (previous, result)
-        )
-        keys = [value_at(item, (key,)) for item in wanted]
-        old_keys = [value_at(i, (key,)) for i in previous] if isinstance(previous, list) else []
+    elif isinstance(wanted, list) and (key := schema.raw.get(_MERGE_KEY)):
+        before, after = _by_identity(previous, schema), _by_identity(result, schema)
         for index, item in enumerate(wanted):
             identity, at = schema.item_key(item), (*path, index)
             if identity in after:
                 yield from _lost_items(
                     before.get(identity), item, after[identity], schema.items, at
                 )
-            elif max(keys.count(keys[index]), old_keys.count(keys[index])) > 1:
+            elif any(_repeats(side, key, item) for side in (previous, wanted)):
                 message = (
                     "is dropped, because client-side apply cannot distinguish list items that "
                     f"have the same {key}"
                 )
                 yield _warning("ignored-change", at, message)
+
+
+def _by_identity(items: Json, schema: Schema) -> dict[Json, Json]:
+    return {schema.item_key(item): item for item in items} if isinstance(items, list) else {}
+
+
+def _repeats(items: Json, key: str, item: Json) -> bool:
+    """Tell whether several of the items have the same merge key as this one."""
+    keys = [value_at(each, (key,)) for each in items] if isinstance(items, list) else []
+    return keys.count(value_at(item, (key,))) > 1
 
 
 def _dropped_webhook(old: Object, new: Object) -> Iterator[Finding]:

@@ -47,6 +47,6 @@ def claim_templates(obj: Object) -> Iterator[tuple[FieldPath, Object]]:
 def maps_in(value: Json, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Object]]:
     if isinstance(value, dict):
         yield path, value
-    if isinstance(value, dict | list):
+    if isinstance(value, (dict, list)):
         for step, part in value.items() if isinstance(value, dict) else enumerate(value):
             yield from maps_in(part, (*path, step))
