@@ -5,7 +5,7 @@ CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/setonce
 BIN := $(CURDIR)/$(VENV)/bin
 export PATH := $(BIN):$(CACHE)/bin:$(PATH)
 
-.PHONY: demo test quick quick-tests quick-newest lint programs bench
+.PHONY: demo test quick quick-tests quick-oldest quick-newest lint programs bench
 
 demo: $(VENV)/base
 	scripts/install-programs "$(CACHE)" helm kustomize
@@ -20,8 +20,8 @@ quick: lint quick-tests
 quick-tests: $(VENV)/dev
 	SETONCE_REFERENCE= $(BIN)/pytest -q -n $(WORKERS) --dist worksteal -m "not server and not slow" $(PYTEST_FLAGS)
 
-quick-newest: programs
-	python=$$(scripts/newest-python "$(CACHE)") && $(MAKE) quick-tests VENV=.venv-newest PYTHON="$$python"
+quick-oldest quick-newest: quick-%: programs
+	python=$$(scripts/find-python "$(CACHE)" $*) && $(MAKE) quick-tests VENV=.venv-$* PYTHON="$$python"
 
 lint: $(VENV)/dev
 	$(BIN)/ruff check

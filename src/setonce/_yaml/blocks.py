@@ -26,11 +26,11 @@ _DEEPEST_INDENT = 60
 
 _KEY = r"\w[\w./-]{0,500}+"
 # A colon before a space would start a map, and a hash after one would start a comment.
-_PLAIN = r"(?:--|[\w/])[!-9;-~]*+(?:(?::| ++(?!#))[!-9;-~]++)*+"
+_PLAIN = r"(?:--|[\w/])[!-9;-~]*+(?>(?::| ++(?!#))[!-9;-~]++)*+"
 _WORD = r"""(?:\w[\w./-]*+|"[\w./*-]*+")"""
-_SIMPLE = rf"""({_PLAIN}|\{{}}|"[ !#-\[\]-~]*+"|'[ -&(-~]*+'|\[(?:{_WORD}(?:, |(?=])))*+])\Z"""
-_LITERAL = r"(?a)([\w./-]++): \|(-?)(\n ++)([!-~][ -~]*+(?:\3[ -~]*+|\n)*+)\Z"
-_COMMENTS = r"(?: *+(?:#[ -~]*+)?\n)*+"
+_SIMPLE = rf"""({_PLAIN}|\{{}}|"[ !#-\[\]-~]*+"|'[ -&(-~]*+'|\[(?>{_WORD}(?:, |(?=])))*+])\Z"""
+_LITERAL = r"(?a)([\w./-]++): \|(-?)(\n ++)([!-~][ -~]*+(?>\3[ -~]*+|\n)*+)\Z"
+_COMMENTS = r"(?> *+(?:#[ -~]*+)?\n)*+"
 _opening = re.compile(rf"(?:---\n)?{_COMMENTS}(?={_KEY}:\s)", re.ASCII).match
 _starts_with_key = re.compile(rf"{_KEY}:[ \n]", re.ASCII).match
 _entry = re.compile(

@@ -27,12 +27,12 @@ _SEPARATOR = re.compile(r"\n---(?=\s|\Z)")
 _PREAMBLE = re.compile(r"(?:(?:%YAML|Pulled:|Digest:) \S+\n)+")
 # Valid in JSON strings but not to libyaml, which finds the positions for JSON too.
 _JSON_ONLY = r"\\\\|\\u[dD][89a-fA-F]..|[\x7f-\x9f\u2028\u2029\ufffe\uffff]"
-_OPENING = r"(?:(?:---)? *(?:#.*)?\r?\n)*+(?=\w)"
+_OPENING = r"(?>(?:---)? *(?:#.*)?\r?\n)*+(?=\w)"
 _EXCERPT_MARGIN = 100
 # The parser fails some way after these mistakes, with a misleading message.
 _USUAL_CAUSES = {
     r"^<{7} ": "a merge conflict is not resolved",
-    r"^[ \t]*+(?:- +)*+(?:[\w./-]++: +)?\{\{": (
+    r"^[ \t]*+(?>- +)*+(?:[\w./-]++: +)?\{\{": (
         "this looks like an unrendered template; render it first, as with helm template"
     ),
     r"^```": "a Markdown code fence is not YAML; remove it",

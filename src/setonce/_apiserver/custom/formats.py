@@ -13,11 +13,11 @@ _HOSTNAME = (
     rf"|(?:{_HOST_CHARACTER}(?:(?:{_HOST_CHARACTER}|-)*{_HOST_CHARACTER})?\.)+\p{{L}}{{2,}})$"
 )
 _ATOM = r"[-A-Za-z0-9!#$%&'*+/=?^_`{|}~\x80-\U0010ffff]++"
-_DOTTED = rf"{_ATOM}(?:\.{_ATOM})*+"
-_QUOTED = r'"(?:[^"\\\n]|\\.)++"'
+_DOTTED = rf"{_ATOM}(?>\.{_ATOM})*+"
+_QUOTED = r'"(?>[^"\\\n]|\\.)++"'
 _ADDRESS = rf"(?:{_DOTTED}|{_QUOTED})@(?:{_DOTTED}|\[[0-9A-Fa-f:.]++\])"
-_DISPLAY_NAME = rf"(?:{_ATOM}|{_QUOTED}|[. \t])*+"
-_EMAIL = rf"[ \t]*+(?:{_ADDRESS}|{_DISPLAY_NAME}<{_ADDRESS}>)[ \t]*+(?:\([^()]*+\)[ \t]*+)*+"
+_DISPLAY_NAME = rf"(?>{_ATOM}|{_QUOTED}|[. \t])*+"
+_EMAIL = rf"[ \t]*+(?:{_ADDRESS}|{_DISPLAY_NAME}<{_ADDRESS}>)[ \t]*+(?>\([^()]*+\)[ \t]*+)*+"
 _CARD = (
     r"4\d{12}(?:\d{3})?|5[1-5]\d{14}|6(?:011|5\d\d)\d{12}|3[47]\d{13}|3(?:0[0-5]|[68]\d)\d{11}"
     r"|(?:2131|1800|35\d{3})\d{11}"

@@ -23,7 +23,7 @@ LIBRARY = Library()
 
 _BOOLEANS = dict.fromkeys(("1", "t", "T", "true", "TRUE", "True"), True)
 _BOOLEANS |= dict.fromkeys(("0", "f", "F", "false", "FALSE", "False"), False)
-_DECIMAL = r"[+-]?({0}(\.({0})?)?|\.{0})(e[+-]?{0})?".format(r"\d++(?:_\d++)*+")
+_DECIMAL = r"[+-]?({0}(\.({0})?)?|\.{0})(e[+-]?{0})?".format(r"\d++(?>_\d++)*+")
 _HEXADECIMAL = r"[+-]?0x([\da-f]++\.?[\da-f]*+|\.[\da-f]++)p[+-]?\d++"
 
 for _type in "bool", "bytes", "double", "duration", "int", "string", "timestamp", "uint":

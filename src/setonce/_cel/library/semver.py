@@ -9,7 +9,7 @@ from setonce._cel.values import INT_MIN, UINT_MAX, Opaque
 
 LIBRARY = Library()
 
-_WORDS = r"[0-9A-Za-z-]++(?:\.[0-9A-Za-z-]++)*+"
+_WORDS = r"[0-9A-Za-z-]++(?>\.[0-9A-Za-z-]++)*+"
 _VERSION = rf"([0-9]+)\.([0-9]+)\.([0-9]+)(?:-({_WORDS}))?(?:\+{_WORDS})?"
 
 

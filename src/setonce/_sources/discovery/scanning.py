@@ -24,7 +24,7 @@ _ARGO_KINDS = ("Application", "ApplicationSet")
 _ANY_KIND = re.compile(r"""\bkind["']? *: *["']?([A-Z]\w*)""")
 _TOP_KIND = re.compile(r"""(?m)^kind: *["']?([A-Z]\w*)""")
 # This matches JSON, flow style, a List, or a document that is indented as a whole.
-_IS_NESTED = re.compile(r"""(?m)^(?:items:|["'{\[])|(?:\A|^---.*\n)(?:(?:#.*)?\n)*+[ {]""")
+_IS_NESTED = re.compile(r"""(?m)^(?:items:|["'{\[])|(?:\A|^---.*\n)(?>(?:#.*)?\n)*+[ {]""")
 _NAME = re.compile(r"""\bname["']? *: *["']?((?:\$\{[^\n"']*\}|[^\s"',}])+)""")
 _SERVED = re.compile(r"""(?m)^apiVersion: *["']?([\w.-]+/\w+)["']?\s+kind: *["']?(\w+)""")
 _FILLED_IN_LATER = re.compile(r"\$\{.*\}|\{\{.*")

@@ -11,7 +11,7 @@ from setonce._sources.fetch.addresses import FetchError
 _Numbers: TypeAlias = tuple[int, ...]
 _Order: TypeAlias = tuple[_Numbers, bool, tuple[tuple[bool, int, str], ...]]
 
-_SUFFIX = r"(?:-([0-9A-Za-z.-]++))?+(?:\+[0-9A-Za-z.-]++)?+"
+_SUFFIX = r"(?>(?:-([0-9A-Za-z.-]++))?)(?>\+[0-9A-Za-z.-]++)?+"
 _PART = r"(?:[0-9]{1,19}+|[xX*])"
 _VERSION = re.compile(rf"v?([0-9]{{1,19}}(?:\.[0-9]{{1,19}}){{0,2}}){_SUFFIX}")
 _CONDITION = re.compile(

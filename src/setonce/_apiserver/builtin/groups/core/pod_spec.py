@@ -9,10 +9,10 @@ from setonce._fields.paths import value_at
 from setonce._fields.values import Object, without
 from setonce._findings import Finding
 
-_IMAGE_PART = "[a-z0-9]++(([._]|__|-++)[a-z0-9]++)*+"
+_IMAGE_PART = "[a-z0-9]++(?>(?:[._]|__|-++)[a-z0-9]++)*+"
 _IMAGE_NAME = (
     r"(?![0-9a-f]{64}$)(?=.{,255}(:latest)?$)(([-.A-Za-z0-9]++|\[[:0-9A-Fa-f]++])(:[0-9]++)?/)?"
-    f"{_IMAGE_PART}(/{_IMAGE_PART})*+(:latest)?"
+    f"{_IMAGE_PART}(?>/{_IMAGE_PART})*+(:latest)?"
 )
 _FILE_MODE = {"defaultMode": 0o644}
 _ISCSI = {"iscsiInterface": "default"}
