@@ -20,8 +20,13 @@ quick: lint quick-tests
 quick-tests: $(VENV)/dev
 	SETONCE_REFERENCE= $(BIN)/pytest -q -n $(WORKERS) --dist worksteal -m "not server and not slow" $(PYTEST_FLAGS)
 
-quick-oldest quick-newest: quick-%: programs
-	python=$$(scripts/find-python "$(CACHE)" $*) && $(MAKE) quick-tests VENV=.venv-$* PYTHON="$$python"
+quick-oldest: programs
+	python=$$(scripts/find-python "$(CACHE)" oldest) && $(MAKE) .venv-oldest/dev VENV=.venv-oldest PYTHON="$$python"
+	.venv-oldest/bin/pip install --quiet --no-warn-conflicts $$(.venv-oldest/bin/python scripts/oldest-requirements)
+	$(MAKE) quick-tests VENV=.venv-oldest
+
+quick-newest: programs
+	python=$$(scripts/find-python "$(CACHE)" newest) && $(MAKE) quick-tests VENV=.venv-newest PYTHON="$$python"
 
 lint: $(VENV)/dev
 	$(BIN)/ruff check
