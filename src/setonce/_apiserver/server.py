@@ -5,7 +5,6 @@ It keeps no objects, so a caller can try any number of updates from the same sta
 
 from __future__ import annotations
 
-import copy
 import functools
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING
@@ -57,13 +56,13 @@ class Server:
 
     def with_step(self, step: Admission) -> Server:
         """Return the same server with one more admission step."""
-        extended = copy.copy(self)
+        extended = self._copy()
         extended._admission = [*self._admission, step]
         return extended
 
     def on_release(self, minor: int) -> Server:
         """Return the same cluster with another Kubernetes release."""
-        other = copy.copy(self)
+        other = self._copy()
         other.catalog, other._minor = self.catalog.on_release(minor), minor
         return other
 
@@ -114,6 +113,11 @@ class Server:
             return Endpoint(kind, live, self._admission, subresource, self._mutation).write(obj)
         except NoAnswerError as stop:
             return Answer([stop.finding], obj)
+
+    def _copy(self) -> Server:
+        import copy
+
+        return copy.copy(self)
 
     def _kind_of(self, obj: Object) -> Kind:
         return self.catalog.kind(obj["apiVersion"], obj["kind"])

@@ -1,13 +1,13 @@
 """The flags and the report output that `check` and `helm` have in common."""
 
+from __future__ import annotations
+
 import importlib
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from setonce._checking.pipeline import bad_input, run_check
-from setonce._checking.results import Report
 from setonce._cli.output import EXIT_FINDINGS, emit, tell
 from setonce._config.config import Config
 from setonce._config.configure import configure
@@ -17,6 +17,9 @@ from setonce._policy.file_name import CONFIG_FILE
 from setonce._reports.formats import FORMATS
 from setonce._sources.units import Revisions
 from setonce._system.log import log, log_to
+
+if TYPE_CHECKING:
+    from setonce._checking.results import Report
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -142,6 +145,8 @@ def config_from(flags: Mapping[str, Any]) -> Config:
 
 def finish(revisions: Revisions, config: Config, flags: Mapping[str, Any]) -> int:
     """Check the revisions and print the report. Any bad input is raised after the report."""
+    from setonce._checking.pipeline import bad_input, run_check
+
     errors = bad_input(revisions)
     report = run_check(revisions, config)
     if report.objects or not errors:

@@ -19,7 +19,7 @@ _MAX_BINARY = 2**63 - 1
 _MAX_DIGITS = 1000
 
 
-def parse_quantity(value: Json) -> Fraction | None:
+def parse_quantity(value: Json) -> int | Fraction | None:
     """Return the exact value, rounded up to 1n as the server does, or None if it is invalid."""
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         return None
@@ -27,9 +27,7 @@ def parse_quantity(value: Json) -> Fraction | None:
 
 
 @functools.lru_cache(maxsize=1024)
-def _parse(text: str) -> Fraction | None:
-    from fractions import Fraction
-
+def _parse(text: str) -> int | Fraction | None:
     match = re.fullmatch(_QUANTITY, text) if 0 < len(text) <= _MAX_DIGITS else None
     if match is None:
         return None
@@ -37,8 +35,16 @@ def _parse(text: str) -> Fraction | None:
     power = (int(exponent) if exponent else _DECIMAL_SUFFIXES.get(decimal, 0)) - len(decimals)
     if abs(power) > _MAX_DIGITS:
         return None
-    size = int(whole + decimals or "0") * Fraction(10) ** power
+    scaled: int = int(whole + decimals or "0") * _NANO * 10 ** max(power, 0)
     if binary:
-        size = min(size * 1024 ** ("KMGTPE".index(binary) + 1), Fraction(_MAX_BINARY))
-    rounded = Fraction(-(-size * _NANO // 1), _NANO)
-    return -rounded if sign == "-" else rounded
+        scaled *= 1024 ** ("KMGTPE".index(binary) + 1)
+    nanos: int = -(-scaled // 10 ** max(-power, 0))
+    if binary:
+        nanos = min(nanos, _MAX_BINARY * _NANO)
+    if sign == "-":
+        nanos = -nanos
+    if nanos % _NANO == 0:
+        return nanos // _NANO
+    from fractions import Fraction
+
+    return Fraction(nanos, _NANO)

@@ -66,7 +66,9 @@ class Reader:
             raise inputs.errors[0]
         return inputs
 
-    def read_ahead(self, revisions: Iterable[Mapping[str, Path]]) -> None:
+    def read_ahead(
+        self, revisions: Iterable[Mapping[str, Path]], meanwhile: Callable[[], None] | None
+    ) -> None:
         """Parse the files of several revisions at once, for later calls to `read_folder`."""
         sides = []
         for files in revisions:
@@ -77,14 +79,17 @@ class Reader:
                     texts += stream.yaml_texts
             sides.append(texts)
         # A document goes to the same worker as its other revision, so that they share their blocks.
-        self._parse_ahead([text for texts in zip_longest(*sides) for text in texts if text])
+        self._parse_ahead(
+            [text for texts in zip_longest(*sides) for text in texts if text], meanwhile
+        )
 
     def read_folder(self, files: Mapping[str, Path]) -> Inputs:
         """Read files, keyed by the names to show the user. Some of them may not be manifests."""
         inputs, streams = Inputs(), []
         for name, file in files.items():
             try:
-                streams.append(self._read_ahead.pop(file, None) or _stream(file, name))
+                known = self._read_ahead.pop(file, None)
+                streams.append(known or _stream(file, name))
             except InputError as error:
                 inputs.errors.append(InputError(error.message, name, error.line))
         self._parse_ahead([text for stream in streams for text in stream.yaml_texts])
@@ -104,12 +109,12 @@ class Reader:
         self._parse_ahead(stream.yaml_texts)
         return _objects(stream.documents(self._parse))
 
-    def _parse_ahead(self, texts: list[str]) -> None:
+    def _parse_ahead(self, texts: list[str], meanwhile: Callable[[], None] | None = None) -> None:
         """Parse texts on every core. Leave errors to `_parse`, whose caller knows their lines."""
         fresh = [text for text in dict.fromkeys(texts) if text not in self._parsed]
         if self._ignores is None and sum(map(len, fresh)) > _WORTH_A_FORK:
             with contextlib.suppress(UnreadableError):
-                values = spread(self._blocks.parse, fresh, "reading")
+                values = spread(self._blocks.parse, fresh, "reading", meanwhile=meanwhile)
                 self._parsed.update(zip(fresh, values, strict=True))
 
     def _parse(self, text: str) -> list[Json]:

@@ -25,12 +25,18 @@ if TYPE_CHECKING:
     from setonce._sources.render.helm.by_hand import ChartRenderer, ChartsByHand
 
 
-def read_pair(old: Sources, new: Sources, config: Config, crds: Sequence[Source] = ()) -> Revisions:
-    """Read `setonce check OLD NEW`."""
+def read_pair(
+    old: Sources,
+    new: Sources,
+    config: Config,
+    crds: Sequence[Source] = (),
+    meanwhile: Callable[[], None] | None = None,
+) -> Revisions:
+    """Read `setonce check OLD NEW`. If other cores parse the files, call `meanwhile`."""
     old, new = as_list(old), as_list(new)
     reader = RevisionReader([*old, *new], config, crds)
     found_before, found_after = reader.discover(old), reader.discover(new)
-    reader.read_ahead(found_before, found_after)
+    reader.read_ahead([found_before, found_after], meanwhile)
     before = reader.render(found_before, values=reader.old_values)
     for rendered in before.revision.units:
         given = before.inputs.get(rendered.unit.key)
@@ -102,9 +108,11 @@ class RevisionReader:
         log(f"discover: {len(found)} units")
         return _Discovered(sources, tree, discovery.revision, found)
 
-    def read_ahead(self, *revisions: _Discovered) -> None:
+    def read_ahead(
+        self, revisions: list[_Discovered], meanwhile: Callable[[], None] | None
+    ) -> None:
         """Parse the folders of plain files in both revisions together, which is quicker."""
-        self._reader.read_ahead(
+        files = [
             {
                 each.tree.name(file): file
                 for given in each.units
@@ -112,7 +120,8 @@ class RevisionReader:
                 for file in given.files
             }
             for each in revisions
-        )
+        ]
+        self._reader.read_ahead(files, meanwhile)
 
     def render(
         self,

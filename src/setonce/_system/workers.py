@@ -38,10 +38,12 @@ def spread(
     items: Sequence[_Item],
     doing: str,
     kind_of: Callable[[_Item], str] = lambda _: "",
+    meanwhile: Callable[[], None] | None = None,
 ) -> list[_Result]:
     """Map `work` over the items, in parallel if there are many. Side effects may be lost.
 
     Items of one kind stay together, so that each worker loads the code for only some kinds.
+    If there are workers, this process calls `meanwhile` before it joins them.
     """
     count = min(_workers, len(items) // _LEAST_SHARE)
     # A child would inherit the locks that other threads hold, and nothing would release them.
@@ -66,6 +68,8 @@ def spread(
     own, *others = (_route(worker, count, len(runs)) for worker in range(count))
     with contextlib.ExitStack() as stack:
         pipes = [stack.enter_context(_forked(partial(take_runs, route))) for route in others]
+        if meanwhile:
+            meanwhile()
         done = take_runs(_watched(own, doing, lambda _: taken[:].count(1)))
         for pipe in pipes:
             done |= _received(pipe)

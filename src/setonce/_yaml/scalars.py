@@ -37,7 +37,12 @@ def plain_scalar(text: str) -> Json:
         return _WORDS[text]
     if text[0] not in "0123456789+-.":
         return text
-    if "." in text[:2] and re.fullmatch(_NOT_FINITE, text):
+    # Most are small whole numbers or amounts such as 1Gi, and the patterns are slow to compile.
+    if text.endswith(("i", "m")):
+        return text
+    if text.isascii() and text.isdigit() and text[0] != "0" and len(text) < 10:
+        return int(text)
+    if re.fullmatch(_NOT_FINITE, text):
         return json_number(math.inf)
     digits = text if text[0] == "." else text.replace("_", "")
     if match := re.fullmatch(_INTEGER, digits):

@@ -51,7 +51,7 @@ def _canonical_quantity(text: str) -> str:
     size = parse_quantity(text)
     if not size:
         return text if size is None else "0"
-    if text.endswith("i") and size.denominator == 1 and abs(size) >= 1024:
+    if text.endswith("i") and size.denominator == 1 and not -1024 < size < 1024:
         power = max(power for power in _BINARY_SUFFIXES if size % 1024**power == 0)
         return f"{size // 1024**power}{_BINARY_SUFFIXES[power]}"
     nanos = int(size * 10**9)

@@ -135,9 +135,11 @@ def _release(value: Json, previous: Json, owners: list[Json], schema: Schema) ->
     hollow: list[str] = []
     for key, ours in _parts(previous, schema).items():
         now = owned[0].get(key, ABSENT)
-        if key not in parts or ours == now or type(ours) is type(now) is type(parts[key]) is str:
+        if key not in parts or ours == now:
             continue
         child = (schema.items if is_list else schema.child(str(key))) or UNTYPED
+        if now is not ABSENT and _has_the_same_parts(ours, now, child):
+            continue
         named = key in schema.properties
         holders = [held.get(key, ABSENT) for held in owned]
         orphaned = not any(_owns(holder, child, named) for holder in holders)

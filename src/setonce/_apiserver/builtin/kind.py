@@ -1,6 +1,5 @@
 """One version of a built-in kind, as the API server handles it."""
 
-import copy
 import functools
 from collections.abc import Iterable, Iterator
 
@@ -101,6 +100,8 @@ class BuiltInKind(Kind):
         return merged
 
     def given_stored(self, stored: Object) -> "BuiltInKind":
+        import copy
+
         findings = self.decode({**stored, "apiVersion": self._api_version})[1]
         kind = copy.copy(self)
         in_use = frozenset(each.gate for each in findings if isinstance(each, Dropped))

@@ -106,8 +106,9 @@ def paths(*texts: str) -> list[FieldPath]:
 class Frozen:
     """A field that cannot change.
 
-    `condition` ends that sentence. `unless` allows a change, `but` names the mutable parts of the
-    field, and `by` finds the violations itself. `since` and `until` are releases, both included.
+    `condition` ends that sentence. `once` names a top-level field that must be true in the old
+    object. `unless` allows a change, `but` names the mutable parts of the field, and `by` finds the
+    violations itself. `since` and `until` are releases, both included.
     """
 
     def __init__(
@@ -115,6 +116,7 @@ class Frozen:
         path: str,
         condition: str = "",
         *,
+        once: str = "",
         unless: Allowance | None = None,
         but: Sequence[FieldPath] | Callable[[Update], Sequence[FieldPath]] = (),
         by: Check | None = None,
@@ -123,6 +125,7 @@ class Frozen:
     ) -> None:
         self.path = parse_path(path)
         self.condition = condition
+        self._once = once
         self._unless = unless
         self._but = but
         self._by = by
@@ -135,6 +138,8 @@ class Frozen:
     def findings(self, update: Update) -> Iterable[Finding]:
         if self._by:
             return self._by(update)
+        if self._once and not update.old.get(self._once):
+            return ()
         changes = update.changes(self.path)
         return self._findings_on(changes, update) if changes else ()
 

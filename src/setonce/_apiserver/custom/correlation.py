@@ -18,8 +18,9 @@ def children(new: Json, old: Json, schema: Schema) -> Iterator[tuple[PathStep, J
     """
     if isinstance(new, dict):
         before = old if isinstance(old, dict) else {}
+        properties, values = schema.properties, schema.values
         for name, value in new.items():
-            if child := schema.child(name):
+            if child := properties.get(name) or values:
                 yield name, value, before.get(name, ABSENT), child
     elif isinstance(new, list) and schema.items:
         keyed = schema.list_type == "map" and isinstance(old, list)

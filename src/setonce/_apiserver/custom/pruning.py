@@ -86,7 +86,8 @@ def _coerce(value: Json, schema: Schema, path: FieldPath, refused: list[Finding]
     kept = {}
     for name, field in value.items():
         if child := schema.child(name):
-            kept[name] = _coerce(field, child, (*path, name), refused)
+            is_text = type(field) is child.plain_type is str
+            kept[name] = field if is_text else _coerce(field, child, (*path, name), refused)
         else:
             refused.append(unknown_field((*path, name), schema))
     return kept

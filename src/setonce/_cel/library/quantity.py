@@ -1,9 +1,11 @@
 """Kubernetes' functions on quantities."""
 
+from __future__ import annotations
+
 import functools
 import math
 import re
-from fractions import Fraction
+from typing import TYPE_CHECKING
 
 from setonce._cel.budget import Meter
 from setonce._cel.errors import EvaluationError, no_overload
@@ -11,10 +13,12 @@ from setonce._cel.overloads import Library, scan_cost
 from setonce._cel.values import INT_MAX, INT_MIN, Opaque, Value
 from setonce._fields.quantities import parse_quantity
 
+if TYPE_CHECKING:
+    from fractions import Fraction
+
 LIBRARY = Library()
 
 _NANO_SCALE = -9
-_TEN = Fraction(10)
 
 
 class Quantity(Opaque, frozen=True):
@@ -25,7 +29,7 @@ class Quantity(Opaque, frozen=True):
     """
 
     type_name = "kubernetes.Quantity"
-    amount: Fraction
+    amount: int | Fraction
     scale: int | None
     computed: bool = False
 
@@ -43,6 +47,12 @@ def _parse(text: str) -> Quantity:
     if amount is None:
         raise EvaluationError("quantities must be a number with an optional suffix, such as 1.5Gi")
     return Quantity(amount, _scale(text))
+
+
+def _ten_to_the(power: int) -> Fraction:
+    from fractions import Fraction
+
+    return Fraction(10) ** power
 
 
 def _scale(text: str) -> int | None:
@@ -84,7 +94,7 @@ def _as_integer(it: Quantity) -> int:
 def _as_float(it: Quantity) -> float:
     scale = _NANO_SCALE if it.scale is None else it.scale
     try:
-        return float(it.amount / _TEN**scale) * float(_TEN**scale)
+        return float(it.amount / _ten_to_the(scale)) * float(_ten_to_the(scale))
     except OverflowError:
         return math.inf if it.amount > 0 else -math.inf
 
@@ -92,12 +102,12 @@ def _as_float(it: Quantity) -> float:
 @LIBRARY.function("Quantity.add(Quantity) -> Quantity", "Quantity.add(int) -> Quantity")
 def _add(left: Quantity, right: Quantity | int, sign: int = 1) -> Quantity:
     if isinstance(right, int):
-        right = Quantity(Fraction(right), 0)
+        right = Quantity(right, 0)
     amount = left.amount + sign * right.amount
     if left.scale is None or right.scale is None:
         return Quantity(amount, None, computed=True)
     scale = min((it.scale or 0 for it in (left, right) if it.amount), default=left.scale)
-    fits = INT_MIN <= amount / _TEN**scale <= INT_MAX
+    fits = INT_MIN <= amount / _ten_to_the(scale) <= INT_MAX
     return Quantity(amount, scale if fits else None, computed=True)
 
 

@@ -60,7 +60,9 @@ def _may_differ_later(question: Question, answer: Answer) -> bool:
         return True
     if new.kind in _FROZEN_LATER and question.old and question.old.content != new.content:
         return True
-    return re.search(_STRICTER_LATER, as_written(new.content)) is not None
+    # The keys of a ConfigMap or Secret are the user's own, and its values may be large.
+    is_data = new.kind in ("ConfigMap", "Secret")
+    return not is_data and re.search(_STRICTER_LATER, as_written(new.content)) is not None
 
 
 def _compared_with_later_releases(question: Question, answer: Answer) -> Answer:

@@ -23,11 +23,11 @@ def cautions(judgement: Judgement, update: Reply) -> Iterator[Finding]:
     if identical(old, new.content):
         return
     schema, method = model.schema_of(new), question.applier.method
-    if not model.is_built_in(new):
+    if schema is None or model.after.catalog.definition(new.group, new.kind):
         yield from _claims_left_as_they_are(old, new.content)
         if schema and old["apiVersion"] == new.api_version:
             yield from _against_descriptions(judgement, update)
-    elif schema and method == "client":
+    elif method == "client":
         for lost in _lost_items(question.previous, new.content, update.answer.obj, schema, ()):
             if all(finding.path != lost.path for finding in update.answer.findings):
                 yield lost
@@ -47,8 +47,9 @@ def _against_descriptions(judgement: Judgement, update: Reply) -> Iterator[Findi
 
 
 def _claims_left_as_they_are(old: Object, new: Object) -> Iterator[Finding]:
-    before = dict(claim_templates(old))
-    for path, template in claim_templates(new):
+    templates = list(claim_templates(new))
+    before = dict(claim_templates(old)) if templates else {}
+    for path, template in templates:
         was, now = value_at(before.get(path), SIZE, None), value_at(template, SIZE)
         sizes = parse_quantity(was), parse_quantity(now)
         if None not in sizes and sizes[0] != sizes[1]:

@@ -31,8 +31,8 @@ _ORIGINAL_SOURCES = (("", "PersistentVolumeClaim"), ("snapshot.storage.k8s.io", 
 _RECOVERS_FROM_FAILED_GROWTH_SINCE = 32
 
 
-def _size(claim: Object, path: tuple[str, ...] = _SIZE) -> Fraction:
-    return parse_quantity(value_at(claim, path)) or Fraction(0)
+def _size(claim: Object, path: tuple[str, ...] = _SIZE) -> int | Fraction:
+    return parse_quantity(value_at(claim, path)) or 0
 
 
 def _annotated_class(claim: Object) -> str | None:

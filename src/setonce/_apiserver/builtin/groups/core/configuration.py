@@ -10,7 +10,7 @@ from setonce._findings import Finding
 
 
 def _once_immutable(path: str) -> Frozen:
-    return Frozen(path, "once immutable is true", unless=lambda u: not u.old.get("immutable"))
+    return Frozen(path, "once immutable is true", once="immutable")
 
 
 def _secret(secret: Object) -> Object:

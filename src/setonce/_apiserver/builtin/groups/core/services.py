@@ -74,8 +74,9 @@ def _prepare(update: Update) -> Object:
     if old and spec != old:
         if _is_health_checked(old) and _is_health_checked(spec) and "healthCheckNodePort" in old:
             spec = {"healthCheckNodePort": old["healthCheckNodePort"]} | spec
-        unused = [name for name, in_use in _IN_USE.items() if in_use(old) and not in_use(spec)]
-        spec = without(spec, *(name for name in unused if spec.get(name) == old.get(name)))
+        kept = [name for name in spec if name in _IN_USE and spec[name] == old.get(name)]
+        if unused := [name for name in kept if _IN_USE[name](old) and not _IN_USE[name](spec)]:
+            spec = without(spec, *unused)
         if _has_node_ports(old) and "ports" in spec:
             spec |= {"ports": _with_node_ports(spec, old)}
     return update.new | {"spec": spec}
