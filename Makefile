@@ -35,7 +35,8 @@ lint: $(VENV)/dev
 	$(BIN)/lint-imports
 
 bench: $(VENV)/dev programs
-	$(BIN)/python -m benchmarks $(BENCH_FLAGS)
+	$(MAKE) .venv-plain/base VENV=.venv-plain
+	SETONCE_BENCH_BIN=$(CURDIR)/.venv-plain/bin $(BIN)/python -m benchmarks $(BENCH_FLAGS)
 
 programs:
 	scripts/install-programs "$(CACHE)"

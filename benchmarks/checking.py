@@ -9,7 +9,9 @@ from benchmarks.workloads import CRDS, manifest, write_sides
 from setonce._cluster.throwaway.binaries import find_program
 from setonce._cluster.throwaway.plane import control_plane
 
-SETONCE = Path(sys.executable).with_name("setonce")
+# `make bench` uses an installation without our development tools, as msgspec imports one of them.
+BIN = Path(os.environ.get("SETONCE_BENCH_BIN") or Path(sys.executable).parent)
+SETONCE, PYTHON = BIN / "setonce", BIN / "python"
 LOAD_WITH_PYYAML = """
 import pathlib, sys, yaml
 for file in pathlib.Path(sys.argv[1]).iterdir():
@@ -39,14 +41,14 @@ def changed(folder):
         run([*kubectl, "apply", "--server-side", "-f", old])
         dry_run = [*kubectl, "apply", "--server-side", "--dry-run=server", "-f", new]
         commands = [dry_run, check(old, new, "--apply", "server"), check(old, new)]
-        theirs, *ours = side_by_side(commands, rounds=5)
+        theirs, *ours = side_by_side(commands, rounds=11)
     for method, cost in zip(("server", "client"), ours, strict=True):
         report(f"1,000 objects, all changed, {method}-side", cost, theirs, "dry run", 1 / 12)
 
 
 def mostly_unchanged(folder):
     old, new = write_sides(folder, 10_000, changed_one_in=100)
-    load = [sys.executable, "-c", LOAD_WITH_PYYAML, old]
+    load = [PYTHON, "-c", LOAD_WITH_PYYAML, old]
     theirs, *ours = side_by_side([load, check(old, new, "--apply", "server"), check(old, new)], 7)
     for method, cost in zip(("server", "client"), ours, strict=True):
         report(f"10,000 objects, 1% changed, {method}-side", cost, theirs, "CSafeLoader", 0.7)
@@ -61,8 +63,8 @@ def write_pair(folder, number):
 
 def one_pair(folder):
     deployment = [SETONCE, "check", *write_pair(folder, 1), "--strict"]
-    commands = [[sys.executable, "-c", "import yaml"], deployment, check(*write_pair(folder, 0))]
-    theirs, *ours = side_by_side(commands, rounds=31)
+    commands = [[PYTHON, "-c", "import yaml"], deployment, check(*write_pair(folder, 0))]
+    theirs, *ours = side_by_side(commands, rounds=101)
     for kind, cost in zip(("Deployment", "custom resource"), ours, strict=True):
         report(f"One {kind}", cost, theirs, "import yaml", 2.5)
 

@@ -130,6 +130,8 @@ def _services(
         subject = change.subject
         if _is_service(subject.content) and subject.name:
             had, wants = (set(_claims(m.content)) if m else set() for m in (change.old, change.new))
+            if not (had or wants):
+                continue
             name = subject.namespace or namespace, subject.name
             by_name = _SENDING.get(change.deployer.name, _AS_WRITTEN).by_name
             turn = _wave(change, subject), name if by_name else position

@@ -190,7 +190,7 @@ def _model_of(cluster: ClusterChange, config: Config, policy: PolicyInUse | None
     stored_by = config.stored_by.modelled if config.stored_by else minor
     had, schemas = [*new_crds, *filter(_can_be_stored, cluster.held_before)], cluster.schemas
     guards, old_mutation, mutation = [], None, None
-    if any(manifest.kind in ADMISSION_KINDS for manifest in (*had, *held)):
+    if not {m.content["kind"] for m in (*had, *held)}.isdisjoint(ADMISSION_KINDS):
         from setonce._apiserver.admission.policies import admission_policies, mutating_policies
 
         old_mutation = mutating_policies(had, stored_by, namespace)

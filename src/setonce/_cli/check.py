@@ -20,16 +20,6 @@ from setonce._config.config import Config
 from setonce._deployers.choice import NAMES
 from setonce._sources.given import read_pair
 
-_NEEDED_BY_MOST = (
-    "_checking.pipeline",
-    "_checking.allocations",
-    "_apiserver.builtin.kind",
-    "_apiserver.builtin.served",
-    "_apiserver.custom.kind",
-    "_cel.library.operators",
-    "_analysis.described",
-    "_reports.check.text",
-)
 _old_side_options = stacked(
     click.option(
         "--base",
@@ -158,9 +148,7 @@ def check(paths: tuple[str, ...], **flags: Any) -> int:
     if flags["create"]:
         return finish(read_pair((), paths, config), config, flags)
     if flags["base"] is None:
-        return finish(
-            read_pair(paths[0], paths[1], config, meanwhile=_load_the_model), config, flags
-        )
+        return finish(read_pair(paths[0], paths[1], config, meanwhile=_preload), config, flags)
     from setonce._sources.base import read_against_base
     from setonce._sources.trust import as_trusted
 
@@ -169,15 +157,8 @@ def check(paths: tuple[str, ...], **flags: Any) -> int:
         return finish(revisions, config, flags)
 
 
-def _load_the_model() -> None:
-    """Import what nearly every large check needs, so that each worker does not have to."""
-    from setonce._apiserver.builtin.registry import rules_of, validation_of
-
-    for name in _NEEDED_BY_MOST:
-        importlib.import_module(f"setonce.{name}")
-    for group, kind in ("apps", "Deployment"), ("", "Service"), ("", "ConfigMap"):
-        rules_of(group, kind)
-        validation_of(group, kind)
+def _preload() -> None:
+    importlib.import_module("setonce._cli.preloaded")
 
 
 def _require_one_old_side(paths: tuple[str, ...], flags: dict[str, Any]) -> None:

@@ -113,9 +113,14 @@ class Reader:
         """Parse texts on every core. Leave errors to `_parse`, whose caller knows their lines."""
         fresh = [text for text in dict.fromkeys(texts) if text not in self._parsed]
         if self._ignores is None and sum(map(len, fresh)) > _WORTH_A_FORK:
-            with contextlib.suppress(UnreadableError):
-                values = spread(self._blocks.parse, fresh, "reading", meanwhile=meanwhile)
-                self._parsed.update(zip(fresh, values, strict=True))
+            values = spread(self._parse_if_valid, fresh, "reading", meanwhile=meanwhile)
+            self._parsed |= {t: v for t, v in zip(fresh, values, strict=True) if v is not None}
+
+    def _parse_if_valid(self, text: str) -> list[Json] | None:
+        try:
+            return self._blocks.parse(text)
+        except UnreadableError:
+            return None
 
     def _parse(self, text: str) -> list[Json]:
         if self._ignores and self._ignores(text):
