@@ -21,7 +21,7 @@ from setonce._errors import InputError
 from setonce._kube.kinds import ADMISSION_KINDS, BINDING_KIND, CRD_KIND, POLICY_KIND, is_crd
 from setonce._kube.objects import Manifest
 from setonce._kube.shared_secrets import SharedSecrets
-from setonce._sources.crds import read_crds, rival_crds
+from setonce._sources.crds import read_crds_for, rival_crds
 from setonce._sources.files import Sources, as_list
 from setonce._sources.units import Revisions
 from setonce._system.log import log
@@ -59,10 +59,11 @@ def _without_secrets(reports: list[_Report], shared: SharedSecrets) -> list[_Rep
 
 def run_check(revisions: Revisions, config: Config, more_crds: Sources = ()) -> Report:
     old, new = revisions.old, revisions.new
-    kinds = {(m.group, m.kind) for side in (old, new) for m in side.manifests}
+    manifests = [*old.manifests, *new.manifests]
     crds = revisions.crds
     if crds is None:
-        crds = read_crds([*config.crds, *as_list(more_crds)], config, kinds=kinds)
+        sources = [*config.crds, *as_list(more_crds)]
+        crds = read_crds_for([*manifests, *revisions.context], sources, config)
     revisions = msgspec.structs.replace(revisions, context=[*revisions.context, *crds])
     policy = _policy_in_use(config, revisions.old_policy)
     clusters, notes = assemble(revisions, config)
@@ -80,7 +81,7 @@ def run_check(revisions: Revisions, config: Config, more_crds: Sources = ()) -> 
         any(blocks(result, config.strict) for result in objects)
         or any(unit_blocks(unit, config.strict) for unit in units)
     )
-    notes = [*config.notes, *old.notes, *new.notes, *notes, *rival_crds(crds, kinds)]
+    notes = [*config.notes, *old.notes, *new.notes, *notes, *rival_crds(crds, manifests)]
     notes += _chart_notes(revisions, config, objects, ok)
     notes += [note for cluster in clusters for note in cluster.version.notes]
     notes += [note for rendered in new.units for note in rendered.unit.deployer.notes]

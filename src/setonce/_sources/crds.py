@@ -1,18 +1,21 @@
 """Read CRDs, and any other objects stored with them, for every command that takes CRDs."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from setonce._config.config import Config
 from setonce._errors import InputError
-from setonce._kube.kinds import CRD_KIND, defined_kind, is_crd
-from setonce._kube.objects import Manifest, manifests_of
+from setonce._fields.paths import value_at
+from setonce._kube.kinds import ADMISSION_KINDS, CRD_KIND, defined_kind, is_crd
+from setonce._kube.objects import Manifest, group_of, manifests_of
 from setonce._sources.files import (
     CHART_FILE,
     RENDERED_FROM,
     Inputs,
     Reader,
+    Source,
     Sources,
     as_list,
     files_under,
@@ -31,8 +34,7 @@ def read_crds(
 ) -> list[Manifest]:
     """Read all the sources as `read_source` does, and raise the first error.
 
-    CRDs are large and most are never used. If `kinds` is given, a CRD that mentions none of them is
-    not parsed.
+    If `kinds` is given, a CRD that mentions none of them is not parsed.
     """
     reader = Reader(None if kinds is None else _names_none_of(kinds))
     manifests: list[Manifest] = []
@@ -45,6 +47,35 @@ def read_crds(
             raise found.errors[0]
         manifests += found.manifests
     return manifests
+
+
+def read_crds_for(objects: Sequence[Manifest], sources: Sources, config: Config) -> list[Manifest]:
+    """Read the sources, without the CRDs that a check of these objects cannot need.
+
+    CRDs are large and most are never used. An admission policy needs the one for its parameters.
+    """
+    sources = as_list(sources)
+    if not all(map(_can_be_read_twice, sources)):
+        return read_crds(sources, config)
+    kinds = {(manifest.group, manifest.kind) for manifest in objects} | _parameter_kinds(objects)
+    found = read_crds(sources, config, kinds=kinds)
+    more = _parameter_kinds(found) - kinds
+    return read_crds(sources, config, kinds=kinds | more) if more else found
+
+
+def _can_be_read_twice(source: Source) -> bool:
+    if isinstance(source, Mapping):
+        return True
+    return source != STANDARD_INPUT and (os.path.isdir(source) or os.path.isfile(source))  # noqa: PTH112, PTH113 - never raise
+
+
+def _parameter_kinds(manifests: Iterable[Manifest]) -> set[tuple[str, str]]:
+    declared = [m.content for m in manifests if m.content["kind"] in ADMISSION_KINDS]
+    return {
+        (group_of(str(named.get("apiVersion"))), str(named.get("kind")))
+        for policy in declared
+        if isinstance(named := value_at(policy, ("spec", "paramKind")), dict)
+    }
 
 
 def read_source(
@@ -104,18 +135,25 @@ def _as_built(
 
 
 def _names_none_of(kinds: set[tuple[str, str]]) -> Callable[[str], bool]:
+    custom = [(group, kind) for group, kind in kinds if "." in group]  # as a CRD's group must be
     return lambda text: (
         f"\nkind: {CRD_KIND}" in text
-        and not any(group in text and kind in text for group, kind in kinds)
+        and not any(kind in text and _has_word(text, group) for group, kind in custom)
     )
 
 
-def rival_crds(crds: Iterable[Manifest], kinds: set[tuple[str, str]]) -> Iterator[str]:
+def _has_word(text: str, word: str) -> bool:
+    """Tell whether the text has the word by itself, and not only in a longer name or a URL."""
+    escaped = re.escape(word)
+    return re.search(rf"{escaped}(?![\w./-])(?<![\w./@-]{escaped})", text) is not None
+
+
+def rival_crds(crds: Iterable[Manifest], objects: Sequence[Manifest]) -> Iterator[str]:
     """Yield a note for each kind with two different CRDs. A stale copy could hide a rejection."""
     first: dict[tuple[str, str], Manifest] = {}
     for crd in filter(is_crd, crds):
         kind = defined_kind(crd)
         differs = first.setdefault(kind, crd).content.get("spec") != crd.content.get("spec")
-        if differs and kind in kinds:
+        if differs and any((each.group, each.kind) == kind for each in objects):
             where = f" (in {crd.document.file})" if crd.document else ""
             yield f"--crds has different CRDs named {crd.name}; the last one is used{where}"

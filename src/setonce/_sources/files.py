@@ -111,8 +111,10 @@ class Reader:
 
     def _parse_ahead(self, texts: list[str], meanwhile: Callable[[], None] | None = None) -> None:
         """Parse texts on every core. Leave errors to `_parse`, whose caller knows their lines."""
+        if self._ignores:
+            return
         fresh = [text for text in dict.fromkeys(texts) if text not in self._parsed]
-        if self._ignores is None and sum(map(len, fresh)) > _WORTH_A_FORK:
+        if sum(map(len, fresh)) > _WORTH_A_FORK:
             values = spread(self._parse_if_valid, fresh, "reading", meanwhile=meanwhile)
             self._parsed |= {t: v for t, v in zip(fresh, values, strict=True) if v is not None}
 
@@ -149,16 +151,18 @@ def is_passed_over(path: str) -> bool:
     return "/." in f"/{folders}" or name.startswith(_EDITOR_LITTER)
 
 
-def files_under(folder: Path, seen: set[Path] | None = None) -> Iterator[Path]:
+def files_under(folder: Path, seen: set[str] | None = None) -> Iterator[Path]:
     """Yield files in name order. Follow links, visit nothing twice and skip hidden folders."""
-    seen = {folder.resolve()} if seen is None else seen
+    real_folder = os.path.realpath(folder)
+    seen = {real_folder} if seen is None else seen
     try:
         entries = sorted(folder.iterdir())
     except OSError as error:
         raise InputError(f"cannot read it: {error.strerror}", str(folder)) from None
     for entry in entries:
         is_folder = os.path.isdir(entry)  # noqa: PTH112 - never raises
-        real = Path(os.path.realpath(entry))
+        is_link = os.path.islink(entry)  # noqa: PTH114 - never raises
+        real = os.path.realpath(entry) if is_link else os.path.join(real_folder, entry.name)  # noqa: PTH118
         if real in seen or entry.name.startswith("." if is_folder else _EDITOR_LITTER):
             continue
         seen.add(real)
