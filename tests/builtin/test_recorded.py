@@ -6,7 +6,9 @@ import pytest
 from setonce._apiserver.builtin.registry import frozen_fields
 from setonce._apiserver.builtin.served import served_kinds
 from setonce._fields.paths import overlaps
+from setonce._fields.recent import Recent
 from setonce._kube.versions import DEFAULT_MINOR, OLDEST_MINOR
+from tests.builtin.objects import judge, manifest
 from tools.explorer.cases import Case, read_cases
 
 CASES = read_cases()
@@ -25,6 +27,24 @@ def as_parameter(case):
 @pytest.mark.parametrize("case", list(map(as_parameter, CASES)))
 def test_the_model_agrees(case):
     assert case.judged().verdict == case.verdict, case.server_said
+
+
+def test_the_model_mutates_no_value_that_objects_may_share(monkeypatch):
+    kept, keep = [], Recent.keep
+
+    def noting(self, value, result=None):
+        kept.append(((value, result), repr((value, result))))
+        keep(self, value, result)
+
+    monkeypatch.setattr(Recent, "keep", noting)
+    for case in CASES:
+        case.judged()
+    ports = [{"port": 80, "nodePort": 30080}]
+    outside = {"type": "ExternalName", "externalName": "example.com", "ports": ports}
+    specs = {"type": "NodePort", "ports": ports}, outside
+    judge(*(manifest("Service", {"spec": spec}) for spec in specs), apply="replace")
+    assert len(kept) > len(CASES)
+    assert [before for values, before in kept if repr(values) != before] == []
 
 
 def test_no_false_alarm_is_excused_as_a_known_miss():

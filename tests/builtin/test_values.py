@@ -96,6 +96,10 @@ VALUES = [
         {"type": "kubernetes.io/dockerconfigjson"},
     ),
     ("PersistentVolumeClaim", "spec.resources.requests.storage", "1", "0", "above zero", {}),
+    *(
+        ("ResourceSlice", "spec.devices[0].attributes.extra.version", good, bad, "semantic", {})
+        for good, bad in [("1.2.3", "1.2"), ("0.0.0-0a.1+007", "1.2.3-01"), ("1.0.0--", "v1.0.0")]
+    ),
     ("ClusterRoleBinding", "roleRef.kind", "ClusterRole", "Role", "must be ClusterRole", {}),
     ("ResourceQuota", "spec.hard.pods", "2", "1500m", "whole number", {}),
     (

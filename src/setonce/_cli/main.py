@@ -75,11 +75,12 @@ def main() -> None:
 
 def _exit_at_once(statuses: list[int]) -> None:
     """End the process before Python frees every object, which is a twentieth of a small run."""
-    for status in statuses:
+    if not statuses:  # The command has raised an error, which decides the status.
+        return
+    for stream in filter(None, (sys.stdout, sys.stderr)):
         with contextlib.suppress(OSError):
-            for stream in filter(None, (sys.stdout, sys.stderr)):
-                stream.flush()
-        os._exit(status)
+            stream.flush()
+    os._exit(statuses[0])
 
 
 def _run() -> int:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from setonce._config.config import Config
@@ -15,7 +15,6 @@ from setonce._sources.files import (
     RENDERED_FROM,
     Inputs,
     Reader,
-    Source,
     Sources,
     as_list,
     files_under,
@@ -29,14 +28,11 @@ def read_crds(
     sources: Sources,
     config: Config | None = None,
     *,
-    kinds: set[tuple[str, str]] | None = None,
+    reader: Reader | None = None,
     editable: bool = False,
 ) -> list[Manifest]:
-    """Read all the sources as `read_source` does, and raise the first error.
-
-    If `kinds` is given, a CRD that mentions none of them is not parsed.
-    """
-    reader = Reader(None if kinds is None else _names_none_of(kinds))
+    """Read all the sources as `read_source` does, and raise the first error."""
+    reader = reader or Reader()
     manifests: list[Manifest] = []
     for source in as_list(sources):
         if isinstance(source, Mapping):
@@ -50,23 +46,24 @@ def read_crds(
 
 
 def read_crds_for(objects: Sequence[Manifest], sources: Sources, config: Config) -> list[Manifest]:
-    """Read the sources, without the CRDs that a check of these objects cannot need.
+    """Read the sources, but skip the CRDs that a check of these objects cannot need.
 
-    CRDs are large and most are never used. An admission policy needs the one for its parameters.
+    CRDs are large and most are never used. Besides those of the objects, a check needs the ones
+    that the policy file names, and those for the parameters of admission policies.
     """
-    sources = as_list(sources)
-    if not all(map(_can_be_read_twice, sources)):
+    kinds = {(manifest.group, manifest.kind) for manifest in objects}
+    if any(kind in ADMISSION_KINDS for _, kind in kinds):
+        # A changed policy is compared with the rules in the CRD of every kind that it matches.
         return read_crds(sources, config)
-    kinds = {(manifest.group, manifest.kind) for manifest in objects} | _parameter_kinds(objects)
-    found = read_crds(sources, config, kinds=kinds)
-    more = _parameter_kinds(found) - kinds
-    return read_crds(sources, config, kinds=kinds | more) if more else found
-
-
-def _can_be_read_twice(source: Source) -> bool:
-    if isinstance(source, Mapping):
-        return True
-    return source != STANDARD_INPUT and (os.path.isdir(source) or os.path.isfile(source))  # noqa: PTH112, PTH113 - never raise
+    for name, rules in config.policy.kinds.items() if config.policy else ():
+        related = (rule.unsupported.related for rule in rules if rule.unsupported)
+        kinds |= {name, *(each.kind for each in related if each)}
+    reader = Reader(lambda text: _names_none_of(kinds, text))
+    found = read_crds(sources, config, reader=reader)
+    if _parameter_kinds(found) <= kinds:
+        return found
+    kinds |= _parameter_kinds(found)
+    return read_crds(sources, config, reader=reader)
 
 
 def _parameter_kinds(manifests: Iterable[Manifest]) -> set[tuple[str, str]]:
@@ -134,11 +131,10 @@ def _as_built(
     return Inputs(own) if own and not whole.errors else None
 
 
-def _names_none_of(kinds: set[tuple[str, str]]) -> Callable[[str], bool]:
-    custom = [(group, kind) for group, kind in kinds if "." in group]  # as a CRD's group must be
-    return lambda text: (
-        f"\nkind: {CRD_KIND}" in text
-        and not any(kind in text and _has_word(text, group) for group, kind in custom)
+def _names_none_of(kinds: set[tuple[str, str]], text: str) -> bool:
+    # A CRD's group always has a dot.
+    return f"\nkind: {CRD_KIND}" in text and not any(
+        "." in group and kind in text and _has_word(text, group) for group, kind in kinds
     )
 
 

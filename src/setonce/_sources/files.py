@@ -54,13 +54,16 @@ class Reader:
         self._ignores = ignores
         self._parsed: dict[str, list[Json]] = {}
         self._blocks = BlockParser()
+        self._named: dict[str, str] = {}
         self._read_ahead: dict[Path, Stream] = {}
 
     def read(self, path: str | os.PathLike[str]) -> Inputs:
         """Read a file, a folder with everything below it, or `-`."""
         if path == STANDARD_INPUT or not os.path.isdir(path):  # noqa: PTH112 - never raises
             name = "<stdin>" if path == STANDARD_INPUT else os.fspath(path)
-            return Inputs(self.read_text(read_text(path), name))
+            if name not in self._named:  # a pipe can be read only once
+                self._named[name] = read_text(path)
+            return Inputs(self.read_text(self._named[name], name))
         inputs = self.read_folder({str(file): file for file in files_under(Path(path))})
         if inputs.errors:
             raise inputs.errors[0]

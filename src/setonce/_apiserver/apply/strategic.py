@@ -89,11 +89,11 @@ def _items_patch(
     previous_order = order if previous is wanted else _keys(previous, schema, path)
     changes: list[tuple[Hashable, Json]] = []
     if order == live_order == previous_order and len(set(order)) == len(order):
-        for index, key in enumerate(order):
+        for index, key in reversed([*enumerate(order)]):
             at = (*path, index)
             if patch := _item_patch(previous[index], wanted[index], live[index], schema, at):
                 changes.append((key, patch))
-        return _ItemsPatch(changes, set(), order) if changes else None
+        return _ItemsPatch(changes[::-1], set(), order) if changes else None
     unpaired_previous, unpaired_live = _by_key(previous_order, previous), _by_key(live_order, live)
     # kubectl's sort reverses the items that share a key, so they are paired from the last one.
     for index in reversed(range(len(wanted))):

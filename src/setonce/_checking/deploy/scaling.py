@@ -11,7 +11,7 @@ from setonce._fields.paths import value_at
 
 
 def with_scaling(decision: Decision, waived: WaivedJudgement) -> Decision:
-    """Add the loss of claims that `whenScaled: Delete` causes.
+    """Add the loss of claims that `whenScaled: Delete` causes to the decision on a StatefulSet.
 
     Losing every claim counts as data loss. Losing some is only a warning, because that is how a
     database is scaled down.

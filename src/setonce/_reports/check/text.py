@@ -6,7 +6,7 @@ from setonce._checking.results import ABOUT_A_WHOLE_KIND, Report
 from setonce._reports.terminal import inert
 
 _REASONS_SHOWN = 5
-_UNCHECKED = ("failed", "unknown")
+_STATES_SHOWN = ("failed", "unknown")
 _USUAL_OUTCOMES = {
     "accepted": "applied",
     "created": "applied",
@@ -25,8 +25,8 @@ _OUTCOME_WORDS = {
 
 def render(report: Report) -> str:
     parts = []
-    has_gaps = any(unit.state in _UNCHECKED for unit in report.units)
-    if has_gaps or any(result.findings or result.diff for result in report.objects):
+    shows_units = any(unit.state in _STATES_SHOWN for unit in report.units)
+    if shows_units or any(result.findings or result.diff for result in report.objects):
         from setonce._reports.check.details import paragraphs
 
         parts = paragraphs(report)
@@ -40,7 +40,7 @@ def render(report: Report) -> str:
 def _codes(report: Report) -> list[str]:
     """List the codes of the findings that the text shows, since it shows only their messages."""
     found = {finding.code for result in report.objects for finding in result.findings}
-    units = (unit for unit in report.units if unit.state in _UNCHECKED)
+    units = (unit for unit in report.units if unit.state in _STATES_SHOWN)
     return sorted(found | {finding.code for unit in units for finding in unit.findings})
 
 

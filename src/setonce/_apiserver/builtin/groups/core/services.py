@@ -78,7 +78,7 @@ def _prepare(update: Update) -> Object:
         if unused := [name for name in kept if _IN_USE[name](old) and not _IN_USE[name](spec)]:
             spec = without(spec, *unused)
         if _has_node_ports(old) and "ports" in spec:
-            spec |= {"ports": _with_node_ports(spec, old)}
+            spec = spec | {"ports": _with_node_ports(spec, old)}
     return update.new | {"spec": spec}
 
 

@@ -33,6 +33,7 @@ from setonce._apiserver.builtin.validation.texts import (
     dns_subdomain,
     driver_name,
     label_value,
+    matching,
     qualified_name,
 )
 from setonce._fields.paths import EACH, values_at
@@ -75,6 +76,14 @@ def _request(*rules: ValueTest) -> TypeRules:
         tolerations=max_items(16),
     )
 
+
+_NUMBER = "(0|[1-9][0-9]*)"
+_PRERELEASE = f"({_NUMBER}|[0-9]*[-A-Za-z][-0-9A-Za-z]*)"
+_semantic_version = matching(
+    rf"{_NUMBER}(\.{_NUMBER}){{2}}(-{_PRERELEASE}(\.{_PRERELEASE})*)?"
+    r"(\+[-0-9A-Za-z]+(\.[-0-9A-Za-z]+)*)?",
+    "a semantic version, such as 1.2.3",
+)
 
 DEVICE_TYPES: TypeTables = {
     **NODE_SELECTOR_TYPES,
@@ -140,7 +149,7 @@ DEVICE_TYPES: TypeTables = {
     "DeviceAttribute": TypeRules(
         exactly_one("int", "bool", "string", "version", "ints", "bools", "strings", "versions"),
         string=max_bytes(64),
-        version=max_bytes(64),
+        version=all_of(max_bytes(64), _semantic_version),
     ),
     "DeviceTaintRule": TypeRules(metadata=named()),
     "DeviceTaint": TypeRules(key=qualified_name, value=label_value),

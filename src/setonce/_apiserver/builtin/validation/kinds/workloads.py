@@ -178,5 +178,10 @@ WORKLOAD_TYPES: TypeTables = {
     "StatefulSetPersistentVolumeClaimRetentionPolicy": TypeRules(
         whenDeleted=_kept_or_deleted, whenScaled=_kept_or_deleted
     ),
-    "ControllerRevision": TypeRules(needs="data", metadata=named(), revision=not_negative),
+    "ControllerRevision": TypeRules(
+        needs="data",
+        metadata=named(),
+        revision=not_negative,
+        data=since(34, on_create(must(lambda data: isinstance(data, dict), "must be an object"))),
+    ),
 }
